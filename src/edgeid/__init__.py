@@ -1,0 +1,24 @@
+"""Name the wood or leaf species in a picture: `edgeid.load().identify("leaf.jpg")`."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from edgeid.errors import EdgeIdError
+from edgeid.record import Record
+
+if TYPE_CHECKING:
+    from edgeid.model.model import Model
+
+# ONNX Runtime reads this at its first import, which a plugin or skl2onnx may make before we do.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+__all__ = ["EdgeIdError", "Record", "load"]
+
+
+def load(path: str | os.PathLike[str] | None = None) -> Model:
+    """Open a model file, or the bundled leaf model if no path is given."""
+    from edgeid.model.model import open_model
+
+    return open_model(path)

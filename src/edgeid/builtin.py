@@ -1,0 +1,47 @@
+"""Registers the built-in plugins, through the same hooks as anyone else's."""
+
+from edgeid.plugin import Factories, hookimpl
+
+
+@hookimpl
+def edgeid_extractors() -> Factories:
+    return {
+        "lbp": "edgeid.extractors.lbp:Lbp",
+        "clbp": "edgeid.extractors.clbp:Clbp",
+        "lpq": "edgeid.extractors.lpq:Lpq",
+        "glcm": "edgeid.extractors.glcm:Glcm",
+        "colour": "edgeid.extractors.colour:Colour",
+        "leaf-shape": "edgeid.extractors.leaf_shape:LeafShape",
+        "leaf-contour": "edgeid.extractors.leaf_contour:LeafContour",
+        "leaf-texture": "edgeid.extractors.leaf_texture:LeafTexture",
+        "cnn": "edgeid.extractors.cnn:Cnn",
+    }
+
+
+@hookimpl
+def edgeid_classifiers() -> Factories:
+    return {
+        "svm": "edgeid.classifiers.svm:Svm",
+        "forest": "edgeid.classifiers.forest:Forest",
+        "linear": "edgeid.classifiers.linear:Linear",
+    }
+
+
+@hookimpl
+def edgeid_sources() -> Factories:
+    return {
+        "folder": "edgeid.sources.folder:Folder",
+        "video": "edgeid.sources.video:Video",
+        "rpicam": "edgeid.sources.rpicam:Rpicam",
+    }
+
+
+@hookimpl
+def edgeid_sinks() -> Factories:
+    return {
+        "jsonl": "edgeid.sinks.jsonl:Jsonl",
+        "csv": "edgeid.sinks.csv:Csv",
+        "sort": "edgeid.sinks.sort:Sort",
+        "mqtt": "edgeid.sinks.mqtt:Mqtt",
+        "webhook": "edgeid.sinks.webhook:Webhook",
+    }

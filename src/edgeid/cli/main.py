@@ -1,0 +1,56 @@
+"""The `edgeid` command. A subcommand's libraries are imported only when it runs."""
+
+import importlib
+import logging
+from typing import Any
+
+import click
+
+from edgeid.errors import EdgeIdError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = {
+    "train": "Make a model from labelled pictures.",
+    "evaluate": "Measure a model on labelled pictures.",
+    "identify": "Name the species in files or folders.",
+    "watch": "Watch folders and cameras, and log each picture.",
+    "log": "Show, follow, export or sum up the daemon's records.",
+    "status": "Show what the daemon is doing.",
+    "study": "Run the experiments of the two papers.",
+    "features": "Write each picture's features as CSV.",
+    "info": "Describe a model.",
+    "plugins": "List the installed plugins.",
+    "doctor": "Check the installation and a config.",
+    "demo": "Run the daemon over a few drawn leaves.",
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"edgeid.cli.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EdgeIdError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="edgeid")
+def main() -> None:
+    """Name the wood or leaf species in pictures."""
+    logging.basicConfig(format="%(message)s", level=logging.WARNING)
+    logging.getLogger("edgeid").setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""The daemon: from sources, through the journal, to sinks."""

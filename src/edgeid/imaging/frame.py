@@ -1,0 +1,71 @@
+"""The whole frame as the subject, for wood, bark and other textures."""
+
+import cv2
+import numpy as np
+
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.kernel import kernel
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.resize import resize, scaled
+from edgeid.imaging.view import Measures, Subject, View
+
+
+class ArrayView(View):
+    """A view of RGB or grey pixels as they are."""
+
+    def __init__(self, pixels: Pixels) -> None:
+        super().__init__(pixels.shape[1], pixels.shape[0])
+        self.pixels = pixels
+
+    @property
+    def rgb(self) -> Pixels:
+        return self.pixels if self.pixels.ndim == 3 else self.derive(_gray_as_rgb)
+
+    @property
+    def gray(self) -> Pixels:
+        return self.pixels if self.pixels.ndim == 2 else super().gray
+
+
+class Frame(Subject):
+    """`top_scale` is the largest view that will be asked for; the others are reduced from it."""
+
+    def __init__(self, picture: Picture, working_pixels: int, top_scale: float = 1.0) -> None:
+        super().__init__()
+        self._full_pixels = picture.width * picture.height
+        self._top_scale = top_scale
+        share = working_pixels * top_scale / self._full_pixels
+        width, height = scaled(picture.width, picture.height, share)
+        self._top = ArrayView(resize(picture.pixels(width * height), width, height))
+
+    def _make_view(self, scale: float) -> View:
+        if scale == self._top_scale:
+            return self._top
+        larger = self.view(4 * scale) if 4 * scale < self._top_scale else self._top
+        assert isinstance(larger, ArrayView)
+        size = scaled(self._top.width, self._top.height, scale / self._top_scale)
+        return ArrayView(resize(larger.pixels, *size))
+
+    def measure(self) -> Measures:
+        return Measures(self._full_pixels, *_tone_and_sharpness(self._top.gray))
+
+
+def _gray_as_rgb(view: View) -> Pixels:
+    return np.asarray(cv2.cvtColor(view.gray, cv2.COLOR_GRAY2RGB))
+
+
+@kernel
+def _tone_and_sharpness(gray: Pixels) -> tuple[float, float, float]:
+    """Return the mean, the deviation, and how 1-pixel steps compare with 4-pixel steps."""
+    count = total = squares = fine = coarse = np.int64(0)
+    for y in range(0, len(gray) - 4, 4):
+        row, below, far_below = gray[y], gray[y + 1], gray[y + 4]
+        for x in range(len(row) - 4):
+            value = np.int64(row[x])
+            total += value
+            squares += value * value
+            fine += abs(value - np.int64(row[x + 1])) + abs(value - np.int64(below[x]))
+            coarse += abs(value - np.int64(row[x + 4])) + abs(value - np.int64(far_below[x]))
+        count += max(len(row) - 4, 0)
+    mean = total / max(count, 1)
+    deviation = np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0))
+    return float(mean), float(deviation), float(fine / max(coarse, 1))

@@ -1,0 +1,17 @@
+"""How per-pixel loops are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile with numba: cached, free of the GIL, and without `fastmath`, so that CPUs agree."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    with suppress(RuntimeError):  # nowhere to write the cache, so every start compiles
+        compiled.enable_caching()
+    return cast(Function, compiled)

@@ -1,0 +1,59 @@
+"""Resizing by operations that give the same pixels on x86-64 and aarch64."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.kernel import kernel
+
+
+def halve(pixels: Pixels) -> Pixels:
+    """Return the rounded mean of each 2x2 block. An odd last row or column is dropped."""
+    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
+    if not height or not width:
+        return pixels
+    halved = np.empty((height, width, *pixels.shape[2:]), np.uint8)
+    if pixels.ndim == 2:
+        _halve_gray(pixels, halved)
+    else:
+        _halve_rgb(pixels.reshape(len(pixels), -1), halved.reshape(height, -1))
+    return halved
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Halve while that is possible, against aliasing, then interpolate the rest."""
+    while pixels.shape[0] >= 2 * height and pixels.shape[1] >= 2 * width:
+        pixels = halve(pixels)
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR_EXACT))
+
+
+def scaled(width: int, height: int, share: float) -> tuple[int, int]:
+    """Return the size that has this share of the pixels, with the aspect kept."""
+    side = math.sqrt(share) + 1e-9
+    return max(int(width * side), 1), max(int(height * side), 1)
+
+
+@kernel
+def _halve_gray(source: Pixels, target: Pixels) -> None:
+    for y in range(len(target)):
+        upper, lower, row = source[2 * y], source[2 * y + 1], target[y]
+        for x in range(len(row)):
+            row[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2) >> 2
+
+
+@kernel
+def _halve_rgb(source: Pixels, target: Pixels) -> None:
+    # Averaging at every byte and then keeping half is faster than striding, as it vectorises.
+    means = np.empty(2 * target.shape[1] - 3, np.uint8)
+    for y in range(len(target)):
+        upper, lower, row = source[2 * y], source[2 * y + 1], target[y]
+        for x in range(len(means)):
+            means[x] = (upper[x] + upper[x + 3] + lower[x] + lower[x + 3] + 2) >> 2
+        for x in range(len(row) // 3):
+            row[3 * x] = means[6 * x]
+            row[3 * x + 1] = means[6 * x + 1]
+            row[3 * x + 2] = means[6 * x + 2]

@@ -1,0 +1,33 @@
+"""Rules that make one answer of the probabilities from several patches and heads."""
+
+import numpy as np
+
+from edgeid.imaging.arrays import Floats
+from edgeid.model.recipe import Fusion
+
+TINY = 1e-30
+
+
+def fuse(opinions: Floats, rule: Fusion) -> Floats:
+    """Fuse `[..., opinions, species]` into `[..., species]`, summing to 1."""
+    if opinions.shape[-2] == 1:
+        return opinions[..., 0, :]
+    if rule == "product":
+        # The geometric mean ranks as the product does, and keeps margins below 1.
+        scores = np.exp(np.log(np.maximum(opinions, TINY)).mean(axis=-2))
+    elif rule == "max":
+        scores = opinions.max(axis=-2)
+    elif rule == "vote":
+        # The sum rule breaks ties, and never outweighs a vote.
+        votes = opinions == opinions.max(axis=-1, keepdims=True)
+        scores = votes.sum(axis=-2, dtype=np.float32) + opinions.mean(axis=-2) / 2
+    else:
+        scores = opinions.sum(axis=-2)
+    fused: Floats = scores / scores.sum(axis=-1, keepdims=True)
+    return fused
+
+
+def margins(probabilities: Floats) -> Floats:
+    """Return the lead of the best species over the second: the first paper's equation 6."""
+    best_two = np.partition(probabilities, -2, axis=-1)
+    return best_two[..., -1] - best_two[..., -2]

@@ -1,0 +1,103 @@
+"""The record: what every interface says about one picture."""
+
+import os
+import time
+from typing import Any, Literal
+
+import msgspec
+
+SCHEMA = 1
+
+Status = Literal["identified", "unsure", "no_subject", "error"]
+Declaration = Literal["consistent", "inconsistent", "cannot_tell"]
+
+
+class Candidate(msgspec.Struct, frozen=True):
+    species: str
+    probability: float
+
+
+class Cost(msgspec.Struct, frozen=True):
+    """The work really done: operations as the first paper counts them, and CPU time."""
+
+    feature_ops: int = 0
+    classifier_ops: int = 0
+    ms: float = 0.0
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One verdict. The fields with a default are left out of its JSON until they are set."""
+
+    schema: int
+    id: str
+    seq: int | None = None
+    time: str
+    source: str | None = None
+    path: str | None
+    sha256: str | None
+    model: str
+    status: Status
+    species: str | None
+    reason: str | None
+    message: str | None
+    candidates: tuple[Candidate, ...]
+    level: int | None
+    cost: Cost
+    genus: str | None = None
+    page: int | None = None
+    box: tuple[int, int, int, int] | None = None
+    sample: str | None = None
+    declared: str | None = None
+    declaration: Declaration | None = None
+    fused_from: tuple[str, ...] | None = None
+
+    def to_json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+
+def new_record(
+    model: str,
+    status: Status,
+    *,
+    path: str | None = None,
+    sha256: str | None = None,
+    species: str | None = None,
+    reason: str | None = None,
+    message: str | None = None,
+    candidates: tuple[Candidate, ...] = (),
+    level: int | None = None,
+    cost: Cost | None = None,
+    **optional: Any,
+) -> Record:
+    """Make a record with a fresh id and the present time."""
+    return Record(
+        schema=SCHEMA,
+        id=os.urandom(16).hex(),
+        time=timestamp(),
+        path=path,
+        sha256=sha256,
+        model=model,
+        status=status,
+        species=species,
+        reason=reason,
+        message=message,
+        candidates=candidates,
+        level=level,
+        cost=cost or Cost(),
+        **optional,
+    )
+
+
+def timestamp() -> str:
+    """Return the present time in UTC, as ISO 8601 with milliseconds."""
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03d}Z"
+
+
+def path_text(path: str | os.PathLike[str]) -> str:
+    """Return a path as valid Unicode: a byte that is not UTF-8 is spelt like `\\xff`."""
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -1,0 +1,37 @@
+"""The one place that imports ONNX Runtime. The package has already switched its telemetry off."""
+
+import os
+from typing import Any
+
+import onnxruntime
+from numpy.typing import NDArray
+
+from edgeid.errors import ModelError
+
+
+class Graph:
+    """An ONNX graph with one input, run on the calling thread. Threads may share it."""
+
+    def __init__(self, data: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # a pool would spin between pictures
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        # A graph can name files that hold its weights. Nothing can be found below this "folder".
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", os.devnull
+        )
+        try:
+            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+        except Exception as error:  # its errors share no narrower base
+            raise ModelError(f"ONNX Runtime refuses the graph: {error}") from error
+        inputs = self._session.get_inputs()
+        if len(inputs) != 1:
+            raise ModelError(f"The graph has {len(inputs)} inputs, but it must have one.")
+        self._input: str = inputs[0].name
+        self.input_shape: list[int | str | None] = inputs[0].shape
+        self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
+
+    def run(self, values: NDArray[Any], outputs: list[str]) -> list[NDArray[Any]]:
+        results: list[NDArray[Any]] = self._session.run(outputs, {self._input: values})
+        return results

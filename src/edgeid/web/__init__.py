@@ -1,0 +1,1 @@
+"""The kiosk and operator pages, and their HTTP API."""
