@@ -1,8 +1,6 @@
 """Opens a file's bytes as a picture."""
 
 import io
-import os
-from pathlib import Path
 
 import numpy as np
 import simplejpeg
@@ -10,15 +8,15 @@ from PIL import Image
 
 from edgeid.errors import PictureError
 from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.files import is_picture_name, read_file
 from edgeid.imaging.picture import Picture
 
+__all__ = ["count_pages", "is_complete", "is_picture_name", "open_picture", "read_file"]
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    """Return a picture file's bytes."""
-    try:
-        return Path(path).read_bytes()
-    except OSError as error:
-        raise PictureError("unreadable", f"The file cannot be read: {error.strerror}.") from error
+
+def is_complete(data: bytes) -> bool:
+    """Tell whether this is a JPEG or PNG that reaches its end marker."""
+    return data.endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))
 
 
 def count_pages(data: bytes) -> int:

@@ -1,0 +1,43 @@
+"""The argument and options of every command that reads labelled pictures."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgeid.training.photos import find_photos
+
+
+def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add PHOTOS and its patterns to a command, which then gets `photos: list[Photo]`.
+
+    Put it nearest to the function. `photos_place()` gives PHOTOS as the user typed it.
+    """
+
+    @click.argument("photos", type=click.Path(exists=True, path_type=Path))
+    @click.option(
+        "--label-pattern",
+        metavar="REGEX",
+        help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
+    )
+    @click.option(
+        "--specimen-pattern",
+        metavar="REGEX",
+        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
+    )
+    @functools.wraps(command)
+    def with_photos(
+        photos: Path, label_pattern: str | None, specimen_pattern: str | None, **others: Any
+    ) -> Any:
+        found = find_photos(photos, label_pattern=label_pattern, specimen_pattern=specimen_pattern)
+        return command(photos=found, **others)
+
+    return with_photos
+
+
+def photos_place() -> Path:
+    """Return the folder or CSV that the running command was given."""
+    place: Path = click.get_current_context().params["photos"]
+    return place

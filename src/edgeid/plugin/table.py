@@ -1,0 +1,136 @@
+"""Reads a CSV file that a person typed or a spreadsheet saved, and guards the ones we write."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from edgeid.errors import EdgeIdError
+
+MAX_BYTES = 64 << 20
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN_ROWS = 50
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # full-width signs too
+
+# What else people call a column, most telling first, as `_heading` spells it.
+_OTHER_HEADINGS = {
+    "file": ("filename", "filepath", "path", "image", "imagename", "picture", "photo"),
+    "species": ("speciesname", "scientificname", "taxon", "label", "class"),
+    "specimen": ("specimenid",),
+    "sample": ("sampleid",),
+    "declared": ("declaredspecies", "declaredas"),
+}
+
+
+class TableError(EdgeIdError):
+    """A CSV file cannot be used as it is."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """`row["species"]` is trimmed, composed (NFC) text, and "" for an empty or absent cell."""
+
+    line: int
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        return self.cells[column]
+
+
+def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """Return the rows below the header that names all of `columns`.
+
+    The separator is whichever gives such a header. Titles above it, empty rows, repeated headers
+    and other columns are passed over.
+    """
+    text = _read_text(path)
+    for separator in _separators(text):
+        rows = _rows(path, text, separator)
+        for _, cells in islice(rows, _HEADER_WITHIN_ROWS):
+            if all(_places(cells, column) for column in columns):
+                return _body(path, cells, rows, [*columns, *optional])
+    raise TableError(
+        f"{path} has no header row with the columns {', '.join(columns)}; add one above its rows."
+    )
+
+
+def spreadsheet_text(cell: str) -> str:
+    """Return text that a spreadsheet will show, and never run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise TableError(f"{path} is larger than {MAX_BYTES >> 20} MB; split it.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise TableError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise TableError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".') from error
+
+
+def _separators(text: str) -> list[str]:
+    return sorted(_SEPARATORS, key=text.count, reverse=True)
+
+
+def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, [_cell(cell) for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise TableError(f"{path}, line {line}: {error}; look for an unclosed quote.") from error
+
+
+def _cell(text: str) -> str:
+    if text.startswith("'") and _FORMULA.match(text, 1):  # undo `spreadsheet_text`
+        text = text[1:]
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _heading(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _places(header: list[str], column: str) -> list[int]:
+    headings = [_heading(cell) for cell in header]
+    for wanted in (_heading(column), *_OTHER_HEADINGS.get(column, ())):
+        if wanted in headings:
+            return [place for place, heading in enumerate(headings) if heading == wanted]
+    return []
+
+
+def _body(
+    path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]], columns: list[str]
+) -> list[Row]:
+    places = {column: _places(header, column) for column in columns}
+    for column, found in places.items():
+        if len(found) > 1:
+            raise TableError(f"{path} has {len(found)} columns for {column}; keep one.")
+    body = []
+    for line, cells in rows:
+        if cells == header or (cells[0].startswith("# ") and not any(cells[1:])):
+            continue
+        if any(cells[len(header) :]):
+            raise TableError(
+                f"{path}, line {line} has more cells than the header; "
+                "put quotes around any cell that holds the separator."
+            )
+        cells += [""] * (len(header) - len(cells))
+        named = {column: cells[found[0]] if found else "" for column, found in places.items()}
+        if any("\n" in cell for cell in named.values()):
+            raise TableError(
+                f"{path}, line {line} has a cell that runs over several lines; "
+                "look for an unclosed quote or a line break in it."
+            )
+        if any(named.values()):
+            body.append(Row(line, named))
+    return body
