@@ -1,6 +1,7 @@
 """The one place that imports ONNX Runtime. The package has already switched its telemetry off."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import onnxruntime
@@ -32,6 +33,9 @@ class Graph:
         self.input_shape: list[int | str | None] = inputs[0].shape
         self.outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
-    def run(self, values: NDArray[Any], outputs: list[str]) -> list[NDArray[Any]]:
-        results: list[NDArray[Any]] = self._session.run(outputs, {self._input: values})
+    def run(self, values: NDArray[Any], outputs: Sequence[str]) -> list[NDArray[Any]]:
+        try:
+            results: list[NDArray[Any]] = self._session.run(outputs, {self._input: values})
+        except Exception as error:
+            raise ModelError(f"ONNX Runtime cannot run the graph: {error}") from error
         return results

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.kernel import kernel
+from edgeid.imaging.kernel import gap, kernel
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize, scaled
 from edgeid.imaging.view import Measures, Subject, View
@@ -56,16 +56,15 @@ def _gray_as_rgb(view: View) -> Pixels:
 @kernel
 def _tone_and_sharpness(gray: Pixels) -> tuple[float, float, float]:
     """Return the mean, the deviation, and how 1-pixel steps compare with 4-pixel steps."""
-    count = total = squares = fine = coarse = np.int64(0)
+    count = total = squares = fine = coarse = 0
     for y in range(0, len(gray) - 4, 4):
         row, below, far_below = gray[y], gray[y + 1], gray[y + 4]
         for x in range(len(row) - 4):
-            value = np.int64(row[x])
+            value = row[x]
             total += value
             squares += value * value
-            fine += abs(value - np.int64(row[x + 1])) + abs(value - np.int64(below[x]))
-            coarse += abs(value - np.int64(row[x + 4])) + abs(value - np.int64(far_below[x]))
+            fine += gap(value, row[x + 1]) + gap(value, below[x])
+            coarse += gap(value, row[x + 4]) + gap(value, far_below[x])
         count += max(len(row) - 4, 0)
     mean = total / max(count, 1)
-    deviation = np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0))
-    return float(mean), float(deviation), float(fine / max(coarse, 1))
+    return mean, np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0)), fine / max(coarse, 1)

@@ -1,10 +1,13 @@
 """A recipe lists a cascade's levels. The built-in ones are TOML files, as a user's own are."""
 
+import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from edgeid.errors import RecipeError, suggest
 from edgeid.model.typed_toml import read_toml
@@ -31,6 +34,12 @@ class ExtractorSpec(Section, frozen=True):
         """Equal for specs that give the same vectors, whose work is then shared."""
         return msgspec.json.encode(self, order="sorted")
 
+    @property
+    def asset_folder(self) -> str:
+        """Where a model keeps this extractor's files, whatever its scale."""
+        identity = msgspec.json.encode([self.name, self.options], order="sorted")
+        return hashlib.sha256(identity).hexdigest()[:12]
+
 
 class ClassifierSpec(Section, frozen=True):
     name: str
@@ -51,14 +60,53 @@ class LevelSpec(Section, frozen=True):
 
 
 class Recipe(Section, frozen=True):
-    levels: Annotated[tuple[LevelSpec, ...], Some]
+    levels: Annotated[tuple[LevelSpec, ...], msgspec.Meta(min_length=1, max_length=8)]
     subject: Literal["frame", "leaf"] = "frame"
     max_pixels: Annotated[int, msgspec.Meta(ge=1024, le=2**24)] = 1024 * 768
     # Training tries each as a factor on every extractor's scale, and keeps the best.
     scales: Annotated[tuple[Scale, ...], Some] = (1.0,)
     thresholds: Literal["level", "species"] = "level"
+    # The accuracy that exit thresholds may give up for speed, in standard errors.
+    tolerance: Annotated[float, msgspec.Meta(ge=0, le=10)] = 1.0
+    # With "sure", a picture that reaches the margin but could not be named also goes on.
+    exits: Literal["margin", "sure"] = "margin"
     # Changed copies of each picture (turned, darker, saved again) that training adds.
     variations: Annotated[int, msgspec.Meta(ge=0, le=32)] = 0
+
+    def heads(self) -> list[HeadSpec]:
+        return [head for level in self.levels for head in level.heads]
+
+    def extractors(self) -> list[ExtractorSpec]:
+        """Return each different extractor and scale once, in order of first use."""
+        return list({spec.key: spec for head in self.heads() for spec in head.extractors}.values())
+
+    def with_heads(self, change: Callable[[HeadSpec], HeadSpec]) -> "Recipe":
+        levels = [replace(level, heads=tuple(map(change, level.heads))) for level in self.levels]
+        return replace(self, levels=tuple(levels))
+
+    def with_extractors(self, change: Callable[[ExtractorSpec], ExtractorSpec]) -> "Recipe":
+        return self.with_heads(
+            lambda head: replace(head, extractors=tuple(map(change, head.extractors)))
+        )
+
+    def at_scale(self, factor: float) -> "Recipe":
+        """Return the recipe with one of its `scales` applied, and no search left."""
+        scaled = self.with_extractors(lambda spec: replace(spec, scale=spec.scale * factor))
+        return replace(scaled, scales=(1.0,))
+
+    def spelt_out(self) -> "Recipe":
+        """Return the recipe with every inherited extractor written in its head."""
+        levels: list[LevelSpec] = []
+        for level in self.levels:
+            before = levels[-1].heads[0].extractors if levels else ()
+            heads = [
+                replace(head, extractors=before + head.extractors, inherit=False)
+                if head.inherit
+                else head
+                for head in level.heads
+            ]
+            levels.append(replace(level, heads=tuple(heads)))
+        return replace(self, levels=tuple(levels))
 
 
 def built_in_names() -> list[str]:

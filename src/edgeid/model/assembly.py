@@ -1,0 +1,78 @@
+"""Puts a cascade together from a model's manifest and files."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edgeid.model.archive import Archive
+from edgeid.model.cascade import Head, Level
+from edgeid.model.features import Feature, Framing
+from edgeid.model.manifest import Manifest
+from edgeid.model.novelty import Prototypes
+from edgeid.runtime import Graph
+
+
+def graph_file(level: int, head: int) -> str:
+    return f"levels/{level + 1}/head-{head + 1}.onnx"
+
+
+def prototype_array(level: int, part: str) -> str:
+    return f"levels/{level + 1}/prototypes-{part}"
+
+
+def reference_file(species: int) -> str:
+    return f"references/{species}"
+
+
+def framing_of(manifest: Manifest) -> Framing:
+    top_scale = max(spec.scale for spec in manifest.recipe.extractors())
+    return Framing(manifest.recipe.subject, manifest.working_pixels, top_scale, manifest.field)
+
+
+def assemble(archive: Archive, features: Mapping[bytes, Feature]) -> list[Level]:
+    """Return the levels. Parts that are missing or do not fit raise KeyError or ValueError."""
+    manifest = archive.manifest
+    levels = []
+    for number, (spec, fit) in enumerate(zip(manifest.recipe.levels, manifest.levels, strict=True)):
+        heads = [
+            Head(
+                [features[extractor.key] for extractor in head.extractors],
+                head.grid,
+                Graph(archive.files[graph_file(number, place)]),
+            )
+            for place, head in enumerate(spec.heads)
+        ]
+        parts = (archive.array(prototype_array(number, part)) for part in Prototypes._fields)
+        prototypes = Prototypes(*(np.array(part, np.float32, order="C") for part in parts))
+        operations = sum(
+            head.grid**2 * its_fit.operations
+            for head, its_fit in zip(spec.heads, fit.heads, strict=True)
+        )
+        operations += prototypes.embedded.size + prototypes.weights.size
+        levels.append(Level(heads, spec.fusion, fit, prototypes, operations))
+    return levels
+
+
+def check_shapes(levels: list[Level], species: int) -> None:
+    """Raise ValueError unless the parts fit together; the novelty kernel checks no bounds."""
+    for level in levels:
+        widths = [sum(len(it.extractor.names) for it in head.features) for head in level.heads]
+        results = [
+            head.run(np.zeros((1, width), np.float32))
+            for head, width in zip(level.heads, widths, strict=True)
+        ]
+        axes, each = results[0][1].shape[1], level.prototypes.features.shape[1]
+        wanted = [
+            (axes, species * each),
+            (axes,),
+            (axes,),
+            (species, each, widths[0]),
+            (widths[0],),
+        ]
+        if (
+            [part.shape for part in level.prototypes] != wanted
+            or not each
+            or len(level.fit.thresholds) != species
+            or any(probabilities.shape != (1, species) for probabilities, _ in results)
+        ):
+            raise ValueError("its parts do not fit together")

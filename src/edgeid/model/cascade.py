@@ -1,0 +1,111 @@
+"""Runs the levels in turn, and leaves at the first that is sure enough."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeid.errors import PluginError
+from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.features import Feature, Vectors
+from edgeid.model.fusion import TINY, fuse
+from edgeid.model.manifest import LevelFit
+from edgeid.model.novelty import FAR, Prototypes, Signals, kinship
+from edgeid.model.recipe import Fusion
+from edgeid.runtime import Graph
+
+
+class Step(NamedTuple):
+    """What one level made of a picture."""
+
+    species: int  # the best one's place in the model's species
+    probability: float
+    margin: float
+    threshold: float
+    novelty: float  # 0 is typical of the training pictures, and 1 is the limit
+    akin: bool  # clearly nearer to this species' training pictures than to the others'
+
+    def doubt(self, sure_above: float) -> str | None:
+        """Return the reason why the species cannot be named, if there is one."""
+        if self.novelty > 1:
+            return "unfamiliar"
+        if self.probability < sure_above:
+            return "close_call"
+        return None if self.akin else "unfamiliar"
+
+    def leaves(self, least_probability: float) -> bool:
+        """Say whether the picture needs no later level."""
+        return self.novelty > FAR or (
+            self.margin >= self.threshold and self.doubt(least_probability) is None
+        )
+
+
+def calibrate(probabilities: Floats, power: float) -> Floats:
+    raised: Floats = np.maximum(probabilities, TINY, dtype=np.float64) ** power
+    raised /= raised.sum(axis=-1, keepdims=True)
+    return raised
+
+
+def make_step(fit: LevelFit, probabilities: Floats, ranking: Ints, signals: Signals) -> Step:
+    best = int(ranking[0])
+    top = float(probabilities[best])
+    margin = top - float(probabilities[ranking[1]])
+    akin = kinship(signals) >= fit.novelty.least_kinship
+    return Step(best, top, margin, fit.thresholds[best], fit.novelty.novelty(signals), akin)
+
+
+def mean_row(rows: Floats) -> Floats:
+    """Return a picture's one vector for the novelty check: the mean of its patches."""
+    row: Floats = rows[0] if len(rows) == 1 else rows.mean(axis=0)
+    return row
+
+
+class Head:
+    def __init__(self, features: Sequence[Feature], grid: int, graph: Graph) -> None:
+        self.features, self.grid, self._graph = features, grid, graph
+        self._outputs = [name for name in ("probabilities", "embedding") if name in graph.outputs]
+
+    def run(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Return probabilities and the embedding. The rows stand in for a missing embedding."""
+        results = self._graph.run(rows, self._outputs)
+        return results[0], results[1] if len(results) > 1 else rows
+
+
+@dataclass(frozen=True)
+class Level:
+    heads: Sequence[Head]
+    fusion: Fusion
+    fit: LevelFit
+    prototypes: Prototypes  # of the first head
+    operations: int
+
+    def judge(self, vectors: Vectors) -> tuple[Step, Floats, Ints]:
+        """Return the step, the calibrated probabilities, and the species from best to worst."""
+        head = self.heads[0]
+        rows = vectors.joined(head.features, head.grid)
+        opinions, embedding = head.run(rows)
+        if len(self.heads) > 1:
+            others = [it.run(vectors.joined(it.features, it.grid))[0] for it in self.heads[1:]]
+            opinions = np.concatenate([opinions, *others])
+        probabilities = calibrate(fuse(opinions, self.fusion), self.fit.power)
+        ranking = np.argsort(-probabilities, kind="stable")
+        signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), ranking[0])
+        step = make_step(self.fit, probabilities, ranking, signals)
+        if math.isnan(signals.residual + step.probability):
+            raise PluginError("An extractor or a classifier gave a value that is not a number.")
+        return step, probabilities, ranking
+
+
+def run_cascade(
+    levels: Sequence[Level], vectors: Vectors, least_probability: float
+) -> tuple[list[Step], Floats, Ints]:
+    """Return a step for each level that ran, and the last one's probabilities and ranking."""
+    steps = []
+    for level in levels:
+        step, probabilities, ranking = level.judge(vectors)
+        steps.append(step)
+        if step.leaves(least_probability):
+            break
+    return steps, probabilities, ranking

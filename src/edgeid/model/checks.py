@@ -1,0 +1,75 @@
+"""Picture checks: is this picture good enough, judged by the model's training pictures?"""
+
+import msgspec
+import numpy as np
+
+from edgeid.imaging.view import Measures
+
+ADVICE = {
+    "blank": "The picture is blank. Put the sample in view and try again.",
+    "no_leaf": "No leaf was found. Lay one leaf flat on a plain background and try again.",
+    "too_dark": "The picture is much darker than the training pictures. Add light.",
+    "too_bright": "The picture is much brighter than the training pictures. Use less light.",
+    "too_small": "The subject has too few pixels. Move closer or use a higher resolution.",
+    "blurred": "The picture is blurred. Focus, hold the camera still and try again.",
+    "cut_off": "The leaf is cut off by the frame. Get all of it into the picture.",
+    "several_leaves": "There are several leaves in the picture. Show one at a time.",
+    "wrong_scale": "The picture's stated scale shows far less of the sample than the training "
+    "pictures did. Use a lower magnification or scan a larger area.",
+    "unfamiliar": "This is unlike the training pictures: it may be another species, or another "
+    "camera, magnification or lighting.",
+    "close_call": "Several species fit. Try another picture of the same specimen.",
+    "disagreement": "The pictures point to different species. Check that they show one specimen.",
+}
+
+# Faults of the picture, which say nothing about its species.
+PICTURE_FAULTS = frozenset(ADVICE) - {"unfamiliar", "close_call", "disagreement"}
+
+FLAT = 2.0  # grey levels of deviation that a camera's noise alone can make
+
+
+class Limits(msgspec.Struct, frozen=True):
+    blank_below: float
+    dark_below: float
+    bright_above: float
+    small_below: float
+    blurred_below: float
+    cut_off_above: float
+    rival_above: float
+
+    def fault(self, measures: Measures) -> str | None:
+        """Return the reason why a picture fails, if it does."""
+        if measures.contrast < self.blank_below:
+            return "blank"
+        if measures.brightness < self.dark_below:
+            return "too_dark"
+        if measures.brightness > self.bright_above:
+            return "too_bright"
+        if measures.pixels < self.small_below:
+            return "too_small"
+        if measures.cut_off > self.cut_off_above:
+            return "cut_off"
+        if measures.rival > self.rival_above:
+            return "several_leaves"
+        if measures.sharpness < self.blurred_below:
+            return "blurred"
+        return None
+
+
+def fit_limits(measures: list[Measures], working_pixels: int, outline_only: bool) -> Limits:
+    """Set each limit well outside the bulk of the training pictures; a few may be poor."""
+    low, high = (Measures(*row.tolist()) for row in np.quantile(measures, [0.02, 0.98], axis=0))
+    limits = Limits(
+        blank_below=min(FLAT, low.contrast / 3),
+        dark_below=low.brightness * 0.55,
+        bright_above=min(high.brightness * 1.8, max(high.brightness * 1.25, 235)),
+        small_below=min(low.pixels, working_pixels) * 0.2,
+        blurred_below=low.sharpness * 0.8,
+        cut_off_above=high.cut_off + 0.05,
+        rival_above=max(high.rival, 0.3),
+    )
+    if outline_only:
+        return msgspec.structs.replace(
+            limits, blank_below=0.0, dark_below=0.0, bright_above=255.0, blurred_below=0.0
+        )
+    return limits

@@ -1,0 +1,125 @@
+"""From a picture to feature vectors. Training, studies and identifying all go this way."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeid.errors import EdgeIdError, PluginError, RecipeError, suggest
+from edgeid.imaging.arrays import Floats
+from edgeid.imaging.frame import Frame
+from edgeid.imaging.leaf import find_leaves
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.view import Subject
+from edgeid.model.recipe import ExtractorSpec
+from edgeid.plugin.extractor import Extractor
+from edgeid.plugin.registry import Registry
+
+SAME_FIELD = 1.1  # fields of view whose areas differ by less are left alone
+SMALLEST_FIELD = 0.25  # of the model's; a smaller one holds too little to judge by
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How a picture becomes a subject."""
+
+    subject: Literal["frame", "leaf"]
+    working_pixels: int
+    top_scale: float = 1.0
+    field: float | None = None  # square inches in a training picture, if those stated their scale
+
+    def subjects(self, picture: Picture, every: bool = False) -> Sequence[Subject]:
+        """Return the frame, or the main leaf (`every` leaf, if asked), or nothing."""
+        if self.subject == "leaf":
+            return find_leaves(picture, self.working_pixels, self.top_scale, every=every)
+        share = self.field_share(picture)
+        if share > SAME_FIELD:
+            side = 1 / math.sqrt(share)
+            picture = picture.cropped(((1 - side) / 2, (1 - side) / 2, side, side))
+        shrink = max(share, SMALLEST_FIELD) if share < 1 / SAME_FIELD else 1
+        return [Frame(picture, round(self.working_pixels * shrink), self.top_scale)]
+
+    def field_share(self, picture: Picture) -> float:
+        """Return the area that a picture shows as a share of the model's, or 1 if not known."""
+        if self.field is None or not picture.dpi:
+            return 1.0
+        return picture.width * picture.height / picture.dpi**2 / self.field
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """An extractor at a scale."""
+
+    spec: ExtractorSpec
+    extractor: Extractor
+
+
+def build_features(
+    specs: Iterable[ExtractorSpec],
+    subject: Literal["frame", "leaf"],
+    registry: Registry,
+    assets: Mapping[str, Mapping[str, bytes]] | None = None,
+) -> dict[bytes, Feature]:
+    """Return a feature for each spec's `key`. `assets` are a model's files, by `asset_folder`."""
+    extractors: dict[bytes, Extractor] = {}
+    features = {}
+    for spec in specs:
+        unscaled = replace(spec, scale=1.0).key
+        if unscaled not in extractors:
+            offered = {} if assets is None else {"assets": assets.get(spec.asset_folder, {})}
+            extractor = registry.build("extractor", spec.name, spec.options, **offered)
+            extractors[unscaled] = _fit_to(extractor, spec, subject)
+        features[spec.key] = Feature(spec, extractors[unscaled])
+    return features
+
+
+def _fit_to(extractor: Extractor, spec: ExtractorSpec, subject: str) -> Extractor:
+    needed = "leaf" if extractor.needs == "outline" else extractor.needs
+    if needed not in ("any", subject):
+        raise RecipeError(f'The extractor {spec.name!r} needs subject = "{needed}" in the recipe.')
+    if spec.features is None:
+        return extractor
+    known = set(extractor.names)
+    for name in spec.features:
+        if name not in known:
+            raise RecipeError(
+                f"The extractor {spec.name!r} has no feature {name!r}. {suggest(name, known)}"
+            )
+    return extractor.only(spec.features)
+
+
+class Vectors:
+    """One subject's vectors. Each is computed, and its operations counted, at most once."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.operations = 0
+        self._prepared: dict[Feature, Any] = {}
+        self._rows: dict[tuple[Feature, int], Floats] = {}
+
+    def of(self, feature: Feature, grid: int) -> Floats:
+        """Return `[grid * grid, d]`."""
+        rows = self._rows.get((feature, grid))
+        if rows is None:
+            extractor = feature.extractor
+            try:
+                if feature not in self._prepared:
+                    view = self.subject.view(feature.spec.scale)
+                    self._prepared[feature] = extractor.prepare(view)
+                    self.operations += int(extractor.operations(view))
+                rows = extractor.describe(self._prepared[feature], grid)
+            except EdgeIdError:
+                raise
+            except Exception as error:
+                raise PluginError(
+                    f"The extractor {feature.spec.name!r} failed: {type(error).__name__}: {error}"
+                ) from error
+            self._rows[feature, grid] = rows
+        return rows
+
+    def joined(self, features: Sequence[Feature], grid: int) -> Floats:
+        parts = [self.of(feature, grid) for feature in features]
+        return np.concatenate(parts, axis=1, dtype=np.float32)

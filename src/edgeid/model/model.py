@@ -1,0 +1,240 @@
+"""The public face of a trained model: pictures in, records out."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from edgeid.errors import ModelError, PictureError, PluginError
+from edgeid.imaging.arrays import Floats
+from edgeid.imaging.decode import count_pages, open_picture, read_file
+from edgeid.imaging.leaf import Leaf
+from edgeid.imaging.picture import Picture, Region
+from edgeid.imaging.view import Measures, Subject
+from edgeid.model.archive import Archive, damaged, read_model_file, unpack
+from edgeid.model.assembly import assemble, check_shapes, framing_of, reference_file
+from edgeid.model.cascade import Step, run_cascade
+from edgeid.model.checks import ADVICE
+from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
+from edgeid.model.probe import check_probe
+from edgeid.model.verdict import SHORTLIST, fuse_records, with_declaration, with_genus
+from edgeid.plugin.registry import Registry
+from edgeid.record import Candidate, Cost, Record, new_record, path_text
+
+BUNDLED = Path(__file__).parents[1] / "bundled" / "leaves.edgeid"
+
+PictureLike = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any]
+
+
+class Examination(NamedTuple):
+    """A record, with the working behind it."""
+
+    record: Record
+    probabilities: Floats | None = None  # for each of the model's species
+    steps: Sequence[Step] = ()  # one for each level that ran
+    measures: Measures | None = None
+    leaf: Leaf | None = None
+    origin: tuple[int, int] = (0, 0)  # of the region that was looked at
+
+    @property
+    def outline(self) -> Floats | None:
+        """The leaf's outline as `[n, 2]` x, y in the picture's own pixels."""
+        return None if self.leaf is None else self.leaf.picture_outline + self.origin
+
+
+class Model:
+    """Threads may share a model. A bad picture gives an `error` record, and raises nothing."""
+
+    def __init__(self, data: bytes, path: Path, registry: Registry | None = None) -> None:
+        self._archive: Archive = unpack(data, str(path))
+        self.manifest = self._archive.manifest
+        self.species = self.manifest.species
+        self.sha256 = hashlib.sha256(data).hexdigest()
+        self.name = f"{path_text(path.stem)}@{self.sha256[:6]}"
+        self.framing = framing_of(self.manifest)
+        recipe = self.manifest.recipe
+        self._least_to_leave = self.manifest.sure_above if recipe.exits == "sure" else 0.0
+        try:
+            features = build_features(
+                recipe.extractors(), recipe.subject, registry or Registry(), self._archive.assets()
+            )
+            self.levels = assemble(self._archive, features)
+            heads = [head for level in self.levels for head in level.heads]
+            check_probe(self._archive, self.framing, heads)
+            check_shapes(self.levels, len(self.species))
+        except (ModelError, PluginError) as error:
+            raise ModelError(f"{path} cannot be used: {error}") from error
+        except KeyError as error:
+            raise damaged(str(path), f"it lacks {error}") from error
+        except (ValueError, IndexError, MemoryError, PictureError) as error:
+            raise damaged(str(path), error) from error
+
+    def identify(
+        self, picture: PictureLike, *, declared: str | None = None, dpi: float | None = None
+    ) -> Record:
+        """Identify a path, a file's bytes, or an RGB or grey uint8 array."""
+        return self.examine(picture, declared=declared, dpi=dpi).record
+
+    def identify_together(
+        self, pictures: Iterable[PictureLike], *, declared: str | None = None
+    ) -> Record:
+        """Give one verdict for several pictures of one specimen."""
+        records = [it.record for picture in pictures for it in self.examine_all(picture)]
+        return self.fuse(records, declared=declared)
+
+    def fuse(self, records: Sequence[Record], *, declared: str | None = None) -> Record:
+        """Give one verdict for the records of one specimen."""
+        fused = fuse_records(records, self.name, self.manifest)
+        return with_declaration(fused, declared, self.manifest) if declared else fused
+
+    def examine(
+        self,
+        picture: PictureLike,
+        *,
+        declared: str | None = None,
+        dpi: float | None = None,
+        region: Region | None = None,
+    ) -> Examination:
+        """Identify a picture, or a TIFF's first page, and keep the working."""
+        return next(self.examine_all(picture, declared=declared, dpi=dpi, region=region))
+
+    def examine_all(
+        self,
+        picture: PictureLike,
+        *,
+        declared: str | None = None,
+        dpi: float | None = None,
+        region: Region | None = None,
+        each_leaf: bool = False,
+    ) -> Iterator[Examination]:
+        """Examine each page of a file and, if asked, each leaf on it. There is at least one."""
+        for found in self._examine_pages(picture, dpi, region, each_leaf):
+            if declared:
+                yield found._replace(record=with_declaration(found.record, declared, self.manifest))
+            else:
+                yield found
+
+    def reference(self, species: str) -> bytes | None:
+        """Return a small JPEG or PNG of a species, if the model holds one."""
+        if species not in self.species:
+            return None
+        return self._archive.files.get(reference_file(self.species.index(species)))
+
+    def trained_on(self, sha256: str) -> bool:
+        """Say whether the file with this hash was among the training pictures."""
+        return int(sha256[:16], 16) in self._hashes
+
+    @cached_property
+    def _hashes(self) -> set[int]:
+        return set(self._archive.array("hashes").tolist())
+
+    def _examine_pages(
+        self, given: PictureLike, dpi: float | None, region: Region | None, each_leaf: bool
+    ) -> Iterator[Examination]:
+        started = time.thread_time()
+        place: dict[str, Any] = {}
+        data, pages = b"", 1
+        try:
+            if isinstance(given, str | os.PathLike):
+                place["path"] = path_text(given)
+                given = read_file(given)
+            if not isinstance(given, np.ndarray):
+                data = _as_bytes(given)
+                place["sha256"] = hashlib.sha256(data).hexdigest()
+                pages = count_pages(data)
+        except PictureError as error:
+            yield self._failure(error, place, started)
+            return
+        for page in range(pages):
+            if pages > 1:
+                place["page"] = page + 1
+            try:
+                is_array = isinstance(given, np.ndarray)
+                picture = Picture.from_array(given) if is_array else open_picture(data, page)  # type: ignore[arg-type]
+                picture.dpi = dpi or picture.dpi
+                origin = picture.box(region)[:2] if region else (0, 0)
+                picture = picture.cropped(region) if region else picture
+                subjects = self.framing.subjects(picture, each_leaf)
+                if not subjects:
+                    yield self._nothing("no_leaf", place, started)
+                for subject in subjects:
+                    if each_leaf and isinstance(subject, Leaf):
+                        left, top, width, height = map(int, subject.box)
+                        place["box"] = (left + origin[0], top + origin[1], width, height)
+                    yield self._judge(picture, subject, each_leaf, origin, place, started)
+                    started = time.thread_time()
+            except (PictureError, PluginError, ModelError) as error:
+                yield self._failure(error, place, started)
+            place.pop("box", None)
+            started = time.thread_time()
+
+    def _judge(
+        self,
+        picture: Picture,
+        subject: Subject,
+        each_leaf: bool,
+        origin: tuple[int, int],
+        place: dict[str, Any],
+        started: float,
+    ) -> Examination:
+        measures = subject.measure()
+        fault = self.manifest.limits.fault(measures._replace(rival=0) if each_leaf else measures)
+        if fault == "blank":
+            return self._nothing(fault, place, started)
+        if self.framing.field_share(picture) < SMALLEST_FIELD:
+            fault = "wrong_scale"
+        vectors = Vectors(subject)
+        levels = self.levels[:1] if fault else self.levels
+        steps, probabilities, ranking = run_cascade(levels, vectors, self._least_to_leave)
+        reason = fault or steps[-1].doubt(self.manifest.sure_above)
+        best = ranking[:SHORTLIST]
+        names = [self.species[place] for place in best.tolist()]
+        operations = sum([level.operations for level in levels[: len(steps)]])
+        record = new_record(
+            self.name,
+            "unsure" if reason else "identified",
+            species=None if reason else names[0],
+            reason=reason,
+            message=reason and ADVICE[reason],
+            candidates=tuple(map(Candidate, names, probabilities[best].round(4).tolist())),
+            level=len(steps),
+            cost=Cost(vectors.operations, operations, _ms_since(started)),
+            **place,
+        )
+        if reason == "close_call":
+            record = with_genus(record, self.manifest)
+        leaf = subject if isinstance(subject, Leaf) else None
+        return Examination(record, probabilities, steps, measures, leaf, origin)
+
+    def _nothing(self, reason: str, place: dict[str, Any], started: float) -> Examination:
+        record = new_record(self.name, "no_subject", reason=reason, message=ADVICE[reason], **place)
+        return Examination(replace(record, cost=Cost(ms=_ms_since(started))))
+
+    def _failure(self, error: Exception, place: dict[str, Any], started: float) -> Examination:
+        reason = error.reason if isinstance(error, PictureError) else "plugin_failed"
+        record = new_record(self.name, "error", reason=reason, message=str(error), **place)
+        return Examination(replace(record, cost=Cost(ms=_ms_since(started))))
+
+
+def open_model(
+    path: str | os.PathLike[str] | None = None, registry: Registry | None = None
+) -> Model:
+    file = BUNDLED if path is None else Path(path)
+    return Model(read_model_file(file), file, registry)
+
+
+def _as_bytes(given: object) -> bytes:
+    if not isinstance(given, bytes | bytearray | memoryview):
+        raise TypeError(f"A picture is a path, bytes or a NumPy array, not {type(given).__name__}.")
+    return bytes(given)
+
+
+def _ms_since(started: float) -> float:
+    return round((time.thread_time() - started) * 1000, 3)

@@ -1,0 +1,91 @@
+"""The novelty check: how far a picture lies from the training pictures of its best species.
+
+Each species is summed up by a few prototypes, so the check does not grow with the training set.
+"""
+
+import math
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edgeid.imaging.arrays import Floats
+from edgeid.imaging.kernel import kernel
+
+
+class Signals(NamedTuple):
+    distance: float  # log of the distance to the species' nearest prototype, in the embedding
+    rival: float  # the same for the nearest prototype of any other species
+    cosine: float  # of the angle to the species' nearest prototype, seen from the mean picture
+    residual: float  # log of the distance in standardised features, which an embedding may hide
+
+
+class Prototypes(NamedTuple):
+    embedded: Floats  # [embedding, species * prototypes], with the origin taken off
+    origin: Floats  # [embedding]
+    stretch: Floats  # [embedding]
+    features: Floats  # [species, prototypes, features]
+    weights: Floats  # [features]: one over each one's deviation
+
+    def signals(self, embedding: Floats, features: Floats, species: int) -> Signals:
+        return Signals(*_signals(embedding, features, species, *self))
+
+
+class NoveltyRule(msgspec.Struct, frozen=True):
+    """Novelty is a number that is 0 for a typical training picture and 1 at the limit."""
+
+    usual_distance: float
+    distance_span: float
+    usual_residual: float
+    residual_span: float
+    least_kinship: float
+
+    def novelty(self, signals: Signals) -> float:
+        return max(
+            (signals.distance - self.usual_distance) / self.distance_span,
+            (signals.residual - self.usual_residual) / self.residual_span,
+        )
+
+
+FAR = 2.0  # the novelty past which no later level is asked
+
+
+def kinship(signals: Signals) -> float:
+    """Return how much more a picture is like its best species than like the rest.
+
+    A species that the model lacks looks ordinary, but falls between the ones that it has.
+    """
+    return signals.rival - signals.distance + signals.cosine
+
+
+@kernel
+def _signals(
+    embedding: Floats,
+    features: Floats,
+    species: int,
+    embedded: Floats,
+    origin: Floats,
+    stretch: Floats,
+    prototypes: Floats,
+    weights: Floats,
+) -> tuple[float, float, float, float]:
+    each = prototypes.shape[1]
+    point = (embedding - origin) * stretch
+    squares = np.zeros(embedded.shape[1], np.float32)
+    for axis in range(len(point)):
+        along, value = embedded[axis], point[axis]
+        for place in range(len(squares)):
+            squares[place] += (along[place] - value) ** 2
+    first = species * each
+    nearest = first + squares[first : first + each].argmin()
+    own, centre = squares[nearest], embedded[:, nearest]
+    squares[first : first + each] = np.inf
+    lengths = math.sqrt((point * point).sum() * (centre * centre).sum())
+    # One wild feature should not outweigh the rest, so each counts for 5 deviations at most.
+    steps = np.minimum(np.abs(features - prototypes[species, nearest - first]) * weights, 5)
+    return (
+        0.5 * math.log(own / len(point) + 1e-9),
+        0.5 * math.log(squares.min() / len(point) + 1e-9),
+        (point * centre).sum() / (lengths + 1e-9),
+        0.5 * math.log((steps * steps).mean() + 1e-9),
+    )

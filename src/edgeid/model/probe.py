@@ -1,0 +1,73 @@
+"""A drawn picture that a model keeps with its answers, to notice a changed plugin or runtime."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from edgeid.errors import ModelError
+from edgeid.imaging.arrays import Floats
+from edgeid.imaging.decode import open_picture
+from edgeid.model.archive import Archive, array_file
+from edgeid.model.cascade import Head
+from edgeid.model.features import Framing, Vectors
+
+PICTURE = "probe/picture.jpg"
+TOLERANCE = 0.02
+
+
+def draw_probe() -> bytes:
+    """Return a JPEG of a toothed, lopsided, mottled leaf, which serves as a texture too."""
+    y, x = np.mgrid[-160:160, -160:160]
+    angle, radius = np.arctan2(1.4 * y, x), np.hypot(1.4 * y, x)
+    edge = 105 + 18 * np.cos(angle - 0.3) + 9 * np.cos(3 * angle + 1) + 4 * np.cos(19 * angle)
+    noise = np.random.default_rng(0).normal(size=(320, 320, 3)).astype(np.float32)
+    grain = cv2.GaussianBlur(noise, (0, 0), 1.2) * 30 + np.sin((x + 2 * y) / 4)[..., None] * 14
+    pixels = np.where((radius < edge)[..., None], grain + np.array([50, 120, 60]), grain / 6 + 228)
+    return cv2.imencode(".jpg", pixels.clip(0, 255).astype(np.uint8))[1].tobytes()
+
+
+def record_probe(framing: Framing, heads: Sequence[Head]) -> dict[str, bytes]:
+    files = {PICTURE: draw_probe()}
+    vectors = _vectors(framing, files[PICTURE])
+    for number, head in enumerate(heads):
+        rows = vectors.joined(head.features, head.grid)
+        files |= array_file(f"probe/{number}-vectors", rows)
+        files |= array_file(f"probe/{number}-probabilities", head.run(rows)[0])
+    return files
+
+
+def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> None:
+    vectors = _vectors(framing, archive.files[PICTURE])
+    for number, head in enumerate(heads):
+        then = archive.array(f"probe/{number}-vectors")
+        start = 0
+        for feature in head.features:
+            now = vectors.of(feature, head.grid)
+            end = then.shape[1] if feature is head.features[-1] else start + now.shape[1]
+            if not _alike(now, then[:, start:end]):
+                raise ModelError(
+                    f"the extractor {feature.spec.name!r} no longer gives the features that it "
+                    "was trained on; install the version used in training, or train again."
+                )
+            start = end
+        if not _alike(head.run(then)[0], archive.array(f"probe/{number}-probabilities")):
+            raise ModelError(
+                "this ONNX Runtime does not give the answers that it gave in training; "
+                "install the version used in training, or train again."
+            )
+
+
+def _vectors(framing: Framing, picture: bytes) -> Vectors:
+    subjects = framing.subjects(open_picture(picture))
+    if not subjects:
+        raise ModelError("the leaf in its probe picture is not found; train again.")
+    return Vectors(subjects[0])
+
+
+def _alike(now: Floats, then: Floats) -> bool:
+    if now.shape != then.shape:
+        return False
+    # Each is judged by its own size, so that large features cannot hide a change in small ones.
+    sizes = np.abs(then) + np.abs(then).mean() + 1e-9
+    return bool(np.sqrt(np.mean(((now - then) / sizes) ** 2)) <= TOLERANCE)
