@@ -16,3 +16,22 @@ def data():
     if "EDGEID_DATA" not in os.environ:
         pytest.skip("EDGEID_DATA does not name the real picture sets")
     return Path(os.environ["EDGEID_DATA"])
+
+
+@pytest.fixture(scope="session")
+def texture_photos(tmp_path_factory):
+    """A folder of drawn woods: `drawn.SPECIES`, with the seeds 0 to 15. Do not change it."""
+    import drawn
+
+    return drawn.write_textures(tmp_path_factory.mktemp("textures"))
+
+
+@pytest.fixture(scope="session")
+def texture_model(texture_photos, tmp_path_factory):
+    """The path of a default model of `texture_photos`. Do not change it."""
+    from edgeid.training.photos import find_photos
+    from edgeid.training.train import train
+
+    path = tmp_path_factory.mktemp("model") / "wood.edgeid"
+    train(find_photos(texture_photos), "texture", thumbnails=True).save(path)
+    return path

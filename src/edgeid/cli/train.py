@@ -1,0 +1,167 @@
+"""`edgeid train`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeid.cli.console import print_table, printable, progress_bars
+from edgeid.cli.photo_options import photo_options
+from edgeid.errors import ModelError
+from edgeid.model.recipe import built_in_names
+from edgeid.record import path_text
+from edgeid.training.photos import Photo
+
+if TYPE_CHECKING:
+    from edgeid.training.train import Trained
+
+LISTED = 10
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The model file to write.",
+)
+@click.option(
+    "--recipe",
+    metavar="NAME|FILE",
+    help=f"{', '.join(built_in_names())}, or a TOML file. By default it suits the pictures.",
+)
+@click.option("--deep", is_flag=True, help="Add a pretrained network as a last level.")
+@click.option(
+    "--network",
+    metavar="NAME|FILE",
+    help="The network for --deep: an ONNX file, or a MobileNetV3 on Hugging Face as NAME@REVISION.",
+)
+@click.option(
+    "--precision",
+    type=click.FloatRange(0.5, 1, max_open=True),
+    default=0.97,
+    show_default=True,
+    help="The share of `identified` answers that must be right.",
+)
+@click.option(
+    "--thumbnails", is_flag=True, help="Keep a small picture of each species in the model."
+)
+@click.option("--credit", default="", help="Where the pictures come from, to keep in the model.")
+@click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True)
+@photo_options
+def train(
+    photos: list[Photo],
+    output: Path,
+    recipe: str | None,
+    deep: bool,
+    network: str | None,
+    precision: float,
+    thumbnails: bool,
+    credit: str,
+    seed: int,
+) -> None:
+    """Make a model from PHOTOS: one folder for each species, or a CSV of file and species."""
+    from edgeid.training.train import train as train_model
+
+    if not os.access(output.absolute().parent, os.W_OK):
+        raise ModelError(f"{output} cannot be written: its folder is missing or read-only.")
+    with progress_bars() as progress:
+        trained = train_model(
+            photos,
+            recipe,
+            seed=seed,
+            precision=precision,
+            deep=network or deep,
+            thumbnails=thumbnails,
+            credit=credit,
+            progress=progress,
+        )
+    trained.save(output)
+    _print_findings(trained)
+    _print_rates(trained, output, chosen=recipe is None)
+
+
+def _print_findings(trained: "Trained") -> None:
+    report = trained.report
+    for photo, cause in report.skipped:
+        click.echo(printable(f"Skipped {path_text(photo.path)}: {cause}"), err=True)
+    _print_some(
+        "These look like one picture saved twice",
+        ["Picture", "Its twin"],
+        [[path_text(first.path), path_text(second.path)] for first, second in report.near_copies],
+    )
+    _print_some(
+        "Check these labels",
+        ["Picture", "Filed as", "Looks like", ">Probability"],
+        [
+            [path_text(it.photo.path), it.photo.species, it.looks_like, f"{it.probability:.2f}"]
+            for it in report.suspects
+        ],
+    )
+    _print_some(
+        "These species need more specimens",
+        ["Species", ">Pictures", ">Specimens", ">Top-1"],
+        [
+            [it.species, it.pictures, it.specimens or "", _percent(it.accuracy)]
+            for it in report.thin
+        ],
+    )
+
+
+def _print_some(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        count = f" (the first {LISTED} of {len(rows)})" if len(rows) > LISTED else ""
+        print_table(columns, rows[:LISTED], title + count)
+
+
+def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
+    manifest, report = trained.model.manifest, trained.report
+    rates = manifest.expected
+    why = {"leaf": "a leaf on a plain background", "texture": "a surface that fills the frame"}
+    click.echo(
+        f"Recipe: {printable(manifest.recipe_name)}"
+        + (f", as the pictures show {why[manifest.recipe_name]}" if chosen else "")
+        + (f", at scale {report.scale:g}" if report.scale != 1 else "")
+        + ".\n"
+    )
+    print_table(
+        [">Level", "Classifier", ">Top-1 alone", ">Leave here", ">Top-1 of those", ">ms by here"],
+        [
+            [
+                number,
+                ", ".join(head.classifiers[0].name for head in spec.heads),
+                _percent(level.accuracy),
+                _percent(level.exits),
+                _percent(level.exit_accuracy),
+                f"{ms:.2f}",
+            ]
+            for number, (spec, level, ms) in enumerate(
+                zip(manifest.recipe.levels, rates.levels, report.level_ms, strict=True), 1
+            )
+        ],
+        "Expected, from pictures held out in turn",
+    )
+    mean_ms = sum(it.exits * ms for it, ms in zip(rates.levels, report.level_ms, strict=True))
+    click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
+    right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""
+    click.echo(f"{_percent(rates.identified)} are identified{right}; the rest are unsure.")
+    if rates.unknown_named is not None:
+        click.echo(f"{_percent(rates.unknown_named)} of an unknown species' pictures get a name.")
+    if not report.supported:
+        click.echo(
+            f"These pictures are too few or too alike to show a precision of "
+            f"{_percent(manifest.target_precision)}, so the model says unsure more often. "
+            "Add more specimens of each species.",
+            err=True,
+        )
+    click.echo(
+        f"Saved {printable(path_text(output))}: {len(manifest.species)} species, "
+        f"{rates.pictures} pictures, {len(trained.data) / 1e6:.1f} MB."
+    )
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"

@@ -1,0 +1,206 @@
+"""Computes the features of many pictures, on every core."""
+
+import hashlib
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import joblib
+import numpy as np
+
+from edgeid.errors import PhotosError, PictureError, PluginError
+from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.resize import resize
+from edgeid.imaging.view import Measures, Subject
+from edgeid.model.checks import ADVICE
+from edgeid.model.features import Feature, Framing, Vectors
+from edgeid.model.recipe import ExtractorSpec
+from edgeid.training.photos import Photo
+from edgeid.training.progress import Progress, silent
+from edgeid.training.variations import vary
+
+BATCH = 16
+SIZE_SAMPLE = 300
+SKETCH_SIDE = 12
+
+Wanted = Sequence[tuple[Feature, int]]  # each with a grid
+
+
+class Sample(NamedTuple):
+    """What one picture gave."""
+
+    sha256: str
+    measures: Measures
+    sketch: Pixels  # a tiny grey copy, for finding duplicates
+    operations: list[int]  # for each of the wanted; those that share work show it once
+    ms: list[float]  # CPU time for each, likewise
+    opening_ms: float  # CPU time to decode the file and find its subject
+
+
+@dataclass(frozen=True)
+class Table:
+    """The features of the pictures that could be read. A copy is a picture or a variation of it."""
+
+    framing: Framing
+    photos: list[Photo]
+    samples: list[Sample]
+    skipped: list[tuple[Photo, str]]  # each with the cause
+    wanted: list[tuple[bytes, int]]  # a spec's key and a grid
+    blocks: list[Floats]  # for each of those, [copies, patches, features]
+    owners: Ints  # each copy's place in `photos`; a picture's own copy comes first
+
+    @property
+    def originals(self) -> Ints:
+        """Each picture's own copy."""
+        return np.flatnonzero(np.diff(self.owners, prepend=-1))
+
+    def rows(self, specs: Sequence[ExtractorSpec], grid: int) -> Floats:
+        """Return `[copies, grid * grid, features]`."""
+        blocks = [self.blocks[self.wanted.index((spec.key, grid))] for spec in specs]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
+
+    def without(self, causes: Mapping[int, str]) -> "Table":
+        """Return the table with the pictures at these places skipped."""
+        if not causes:
+            return self
+        kept = [place for place in range(len(self.photos)) if place not in causes]
+        copies = np.isin(self.owners, kept)
+        return replace(
+            self,
+            photos=[self.photos[place] for place in kept],
+            samples=[self.samples[place] for place in kept],
+            skipped=self.skipped + [(self.photos[place], why) for place, why in causes.items()],
+            blocks=[block[copies] for block in self.blocks],
+            owners=np.searchsorted(kept, self.owners[copies]),
+        )
+
+
+def fit_framing(
+    photos: Sequence[Photo],
+    subject: Literal["frame", "leaf"],
+    max_pixels: int,
+    top_scale: float = 1,
+) -> Framing:
+    """Take the working size, and any stated scale, from the headers of some of the pictures."""
+    sizes, fields = [], []
+    for photo in photos[:: -(-len(photos) // SIZE_SAMPLE)]:
+        try:
+            picture = open_picture(read_file(photo.path))
+        except PictureError:
+            continue  # extraction lists it
+        sizes.append(picture.width * picture.height)
+        if picture.dpi:
+            fields.append(sizes[-1] / picture.dpi**2)
+    if not sizes:
+        raise PhotosError(f"None of the pictures can be read; the first is {photos[0].path}.")
+    stated = subject == "frame" and 2 * len(fields) > len(sizes)
+    working_pixels = min(statistics.median_low(sizes), max_pixels)
+    return Framing(
+        subject, working_pixels, top_scale, statistics.median(fields) if stated else None
+    )
+
+
+def extract(
+    photos: Sequence[Photo],
+    framing: Framing,
+    wanted: Wanted,
+    *,
+    variations: int = 0,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Table:
+    """Runs on threads, or on whatever backend `joblib.parallel_config` has chosen."""
+    wanted = list(dict.fromkeys(wanted))
+    jobs = (
+        joblib.delayed(_read_batch)(
+            [photo.path for photo in photos[start : start + BATCH]],
+            framing,
+            wanted,
+            variations,
+            seed,
+        )
+        for start in range(0, len(photos), BATCH)
+    )
+    kept: list[Photo] = []
+    owners: list[int] = []
+    samples, skipped = [], []
+    shapes = [(grid * grid, len(feature.extractor.names)) for feature, grid in wanted]
+    blocks = [np.empty((len(photos) * (1 + variations), *it), np.float32) for it in shapes]
+    batches = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
+    results = (result for batch in batches for result in batch)
+    for done, (result, photo) in enumerate(zip(results, photos, strict=True), 1):
+        progress("Reading pictures", done, len(photos))
+        if isinstance(result, str):
+            skipped.append((photo, result))
+            continue
+        for copy in result[1]:
+            for block, rows in zip(blocks, copy, strict=True):
+                block[len(owners)] = rows
+            owners.append(len(kept))
+        kept.append(photo)
+        samples.append(result[0])
+    keys = [(feature.spec.key, grid) for feature, grid in wanted]
+    filled: list[Floats] = [block[: len(owners)] for block in blocks]
+    return Table(framing, kept, samples, skipped, keys, filled, np.array(owners, np.int64))
+
+
+def _read_batch(
+    paths: Sequence[Path], framing: Framing, wanted: Wanted, variations: int, seed: int
+) -> list[tuple[Sample, list[list[Floats]]] | str]:
+    results: list[tuple[Sample, list[list[Floats]]] | str] = []
+    for path in paths:
+        try:
+            results.append(_read(path, framing, wanted, variations, seed))
+        except PictureError as error:
+            results.append(error.message)
+        except PluginError as error:
+            raise PluginError(f"{path}: {error}") from error
+    return results
+
+
+def _read(
+    path: Path, framing: Framing, wanted: Wanted, variations: int, seed: int
+) -> tuple[Sample, list[list[Floats]]]:
+    data = read_file(path)
+    started = time.thread_time()
+    sha256 = hashlib.sha256(data).hexdigest()
+    picture = open_picture(data)
+    subjects = framing.subjects(picture)
+    if not subjects:
+        raise PictureError("no_leaf", ADVICE["no_leaf"])
+    measures = subjects[0].measure()
+    if framing.subject == "frame" and measures.contrast < 0.5:
+        raise PictureError("blank", "The picture is blank.")
+    opening_ms = (time.thread_time() - started) * 1000
+    rows, operations, ms = _describe(subjects[0], wanted)
+    view = subjects[0].view(min(feature.spec.scale for feature, _ in wanted))
+    sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
+    copies = [rows]
+    # Seeded by content, so that neither the order nor the names of the files matter.
+    random = np.random.default_rng([seed, int(sha256[:16], 16)])
+    for _ in range(variations):
+        needed = framing.working_pixels * framing.top_scale
+        varied = framing.subjects(vary(picture, framing.subject, needed, random))
+        copies += [_describe(subject, wanted)[0] for subject in varied]
+    return Sample(sha256, measures, sketch, operations, ms, opening_ms), copies
+
+
+def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int], list[float]]:
+    vectors = Vectors(subject)
+    blocks, operations, ms = [], [], []
+    for feature, grid in wanted:
+        before, started = vectors.operations, time.thread_time()
+        rows = vectors.of(feature, grid)
+        ms.append((time.thread_time() - started) * 1000)
+        operations.append(vectors.operations - before)
+        shape = (grid * grid, len(feature.extractor.names))
+        if getattr(rows, "shape", None) != shape or not np.isfinite(rows).all():
+            raise PluginError(
+                f"The extractor {feature.spec.name!r} must give finite numbers shaped {shape}."
+            )
+        blocks.append(rows)
+    return blocks, operations, ms

@@ -1,0 +1,52 @@
+"""Folds that keep a specimen together. Shots of one specimen are near copies of each other."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeid.imaging.arrays import Ints
+from edgeid.training.photos import Photo
+
+FOLDS = 5
+
+
+def specimen_groups(photos: Sequence[Photo], runs: int = FOLDS) -> Ints:
+    """Number the groups that must stay together; no group spans two species.
+
+    A species without two named specimens is cut into `runs` runs of neighbouring files.
+    """
+    groups = np.empty(len(photos), np.int64)
+    used = 0
+    for places in _by_species(photos):
+        names = [photos[place].specimen for place in places]
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        if len(numbers) > 1:
+            own = np.array([numbers[name] for name in names])
+        else:
+            own = np.arange(len(places)) * min(runs, len(places)) // len(places)
+        groups[places] = used + own
+        used += own.max() + 1
+    return groups
+
+
+def assign_folds(photos: Sequence[Photo], seed: int, count: int = FOLDS) -> Ints:
+    """Return each picture's fold. Every species is spread as evenly as its specimens allow."""
+    random = np.random.default_rng(seed)
+    groups = specimen_groups(photos, count)
+    folds = np.empty(len(photos), np.int64)
+    for species in map(np.array, _by_species(photos)):
+        names, sizes = np.unique(groups[species], return_counts=True)
+        filled = random.random(count) / 2  # breaks ties differently for each species
+        for largest in np.argsort(-sizes, kind="stable"):
+            fold = filled.argmin()
+            folds[species[groups[species] == names[largest]]] = fold
+            filled[fold] += sizes[largest]
+    return np.unique(folds, return_inverse=True)[1]
+
+
+def _by_species(photos: Sequence[Photo]) -> list[list[int]]:
+    places = defaultdict(list)
+    for place, photo in enumerate(photos):
+        places[photo.species].append(place)
+    return list(places.values())

@@ -1,0 +1,159 @@
+"""Fits one head, and judges each picture with a copy of it that never saw that specimen."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeid.errors import EdgeIdError, ModelError, PluginError
+from edgeid.imaging.arrays import Flags, Floats, Ints
+from edgeid.model.novelty import Prototypes, Signals
+from edgeid.model.recipe import ClassifierSpec
+from edgeid.plugin.classifier import Classifier, Fitted, Settings
+from edgeid.runtime import Graph
+from edgeid.training.prototypes import fit_prototypes
+
+EXPORT_TOLERANCE = 5e-3
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The species, fold and kind of each copy in a table."""
+
+    labels: Ints
+    folds: Ints
+    original: Flags  # not a variation
+
+    @property
+    def species_count(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+class Split(NamedTuple):
+    fit: Flags  # over the copies
+    judge: Flags
+
+
+class Judged(NamedTuple):
+    """What a head made of pictures that it was not fitted on."""
+
+    opinions: Floats  # [pictures, patches, species]
+    embeddings: Floats  # [pictures, embedding]
+    features: Floats  # [pictures, features]
+    prototypes: Prototypes
+    known: Ints  # the species that it was fitted on
+
+    def signals(self, picture: int, species: int) -> Signals:
+        place = int(np.searchsorted(self.known, species))
+        return self.prototypes.signals(self.embeddings[picture], self.features[picture], place)
+
+
+def fold_splits(labelling: Labelling) -> list[Split]:
+    return [
+        Split(labelling.folds != fold, (labelling.folds == fold) & labelling.original)
+        for fold in np.unique(labelling.folds)
+    ]
+
+
+def stranger_splits(labelling: Labelling) -> list[Split]:
+    """Withhold each quarter of the species in turn, to see how an unknown one is answered."""
+    if labelling.species_count < 3:
+        return []
+    quarters = labelling.labels % min(labelling.species_count, 4)
+    return [
+        Split(quarters != quarter, (quarters == quarter) & labelling.original)
+        for quarter in np.unique(quarters)
+    ]
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A classifier with a head's rows, `[copies, patches, features]`."""
+
+    spec: ClassifierSpec
+    classifier: Classifier
+    rows: Floats
+    labelling: Labelling
+    seed: int
+
+    def fit(self, settings: Settings | None, copies: Flags | slice = slice(None)) -> Fitted:
+        rows = self.rows[copies]
+        labels = np.unique(self.labelling.labels[copies], return_inverse=True)[1]
+        patches = rows.shape[1]
+        with self._entered():
+            return self.classifier.fit(
+                _flat(rows),
+                labels.repeat(patches),
+                self.labelling.folds[copies].repeat(patches),
+                self.seed,
+                settings,
+            )
+
+    def prototypes(self, fitted: Fitted, copies: Flags | slice = slice(None)) -> Prototypes:
+        copies = self.labelling.original & _as_flags(copies, len(self.rows))
+        embeddings, features = self._place(fitted, self.rows[copies])
+        whitened = embeddings is not features
+        return fit_prototypes(embeddings, features, self.labelling.labels[copies], whitened)
+
+    def judge(self, settings: Settings, split: Split) -> Judged:
+        fitted = self.fit(settings, split.fit)
+        rows = self.rows[split.judge]
+        known = np.unique(self.labelling.labels[split.fit])
+        opinions = np.zeros((*rows.shape[:2], self.labelling.species_count), np.float32)
+        with self._entered():
+            opinions[..., known] = fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
+        return Judged(
+            opinions, *self._place(fitted, rows), self.prototypes(fitted, split.fit), known
+        )
+
+    def export(self, fitted: Fitted, unseen: Floats) -> bytes:
+        """Return the graph, if it answers as the classifier does on rows it was not fitted on."""
+        rows = _flat(unseen)
+        with self._entered():
+            data = fitted.export()
+            expected = {"probabilities": fitted.probabilities(rows)}
+            if (embedding := fitted.embedding(rows)) is not None:
+                expected["embedding"] = embedding
+        graph = Graph(data)
+        for name in ("probabilities", "embedding"):
+            same = (name in graph.outputs) == (name in expected)
+            if same and name in expected:
+                ours, theirs = graph.run(rows, [name])[0], expected[name]
+                allowed = EXPORT_TOLERANCE * max(1, np.abs(theirs).max())
+                same = ours.shape == theirs.shape and np.abs(ours - theirs).max() <= allowed
+            if not same:
+                raise ModelError(
+                    f"The graph that the classifier {self.spec.name!r} exports does not give the "
+                    f"{name} that the classifier gives, so no model was saved."
+                )
+        return data
+
+    def _place(self, fitted: Fitted, rows: Floats) -> tuple[Floats, Floats]:
+        """Return each picture's embedding and features, as means over its patches."""
+        features = rows.mean(axis=1)
+        with self._entered():
+            embedding = fitted.embedding(_flat(rows))
+        if embedding is None:
+            return features, features
+        return embedding.reshape(*rows.shape[:2], -1).mean(axis=1, dtype=np.float32), features
+
+    @contextmanager
+    def _entered(self) -> Iterator[None]:
+        try:
+            yield
+        except EdgeIdError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                f"The classifier {self.spec.name!r} failed: {type(error).__name__}: {error}"
+            ) from error
+
+
+def _flat(rows: Floats) -> Floats:
+    return np.ascontiguousarray(rows.reshape(-1, rows.shape[2]))
+
+
+def _as_flags(copies: Flags | slice, count: int) -> Flags:
+    return np.ones(count, bool) if isinstance(copies, slice) else copies

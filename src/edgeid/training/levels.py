@@ -1,0 +1,149 @@
+"""Cross-validates a recipe: chooses each head's classifier and settings, and the scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import joblib
+import numpy as np
+
+from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.fusion import fuse
+from edgeid.model.recipe import HeadSpec, LevelSpec, Recipe
+from edgeid.plugin.classifier import Fitted, Settings
+from edgeid.plugin.registry import Registry
+from edgeid.training.features import Table
+from edgeid.training.heads import Judged, Labelling, Learner, Split, fold_splits, stranger_splits
+from edgeid.training.progress import Progress
+
+Result = TypeVar("Result")
+
+
+class HeldOut(NamedTuple):
+    """A level's answers for every picture, from classifiers that never saw it."""
+
+    probabilities: Floats  # [pictures, species], not yet calibrated
+    signals: Floats  # [pictures, novelty signals]
+
+
+class TrainedHead(NamedTuple):
+    learner: Learner
+    fitted: Fitted  # on every picture
+    folds: list[Judged]
+
+
+class TrainedLevel(NamedTuple):
+    heads: list[TrainedHead]
+    known: HeldOut  # with the picture's specimen withheld
+    strangers: HeldOut | None  # with its whole species withheld
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    table: Table
+    labelling: Labelling
+    registry: Registry
+    seed: int
+    progress: Progress
+
+    def levels(self, recipe: Recipe) -> list[TrainedLevel]:
+        """Train every level. A head that several levels share is trained once."""
+        specs = [
+            head for place, head in enumerate(recipe.heads()) if head not in recipe.heads()[:place]
+        ]
+        heads = self._heads(specs)
+        splits = stranger_splits(self.labelling)
+        strangers = self._judge(
+            "Withholding species", [(it.learner, it.fitted.settings) for it in heads], splits
+        )
+        levels = []
+        for level in recipe.levels:
+            places = [specs.index(head) for head in level.heads]
+            own = [heads[place] for place in places]
+            known = self._fuse(level, [it.folds for it in own], fold_splits(self.labelling))
+            unknown = [strangers[place] for place in places]
+            levels.append(
+                TrainedLevel(own, known, self._fuse(level, unknown, splits) if splits else None)
+            )
+        return levels
+
+    def best_scale(self, recipe: Recipe) -> float:
+        """Return the scale at which the last level is most accurate; of equals, the smallest.
+
+        Settings are searched once, at the middle scale, since features keep their meaning.
+        """
+        scales = sorted(set(recipe.scales))
+        if len(scales) == 1:
+            return scales[0]
+        lasts = [recipe.at_scale(scale).levels[-1] for scale in scales]
+        searched = [self._learners(head)[0] for head in lasts[len(lasts) // 2].heads]
+        fits = self._run("Searching settings", [partial(it.fit, None) for it in searched])
+        splits = fold_splits(self.labelling)
+        accuracies = []
+        for scale, level in zip(scales, lasts, strict=True):
+            learners = [self._learners(head)[0] for head in level.heads]
+            pairs = [(it, fit.settings) for it, fit in zip(learners, fits, strict=True)]
+            held_out = self._fuse(level, self._judge(f"Scale {scale:g}", pairs, splits), splits)
+            accuracies.append(np.mean(held_out.probabilities.argmax(axis=1) == self._truth))
+        return scales[int(np.argmax(accuracies))]
+
+    @property
+    def _truth(self) -> Ints:
+        return self.labelling.labels[self.labelling.original]
+
+    def _learners(self, head: HeadSpec) -> list[Learner]:
+        rows = self.table.rows(head.extractors, head.grid)
+        return [
+            Learner(
+                spec,
+                self.registry.build("classifier", spec.name, spec.options),
+                rows,
+                self.labelling,
+                self.seed,
+            )
+            for spec in head.classifiers
+        ]
+
+    def _heads(self, specs: Sequence[HeadSpec]) -> list[TrainedHead]:
+        rivals = [self._learners(head) for head in specs]
+        learners = [learner for own in rivals for learner in own]
+        fits = self._run("Fitting classifiers", [partial(it.fit, None) for it in learners])
+        pairs = [(it, fit.settings) for it, fit in zip(learners, fits, strict=True)]
+        folds = self._judge("Cross-validating", pairs, fold_splits(self.labelling))
+        trained = iter(map(TrainedHead, learners, fits, folds))
+        return [max([next(trained) for _ in own], key=self._merit) for own in rivals]
+
+    def _merit(self, head: TrainedHead) -> tuple[int, int]:
+        right = sum(
+            (judged.opinions.sum(axis=1).argmax(axis=1) == self.labelling.labels[split.judge]).sum()
+            for judged, split in zip(head.folds, fold_splits(self.labelling), strict=True)
+        )
+        return int(right), -head.fitted.operations
+
+    def _judge(
+        self, stage: str, learners: Sequence[tuple[Learner, Settings]], splits: Sequence[Split]
+    ) -> list[list[Judged]]:
+        jobs = [partial(it.judge, settings, split) for it, settings in learners for split in splits]
+        results = iter(self._run(stage, jobs))
+        return [[next(results) for _ in splits] for _ in learners]
+
+    def _fuse(self, level: LevelSpec, heads: list[list[Judged]], splits: list[Split]) -> HeldOut:
+        probabilities = np.empty((len(self._truth), self.labelling.species_count), np.float32)
+        signals = np.empty((len(self._truth), 4))
+        for split, *judged in zip(splits, *heads, strict=True):
+            pictures = self.table.owners[split.judge]
+            fused = fuse(np.concatenate([it.opinions for it in judged], axis=1), level.fusion)
+            probabilities[pictures] = fused
+            signals[pictures] = [judged[0].signals(*it) for it in enumerate(fused.argmax(axis=1))]
+        return HeldOut(probabilities, signals)
+
+    def _run(self, stage: str, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        # The last are the largest, and starting them first keeps every core busy to the end.
+        pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")
+        results: list[Result] = []
+        self.progress(stage, 0, len(jobs))
+        for result in pool(joblib.delayed(job)() for job in reversed(jobs)):
+            results.append(result)
+            self.progress(stage, len(results), len(jobs))
+        return results[::-1]

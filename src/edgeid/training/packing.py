@@ -1,0 +1,34 @@
+"""Gathers the files of a model: checked graphs, prototypes, assets and the probe."""
+
+from collections.abc import Mapping, Sequence
+
+from edgeid.model.archive import Archive, array_file
+from edgeid.model.assembly import assemble, framing_of, graph_file, prototype_array
+from edgeid.model.features import Feature
+from edgeid.model.manifest import Manifest
+from edgeid.model.probe import record_probe
+from edgeid.training.features import Table
+from edgeid.training.levels import TrainedLevel
+
+
+def pack(
+    manifest: Manifest,
+    levels: Sequence[TrainedLevel],
+    features: Mapping[bytes, Feature],
+    unseen: Table,
+    extras: Mapping[str, bytes],
+) -> bytes:
+    """Return the model file's bytes. Each graph is checked on the `unseen` rows."""
+    files = dict(extras)
+    for number, (spec, level) in enumerate(zip(manifest.recipe.levels, levels, strict=True)):
+        for place, (head, trained) in enumerate(zip(spec.heads, level.heads, strict=True)):
+            rows = unseen.rows(head.extractors, head.grid)
+            files[graph_file(number, place)] = trained.learner.export(trained.fitted, rows)
+        first = level.heads[0]
+        for part, array in first.learner.prototypes(first.fitted)._asdict().items():
+            files |= array_file(prototype_array(number, part), array)
+    for extractor in manifest.recipe.extractors():
+        for name, data in features[extractor.key].extractor.assets().items():
+            files[f"assets/{extractor.asset_folder}/{name}"] = data
+    heads = [head for it in assemble(Archive(manifest, files), features) for head in it.heads]
+    return Archive(manifest, files | record_probe(framing_of(manifest), heads)).pack()

@@ -1,0 +1,65 @@
+"""Settles the recipe before any work starts, so that a mistake in it is found at once."""
+
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from edgeid.errors import PictureError
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.leaf import on_plain_background
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
+from edgeid.plugin.registry import Kind, Registry
+from edgeid.training.photos import Photo
+
+SAMPLE = 40
+
+
+def choose_recipe(photos: Sequence[Photo]) -> str:
+    """Return "leaf" if most pictures show an object on a plain background, and else "texture"."""
+    votes = []
+    for photo in photos[:: -(-len(photos) // SAMPLE)]:
+        try:
+            votes.append(on_plain_background(open_picture(read_file(photo.path))))
+        except PictureError:
+            continue  # extraction lists it
+    return "leaf" if 2 * sum(votes) > len(votes) else "texture"
+
+
+def resolve(recipe: Recipe, registry: Registry) -> Recipe:
+    """Spell out every option, so that a plugin's later defaults cannot change the model."""
+
+    def options(kind: Kind, spec: ExtractorSpec | ClassifierSpec) -> dict[str, object]:
+        resolved = registry.resolve(kind, spec.name, spec.options)
+        resolved.pop("assets", None)
+        as_stored: dict[str, object] = msgspec.json.decode(
+            msgspec.json.encode(resolved, enc_hook=str)
+        )
+        return as_stored
+
+    def head(spec: HeadSpec) -> HeadSpec:
+        return replace(
+            spec,
+            extractors=tuple(
+                replace(it, options=options("extractor", it)) for it in spec.extractors
+            ),
+            classifiers=tuple(
+                replace(it, options=options("classifier", it)) for it in spec.classifiers
+            ),
+        )
+
+    return recipe.spelt_out().with_heads(head)
+
+
+def with_network(recipe: Recipe, network: str | bool) -> Recipe:
+    """Add a last level that reads a pretrained network beside the features before it."""
+    options = {} if network is True else {"network": network}
+    last = recipe.levels[-1].heads[0]
+    scale = max(spec.scale for spec in recipe.extractors())
+    extractor = ExtractorSpec(name="cnn", scale=scale, options=options)
+    head = HeadSpec(
+        extractors=(extractor,),
+        classifiers=(ClassifierSpec(name="linear"),),
+        inherit=last.grid == 1,
+    )
+    return replace(recipe, levels=(*recipe.levels, LevelSpec(heads=(head,))))

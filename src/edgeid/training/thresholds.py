@@ -1,0 +1,81 @@
+"""Exit thresholds: a grid search on validation pictures, as in the first paper."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeid.imaging.arrays import Flags, Floats, Ints
+from edgeid.model.fusion import margins
+
+NEVER = 2.0  # no margin reaches it
+COMBINATIONS = 2000  # bounds the grid, however many levels there are
+
+
+def exit_levels(probabilities: Floats, thresholds: Floats) -> Ints:
+    """Return the level, from 0, at which each picture leaves on its margin alone.
+
+    `probabilities` is `[levels, pictures, species]`, and `thresholds` `[levels, species]`.
+    """
+    needed = np.take_along_axis(thresholds, probabilities.argmax(axis=2), axis=1)
+    return _first_exit(margins(probabilities) >= needed)
+
+
+def choose_thresholds(
+    probabilities: Floats,
+    labels: Ints,
+    costs: Sequence[float],
+    *,
+    tolerance: float = 1.0,
+    by_species: bool = False,
+    may_leave: Flags | None = None,
+) -> Floats:
+    """Return the cheapest thresholds within `tolerance` standard errors of the best accuracy.
+
+    `costs` is what each level adds. `may_leave`, `[levels, pictures]`, holds pictures back.
+    The result is `[levels, species]`, with zeros for the last level.
+    """
+    levels, pictures, species = probabilities.shape
+    best_species = probabilities.argmax(axis=2)
+    right = best_species == labels
+    leads = margins(probabilities)
+    if may_leave is not None:
+        leads = np.where(may_leave, leads, -1.0)
+    spent, each = np.cumsum(costs), np.arange(pictures)
+
+    def outcome(thresholds: Floats) -> tuple[float, float]:
+        exits = _first_exit(leads >= np.take_along_axis(thresholds, best_species, axis=1))
+        return float(right[exits, each].mean()), float(spent[exits].mean())
+
+    steps = min(40, max(2, int(COMBINATIONS ** (1 / max(levels - 1, 1))) - 1))
+    grids = [_grid(lead, steps) for lead in leads[:-1]]
+    tried = [
+        np.broadcast_to(np.array([*choice, 0.0])[:, None], (levels, species))
+        for choice in itertools.product(*grids)
+    ]
+    accuracies, prices = np.array([outcome(thresholds) for thresholds in tried]).T
+    best = accuracies.max()
+    floor = best - tolerance * np.sqrt(best * (1 - best) / pictures) - 1e-12
+    cheapest = np.lexsort((-accuracies, np.where(accuracies >= floor, prices, np.inf)))[0]
+    chosen: Floats = tried[cheapest].copy()
+    if by_species:
+        # A species may leave at any lower margin at which it was seen, and was never wrong.
+        for level, one in itertools.product(range(levels - 1), range(species)):
+            named = (best_species[level] == one) & (leads[level] >= 0)
+            worst_mistake = leads[level, named & ~right[level]].max(initial=-1)
+            safe = leads[level, named & (leads[level] > worst_mistake)]
+            chosen[level, one] = safe.min(initial=chosen[level, one])
+    return chosen
+
+
+def _grid(leads: Floats, steps: int) -> Floats:
+    seen = leads[leads >= 0]
+    if not len(seen):
+        return np.array([NEVER])
+    return np.append(np.unique(np.quantile(seen, np.arange(steps) / steps)), NEVER)
+
+
+def _first_exit(leaves: Flags) -> Ints:
+    leaves[-1] = True
+    first: Ints = leaves.argmax(axis=0)
+    return first

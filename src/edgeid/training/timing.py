@@ -1,0 +1,54 @@
+"""What each level costs."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.model.features import Vectors
+from edgeid.model.model import Model
+from edgeid.model.recipe import Recipe
+from edgeid.training.features import Table
+from edgeid.training.levels import TrainedLevel
+
+
+def level_operations(recipe: Recipe, levels: Sequence[TrainedLevel], table: Table) -> list[float]:
+    """Return the operations that each level adds. Unlike times, they are the same in every run."""
+    extraction = _added(recipe, table, np.mean([it.operations for it in table.samples], axis=0))
+    return [
+        added
+        + sum(
+            spec.grid**2 * head.fitted.operations
+            for spec, head in zip(level.heads, trained.heads, strict=True)
+        )
+        for added, level, trained in zip(extraction, recipe.levels, levels, strict=True)
+    ]
+
+
+def _added(recipe: Recipe, table: Table, amounts: Sequence[float]) -> list[float]:
+    by_feature: dict[bytes, float] = {}
+    for (key, _), amount in zip(table.wanted, amounts, strict=True):
+        by_feature[key] = by_feature.get(key, 0) + amount
+    return [
+        sum(by_feature.pop(spec.key, 0) for head in level.heads for spec in head.extractors)
+        for level in recipe.levels
+    ]
+
+
+def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:
+    """Return the median CPU time from a file's bytes to the end of each level."""
+    times = []
+    for path in paths:
+        data = read_file(path)
+        started = time.thread_time()
+        for subject in model.framing.subjects(open_picture(data)):
+            subject.measure()
+            vectors, ends = Vectors(subject), []
+            for level in model.levels:
+                level.judge(vectors)
+                ends.append((time.thread_time() - started) * 1000)
+            times.append(ends)
+    medians: list[float] = np.median(times, axis=0).tolist()
+    return medians

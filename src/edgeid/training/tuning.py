@@ -1,0 +1,130 @@
+"""Turns the levels' held-out answers into calibration, exit thresholds and expected rates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.cascade import Step, calibrate, make_step
+from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
+from edgeid.model.novelty import Signals
+from edgeid.model.recipe import Recipe
+from edgeid.training.abstain import fit_novelty, fit_power, fit_sure_above
+from edgeid.training.levels import HeldOut, TrainedLevel
+from edgeid.training.thresholds import choose_thresholds
+
+
+class Tuning(NamedTuple):
+    levels: tuple[LevelFit, ...]
+    sure_above: float
+    supported: bool  # the pictures show that the target precision can be reached
+    rates: Rates
+    probabilities: Floats  # the last level's, calibrated
+
+
+def tune(
+    recipe: Recipe,
+    levels: Sequence[TrainedLevel],
+    labels: Ints,
+    costs: Sequence[float],
+    precision: float,
+) -> Tuning:
+    fits = [_fit_level(level, labels) for level in levels]
+    known = [level.known for level in levels]
+    steps = list(map(_steps, fits, known))
+    sure_above, _ = _sure_above(steps[-1], labels, precision)
+    least = sure_above if recipe.exits == "sure" else 0.0
+    probabilities = np.array(
+        [calibrate(it.probabilities, fit.power) for it, fit in zip(known, fits, strict=True)]
+    )
+    thresholds = choose_thresholds(
+        probabilities,
+        labels,
+        costs,
+        tolerance=recipe.tolerance,
+        by_species=recipe.thresholds == "species",
+        may_leave=np.array([[step.doubt(least) is None for step in level] for level in steps]),
+    )
+    fits = [
+        replace(fit, thresholds=tuple(own.tolist()))
+        for fit, own in zip(fits, thresholds, strict=True)
+    ]
+    steps = list(map(_steps, fits, known))
+    # Early exits make mistakes of their own, so the rule is fitted again on the whole cascade.
+    again, supported = _sure_above(_run(steps, least)[1], labels, precision)
+    sure_above = max(sure_above, again)
+    least = sure_above if recipe.exits == "sure" else 0.0
+    unknown_named = None
+    if levels[0].strangers is not None:
+        strangers = [
+            _steps(fit, it.strangers) for fit, it in zip(fits, levels, strict=True) if it.strangers
+        ]
+        answers = _run(strangers, least)[1]
+        unknown_named = _share([step.doubt(sure_above) is None for step in answers])
+    rates = _rates(steps, labels, least, sure_above, unknown_named)
+    return Tuning(tuple(fits), sure_above, supported, rates, probabilities[-1])
+
+
+def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:
+    probabilities, signals = level.known
+    strangers = level.strangers.signals if level.strangers else None
+    return LevelFit(
+        heads=tuple(
+            HeadFit(dict(it.fitted.settings), int(it.fitted.operations)) for it in level.heads
+        ),
+        power=fit_power(probabilities, labels),
+        thresholds=(0.0,) * probabilities.shape[1],
+        novelty=fit_novelty(signals, probabilities.argmax(axis=1) == labels, strangers),
+    )
+
+
+def _steps(fit: LevelFit, held_out: HeldOut) -> list[Step]:
+    return [
+        make_step(fit, row, np.argsort(-row, kind="stable"), Signals(*signals))
+        for row, signals in zip(
+            calibrate(held_out.probabilities, fit.power), held_out.signals, strict=True
+        )
+    ]
+
+
+def _run(steps: Sequence[Sequence[Step]], least: float) -> tuple[Ints, list[Step]]:
+    """Return the level at which each picture leaves, and its step there."""
+    leaves = np.array([[step.leaves(least) for step in level] for level in steps])
+    leaves[-1] = True
+    exits = leaves.argmax(axis=0)
+    return exits, [steps[level][picture] for picture, level in enumerate(exits)]
+
+
+def _sure_above(steps: Sequence[Step], labels: Ints, precision: float) -> tuple[float, bool]:
+    familiar = np.array([step.doubt(0) is None for step in steps])
+    right = np.array([step.species for step in steps]) == labels
+    probabilities = np.array([step.probability for step in steps])
+    return fit_sure_above(probabilities[familiar], right[familiar], precision)
+
+
+def _rates(
+    steps: Sequence[Sequence[Step]],
+    labels: Ints,
+    least: float,
+    sure_above: float,
+    unknown_named: float | None,
+) -> Rates:
+    exits, answers = _run(steps, least)
+    right = np.array([step.species for step in answers]) == labels
+    named = np.array([step.doubt(sure_above) is None for step in answers])
+    levels = [
+        LevelRates(
+            accuracy=_share(np.array([step.species for step in own]) == labels),
+            exits=_share(exits == level),
+            exit_accuracy=_share(right[exits == level]) if (exits == level).any() else None,
+        )
+        for level, own in enumerate(steps)
+    ]
+    precision = _share(right[named]) if named.any() else None
+    return Rates(len(labels), _share(right), _share(named), precision, unknown_named, tuple(levels))
+
+
+def _share(flags: np.typing.ArrayLike) -> float:
+    return round(float(np.asarray(flags).mean()), 4)
