@@ -1,0 +1,151 @@
+"""Finds the leaves in a picture: roughly in a thumbnail, then exactly within each one's box."""
+
+from typing import NamedTuple
+
+from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.leaf_contrast import contrast_map, fit_paper, split_level
+from edgeid.imaging.leaf_measures import edge_measures
+from edgeid.imaging.leaf_paper import Ground, find_ground
+from edgeid.imaging.leaf_polygon import bounds, polygon_area, smoothed
+from edgeid.imaging.leaf_spots import Spot, find_spots
+from edgeid.imaging.leaf_stalk import without_stalk
+from edgeid.imaging.leaf_trace import trace_leaf
+from edgeid.imaging.leaf_view import Blade, LeafView, Pose, find_pose, moved
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.view import Measures, Subject, View
+
+_THUMBNAIL_PIXELS = 2500
+_LEAST_SIDE = 8
+_TRIES = 3  # spots that may turn out to be specks before the picture is given up
+_CLEAR = 4.5  # a leaf's outline stands this many times above the paper's grain; a knot does not
+_LEAST_OTHER = 0.04  # of the main leaf's area, for anything else to count as a leaf
+
+
+class _Scene(NamedTuple):
+    picture: Picture
+    decoded: int  # the halvings that were decoded; fewer cost a second decoding
+    halvings: int  # of the thumbnail
+    thumbnail: Pixels
+    ground: Ground
+    labels: Ints
+    spots: list[Spot]
+
+
+class Leaf(Subject):
+    def __init__(
+        self, scene: _Scene, spot: Spot, blade: Blade, halvings: int, working_pixels: int
+    ) -> None:
+        super().__init__()
+        self._scene, self._spot, self._blade = scene, spot, blade
+        self._zoom, self._working_pixels = 1 << halvings, working_pixels
+        self._pose = Pose(*find_pose(blade.outline))
+        self.rival = 0.0
+
+    @property
+    def picture_outline(self) -> Floats:
+        """`[n, 2]`: x, y around the blade, in the picture's full-size pixels."""
+        blade, zoom = self._blade, float(self._zoom)
+        left, top = (blade.left + 0.5) * zoom - 0.5, (blade.top + 0.5) * zoom - 0.5
+        return moved(blade.outline, zoom, left, top)
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """The blade's left, top, width and height, in the picture's full-size pixels."""
+        left, top, right, bottom = (max(round(side), 0) for side in bounds(self.picture_outline))
+        picture = self._scene.picture
+        right, bottom = min(right + 1, picture.width), min(bottom + 1, picture.height)
+        return left, top, right - left, bottom - top
+
+    @property
+    def area(self) -> float:
+        """The blade's area, in the picture's full-size pixels."""
+        return polygon_area(self._blade.outline) * self._zoom**2
+
+    def is_speck(self) -> bool:
+        picture, pose = self._scene.picture, self._pose
+        length = pose.length * self._zoom
+        if length < max(5, 0.02 * max(picture.width, picture.height)):
+            return True
+        small = length < max(16, 0.03 * max(picture.width, picture.height))
+        return small and pose.length < 1.8 * pose.breadth
+
+    def _make_view(self, scale: float) -> View:
+        return LeafView(self._blade, self._pose, self._working_pixels * scale)
+
+    def measure(self) -> Measures:
+        return Measures(self.area, *edge_measures(*self._blade), self.rival)
+
+
+def find_leaves(
+    picture: Picture, working_pixels: int, top_scale: float = 1.0, *, every: bool = False
+) -> list[Leaf]:
+    """Return the main leaf, then the others if `every`. A picture without a leaf gives none.
+
+    `top_scale` is the largest view that will be asked for.
+    """
+    wanted = working_pixels * top_scale
+    scene = _survey(picture, 4 * wanted)
+    if scene is None:
+        return []
+    for place, spot in enumerate(scene.spots[:_TRIES]):
+        main = None if spot.clutter else _cut_out(scene, spot, working_pixels, wanted)
+        if main is None:
+            continue
+        least = _LEAST_OTHER * spot.area if every else 0.2 * spot.area
+        others = [
+            leaf
+            for other in scene.spots[place + 1 :]
+            if not other.clutter and other.area >= least
+            if (leaf := _cut_out(scene, other, working_pixels, wanted))
+            if leaf.area >= _LEAST_OTHER * main.area
+        ]
+        if every:
+            return [main, *others]
+        main.rival = max((leaf.area for leaf in others), default=0.0) / main.area
+        return [main]
+    return []
+
+
+def on_plain_background(picture: Picture) -> bool:
+    """Return whether the picture shows a thing on smooth ground, and not a texture."""
+    return bool(find_leaves(picture, 4096))
+
+
+def _survey(picture: Picture, at_least: float) -> _Scene | None:
+    if min(picture.width, picture.height) < _LEAST_SIDE:
+        return None
+    halvings = picture.halvings(_THUMBNAIL_PIXELS)
+    while min(picture.width, picture.height) >> halvings < _LEAST_SIDE:
+        halvings -= 1
+    decoded = min(picture.halvings(at_least), halvings)
+    _halved(picture, decoded)  # first, so that the thumbnail is reduced from it
+    thumbnail = _halved(picture, halvings)
+    ground = find_ground(thumbnail)
+    return _Scene(picture, decoded, halvings, thumbnail, ground, *find_spots(ground))
+
+
+def _halved(picture: Picture, halvings: int) -> Pixels:
+    pixels = picture.pixels((picture.width >> halvings) * (picture.height >> halvings))
+    return pixels if pixels.ndim == 3 else pixels.reshape(*pixels.shape, 1)
+
+
+def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> Leaf | None:
+    box = spot.left, spot.top, spot.right, spot.bottom
+    # The box of a slanted leaf is mostly paper, so its size goes by the leaf's area and length.
+    longest = max(spot.right - spot.left, spot.bottom - spot.top)
+    size, halvings = max(1.5 * spot.area, longest * longest / 4), scene.halvings
+    while halvings and size < (wanted / 2 if halvings > scene.decoded else wanted / 16):
+        size, halvings = 4 * size, halvings - 1
+    pixels = _halved(scene.picture, halvings)
+    paper = fit_paper(scene.thumbnail, scene.ground.kinds, scene.labels, spot.label, box)
+    zoom = 1 << scene.halvings - halvings
+    contrast, left, top = contrast_map(pixels, scene.labels, spot.label, box, zoom, *paper)
+    level = split_level(contrast)
+    if level < _CLEAR * (scene.ground.grain + 1):
+        return None
+    outline = trace_leaf(contrast, level)
+    if outline is None or len(outline) < 8:
+        return None
+    blade = Blade(*without_stalk(smoothed(outline)), contrast, level, pixels, left, top)
+    leaf = Leaf(scene, spot, blade, halvings, working_pixels)
+    return None if leaf.is_speck() else leaf

@@ -1,0 +1,133 @@
+"""How unlike the paper each pixel around a leaf is.
+
+Colour is taken relative to lightness, so a shadow has the paper's colour. Lightness counts too,
+but for less. The paper is a plane in each of the three, fitted beside the leaf.
+"""
+
+import numpy as np
+
+from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.kernel import kernel
+from edgeid.imaging.leaf_paper import PAPER
+
+BORDER = 1  # of zeros around a map, so that every outline closes
+
+_DARK = np.float32(90)  # added to R + G + B, so that noise in the dark is not colour
+_COLOUR_GAIN = np.float32(900)
+_LIGHT_GAIN = 150.0
+
+Box = tuple[int, int, int, int]  # left, top, right and bottom
+
+
+@kernel
+def _tones(red: int, green: int, blue: int) -> tuple[np.float32, np.float32, np.float32]:
+    r, g, b = np.float32(red), np.float32(green), np.float32(blue)
+    light = r + g + b
+    gain = _COLOUR_GAIN / (light + _DARK)
+    return light, (r - g) * gain, (np.float32(0.5) * (r + g) - b) * gain
+
+
+@kernel
+def fit_paper(
+    thumbnail: Pixels, kinds: Pixels, labels: Ints, label: int, box: Box
+) -> tuple[Floats, float]:
+    """Return `[3, 3]`, each tone's value at the origin and its slopes, and the leaf's lightness."""
+    height, width, channels = thumbnail.shape
+    left, top, right, bottom = box
+    place, tone = np.zeros(6), np.zeros((3, 3))
+    leaf_light = leaf_count = 0.0
+    for margin in (2, max(height, width)):
+        for y in range(max(top - margin, 0), min(bottom + margin, height)):
+            for x in range(max(left - margin, 0) + y % 2, min(right + margin, width), 2):
+                pixel = thumbnail[y, x]
+                tones = _tones(pixel[0], pixel[channels // 2], pixel[channels - 1])
+                if labels[y, x] == label:
+                    leaf_light += float(tones[0])
+                    leaf_count += 1
+                elif kinds[y, x] == PAPER:
+                    for index, value in enumerate((1, x, y, x * x, x * y, y * y)):
+                        place[index] += value
+                    for index in range(3):
+                        tone[index, 0] += tones[index]
+                        tone[index, 1] += tones[index] * x
+                        tone[index, 2] += tones[index] * y
+        if place[0] >= 4:
+            break
+    count = max(place[0], 1.0)
+    x0, y0 = place[1] / count, place[2] / count
+    # The 2 keeps the plane level along a direction in which there is little paper.
+    xx, yy = place[3] / count - x0 * x0 + 2, place[5] / count - y0 * y0 + 2
+    xy = place[4] / count - x0 * y0
+    for row in tone:
+        mean = row[0] / count
+        with_x, with_y = row[1] / count - mean * x0, row[2] / count - mean * y0
+        row[1] = (with_x * yy - with_y * xy) / (xx * yy - xy * xy)
+        row[2] = (with_y * xx - with_x * xy) / (xx * yy - xy * xy)
+        row[0] = mean - row[1] * x0 - row[2] * y0
+    return tone, leaf_light / max(leaf_count, 1.0)
+
+
+@kernel
+def contrast_map(
+    pixels: Pixels, labels: Ints, label: int, box: Box, zoom: int, paper: Floats, leaf_light: float
+) -> tuple[Pixels, int, int]:
+    """Return the map of a spot, and its corner in `pixels`, which is `zoom` times the thumbnail."""
+    height, width, channels = pixels.shape
+    left, top = box[0] * zoom, box[1] * zoom
+    # Halving drops odd rows and columns, which the last cell takes back.
+    right = width if box[2] == labels.shape[1] else box[2] * zoom
+    bottom = height if box[3] == labels.shape[0] else box[3] * zoom
+    out = np.zeros((bottom - top + 2 * BORDER, right - left + 2 * BORDER), np.uint8)
+    rows = pixels.reshape(height, width * channels)
+    middle = paper[0, 0] + paper[0, 1] * (box[0] + box[2]) / 2 + paper[0, 2] * (box[1] + box[3]) / 2
+    gain = np.float32(_LIGHT_GAIN / max(middle, leaf_light, 60.0))
+    slope = (
+        np.float32(paper[0, 1] / zoom),
+        np.float32(paper[1, 1] / zoom),
+        np.float32(paper[2, 1] / zoom),
+    )
+    allowed = np.empty(right - left, np.uint8)
+    for y in range(top, bottom):
+        if y % zoom == 0:
+            cells = labels[min(y // zoom, len(labels) - 1)]
+            for cell in range(box[0], -(-right // zoom)):
+                start = cell * zoom - left
+                allowed[start : start + zoom] = 255 * (cells[min(cell, len(cells) - 1)] == label)
+        across, down = (left + 0.5) / zoom - 0.5, (y + 0.5) / zoom - 0.5
+        light0 = np.float32(paper[0, 0] + paper[0, 1] * across + paper[0, 2] * down)
+        red0 = np.float32(paper[1, 0] + paper[1, 1] * across + paper[1, 2] * down)
+        yellow0 = np.float32(paper[2, 0] + paper[2, 1] * across + paper[2, 2] * down)
+        row, target = rows[y, left * channels :], out[y - top + BORDER, BORDER:]
+        if channels == 1:
+            for x in range(len(allowed)):
+                light = (
+                    np.float32(3) * np.float32(row[x]) - light0 - slope[0] * np.float32(np.int32(x))
+                )
+                target[x] = np.uint8(np.int32(min(abs(light) * gain, np.float32(255)))) & allowed[x]
+            continue
+        for x in range(len(allowed)):
+            light, red, yellow = _tones(row[3 * x], row[3 * x + 1], row[3 * x + 2])
+            step = np.float32(np.int32(x))
+            light = (light - light0 - slope[0] * step) * gain
+            red -= red0 + slope[1] * step
+            yellow -= yellow0 + slope[2] * step
+            distance = np.sqrt(light * light + red * red + yellow * yellow)
+            target[x] = np.uint8(np.int32(min(distance, np.float32(255)))) & allowed[x]
+    return out, left - BORDER, top - BORDER
+
+
+@kernel
+def split_level(contrast: Pixels) -> float:
+    """Return the level halfway between the paper and the mean of what lies above that level."""
+    tally = np.zeros(256, np.int64)
+    stride = 1 + int(np.sqrt(contrast.size / 1500))
+    for y in range(0, len(contrast), stride):
+        for x in range(y // stride % stride, contrast.shape[1], stride):
+            tally[contrast[y, x]] += 1
+    count = total = 0
+    for level in range(255, 0, -1):
+        count += tally[level]
+        total += tally[level] * level
+        if count >= 4 and level <= 0.5 * total / count:
+            return level + 0.5
+    return 255.5

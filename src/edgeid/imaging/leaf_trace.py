@@ -1,0 +1,113 @@
+"""Follows a level of a map between its pixels, which gives outlines finer than a pixel."""
+
+import cv2
+import numpy as np
+
+from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.kernel import kernel
+from edgeid.imaging.leaf_polygon import polygon_area
+
+_SQUARE = np.ones((3, 3), np.uint8)
+_LEAST_PIECE = 0.03  # of the largest piece's area
+_MOST_PIECES = 40
+
+
+def trace_leaf(contrast: Pixels, level: float) -> Floats | None:
+    """Return `[n, 2]` x, y, clockwise on the screen, around all that belongs to the leaf."""
+    # A needle or a stalk thinner than a pixel is faint. Unlike a shadow, it is also narrow.
+    opened = np.asarray(cv2.morphologyEx(contrast, cv2.MORPH_OPEN, _SQUARE), np.uint8)
+    lifted = _lift_ridges(contrast, opened)
+    points, ends, areas = _trace(lifted, level)
+    if not len(areas):
+        return None
+    if len(areas) == 1:
+        return points
+    pieces = [
+        points[ends[index] : ends[index + 1]]
+        for index in np.argsort(-areas, kind="stable")[:_MOST_PIECES]
+        if areas[index] >= _LEAST_PIECE * areas.max()
+    ]
+    return _joined(pieces, reach=0.08 * max(contrast.shape) + 2)
+
+
+def _joined(pieces: list[Floats], reach: float) -> Floats:
+    """Bridge the gaps where a thin stem between leaflets was lost."""
+    whole, rest = pieces[0], pieces[1:]
+    while rest:
+        apart = []
+        for piece in rest:
+            gap, here, there = _nearest(whole, piece)
+            if gap > reach:
+                apart.append(piece)
+            else:
+                parts = whole[: here + 1], piece[there:], piece[: there + 1], whole[here:]
+                whole = np.concatenate(parts)
+        if len(apart) == len(rest):
+            break
+        rest = apart
+    return whole
+
+
+@kernel
+def _nearest(first: Floats, second: Floats) -> tuple[float, int, int]:
+    least, here, there = np.inf, 0, 0
+    for i in range(0, len(first), 2 + len(first) // 400):
+        for j in range(0, len(second), 2 + len(second) // 400):
+            gap = (first[i, 0] - second[j, 0]) ** 2 + (first[i, 1] - second[j, 1]) ** 2
+            if gap < least:
+                least, here, there = gap, i, j
+    return np.sqrt(least), here, there
+
+
+@kernel
+def _lift_ridges(contrast: Pixels, opened: Pixels) -> Pixels:
+    source, target = contrast.ravel(), opened.ravel()
+    for index in range(len(source)):
+        target[index] = min(2 * source[index] - target[index], 255)
+    return opened
+
+
+@kernel
+def _trace(field: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
+    """Return the points of every outer outline, where each begins and ends, and their areas."""
+    height, width = field.shape
+    values, floor = field.ravel(), np.uint8(level)
+    seen = np.zeros(len(values), np.bool_)
+    points = np.empty((2 * len(values), 2), np.float32)  # no map has more edges between pixels
+    ends, areas = [0], [0.0]
+    moves = (-width, 1, width, -1)  # up, right, down, left
+    move_x, move_y = (0, 1, 0, -1), (-1, 0, 1, 0)
+    for row in range(1, height - 1, 1 + height // 48):
+        line = field[row]
+        for column in range(1, width - 1):
+            start = row * width + column
+            if line[column] <= floor or line[column - 1] > floor or seen[start]:
+                continue
+            # Walk with the leaf on the right hand, and the paper on the left.
+            at, x, y, heading, count = start, column, row, 0, ends[-1]
+            while True:
+                side = (heading + 3) & 3
+                inside, outside = np.float32(values[at]), np.float32(values[at + moves[side]])
+                share = (inside - np.float32(level)) / (inside - outside)
+                points[count, 0], points[count, 1] = (
+                    x + share * move_x[side],
+                    y + share * move_y[side],
+                )
+                count += 1
+                if heading == 0:
+                    seen[at] = True
+                if values[at + moves[heading] + moves[side]] > floor:
+                    at += moves[heading] + moves[side]
+                    x, y = x + move_x[heading] + move_x[side], y + move_y[heading] + move_y[side]
+                    heading = side
+                elif values[at + moves[heading]] > floor:
+                    at, x, y = at + moves[heading], x + move_x[heading], y + move_y[heading]
+                else:
+                    heading = (heading + 1) & 3
+                if at == start and heading == 0:
+                    break
+            area = polygon_area(points[ends[-1] : count])
+            if area > 0:  # a hole runs the other way round
+                ends.append(count)
+                areas.append(area)
+    return points[: ends[-1]].copy(), np.array(ends), np.array(areas)[1:]
