@@ -1,0 +1,55 @@
+"""One line of text for each entry of the journal, as `watch` and `log` show them."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from edgeid.cli.console import printable
+from edgeid.plugin.sink import Entry, Sink
+
+
+def entry_line(entry: Entry) -> str:
+    record = entry.record
+    if record.path:
+        subject = f"{record.source}/{record.path}"
+    else:
+        subject = f"{record.source} sample {record.sample}" if record.sample else f"{record.source}"
+    if record.page:
+        subject += f" page {record.page}"
+    if record.box:
+        subject += f" leaf at {record.box[0]},{record.box[1]}"
+    if record.status == "identified":
+        verdict = f"{record.species} ({record.candidates[0].probability:.0%})"
+    elif record.status == "unsure" and record.candidates:
+        verdict = f"unsure ({record.reason}), nearest {record.candidates[0].species}"
+    else:
+        verdict = f"{record.status.replace('_', ' ')}: {record.message}"
+    if record.declaration:
+        verdict += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
+    if record.level:
+        operations = record.cost.feature_ops + record.cost.classifier_ops
+        verdict += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
+    if entry.correction:
+        verdict += f"  reviewed as {entry.correction.species or 'no species'}"
+    line = f"{record.time[:10]} {record.time[11:19]}Z  {subject}  {verdict}"
+    return line if line.isprintable() else printable(line)
+
+
+class Printer(Sink):
+    """Shows each new entry on standard output."""
+
+    live = True
+
+    def __init__(self, as_json: bool) -> None:
+        self._line = Entry.to_json if as_json else entry_line
+        self._has_reader = True
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        text = "".join([f"{self._line(entry)}\n" for entry in entries])
+        data = text.encode(sys.stdout.encoding, "backslashreplace")
+        try:
+            # Not through `sys.stdout`, whose lock a stalled reader would hold past the exit.
+            while data and self._has_reader:
+                data = data[os.write(1, data) :]
+        except BrokenPipeError:
+            self._has_reader = False

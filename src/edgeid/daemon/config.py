@@ -1,0 +1,119 @@
+"""The settings of `edgeid watch`, as its TOML file gives them."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, field
+from msgspec.structs import replace
+
+from edgeid.daemon.errors import ConfigError, without_secrets
+from edgeid.model.typed_toml import read_toml
+from edgeid.record import path_text
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Text = Annotated[str, Meta(min_length=1)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of the config."""
+
+
+class SamplesConfig(Section, frozen=True):
+    pattern: Text | None = None
+    table: Text | None = None
+    quiet_seconds: Seconds = 30.0
+
+
+class SourceConfig(Section, frozen=True):
+    at: str | int = ""
+    type: str = ""  # told from `at` if not given
+    name: str = ""  # likewise
+    model: Text | None = None
+    region: tuple[Share, Share, Share, Share] | None = None
+    each_leaf: bool = False
+    dpi: Annotated[float, Meta(gt=0)] | None = None
+    settle_seconds: Seconds = 2.0
+    give_up_seconds: Seconds = 30.0
+    samples: SamplesConfig | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.at == "" and not self.type:
+            raise ValueError("a source needs the key 'at': a folder, a camera or a video")
+        if self.region:
+            left, top, width, height = self.region
+            if not (width and height) or max(left + width, top + height) > 1.000001:
+                raise ValueError("region is [left, top, width, height] and must fit within 0 to 1")
+
+
+class MetricsConfig(Section, frozen=True):
+    host: Text = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65_535)] = 9464
+
+
+class RetentionConfig(Section, frozen=True):
+    days: Annotated[int, Meta(ge=1, le=36_500)]
+
+
+class Config(Section, frozen=True):
+    base: str = "."  # where relative paths start
+    state: Text = "edgeid-state"
+    model: Text | None = None
+    workers: Annotated[int, Meta(ge=1, le=256)] | None = None
+    deadline_seconds: Seconds = 120.0
+    megapixels: Annotated[float, Meta(gt=0)] = 64.0
+    sources: tuple[SourceConfig, ...] = field(default=(), name="source")
+    sinks: tuple[dict[str, Any], ...] = field(default=(), name="sink")
+    metrics: MetricsConfig | None = None
+    retention: RetentionConfig | None = None
+
+    def path(self, text: str | Path) -> Path:
+        """Return a path from the config as an absolute one."""
+        return (self.base / Path(text).expanduser()).absolute()
+
+
+def read_config(path: Path) -> Config:
+    config = read_toml(path, Config, ConfigError)
+    return replace(config, base=str(path.absolute().parent / Path(config.base).expanduser()))
+
+
+def named_sources(config: Config) -> list[SourceConfig]:
+    """Return the sources, each with its type and a name of its own, and `at` as text."""
+    sources = [_completed(source, config) for source in config.sources]
+    counts = Counter(source.name for source in sources)
+    for index, given in enumerate(config.sources):
+        if counts[sources[index].name] > 1 and not given.name:
+            name = without_secrets(path_text(str(sources[index].at)))
+            sources[index] = replace(sources[index], name=name)
+    for name, count in Counter(source.name for source in sources).items():
+        if count > 1:
+            raise ConfigError(f"Two sources are called {name!r}; give each its own `name`.")
+    return sources
+
+
+def _completed(source: SourceConfig, config: Config) -> SourceConfig:
+    at = str(source.at)
+    if source.type not in ("", "folder", "video"):
+        kind, name = source.type, source.type
+    elif at == "rpicam":
+        kind, name = at, at
+    elif "://" in at:
+        kind, name = "video", urlsplit(without_secrets(at)).netloc
+    elif at.isdecimal() and source.type != "folder" and not _is_folder_named(source, config):
+        kind, name = "video", f"camera{at}"
+    else:
+        place = config.path(at)
+        at, name = str(place), path_text(place.name) or "root"
+        # A stat could block on a network mount, so a name that cannot be a file's is not tried.
+        is_video = at.startswith(("/dev/video", "/dev/v4l/"))
+        kind = "video" if is_video or (place.suffix and place.is_file()) else "folder"
+    return replace(source, at=at, type=source.type or kind, name=source.name or name)
+
+
+def _is_folder_named(source: SourceConfig, config: Config) -> bool:
+    """Tell a folder such as `2027` from a camera's number."""
+    return isinstance(source.at, str) and len(source.at) > 2 and config.path(source.at).is_dir()

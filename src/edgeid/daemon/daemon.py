@@ -1,0 +1,184 @@
+"""Puts the parts together, runs them, and ends them in order."""
+
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edgeid.daemon.condition import Condition
+from edgeid.daemon.config import Config, named_sources
+from edgeid.daemon.delivery import Delivery, build_sinks
+from edgeid.daemon.errors import describe
+from edgeid.daemon.feeds import feed_for
+from edgeid.daemon.files.budget import PixelBudget
+from edgeid.daemon.files.nursery import Nursery
+from edgeid.daemon.files.worker import serve
+from edgeid.daemon.journal import Journal
+from edgeid.daemon.models import ModelSlot
+from edgeid.daemon.sources import build_source, model_path
+from edgeid.daemon.state import lock_state
+from edgeid.daemon.station import Station
+from edgeid.daemon.status import SinkStatus, SourceStatus, Status
+from edgeid.errors import EdgeIdError
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.sink import Sink
+from edgeid.record import timestamp
+
+GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """Make it before starting any thread, since it forks. Then `run` it, and `close` it."""
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        once: bool = False,
+        teachable: bool = False,
+        outputs: Sequence[Path] = (),
+        extra_sinks: Mapping[str, Sink] | None = None,
+        registry: Registry | None = None,
+    ) -> None:
+        """If `teachable`, model files need not exist yet. No source reads below `outputs`."""
+        self.config, self.once = config, once
+        self.state = config.path(config.state)
+        self.registry = registry or Registry()
+        self.stop = threading.Event()
+        self.journal_condition = Condition("Journal")
+        self._failure: BaseException | None = None
+        self._started = timestamp()
+        with ExitStack() as closing:
+            self._open(closing, teachable, outputs, extra_sinks or {})
+            self._closing = closing.pop_all()
+
+    def _open(
+        self,
+        closing: ExitStack,
+        teachable: bool,
+        outputs: Sequence[Path],
+        extra_sinks: Mapping[str, Sink],
+    ) -> None:
+        config, sources = self.config, named_sources(self.config)
+        lock = lock_state(self.state)
+        closing.callback(os.close, lock)
+        self.slots = {
+            path: ModelSlot(path, self.registry, may_be_missing=teachable)
+            for path in {model_path(source, config) for source in sources}
+        }
+        budget = PixelBudget(config.megapixels)
+        closing.callback(budget.close)
+        life = partial(serve, config=config, slots=self.slots, registry=self.registry, budget=budget)
+        nursery = Nursery(life, lock)
+        closing.callback(nursery.close)
+        self.journal = Journal(self.state)
+        closing.callback(self.journal.database.close)
+        sinks = {**build_sinks(config, self.registry, self.journal.id), **extra_sinks}
+        self.deliveries = [Delivery(name, sink, self.journal) for name, sink in sinks.items()]
+        outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
+        self.stations: dict[str, Station] = {}
+        for source in sources:
+            if self.once:  # nobody waits half a minute to hear that a file is damaged
+                source = replace(source, give_up_seconds=source.settle_seconds)
+            built, keywords = build_source(source, config, self.registry, outputs, self.once)
+            self.stations[source.name] = Station(
+                config=source,
+                daemon_config=config,
+                source=built,
+                source_keywords=keywords,
+                slot=self.slots[model_path(source, config)],
+                journal=self.journal,
+                journal_condition=self.journal_condition,
+                condition=Condition(f"Source {source.name}"),
+                stop=self.stop,
+                once=self.once,
+                spawn=self.spawn,
+            )
+        workers = config.workers or _cores()
+        self.feeds = {name: feed_for(it, nursery, workers) for name, it in self.stations.items()}
+
+    def spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        """Start a thread. If it raises, the daemon stops and `run` raises, for a clean restart."""
+
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as error:
+                if not self.stop.is_set():
+                    if not isinstance(error, EdgeIdError):
+                        log.exception("The thread %r failed.", name)
+                    self._failure = error
+                    self.stop.set()
+
+        # A daemon thread, so that one stuck on a dead mount cannot keep the process alive.
+        thread = threading.Thread(target=guarded, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def run(self) -> None:
+        """Work until `stop` is set or every source has ended, then let the sinks catch up."""
+        ending = threading.Event()
+        sinks = [self.spawn(f"{it.name} sink", partial(it.run, ending)) for it in self.deliveries]
+        feeds = [self.spawn(name, feed.run) for name, feed in self.feeds.items()]
+        for slot in self.slots.values():
+            self.spawn("model", partial(self._follow, slot))
+        self._join(feeds)
+        ending.set()
+        self.journal.wake()
+        self._join(sinks)
+        self.stop.set()
+        if self._failure:
+            raise EdgeIdError(describe(self._failure)) from self._failure
+
+    def _join(self, threads: Iterable[threading.Thread]) -> None:
+        grace = GRACE_SECONDS
+        for thread in threads:
+            while thread.is_alive() and grace > 0:
+                started, stopping = time.monotonic(), self.stop.is_set()
+                thread.join(1.0)
+                grace -= time.monotonic() - started if stopping else 0
+
+    def _follow(self, slot: ModelSlot) -> None:
+        while not self.stop.wait(1.0):
+            slot.check()
+
+    def status(self) -> Status:
+        """Say how every part is doing. This touches no source and no sink, so it cannot block."""
+        last_seq = self.journal.newest
+        return Status(
+            pid=os.getpid(),
+            started=self._started,
+            last_seq=last_seq,
+            journal_fault=self.journal_condition.fault,
+            sources=[
+                SourceStatus(
+                    name=name,
+                    type=station.config.type,
+                    model=station.slot.model and station.slot.model.name,
+                    activity=self.feeds[name].activity(),
+                    fault=station.condition.fault,
+                    warnings=list(filter(None, [station.slot.condition.fault])),
+                )
+                for name, station in self.stations.items()
+            ],
+            sinks=[
+                SinkStatus(it.name, max(last_seq - it.cursor, 0), it.condition.fault)
+                for it in self.deliveries
+            ],
+        )
+
+    def close(self) -> None:
+        self.stop.set()
+        self._closing.close()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

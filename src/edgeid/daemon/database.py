@@ -1,0 +1,132 @@
+"""The journal's SQLite file: its tables, one writer, and any number of readers."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from edgeid.daemon.errors import StateError
+
+VERSION = 1
+APPLICATION = 0x45444749  # "EDGI"
+FILE_NAME = "journal.sqlite"
+
+TABLES = """
+CREATE TABLE journal (id TEXT NOT NULL);
+
+-- Records and corrections share one sequence, so that a sink needs one cursor.
+CREATE TABLE entries (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    corrects INTEGER,            -- set for a correction, which fills only time, species and json
+    time TEXT NOT NULL, source TEXT, model TEXT, status TEXT, species TEXT, sample TEXT,
+    level INTEGER, operations INTEGER, ms REAL,
+    of_sample INTEGER,           -- a verdict on other records, which totals leave out
+    more INTEGER, path TEXT, place BLOB, json BLOB NOT NULL
+);
+CREATE INDEX by_status ON entries (status);
+CREATE INDEX by_species ON entries (species) WHERE species IS NOT NULL;
+CREATE INDEX by_sample ON entries (sample) WHERE sample IS NOT NULL;
+CREATE INDEX by_corrects ON entries (corrects) WHERE corrects IS NOT NULL;
+
+-- Kept in step with entries, so that a summary does not read them. No key may be NULL.
+CREATE TABLE totals (
+    day TEXT, source TEXT, model TEXT, status TEXT, species TEXT, level INTEGER,
+    count INTEGER, operations INTEGER, ms REAL,
+    PRIMARY KEY (day, source, model, status, species, level)
+) WITHOUT ROWID;
+
+CREATE TABLE models (name TEXT PRIMARY KEY, full_operations REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE cursors (sink TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE files (
+    source TEXT, name BLOB, stamp TEXT NOT NULL, sha256 TEXT NOT NULL, device TEXT NOT NULL,
+    PRIMARY KEY (source, name)
+) WITHOUT ROWID;
+
+-- Samples with pictures that no fused record covers yet.
+CREATE TABLE open_samples (source TEXT, sample TEXT, PRIMARY KEY (source, sample)) WITHOUT ROWID;
+"""
+
+
+class Database:
+    """Threads may share it. Only the process that holds the state's lock opens it to write."""
+
+    def __init__(self, state: Path, *, write: bool = False) -> None:
+        self.path = state.absolute() / FILE_NAME
+        if not write and not self.path.is_file():
+            raise StateError(
+                f"There is no journal in {state}; name the daemon's folder with --state or --config."
+            )
+        self._readers: list[sqlite3.Connection] = []
+        self._write_lock = threading.RLock()
+        with self._explained("opened"):
+            self._writer = self._connect("rwc" if write else "ro")
+            self._check(may_create=write)
+            if write:
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                self._writer.execute("PRAGMA synchronous = FULL")
+                self._writer.execute("PRAGMA journal_size_limit = 8000000")
+            self.id: str = self._writer.execute("SELECT id FROM journal").fetchone()[0]
+
+    def _connect(self, mode: str) -> sqlite3.Connection:
+        address = f"{self.path.as_uri()}?mode={mode}"
+        return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+
+    def _check(self, *, may_create: bool) -> None:
+        application, version, tables = self._writer.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if may_create and not tables:
+            self._writer.executescript(
+                f"PRAGMA journal_mode = WAL; BEGIN; {TABLES} "
+                f"INSERT INTO journal VALUES ('{os.urandom(4).hex()}'); "
+                f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; COMMIT;"
+            )
+        elif application != APPLICATION:
+            raise StateError(f"{self.path} is not an edgeid journal; choose another state folder.")
+        elif version > VERSION:
+            raise StateError(f"{self.path} was written by a newer edgeid; upgrade to open it.")
+
+    @contextmanager
+    def _explained(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise StateError(f"The journal {self.path} cannot be {verb}: {error}.") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Commit all of the block's writes, durably, or none. An inner block joins the outer."""
+        with self._write_lock, self._explained("written"):
+            if self._writer.in_transaction:
+                yield self._writer
+                return
+            self._writer.execute("BEGIN IMMEDIATE")
+            try:
+                yield self._writer
+                self._writer.commit()
+            finally:
+                self._writer.rollback()
+
+    def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """Return a query's rows as they were last committed."""
+        with self._explained("read"):
+            try:
+                reader = self._readers.pop()
+            except IndexError:
+                reader = self._connect("ro")
+                reader.execute("PRAGMA cache_size = -512")
+            try:
+                return reader.execute(query, values).fetchall()
+            finally:
+                self._readers.append(reader)
+
+    def close(self) -> None:
+        while self._readers:
+            self._readers.pop().close()
+        with self._write_lock:
+            self._writer.close()

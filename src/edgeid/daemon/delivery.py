@@ -1,0 +1,96 @@
+"""Leads each sink along the journal with a cursor of its own, so that a dead one stalls nothing."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from edgeid.daemon.condition import Condition, pauses
+from edgeid.daemon.config import Config
+from edgeid.daemon.errors import ConfigError, StateError, describe
+from edgeid.daemon.journal import Journal
+from edgeid.errors import PluginError, suggest
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.sink import Sink
+
+TRIES_WHEN_ENDING = 3
+
+
+def build_sinks(config: Config, registry: Registry, journal_id: str) -> dict[str, Sink]:
+    """Return the config's sinks by name. There is always a `jsonl` among them."""
+    tables = list(config.sinks)
+    if not any(table.get("type") == "jsonl" for table in tables):
+        tables.append({"type": "jsonl"})
+    sinks: dict[str, Sink] = {}
+    for number, table in enumerate(tables, 1):
+        options = dict(table)
+        if "type" not in options:
+            hint = suggest("", registry.names("sink"))
+            raise ConfigError(f"The key 'type' is missing in sink[{number}]. {hint}")
+        kind = str(options.pop("type"))
+        name = str(options.pop("name", kind))
+        if name in sinks:
+            raise ConfigError(f"Two sinks are called {name!r}; give each its own `name`.")
+        try:
+            options = with_full_paths(registry.resolve("sink", kind, options), config)
+            state = config.path(config.state)
+            sinks[name] = registry.build("sink", kind, options, state=state, journal_id=journal_id)
+        except PluginError as error:
+            raise ConfigError(f"In sink[{number}]: {describe(error)}") from error
+    return sinks
+
+
+def with_full_paths(options: Mapping[str, Any], config: Config) -> dict[str, Any]:
+    return {key: config.path(it) if isinstance(it, Path) else it for key, it in options.items()}
+
+
+class Delivery:
+    def __init__(self, name: str, sink: Sink, journal: Journal) -> None:
+        self.name, self.sink = name, sink
+        self.condition = Condition(f"Sink {name}")
+        self.cursor = journal.last_seq() if sink.live else journal.cursors().get(name, 0)
+        self._journal = journal
+        self._saved = self.cursor
+        self._moved: dict[int, Path] = {}
+
+    def run(self, ending: Event) -> None:
+        """Deliver until `ending` is set and the sink has caught up, or has failed too often."""
+        waits, tries_left, opened = pauses(), TRIES_WHEN_ENDING, False
+        while tries_left:
+            try:
+                if not opened:
+                    self.sink.write([])
+                    opened = True
+                    self.condition.recover()
+                last_round = ending.is_set()
+                while self._deliver():
+                    waits = pauses()
+                    self.condition.recover()
+                if last_round:
+                    break
+                self._journal.wait(self.cursor, 3600, ending)
+            except Exception as error:  # noqa: BLE001 - a sink is entered here
+                self.condition.fail(describe(error))
+                if ending.wait(next(waits)):
+                    tries_left -= 1
+                if self.sink.live:
+                    self.cursor = self._journal.last_seq()
+        try:
+            self.sink.close()
+        except Exception as error:  # noqa: BLE001 - a sink is entered here
+            self.condition.fail(describe(error))
+
+    def _deliver(self) -> bool:
+        if entries := self._journal.entries(self.cursor, self.sink.batch):
+            self._moved |= self.sink.write(entries) or {}
+            self.cursor = entries[-1].seq
+        if self.cursor == self._saved or self.sink.live:
+            return bool(entries)
+        try:
+            self._journal.set_cursor(self.name, self.cursor, self._moved)
+        except StateError:
+            if not entries:  # a full disk must not hold back what can still be delivered
+                raise
+        else:
+            self._saved, self._moved = self.cursor, {}
+        return True

@@ -1,0 +1,163 @@
+"""Runs one source of files: its sightings, a lane for each worker, and one committer.
+
+Each source has its own threads and workers, so one that blocks holds up no other.
+"""
+
+import logging
+import os
+import queue
+import threading
+import time
+from contextlib import closing
+from functools import partial
+
+from edgeid.daemon.condition import pauses
+from edgeid.daemon.errors import describe
+from edgeid.daemon.files.jobs import Done, Job, Wait
+from edgeid.daemon.files.ledger import Ledger
+from edgeid.daemon.files.nursery import Nursery
+from edgeid.daemon.files.pending import Pending
+from edgeid.daemon.files.samples import Samples
+from edgeid.daemon.files.worker import Worker, WorkerDiedError
+from edgeid.daemon.models import Loaded
+from edgeid.daemon.station import Station
+from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting
+
+TRIES_ALONE = 2
+IDLE_SECONDS = 300.0  # then a worker ends, and its memory is free
+GATHER_SECONDS = 0.25  # in a backlog, one commit covers this much work
+GRACE_SECONDS = 3.0
+
+log = logging.getLogger(__name__)
+
+
+class FileFeed:
+    def __init__(self, station: Station, nursery: Nursery, lanes: int) -> None:
+        self._station = station
+        self._ledger = Ledger(station.journal, station.name)
+        self._samples = Samples(station)
+        self._pending = Pending(lanes)
+        self._workers = [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]
+        self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(64)
+        self._exhausted = threading.Event()
+
+    def activity(self) -> str:
+        if not self._station.slot.model:
+            return "waiting for a model"
+        waiting = len(self._pending.waiting)
+        counts = {"to do": len(self._pending) - waiting, "still being written": waiting}
+        return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "idle"
+
+    def run(self) -> None:
+        station = self._station
+        station.spawn(f"{station.name} source", self._listen)
+        lanes = [station.spawn(f"{station.name} lane", partial(self._lane, it)) for it in self._workers]
+        committer = station.spawn(f"{station.name} commits", self._commit)
+        while not station.stop.is_set():
+            if not self._exhausted.is_set():
+                self._exhausted.wait(0.5)
+            elif self._pending.wait_until_empty(0.5) or self._only_stragglers():
+                break
+            if not self._pending.ready and not station.once:  # a backlog may hold more of them
+                self._samples.fuse_quiet(job.name for job in self._pending.waiting)
+        self._pending.close()
+        until = time.monotonic() + GRACE_SECONDS
+        for lane in lanes:
+            lane.join(max(until - time.monotonic(), 0))
+        if committer.is_alive():
+            self._finished.put(None)
+            committer.join()
+        if not station.stop.is_set():
+            self._samples.fuse_all()
+
+    def _only_stragglers(self) -> bool:
+        """With `--once`, leave files that another program keeps open to the next run."""
+        waiting = self._pending.waiting
+        limit = time.monotonic() - 3 * self._station.config.settle_seconds
+        if len(waiting) < len(self._pending) or any(job.still_since > limit for job in waiting):
+            return False
+        for job in waiting if self._station.once else ():
+            log.warning("%r is still being written, so it is left for the next run.", job.name)
+        return self._station.once
+
+    def _listen(self) -> None:
+        station, waits = self._station, pauses(5.0)
+        while not station.stop.is_set():
+            try:
+                with closing(station.source.watch(station.stop)) as sightings:
+                    for sighting in sightings:
+                        self._take_in(sighting)
+                        if station.stop.is_set():
+                            break
+                        if isinstance(sighting, ScanEnded):
+                            waits = pauses(5.0)
+                        station.condition.recover()
+                break
+            except Exception as error:  # noqa: BLE001 - a source is entered here
+                station.condition.fail(describe(error))
+                if station.once:
+                    break
+                station.stop.wait(next(waits))
+        self._exhausted.set()
+
+    def _take_in(self, sighting: Sighting) -> None:
+        match sighting:
+            case FilesSeen(root, stamps):
+                self._pending.add(self._ledger.changed(root, stamps))
+            case FilesGone(root, names):
+                spelt = [os.fsencode(name) for name in names]
+                self._station.persist(partial(self._ledger.forget, root, spelt))
+            case ScanEnded(root):
+                for unseen in filter(None, self._ledger.unseen()):
+                    self._station.persist(partial(self._ledger.forget, root, unseen))
+            case _:
+                raise TypeError("a source that yields frames must set `gives_frames`")
+
+    def _lane(self, worker: Worker) -> None:
+        while (jobs := self._pending.take(IDLE_SECONDS)) is not None:
+            if not jobs:
+                worker.end()
+            elif loaded := self._station.slot.loaded:
+                self._work(worker, self._samples.labelled(jobs), loaded)
+            else:
+                self._pending.put_back(jobs)
+                self._station.stop.wait(0.5)
+
+    def _work(self, worker: Worker, jobs: list[Job], loaded: Loaded) -> None:
+        try:
+            outcomes = worker.run(jobs, loaded)
+        except WorkerDiedError as death:
+            # The first death casts suspicion on the whole batch. Only later ones count.
+            fate = death.fate if jobs[0].deaths >= TRIES_ALONE else None
+            if jobs[0].deaths:
+                log.warning("A worker ended (%s) on %r.", death.fate, jobs[0].name)
+            self._pending.put_back([it._replace(deaths=it.deaths + 1, fate=fate) for it in jobs])
+            return
+        self._pending.put_back(jobs[len(outcomes) :])
+        finished = []
+        for job, outcome in zip(jobs, outcomes, strict=False):
+            if isinstance(outcome, Done):
+                finished.append((job, outcome))
+            elif isinstance(outcome, Wait):
+                if job.stamp not in (None, outcome.stamp):  # new content is not to blame
+                    job = job._replace(deaths=0, fate=None)
+                job = job._replace(stamp=outcome.stamp, still_since=outcome.still_since)
+                self._pending.postpone(job, outcome.seconds)
+            else:
+                self._pending.finish([(job, None)])
+        if finished:
+            self._finished.put(finished)
+
+    def _commit(self) -> None:
+        ending = False
+        while not ending:
+            batches = [self._finished.get()]
+            until = time.monotonic() + GATHER_SECONDS
+            while self._pending.ready > 64 and time.monotonic() < until:
+                time.sleep(0.05)
+            batches += [self._finished.get() for _ in range(self._finished.qsize())]
+            ending = None in batches
+            finished = [it for batch in batches for it in batch or ()]
+            if finished and self._station.persist(partial(self._ledger.commit, finished)):
+                self._samples.note(done for _, done in finished)
+                self._pending.finish((job, done.sha256) for job, done in finished)

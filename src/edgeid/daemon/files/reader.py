@@ -1,0 +1,139 @@
+"""In a worker process: decides whether a file is finished and, if so, identifies it."""
+
+import fcntl
+import hashlib
+import os
+import signal
+import stat
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.errors import describe
+from edgeid.daemon.files.budget import PixelBudget
+from edgeid.daemon.files.jobs import Done, Gone, Job, Outcome, Wait
+from edgeid.errors import PictureError
+from edgeid.imaging.decode import is_complete, read_file
+from edgeid.model.model import Model
+from edgeid.plugin.mounts import network_file_system
+from edgeid.plugin.source import stamp
+from edgeid.record import Record, new_record, path_text
+
+MARKED_ENDS = (".jpg", ".jpeg", ".png")
+# What a file that is only partly written looks like.
+MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
+FATES = {
+    "crashed": "The picture crashed the program each time, so it is set aside; save it again.",
+    "timeout": "The picture took longer than `deadline_seconds` each time, so it is set aside.",
+}
+
+
+class Reader:
+    def __init__(
+        self, model: Model, source: SourceConfig, deadline_seconds: float, budget: PixelBudget
+    ) -> None:
+        self.model = model
+        self._source, self._deadline_seconds, self._budget = source, deadline_seconds, budget
+
+    def handle(self, job: Job) -> Outcome:
+        try:
+            status = os.stat(job.path)  # noqa: PTH116 - a Path costs more than the call
+        except (FileNotFoundError, NotADirectoryError):
+            return Gone()
+        except OSError as error:
+            return self._unreadable(job, "", "", f"The file cannot be read: {error.strerror}.")
+        if not stat.S_ISREG(status.st_mode):
+            return Gone()
+        now, device = stamp(status), str(status.st_dev)
+        still_seconds = time.monotonic() - job.still_since if now == job.stamp else 0.0
+        settled = still_seconds >= self._source.settle_seconds and not _has_writer(job.path)
+        if not settled and not job.name.lower().endswith(MARKED_ENDS):
+            return self._wait(job, now)
+        try:
+            data = read_file(os.fsdecode(job.path))
+        except PictureError as error:
+            return self._unreadable(job, now, device, error.message, error.reason)
+        if len(data) != status.st_size or not (settled or is_complete(data)):
+            return self._wait(job, now)
+        if job.known_sha256 and job.known_sha256 == hashlib.sha256(data).hexdigest():
+            return Done(now, job.known_sha256, device, [])
+        records = self._identify(job, data)
+        for record in records:
+            if record.status == "error" and not job.fate:
+                if not settled:
+                    return self._wait(job, now)
+                if record.reason in MAY_GROW and still_seconds < self._source.give_up_seconds:
+                    return Wait(now, job.still_since, self._source.give_up_seconds - still_seconds)
+        sha256 = records[0].sha256 or hashlib.sha256(data).hexdigest()
+        return Done(now, sha256, device, [self._labelled(it, job, sha256) for it in records])
+
+    def _identify(self, job: Job, data: bytes) -> list[Record]:
+        if job.fate:
+            return [self._error(job.fate, FATES[job.fate])]
+        source, records = self._source, []
+        try:
+            # Nothing handles the alarm, so it ends this process even inside native code.
+            signal.setitimer(signal.ITIMER_REAL, self._deadline_seconds)
+            with self._budget.share(data):
+                for found in self.model.examine_all(
+                    data,
+                    declared=job.declared,
+                    dpi=source.dpi,
+                    region=source.region,
+                    each_leaf=source.each_leaf,
+                ):
+                    records.append(found.record)
+                    if found.record.page:
+                        signal.setitimer(signal.ITIMER_REAL, self._deadline_seconds)
+        except Exception as error:  # noqa: BLE001 - a picture is entered here
+            records.append(self._error("failed", f"Identifying it failed: {describe(error)}"))
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        return records
+
+    def _unreadable(
+        self, job: Job, now: str, device: str, message: str, reason: str = "unreadable"
+    ) -> Outcome:
+        source = self._source
+        patience = source.give_up_seconds if reason in MAY_GROW else source.settle_seconds
+        if now != job.stamp or time.monotonic() - job.still_since < patience:
+            return self._wait(job, now)
+        # With no stamp, each scan tries it again: a disk or a network may come back.
+        kept = "" if reason == "unreadable" else now
+        return Done(kept, "", device, [self._labelled(self._error(reason, message), job, None)])
+
+    def _wait(self, job: Job, now: str) -> Wait:
+        since = job.still_since if now == job.stamp else time.monotonic()
+        return Wait(now, since, self._source.settle_seconds)
+
+    def _error(self, reason: str, message: str) -> Record:
+        return new_record(self.model.name, "error", reason=reason, message=message)
+
+    def _labelled(self, record: Record, job: Job, sha256: str | None) -> Record:
+        return replace(
+            record,
+            source=self._source.name,
+            path=path_text(job.name),
+            sha256=sha256,
+            sample=job.sample,
+            declared=record.declared or job.declared,
+        )
+
+
+def _has_writer(path: bytes) -> bool:
+    """Ask Linux, which refuses a read lease on a file that some program has open for writing."""
+    if sys.platform == "linux":
+        with suppress(OSError):  # not our file, or a file system without leases
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                # NFS and SMB refuse leases that their server has not delegated.
+                return not network_file_system(Path(os.fsdecode(path)))
+            finally:
+                os.close(descriptor)
+    return False

@@ -1,0 +1,70 @@
+"""A model file that may be replaced, or may not exist yet, while the daemon runs."""
+
+import logging
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeid.daemon.condition import Condition
+from edgeid.daemon.errors import describe
+from edgeid.errors import EdgeIdError
+from edgeid.model.archive import read_model_file
+from edgeid.model.model import Model
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.source import stamp
+
+log = logging.getLogger(__name__)
+
+
+class Loaded(NamedTuple):
+    model: Model
+    data: bytes  # what workers load, since the file may already be another
+
+
+class ModelSlot:
+    """The last good model read from one path. Sources that name the same path share it."""
+
+    def __init__(self, path: Path, registry: Registry, *, may_be_missing: bool) -> None:
+        self.path = path
+        self.condition = Condition(f"Model {path.name}")
+        self.loaded: Loaded | None = None
+        self._registry = registry
+        self._lock = threading.Lock()
+        self._read_stamp = self._seen_stamp = self._stamp()
+        if self._read_stamp or not may_be_missing:
+            self._load()
+
+    @property
+    def model(self) -> Model | None:
+        """Take it once for each piece of work: it can change at any moment."""
+        return self.loaded and self.loaded.model
+
+    def reload(self) -> None:
+        """Read the file now. If it is bad, raise `ModelError` and keep the old model."""
+        with self._lock:
+            self._read_stamp = self._stamp()
+            self._load()
+            self.condition.recover()
+
+    def check(self) -> None:
+        """Reload a file that has changed, and has since stood still for one call."""
+        before, self._seen_stamp = self._seen_stamp, self._stamp()
+        if before == self._seen_stamp != self._read_stamp:
+            try:
+                self.reload()
+            except EdgeIdError as error:
+                kept = f" {self.model.name} stays in use." if self.model else ""
+                self.condition.fail(describe(error) + kept)
+
+    def _stamp(self) -> str | None:
+        try:
+            return stamp(self.path.stat())
+        except OSError:
+            return None
+
+    def _load(self) -> None:
+        data = read_model_file(self.path)
+        if not self.loaded or data != self.loaded.data:
+            old, self.loaded = self.loaded, Loaded(Model(data, self.path, self._registry), data)
+            if old:
+                log.info("Model %s replaces %s.", self.loaded.model.name, old.model.name)

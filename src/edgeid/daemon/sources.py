@@ -1,0 +1,39 @@
+"""Builds a config's sources, and keeps them away from what the daemon itself writes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from edgeid.daemon.config import Config, SourceConfig
+from edgeid.daemon.delivery import with_full_paths
+from edgeid.daemon.errors import ConfigError, describe
+from edgeid.errors import PluginError
+from edgeid.model.model import BUNDLED
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.source import Source
+
+
+def model_path(source: SourceConfig, config: Config) -> Path:
+    return config.path(source.model or config.model or BUNDLED)
+
+
+def build_source(
+    source: SourceConfig, config: Config, registry: Registry, outputs: Sequence[Path], once: bool
+) -> tuple[Source, dict[str, Any]]:
+    """Return a source, and the keywords for `Registry.build` that make another like it."""
+    state = config.path(config.state).resolve()
+    outputs = [folder.resolve() for folder in outputs]
+    if source.type == "folder":
+        root = Path(str(source.at)).resolve()
+        if root == state or any(root.is_relative_to(folder) for folder in outputs):
+            raise ConfigError(
+                f"edgeid writes to {source.at}, so it would read its own output there; "
+                "watch another folder."
+            )
+    try:
+        options = with_full_paths(registry.resolve("source", source.type, source.options), config)
+        keywords = {"options": options, "at": source.at, "once": once, "exclude": [state, *outputs]}
+        built: Source = registry.build("source", source.type, **keywords)  # type: ignore[arg-type]
+    except PluginError as error:
+        raise ConfigError(f"In the source {source.name!r}: {describe(error)}") from error
+    return built, keywords

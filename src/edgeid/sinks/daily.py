@@ -1,0 +1,78 @@
+"""Log files with one line an entry and one file a day, in which no line is repeated or torn."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+from edgeid.plugin.sink import Entry, Sink
+
+
+class DailyFiles(Sink):
+    """Each write first reads the file's end, so nothing depends on how the last one went."""
+
+    suffix: str
+
+    def __init__(self, folder: Path, journal_id: str) -> None:
+        self._folder, self._journal_id = folder, journal_id
+
+    def header(self, corrections: bool) -> bytes:
+        return b""
+
+    @abstractmethod
+    def lines(self, entries: Sequence[Entry]) -> bytes:
+        """Return one line for each entry, with no line break inside it."""
+
+    @abstractmethod
+    def seq_of(self, line: bytes) -> int:
+        """Return a line's `seq`, or raise `ValueError`."""
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for (corrections, day), run in groupby(entries, _file_of):
+            folder = self._folder / "corrections" if corrections else self._folder
+            folder.mkdir(exist_ok=True)
+            path = folder / f"{day}-{self._journal_id}{self.suffix}"
+            with path.open("a+b") as file:
+                last = self._mend(file)
+                is_new = not file.seek(0, os.SEEK_END)
+                header = self.header(corrections) if is_new else b""
+                file.write(header + self.lines([entry for entry in run if entry.seq > last]))
+                file.flush()
+                os.fsync(file.fileno())
+            if is_new:
+                sync_folder(folder)
+
+    def _mend(self, file: BinaryIO) -> int:
+        """Cut off a torn last line, and return the last `seq` that the file holds."""
+        size, window = file.seek(0, os.SEEK_END), 4096
+        while True:
+            start = file.seek(max(size - window, 0))
+            *lines, torn = file.read().split(b"\n")
+            last = next(filter(None, map(self._seq, reversed(lines[bool(start) :]))), 0)
+            if last or not start:
+                if torn:
+                    file.truncate(size - len(torn))
+                return last
+            window *= 16
+
+    def _seq(self, line: bytes) -> int:
+        try:
+            return self.seq_of(line)
+        except ValueError:  # a header, or something that a person added
+            return 0
+
+
+def _file_of(entry: Entry) -> tuple[bool, str]:
+    return entry.correction is not None, entry.news.time[:10]
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name in a folder survive a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

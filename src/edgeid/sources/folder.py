@@ -1,0 +1,155 @@
+"""A folder and all below it. File events are hints; a periodic scan is the truth."""
+
+import logging
+import os
+import stat
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from threading import Event
+
+from edgeid.errors import EdgeIdError
+from edgeid.imaging.decode import is_picture_name
+from edgeid.plugin.mounts import network_file_system
+from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting, Source, stamp
+from edgeid.sources.hints import Hints
+
+CHUNK = 500
+IDLE_DUTY = 0.002  # the share of a core for scans that nothing has asked for
+POLL_DUTY = 0.001  # likewise, for looking at folders' times where there are no events
+BUSY_DUTY = 0.2  # for scans that a change has asked for
+# Bins, version stores and thumbnail caches of file servers, besides any name with a leading dot.
+OTHERS_FOLDERS = {"__macosx", "@eadir", "#recycle", "#snapshot", "$recycle.bin", "lost+found"}
+
+log = logging.getLogger(__name__)
+
+
+class Folder(Source):
+    def __init__(
+        self,
+        at: str,
+        once: bool = False,
+        exclude: Sequence[Path] = (),
+        events: bool = True,
+        poll_seconds: float = 1.0,
+        scan_seconds: float = 10.0,
+    ) -> None:
+        if min(poll_seconds, scan_seconds) <= 0:
+            raise ValueError("poll_seconds and scan_seconds must be above 0")
+        self._root, self._once, self._exclude, self._events = Path(at), once, exclude, events
+        self._poll_seconds, self._scan_seconds = poll_seconds, scan_seconds
+        self._excluded: tuple[str, ...] = ()
+        self._folder_times: dict[str, int] = {}
+        self._refused: set[str] = set()
+
+    def watch(self, stop: Event) -> Generator[Sighting, None, None]:
+        while not stop.is_set():
+            identity = self._identity()
+            real = self._root.resolve()
+            inside = [it.relative_to(real) for it in self._exclude if it.is_relative_to(real)]
+            self._excluded = tuple(f"{it}/" for it in inside)
+            if self._once:
+                yield from self._scan()
+                return
+            with closing(Hints(real, self._wanted)) as hints:
+                hearing = self._events and hints.listen() and not network_file_system(real)
+                yield from self._follow(identity, hints, hearing, stop)
+
+    def _follow(
+        self, identity: tuple[int, int], hints: Hints, hearing: bool, stop: Event
+    ) -> Iterator[Sighting]:
+        """Go on until the folder is another: deleted and made again, or mounted over."""
+        scan_at = earliest_scan = poll_at = 0.0
+        while not stop.is_set() and not hints.deaf and self._identity() == identity:
+            if hints.take_doubt():
+                scan_at = min(scan_at, earliest_scan)
+            if not hearing and poll_at <= time.monotonic() < scan_at:
+                started = time.thread_time()
+                if self._folders_changed():
+                    scan_at = min(scan_at, earliest_scan)
+                poll_at = time.monotonic() + (time.thread_time() - started) / POLL_DUTY
+            if time.monotonic() >= scan_at:
+                started = time.thread_time()
+                yield from self._scan()
+                cost, now = time.thread_time() - started, time.monotonic()
+                scan_at = now + max(self._scan_seconds, cost / IDLE_DUTY)
+                earliest_scan = now + cost / BUSY_DUTY
+            # Even an empty sighting tells the daemon that the folder still answers.
+            yield from self._look_at(hints.take(self._poll_seconds, CHUNK))
+
+    def _identity(self) -> tuple[int, int]:
+        try:
+            status = self._root.stat()
+        except FileNotFoundError as error:
+            raise EdgeIdError(f"The folder {self._root} does not exist; create it.") from error
+        if not stat.S_ISDIR(status.st_mode):
+            raise EdgeIdError(f"{self._root} is not a folder.")
+        return status.st_dev, status.st_ino
+
+    def _wanted(self, name: str) -> bool:
+        *folders, last = name.split("/")
+        return (
+            is_picture_name(last)
+            and not name.startswith(self._excluded)
+            and all(map(_is_users_folder, folders))
+        )
+
+    def _look_at(self, names: Iterable[str]) -> Iterator[Sighting]:
+        stamps, gone = {}, []
+        for name in names:
+            try:
+                status = (self._root / name).stat()
+            except OSError:
+                gone.append(name)
+            else:
+                if stat.S_ISREG(status.st_mode):
+                    stamps[name] = stamp(status)
+        yield FilesSeen(self._root, stamps)
+        if gone:
+            yield FilesGone(self._root, gone)
+
+    def _folders_changed(self) -> bool:
+        try:
+            return any(
+                (self._root / below).stat().st_mtime_ns != then
+                for below, then in self._folder_times.items()
+            )
+        except OSError:
+            return True
+
+    def _scan(self) -> Iterator[Sighting]:
+        folders, stamps, self._folder_times = [""], {}, {}
+        while folders:
+            for name, its_stamp in self._list(folders.pop(), folders):
+                stamps[name] = its_stamp
+                if len(stamps) == CHUNK:
+                    yield FilesSeen(self._root, dict(sorted(stamps.items())))
+                    stamps = {}
+        yield FilesSeen(self._root, dict(sorted(stamps.items())))
+        yield ScanEnded(self._root)
+
+    def _list(self, below: str, folders: list[str]) -> Iterator[tuple[str, str]]:
+        """Yield one folder's pictures, and add its subfolders. Links to folders are not followed."""
+        try:
+            self._folder_times[below] = (self._root / below).stat().st_mtime_ns
+            with os.scandir(self._root / below) as entries:
+                for entry in entries:
+                    name = below + entry.name
+                    if entry.is_dir(follow_symlinks=False):
+                        if _is_users_folder(entry.name) and f"{name}/" not in self._excluded:
+                            folders.append(f"{name}/")
+                    elif is_picture_name(entry.name):
+                        with suppress(OSError):  # gone already, or a link that leads nowhere
+                            if stat.S_ISREG((status := entry.stat()).st_mode):
+                                yield name, stamp(status)
+        except OSError as error:
+            if not below:
+                raise
+            if not isinstance(error, FileNotFoundError) and below not in self._refused:
+                self._refused.add(below)
+                log.warning("The folder %r cannot be read: %s.", below, error.strerror)
+
+
+def _is_users_folder(name: str) -> bool:
+    return not name.startswith(".") and name.casefold() not in OTHERS_FOLDERS

@@ -1,0 +1,79 @@
+"""Collects the operating system's file events as names that are worth a look."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+
+MOST_NAMES = 30_000  # past this, one scan is cheaper
+
+# Not `modified`, which comes for every write: a file is looked at until it has settled anyway.
+WANTED_EVENTS = [
+    events.FileCreatedEvent,
+    events.FileClosedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+    events.EventsLostEvent,
+]
+
+log = logging.getLogger(__name__)
+
+
+class Hints(events.FileSystemEventHandler):
+    def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
+        self.deaf = False  # the watched folder itself was deleted
+        self._root, self._wanted = str(root), wanted
+        self._prefix = self._root.rstrip("/") + "/"
+        self._names: dict[str, None] = {}
+        self._doubt = False
+        self._changed = threading.Condition()
+        self._observer = Observer()
+
+    def listen(self) -> bool:
+        """Start listening, and say if that worked."""
+        try:
+            self._observer.schedule(self, self._root, recursive=True, event_filter=WANTED_EVENTS)
+            self._observer.start()
+        except OSError as error:
+            log.warning("%s sends no events (%s), so it is polled.", self._root, error.strerror)
+            return False
+        return True
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        with self._changed:
+            if event.is_directory or isinstance(event, events.EventsLostEvent):
+                self._doubt |= not isinstance(event, events.DirCreatedEvent)
+                self.deaf |= isinstance(event, events.DirDeletedEvent) and event.src_path == self._root
+                return
+            for path in filter(None, (event.src_path, event.dest_path)):
+                name = os.fsdecode(path).removeprefix(self._prefix)
+                if len(self._names) >= MOST_NAMES:
+                    self._doubt = True
+                elif self._wanted(name):
+                    self._names[name] = None
+                    self._changed.notify()
+
+    def take(self, seconds: float, most: int) -> list[str]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._names, seconds)
+            names = list(islice(self._names, most))
+            for name in names:
+                del self._names[name]
+            return names
+
+    def take_doubt(self) -> bool:
+        """Say if something has happened that only a scan can make sense of."""
+        with self._changed:
+            doubt, self._doubt = self._doubt, False
+            return doubt
+
+    def close(self) -> None:
+        self._observer.stop()
