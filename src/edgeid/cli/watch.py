@@ -3,6 +3,7 @@
 import signal
 from contextlib import closing
 from pathlib import Path
+from threading import Thread
 
 import click
 from msgspec.structs import replace
@@ -44,7 +45,8 @@ def watch(
     with closing(Daemon(config, once=once, extra_sinks=extra_sinks)) as daemon:
         first = daemon.journal.newest
         for ending in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(ending, lambda *_: daemon.stop.set())
+            # From a thread, since the handler may interrupt a holder of the event's lock.
+            signal.signal(ending, lambda *_: Thread(target=daemon.stop.set).start())
         daemon.run()
         errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
         if once and (errors or daemon.status().faults()):

@@ -76,7 +76,9 @@ class Daemon:
         }
         budget = PixelBudget(config.megapixels)
         closing.callback(budget.close)
-        life = partial(serve, config=config, slots=self.slots, registry=self.registry, budget=budget)
+        life = partial(
+            serve, config=config, slots=self.slots, registry=self.registry, budget=budget
+        )
         nursery = Nursery(life, lock)
         closing.callback(nursery.close)
         self.journal = Journal(self.state)
@@ -162,7 +164,7 @@ class Daemon:
                 SourceStatus(
                     name=name,
                     type=station.config.type,
-                    model=station.slot.model and station.slot.model.name,
+                    model=station.slot.model.name if station.slot.model else None,
                     activity=self.feeds[name].activity(),
                     fault=station.condition.fault,
                     warnings=list(filter(None, [station.slot.condition.fault])),

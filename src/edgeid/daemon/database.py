@@ -58,7 +58,7 @@ class Database:
         self.path = state.absolute() / FILE_NAME
         if not write and not self.path.is_file():
             raise StateError(
-                f"There is no journal in {state}; name the daemon's folder with --state or --config."
+                f"There is no journal in {state}; name its folder with --state or --config."
             )
         self._readers: list[sqlite3.Connection] = []
         self._write_lock = threading.RLock()

@@ -115,7 +115,9 @@ class History:
 
     def totals(self, wanted: Filter) -> list[Total]:
         """Sum up records, without samples' fused ones. Whole days cost almost nothing."""
-        whole_days = all(len(time or "") <= len("2027-01-02") for time in (wanted.since, wanted.until))
+        whole_days = all(
+            len(time or "") <= len("2027-01-02") for time in (wanted.since, wanted.until)
+        )
         if whole_days and (wanted.sample, wanted.path, wanted.reviewed) == (None, None, None):
             test, values = wanted.sql("day")
             query = f"SELECT * FROM totals WHERE {test}"

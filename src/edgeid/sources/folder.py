@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from edgeid.errors import EdgeIdError
-from edgeid.imaging.decode import is_picture_name
+from edgeid.imaging.files import is_picture_name, is_stray
 from edgeid.plugin.mounts import network_file_system
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting, Source, stamp
 from edgeid.sources.hints import Hints
@@ -19,8 +19,6 @@ CHUNK = 500
 IDLE_DUTY = 0.002  # the share of a core for scans that nothing has asked for
 POLL_DUTY = 0.001  # likewise, for looking at folders' times where there are no events
 BUSY_DUTY = 0.2  # for scans that a change has asked for
-# Bins, version stores and thumbnail caches of file servers, besides any name with a leading dot.
-OTHERS_FOLDERS = {"__macosx", "@eadir", "#recycle", "#snapshot", "$recycle.bin", "lost+found"}
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +90,7 @@ class Folder(Source):
         return (
             is_picture_name(last)
             and not name.startswith(self._excluded)
-            and all(map(_is_users_folder, folders))
+            and not any(map(is_stray, folders))
         )
 
     def _look_at(self, names: Iterable[str]) -> Iterator[Sighting]:
@@ -130,14 +128,14 @@ class Folder(Source):
         yield ScanEnded(self._root)
 
     def _list(self, below: str, folders: list[str]) -> Iterator[tuple[str, str]]:
-        """Yield one folder's pictures, and add its subfolders. Links to folders are not followed."""
+        """Yield one folder's pictures, and add its subfolders. No link to a folder is followed."""
         try:
             self._folder_times[below] = (self._root / below).stat().st_mtime_ns
             with os.scandir(self._root / below) as entries:
                 for entry in entries:
                     name = below + entry.name
                     if entry.is_dir(follow_symlinks=False):
-                        if _is_users_folder(entry.name) and f"{name}/" not in self._excluded:
+                        if not is_stray(entry.name) and f"{name}/" not in self._excluded:
                             folders.append(f"{name}/")
                     elif is_picture_name(entry.name):
                         with suppress(OSError):  # gone already, or a link that leads nowhere
@@ -149,7 +147,3 @@ class Folder(Source):
             if not isinstance(error, FileNotFoundError) and below not in self._refused:
                 self._refused.add(below)
                 log.warning("The folder %r cannot be read: %s.", below, error.strerror)
-
-
-def _is_users_folder(name: str) -> bool:
-    return not name.startswith(".") and name.casefold() not in OTHERS_FOLDERS

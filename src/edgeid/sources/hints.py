@@ -51,7 +51,9 @@ class Hints(events.FileSystemEventHandler):
         with self._changed:
             if event.is_directory or isinstance(event, events.EventsLostEvent):
                 self._doubt |= not isinstance(event, events.DirCreatedEvent)
-                self.deaf |= isinstance(event, events.DirDeletedEvent) and event.src_path == self._root
+                self.deaf |= (
+                    isinstance(event, events.DirDeletedEvent) and event.src_path == self._root
+                )
                 return
             for path in filter(None, (event.src_path, event.dest_path)):
                 name = os.fsdecode(path).removeprefix(self._prefix)

@@ -51,7 +51,9 @@ class FileFeed:
     def run(self) -> None:
         station = self._station
         station.spawn(f"{station.name} source", self._listen)
-        lanes = [station.spawn(f"{station.name} lane", partial(self._lane, it)) for it in self._workers]
+        lanes = [
+            station.spawn(f"{station.name} lane", partial(self._lane, it)) for it in self._workers
+        ]
         committer = station.spawn(f"{station.name} commits", self._commit)
         while not station.stop.is_set():
             if not self._exhausted.is_set():

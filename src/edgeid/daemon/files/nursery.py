@@ -86,10 +86,10 @@ def _fork(
     control: socket.socket, connection: Connection, serve: Callable[[Connection], None]
 ) -> int:
     with connection:
-        if pid := os.fork():
-            return pid
-        control.close()
-        _run_and_exit(lambda: serve(connection))
+        if not (pid := os.fork()):
+            control.close()
+            _run_and_exit(lambda: serve(connection))
+    return pid
 
 
 def _run_and_exit(work: Callable[[], None]) -> NoReturn:

@@ -68,7 +68,9 @@ class Samples:
                 if was_open and (records := self._pictures(sample)):
                     declared = next((it.declared for it in reversed(records) if it.declared), None)
                     fused = model.fuse(records, declared=declared)
-                    results.append(Result(replace(fused, source=source, sample=sample), of_sample=True))
+                    results.append(
+                        Result(replace(fused, source=source, sample=sample), of_sample=True)
+                    )
             insert(connection, results)
 
     def _pictures(self, sample: str) -> list[Record]:
