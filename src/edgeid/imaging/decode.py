@@ -1,53 +1,78 @@
-"""Opens a file's bytes as a picture."""
-
-import io
-
-import numpy as np
-import simplejpeg
-from PIL import Image
+"""Opens a file's bytes as a picture. The content decides the format, and never the name."""
 
 from edgeid.errors import PictureError
-from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.files import is_picture_name, read_file
+from edgeid.imaging.formats import jpeg, jpeg_repair, png
+from edgeid.imaging.formats.refusals import READ_FORMATS, unsupported
 from edgeid.imaging.picture import Picture
 
 __all__ = ["count_pages", "is_complete", "is_picture_name", "open_picture", "read_file"]
 
-
-def is_complete(data: bytes) -> bool:
-    """Tell whether this is a JPEG or PNG that reaches its end marker."""
-    return data.endswith((b"\xff\xd9", b"IEND\xaeB`\x82"))
-
-
-def count_pages(data: bytes) -> int:
-    """Return how many pictures a file holds: a TIFF's pages, and otherwise 1."""
-    image = _open(data)
-    return getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_NOT_READ = {
+    "GIF": (b"GIF87a", b"GIF89a"),
+    "JPEG XL": (b"\xff\x0a", b"\0\0\0\x0cJXL "),
+    "JPEG 2000": (b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "),
+    "Photoshop": (b"8BPS",),
+}
 
 
 def open_picture(data: bytes, page: int = 0) -> Picture:
     """Read the header now. The pixels are decoded later, which may also raise `PictureError`."""
-    image = _open(data)
-    image.seek(page)
-    width, height = image.size
+    if data.startswith(jpeg.SIGNATURE):
+        return jpeg.open_jpeg(data)
+    if data.startswith(png.SIGNATURE):
+        return png.open_png(data)
+    kind = _format(data)
+    from edgeid.imaging.formats.general import open_general
 
-    def load(halvings: int) -> tuple[Pixels, int]:
-        try:
-            if image.format != "JPEG" or image.mode != "RGB":
-                return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB")), 0
-            made = min(halvings, 3)
-            pixels = simplejpeg.decode_jpeg(
-                data, min_width=-(-width >> made), min_height=-(-height >> made)
-            )
-            return pixels[: height >> made, : width >> made], made
-        except (OSError, ValueError) as error:
-            raise PictureError("damaged", f"The picture is damaged: {error}.") from error
-
-    return Picture(width, height, load)
+    return open_general(data, kind, page)
 
 
-def _open(data: bytes) -> Image.Image:
-    try:
-        return Image.open(io.BytesIO(data))
-    except OSError as error:
-        raise PictureError("not_a_picture", "The file is not a picture.") from error
+def count_pages(data: bytes) -> int:
+    """Return how many pictures a file holds: a TIFF's pages, and otherwise 1."""
+    if not data.startswith(_TIFF):
+        return 1
+    from edgeid.imaging.formats.general import count_tiff_pages
+
+    return count_tiff_pages(data)
+
+
+def is_complete(data: bytes) -> bool:
+    """Tell whether this is a JPEG or PNG whose structure reaches its end marker."""
+    if data.startswith(jpeg.SIGNATURE):
+        return jpeg_repair.reaches_end(data)
+    return data.startswith(png.SIGNATURE) and png.reaches_end(data)
+
+
+def _format(data: bytes) -> str:
+    """Return Pillow's name for the format."""
+    if data.startswith(_TIFF):
+        return "TIFF"
+    if data.startswith(b"BM") and data[15:18] == b"\0\0\0":
+        return "BMP"
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return "WEBP"
+    if data[4:8] == b"ftyp":
+        brands = data[8 : min(int.from_bytes(data[:4]), 256)]
+        if b"avif" in brands or b"avis" in brands:
+            return "AVIF"
+        if brands.startswith(_HEIF_BRANDS):
+            return "HEIF"
+    raise _refusal(data)
+
+
+def _refusal(data: bytes) -> PictureError:
+    if not data:
+        return PictureError("empty", "The file is empty; copy or save it again.")
+    if b"%PDF-" in data[:1024]:
+        return PictureError(
+            "pdf",
+            "This is a PDF, which is not read; set the scanner to save JPEG, PNG or TIFF, "
+            "or convert the file with `pdftoppm -r 300 -png scan.pdf page`.",
+        )
+    for name, signatures in _NOT_READ.items():
+        if data.startswith(signatures):
+            return unsupported(f"a {name} file")
+    return PictureError("not_a_picture", f"The file is not a picture in {READ_FORMATS} format.")

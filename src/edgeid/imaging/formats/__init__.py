@@ -1,0 +1,1 @@
+"""The parts of the decoder. `edgeid.imaging.decode` is the way in."""

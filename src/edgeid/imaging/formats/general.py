@@ -1,0 +1,200 @@
+"""TIFF, BMP, WebP, AVIF, HEIC and the less plain kinds of PNG, through Pillow."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image, TiffImagePlugin, UnidentifiedImageError
+
+from edgeid.errors import PictureError
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.formats import refusals, tones
+from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.resize import halve
+
+# Pillow's own limit is below a large phone photo, and it warns of metadata that we do not read.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, refusals.MAX_PIXELS)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC = 254, 258, 262
+_PREVIEW_OR_MASK = 0b101
+_STRIP_ROWS = 256
+
+
+def open_general(data: bytes, kind: str, page: int = 0, exif_block: bytes = b"") -> Picture:
+    with _refusing():
+        image = _open(data, kind, page)
+        refusals.check_size(*image.size)
+        if isinstance(image, TiffImagePlugin.TiffImageFile):  # Pillow turns these upright itself
+            exif = Exif(device=" ".join(str(image.tag_v2.get(tag, "")) for tag in DEVICE_TAGS))
+        else:
+            exif = read_exif(exif_block or image.info.get("exif") or b"")
+        stated = image.info.get("dpi")
+        stated = (float(stated[0]), float(stated[1])) if stated else exif.dpi
+    width, height = image.size[::-1] if exif.orientation > 4 else image.size
+    unused = [image]
+
+    def load(halvings: int) -> tuple[Pixels, int]:
+        made = min(halvings, min(width, height, _STRIP_ROWS).bit_length() - 1)
+        with _refusing():
+            # The full-size pixels are let go afterwards, so a second call opens the file again.
+            source = unused.pop() if unused else _open(data, kind, page)
+            return _pixels(source, data, exif.orientation, made), made
+
+    return Picture(width, height, load, real_dpi(stated, exif.device, width, height))
+
+
+def count_tiff_pages(data: bytes) -> int:
+    """A page that cannot be reached counts too, so that it gets its own error."""
+    count = 0
+    try:
+        with _refusing():
+            for _ in _pages(_open_first(data, "TIFF")):
+                count += 1
+    except PictureError as error:
+        if error.reason == "too_large":
+            raise
+        count += 1
+    return max(count, 1)
+
+
+def decode_rare_jpeg(data: bytes, space: str, width: int, height: int) -> Pixels:
+    """Return what simplejpeg would, for a JPEG that it cannot open."""
+    with _refusing():
+        image = _open_first(data, "JPEG").resize((width, height), Image.Resampling.BOX)
+        pixels = np.atleast_3d(np.array(image))
+    return ~pixels if space == "CMYK" else pixels
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except PictureError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise refusals.too_many(refusals.MAX_PIXELS, "pixels") from error
+    except MemoryError as error:
+        raise PictureError(
+            "too_large", "The picture does not fit into memory; save it smaller."
+        ) from error
+    except UnidentifiedImageError as error:
+        raise refusals.damaged("its header is cut short or of an unknown kind") from error
+    except Exception as error:  # each decoder has its own ways to fail on a damaged file
+        if "truncated" in str(error).lower():
+            raise refusals.truncated() from error
+        raise refusals.damaged(" ".join(str(error).split()) or type(error).__name__) from error
+
+
+def _open_first(data: bytes, kind: str) -> Image.Image:
+    if kind != "HEIF":
+        return Image.open(io.BytesIO(data), formats=[kind])
+    try:
+        import pillow_heif  # its wheel is GPL, so it may have been left out
+    except ImportError as error:
+        raise PictureError(
+            "unsupported_format", "HEIC needs pillow-heif; install it, or save the photo as JPEG."
+        ) from error
+    image: Image.Image = pillow_heif.HeifImageFile(io.BytesIO(data))
+    return image
+
+
+def _open(data: bytes, kind: str, page: int) -> Image.Image:
+    image = _open_first(data, kind)
+    if kind == "TIFF":
+        for number, _ in enumerate(_pages(image)):
+            if number == page:
+                return image
+        if page:
+            raise refusals.damaged(f"it has no page {page + 1}")
+        image.seek(0)  # a preview is all that there is
+    return image
+
+
+def _pages(image: Any) -> Iterator[None]:
+    """Move a TIFF to each of its pages, past the previews that scanners and microscopes add."""
+    for frame in range(refusals.MAX_PAGES + 1):
+        try:
+            image.seek(frame)
+        except EOFError:
+            return
+        if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _PREVIEW_OR_MASK:
+            yield
+    raise refusals.too_many(refusals.MAX_PAGES, "pages")
+
+
+def _pixels(image: Image.Image, data: bytes, orientation: int, halvings: int) -> Pixels:
+    """Convert and reduce strip by strip, so that a large scan is in memory only once."""
+    profile = image.info.get("icc_profile") or b""
+    tags = getattr(image, "tag_v2", {})
+    deep = 16 in tags.get(_BITS_PER_SAMPLE, ()) or (image.format == "PNG" and data[24] == 16)
+    image.load()
+    if deep and image.mode in ("RGB", "RGBA"):
+        image = _with_low_bits(image, data)
+    if orientation in _TURNS:
+        image = image.transpose(_TURNS[orientation])
+    convert = _converter(image, white_is_zero=tags.get(_PHOTOMETRIC) == 0)
+    strips = []
+    for strip in _strips(image, image.height >> halvings << halvings):
+        pixels = convert(strip)
+        for _ in range(halvings):
+            pixels = _halved(pixels)
+        strips.append(pixels)
+    pixels = np.concatenate(strips)
+    return pixels if pixels.ndim == 2 else tones.to_srgb(pixels, profile)
+
+
+def _strips(image: Image.Image, height: int) -> Iterator[Image.Image]:
+    for top in range(0, height, _STRIP_ROWS):
+        yield image.crop((0, top, image.width, min(top + _STRIP_ROWS, height)))
+
+
+def _halved(pixels: Pixels) -> Pixels:
+    if pixels.ndim == 3 and pixels.shape[2] == 4:
+        return np.dstack([halve(pixels[:, :, ink].copy()) for ink in range(4)])
+    return halve(pixels)
+
+
+def _converter(image: Image.Image, white_is_zero: bool) -> Callable[[Image.Image], Pixels]:
+    """Return what turns a strip into 8-bit grey, RGB or CMYK."""
+    if image.mode.startswith(("I", "F")):
+        peak = max(np.nan_to_num(strip).max() for strip in _strips(image, image.height))  # type: ignore[call-overload]
+        white = tones.white_level(float(peak), fractions=image.mode == "F")
+        inverse = np.uint8(255 * white_is_zero)
+        return lambda strip: tones.to_8_bits(np.asarray(strip), white) ^ inverse
+    mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
+    if image.has_transparency_data:
+        level = tones.backdrop(image)
+        return lambda strip: np.array(tones.flattened(strip, level, mode))
+    return lambda strip: np.array(strip if strip.mode == mode else strip.convert(mode))
+
+
+def _with_low_bits(image: Image.Image, data: bytes) -> Image.Image:
+    """Pillow keeps the top byte of 16-bit colour, which is nearly nothing of 12 bits."""
+    extremes: Any = image.getextrema()
+    if max(top for _, top in extremes[:3]) >= 16:
+        return image
+    frames = (image.tell(), image.tell() + 1)
+    read, found = cv2.imdecodemulti(
+        np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, None, frames
+    )
+    if not read or found[0].shape[:2] != (image.height, image.width):
+        return image
+    samples = np.atleast_3d(found[0])[:, :, 2::-1]
+    return Image.fromarray(tones.to_8_bits(samples, tones.white_level(float(samples.max()))))

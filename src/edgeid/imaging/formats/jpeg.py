@@ -1,0 +1,150 @@
+"""JPEG, through simplejpeg: it is the fastest decoder, and the only one that notices damage."""
+
+import re
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.formats import jpeg_repair
+from edgeid.imaging.formats.metadata import read_exif, real_dpi
+from edgeid.imaging.formats.refusals import (
+    MAX_PARTS,
+    check_size,
+    damaged,
+    too_many,
+    truncated,
+    unsupported,
+)
+from edgeid.imaging.picture import Picture
+
+SIGNATURE = b"\xff\xd8\xff"
+
+_JFIF, _EXIF, _ICC, _SCAN = 0xE0, 0xE1, 0xE2, 0xDA
+_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA)
+_COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
+_DPI_PER_JFIF_UNIT = {1: 1.0, 2: 2.54}
+_EXTRA_BYTES = re.compile(r"(\d+) extraneous bytes before marker")
+_HARMLESS_EXTRA_BYTES = 16
+
+
+def open_jpeg(data: bytes) -> Picture:
+    frame, scan, stated_dpi, exif_block, profile = _header(data)
+    height, width = data[frame + 5] << 8 | data[frame + 6], data[frame + 7] << 8 | data[frame + 8]
+    check_size(width, height)
+    space = _COLOUR_SPACES.get(data[frame + 9])
+    if data[frame + 1] in _PROGRESSIVE:
+        jpeg_repair.check_scans(data)
+    elif data[frame + 1] not in _SEQUENTIAL:
+        raise unsupported("a lossless JPEG")
+    if data[frame + 4] != 8 or not space:
+        raise unsupported(f"a JPEG of {data[frame + 9]} channels and {data[frame + 4]} bits")
+    orientation, dpi, device = 1, None, ""
+    if exif_block:
+        orientation, exif_dpi, device = read_exif(exif_block)
+        stated_dpi = stated_dpi or exif_dpi
+    if stated_dpi:
+        dpi = real_dpi(stated_dpi, device, width, height)
+
+    def load(halvings: int) -> tuple[Pixels, int]:
+        # Below 16 pixels, two of libjpeg's reductions can give the same size.
+        made = min(halvings, 3) if width >= 16 and height >= 16 else 0
+        # Every 128th byte shows any run of zeros as long as a disk's sector.
+        checked = jpeg_repair.check_zeros(data) if b"\0\0\0\0" in data[scan::128] else data
+        pixels = _decode(checked, space, -(-width >> made), -(-height >> made))
+        if made:
+            pixels = pixels[: height >> made, : width >> made]
+        if space == "GRAY":
+            pixels = pixels[:, :, 0]
+        elif profile or space == "CMYK":
+            from edgeid.imaging.formats.tones import to_srgb
+
+            # A JPEG holds its inks inverted.
+            pixels = to_srgb(~pixels if space == "CMYK" else pixels, profile)
+        return (pixels if orientation == 1 else _upright(pixels, orientation)), made
+
+    if orientation > 4:
+        return Picture(height, width, load, dpi)
+    return Picture(width, height, load, dpi)
+
+
+def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, bytes]:
+    """Return where the frame and the first scan start, the JFIF dpi, the EXIF and the profile."""
+    at, frame, dpi, exif = 2, 0, None, b""
+    profile_parts = []
+    try:
+        for _ in range(MAX_PARTS):
+            marker = data[at + 1]
+            if data[at] != 0xFF or marker == 0xFF:
+                at = jpeg_repair.next_marker(data, at)
+                continue
+            if marker == _SCAN:
+                break
+            end = at + 2 + (data[at + 2] << 8 | data[at + 3])
+            if marker < _JFIF:
+                if marker in _FRAMES and not frame and end - at >= 10:
+                    frame = at
+            elif marker == _JFIF:
+                if (unit := _DPI_PER_JFIF_UNIT.get(data[at + 11])) and data[at + 5] == ord("F"):
+                    across, down = data[at + 12 : at + 14], data[at + 14 : at + 16]
+                    dpi = unit * int.from_bytes(across), unit * int.from_bytes(down)
+            elif marker == _EXIF and not exif and data.startswith(b"Exif\0", at + 4):
+                exif = data[at + 10 : end]
+            elif marker == _ICC and data.startswith(b"ICC_PROFILE\0", at + 4):
+                profile_parts.append(data[at + 18 : end])
+            at = end
+        else:
+            raise too_many(MAX_PARTS, "segments")
+    except IndexError:
+        raise truncated() from None
+    if not frame:
+        raise damaged("it has no frame header")
+    return frame, at, dpi, exif, b"".join(profile_parts)
+
+
+def _decode(data: bytes, space: str, width: int, height: int) -> Pixels:
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
+    except ValueError:
+        pixels = _decode_with_quirks(data, space, width, height)
+    if pixels.shape[0] != height or pixels.shape[1] != width:
+        raise damaged("its headers disagree about its size")
+    return pixels
+
+
+def _decode_with_quirks(data: bytes, space: str, width: int, height: int) -> Pixels:
+    """libjpeg stops at its first complaint, so take the harmless causes away and ask again."""
+    tidied, complete = jpeg_repair.tidy(data), jpeg_repair.reaches_end(data)
+    size = {"min_height": height, "min_width": width}
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(tidied, space, **size)
+    except ValueError as error:
+        complaint = str(error)
+    else:
+        return pixels
+    if not complete:
+        raise truncated()
+    if "subsampling" in complaint:  # legal ratios that TurboJPEG has no name for
+        from edgeid.imaging.formats.general import decode_rare_jpeg
+
+        return decode_rare_jpeg(tidied, space, width, height)
+    # Some webcams leave a few bytes before a marker. Lost data leaves many, or a run of zeros.
+    extra = _EXTRA_BYTES.search(complaint)
+    if not extra or int(extra[1]) > _HARMLESS_EXTRA_BYTES or bytes(64) in tidied:
+        raise damaged(complaint)
+    try:
+        pixels = simplejpeg.decode_jpeg(tidied, space, strict=False, **size)
+    except ValueError as error:
+        raise damaged(error) from error
+    if (pixels[-1, -8:] == 128).all():  # libjpeg's filling for data that never came
+        raise damaged("its data ends early")
+    return pixels
+
+
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation > 4:
+        pixels = np.asarray(cv2.transpose(pixels))
+    axis = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return pixels if axis is None else np.asarray(cv2.flip(pixels, axis))

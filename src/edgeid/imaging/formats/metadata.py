@@ -1,0 +1,76 @@
+"""What a file says about its pixels: which way is up, and how large they are."""
+
+import re
+import struct
+from typing import NamedTuple
+
+# Values that cameras, editors and screens write whatever the picture shows.
+_NOMINAL_DPI = frozenset({72, 96, 100, 120, 144, 180, 192, 220, 230, 240, 300, 314, 350, 480})
+_SCANNER = re.compile(
+    r"scan|perfection|expression|opticpro|opticbook|\blide\b|\bsane\b|naps2|silverfast"
+    r"|(office|desk|laser)jet|workforce",
+    re.IGNORECASE,
+)
+
+_ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
+DEVICE_TAGS = (271, 272, 305)  # make, model and software
+_TEXT, _SHORT, _LONG, _RATIO = 2, 3, 4, 5
+DPI_PER_EXIF_UNIT = {2: 1.0, 3: 2.54}
+
+
+class Exif(NamedTuple):
+    orientation: int = 1
+    dpi: tuple[float, float] | None = None
+    device: str = ""
+
+
+def read_exif(block: bytes) -> Exif:
+    """Read the first directory, as far as it is whole. Pillow takes ten times as long for this."""
+    block = block.removeprefix(b"Exif\0\0")
+    order = "<" if block.startswith(b"II") else ">"
+    numbers: dict[int, float] = {}
+    names = []
+    try:
+        (start,) = struct.unpack_from(order + "I", block, 4)
+        (count,) = struct.unpack_from(order + "H", block, start)
+        for entry in range(start + 2, start + 2 + 12 * min(count, 200), 12):
+            tag, kind, length, value = struct.unpack_from(order + "HHII", block, entry)
+            if kind == _SHORT:
+                (numbers[tag],) = struct.unpack_from(order + "H", block, entry + 8)
+            elif kind == _LONG:
+                numbers[tag] = value
+            elif kind == _RATIO and value + 8 <= len(block):
+                above, below = struct.unpack_from(order + "II", block, value)
+                numbers[tag] = above / below if below else 0
+            elif kind == _TEXT and tag in DEVICE_TAGS and length > 4:
+                names.append(block[value : value + min(length, 200)].decode("latin-1"))
+    except struct.error:
+        pass  # damaged EXIF is common, and says nothing about the pixels
+    unit = DPI_PER_EXIF_UNIT.get(int(numbers.get(_UNIT, 2)), 0)
+    dpi = numbers.get(_X_RESOLUTION, 0) * unit, numbers.get(_Y_RESOLUTION, 0) * unit
+    orientation = int(numbers.get(_ORIENTATION, 1))
+    return Exif(orientation if 1 <= orientation <= 8 else 1, dpi if unit else None, " ".join(names))
+
+
+def real_dpi(
+    stated: tuple[float, float] | None, device: str, width: int, height: int
+) -> float | None:
+    """Return the stated resolution if it is a measurement, and None if it is a mere default."""
+    if not stated:
+        return None
+    across, down = stated
+    if not (75 <= across + 0.5 < 1e8 and abs(across - down) <= 0.01 * across):
+        return None
+    if round(across) in _NOMINAL_DPI and not (
+        _SCANNER.search(device) or _is_a_page(width / across, height / across)
+    ):
+        return None
+    return float(round(across))  # formats that count in metres or centimetres store 599.9988
+
+
+def _is_a_page(*inches: float) -> bool:
+    """Tell whether this is A4, US Letter, or a flatbed's glass, which holds both."""
+    short, long = sorted(inches)
+    return min(abs(short - 8.27), abs(short - 8.5)) < 0.03 and (
+        min(abs(long - 11), abs(long - 11.69)) < 0.03
+    )
