@@ -24,6 +24,7 @@ def edgeid_classifiers() -> Factories:
         "svm": "edgeid.classifiers.svm:Svm",
         "forest": "edgeid.classifiers.forest:Forest",
         "linear": "edgeid.classifiers.linear:Linear",
+        "kernel": "edgeid.classifiers.kernel:Kernel",
     }
 
 

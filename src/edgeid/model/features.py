@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from msgspec.structs import replace
 
-from edgeid.errors import EdgeIdError, PluginError, RecipeError, suggest
+from edgeid.errors import EdgeIdError, PictureError, PluginError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.frame import Frame
 from edgeid.imaging.leaf import find_leaves
@@ -104,22 +104,32 @@ class Vectors:
         """Return `[grid * grid, d]`."""
         rows = self._rows.get((feature, grid))
         if rows is None:
-            extractor = feature.extractor
+            prepared = self.prepare(feature)
             try:
-                if feature not in self._prepared:
-                    view = self.subject.view(feature.spec.scale)
-                    self._prepared[feature] = extractor.prepare(view)
-                    self.operations += int(extractor.operations(view))
-                rows = extractor.describe(self._prepared[feature], grid)
-            except EdgeIdError:
-                raise
+                rows = self._rows[feature, grid] = feature.extractor.describe(prepared, grid)
             except Exception as error:
-                raise PluginError(
-                    f"The extractor {feature.spec.name!r} failed: {type(error).__name__}: {error}"
-                ) from error
-            self._rows[feature, grid] = rows
+                raise _failure(feature, error) from error
         return rows
+
+    def prepare(self, feature: Feature) -> Any:
+        """Do the work that a feature's grids share."""
+        if feature not in self._prepared:
+            view = self.subject.view(feature.spec.scale)
+            try:
+                self._prepared[feature] = feature.extractor.prepare(view)
+                self.operations += int(feature.extractor.operations(view))
+            except Exception as error:
+                raise _failure(feature, error) from error
+        return self._prepared[feature]
 
     def joined(self, features: Sequence[Feature], grid: int) -> Floats:
         parts = [self.of(feature, grid) for feature in features]
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+def _failure(feature: Feature, error: Exception) -> EdgeIdError:
+    if isinstance(error, PictureError):  # a view decodes more of the file when it must
+        return PictureError(error.reason, error.message)
+    return PluginError(
+        f"The extractor {feature.spec.name!r} failed: {type(error).__name__}: {error}"
+    )

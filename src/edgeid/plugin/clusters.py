@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints
 
-ROUNDS = 5
+ROUNDS = 4
 
 
 def cluster(rows: Floats, count: int) -> Ints:
@@ -14,17 +14,32 @@ def cluster(rows: Floats, count: int) -> Ints:
     and does not give a lone outlier a group of its own as a farthest-point start would.
     """
     groups = np.zeros(len(rows), np.int64)
-    for _ in range(count - 1):
-        parts = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-        widest = max(parts, key=lambda part: rows[part].var(axis=0).sum() * len(part))
-        centred = rows[widest] - rows[widest].mean(axis=0)
+    if count < 2:
+        return groups
+    spreads = [1.0]
+    while len(spreads) < count and max(spreads) > 0:
+        widest = int(np.argmax(spreads))
+        members = np.flatnonzero(groups == widest)
+        centred = rows[members] - rows[members].mean(axis=0)
         along = centred @ centred[(centred**2).sum(axis=1).argmax()]
         for _ in range(ROUNDS):
-            along = centred @ (along @ centred)
-            along /= np.abs(along).max() + 1e-30
-        groups[widest[along > 0]] = len(parts)
-        for _ in range(ROUNDS):
-            centres = np.array([rows[groups == group].mean(axis=0) for group in np.unique(groups)])
-            groups = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).argmin(axis=1)
-        groups = np.unique(groups, return_inverse=True)[1]
-    return groups
+            along = centred @ (along / (np.abs(along).max() + 1e-30) @ centred)
+        upper = along > 0
+        groups[members[upper]] = len(spreads)
+        spreads[widest] = _spread(centred[~upper])
+        spreads.append(_spread(centred[upper]))
+    for _ in range(ROUNDS):
+        centres = group_means(rows, groups)
+        groups = ((centres**2).sum(axis=1) - 2 * rows @ centres.T).argmin(axis=1)
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def group_means(rows: Floats, groups: Ints) -> Floats:
+    """Return the mean row of each group that has any."""
+    members = (groups == np.unique(groups)[:, None]).astype(rows.dtype)
+    means: Floats = members @ rows / members.sum(axis=1, keepdims=True)
+    return means
+
+
+def _spread(rows: Floats) -> float:
+    return float(((rows - rows.mean(axis=0)) ** 2).sum()) if len(rows) > 1 else 0.0

@@ -91,6 +91,12 @@ class Learner:
                 settings,
             )
 
+    def opinions(self, fitted: Fitted, copies: Flags) -> Floats:
+        """Return `[copies, patches, species]`, over the species that it was fitted on."""
+        rows = self.rows[copies]
+        with self._entered():
+            return fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
+
     def prototypes(self, fitted: Fitted, copies: Flags | slice = slice(None)) -> Prototypes:
         copies = self.labelling.original & _as_flags(copies, len(self.rows))
         embeddings, features = self._place(fitted, self.rows[copies])
@@ -102,8 +108,7 @@ class Learner:
         rows = self.rows[split.judge]
         known = np.unique(self.labelling.labels[split.fit])
         opinions = np.zeros((*rows.shape[:2], self.labelling.species_count), np.float32)
-        with self._entered():
-            opinions[..., known] = fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
+        opinions[..., known] = self.opinions(fitted, split.judge)
         return Judged(
             opinions, *self._place(fitted, rows), self.prototypes(fitted, split.fit), known
         )

@@ -1,0 +1,183 @@
+"""Discriminant analysis: the few directions in which species differ. Two classifiers build on it."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeid.classifiers.export import OPSETS
+from edgeid.classifiers.temperature import fit_temperature, softmax
+from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
+from edgeid.plugin.clusters import cluster, group_means
+
+ROWS_A_CENTRE = 3  # at least, on average
+SEARCH_FOLDS = 3
+
+
+class Space(NamedTuple):
+    """An embedding in which the pictures around a centre spread about equally every way."""
+
+    mean: Floats  # [features]
+    projection: Floats  # [features, embedding]
+    centres: Floats  # [centres, embedding]
+    owners: Ints  # each centre's species, in order
+
+    def embed(self, rows: Floats) -> Floats:
+        return (rows - self.mean) @ self.projection
+
+
+class Step(NamedTuple):
+    """An ONNX node. An array among its inputs becomes a constant."""
+
+    kind: str
+    inputs: Sequence[str | NDArray[Any]]
+    output: str
+    attributes: dict[str, Any] | None = None
+
+
+class Scorer(ABC):
+    """From an embedding to a score for each species, where a lead of 1 is a clear one."""
+
+    operations: int
+
+    @abstractmethod
+    def scores(self, embedding: Floats) -> Floats: ...
+
+    @abstractmethod
+    def steps(self) -> list[Step]:
+        """Return the nodes from "embedding" to "scores"."""
+
+
+class Discriminant(Classifier):
+    def __init__(
+        self, shrinkage: tuple[float, ...], centres: tuple[int, ...], dimensions: int
+    ) -> None:
+        if not shrinkage or not all(0 < value <= 1 for value in shrinkage):
+            raise ValueError("shrinkage must list values above 0 and up to 1")
+        if not centres or min(centres) < 1 or dimensions < 1:
+            raise ValueError("centres and dimensions must be 1 or more")
+        self._shrinkages, self._centres, self._dimensions = shrinkage, centres, dimensions
+
+    @abstractmethod
+    def scorer(self, space: Space, features: Floats, labels: Ints) -> Scorer: ...
+
+    def fit(
+        self,
+        features: Floats,
+        labels: Ints,
+        folds: Ints,
+        seed: int,
+        settings: Settings | None = None,
+    ) -> Fitted:
+        settings = settings or self._search(features, labels, folds)
+        (space,) = self._spaces(features, labels, settings["centres"], [settings["shrinkage"]])
+        return _Fit(space, self.scorer(space, features, labels), labels.max() + 1, settings)
+
+    def _search(self, features: Floats, labels: Ints, folds: Ints) -> Settings:
+        grid = list(itertools.product(self._centres, self._shrinkages))
+        scores: list[list[Floats]] = [[] for _ in grid]
+        truth = []
+        # Folds are merged, as fewer and harder trials choose as well and cost less.
+        folds = np.where(folds < 0, -1, folds % SEARCH_FOLDS)
+        for fold in np.unique(folds[folds >= 0]):
+            rows, (known, own) = (
+                features[folds != fold],
+                np.unique(labels[folds != fold], return_inverse=True),
+            )
+            held = (folds == fold) & np.isin(labels, known)
+            if len(known) < 2 or not held.any():
+                continue
+            truth.append(labels[held])
+            spaces = (self._spaces(rows, own, count, self._shrinkages) for count in self._centres)
+            for found, space in zip(scores, itertools.chain.from_iterable(spaces), strict=True):
+                given = self.scorer(space, rows, own).scores(space.embed(features[held]))
+                found.append(np.full((len(given), labels.max() + 1), given.min(), np.float32))
+                found[-1][:, known] = given
+        fits = [(0.1, 0.0)]  # with nothing to hold out, the first settings stand
+        if truth:
+            fits = [fit_temperature(np.concatenate(it), np.concatenate(truth)) for it in scores]
+        best = int(np.argmin([loss for _, loss in fits]))
+        return {"centres": grid[best][0], "shrinkage": grid[best][1], "temperature": fits[best][0]}
+
+    def _spaces(
+        self, features: Floats, labels: Ints, centres: int, shrinkages: Sequence[float]
+    ) -> Iterator[Space]:
+        from scipy import linalg
+
+        mean, deviation = features.mean(axis=0), features.std(axis=0)
+        # The floor keeps a bin that is almost always empty from being blown up into noise.
+        gain = np.where(deviation > 1e-7, 1 / (deviation + 0.05 * np.median(deviation) + 1e-12), 0)
+        rows = features - mean
+        rows *= gain
+        parts = []
+        for species in range(labels.max() + 1):
+            own = np.flatnonzero(labels == species)
+            groups = cluster(rows[own], min(centres, len(own) // ROWS_A_CENTRE))
+            parts.append(group_means(rows[own], groups))
+            rows[own] -= parts[-1][groups]
+        means = np.concatenate(parts)
+        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        middle = group_means(means, owners).mean(axis=0)
+        means -= middle
+        within = rows.T @ rows / len(rows)
+        target = (within.diagonal() + within.diagonal().mean()) / 2 + 1e-6
+        for shrinkage in shrinkages:
+            spread = within * np.float32(1 - shrinkage) + np.diag(target * np.float32(shrinkage))
+            directions = linalg.cho_solve(linalg.cho_factor(spread, check_finite=False), means.T)
+            sizes, axes = linalg.eigh((means @ directions).astype(np.float64))
+            kept = np.flatnonzero(sizes > sizes.max() * 1e-5)[-self._dimensions :]
+            projection = directions @ (axes[:, kept] / np.sqrt(sizes[kept])).astype(np.float32)
+            if not len(kept):  # no feature tells any species apart
+                projection = np.zeros((len(mean), 1), np.float32)
+            origin = mean + np.divide(middle, gain, out=np.zeros_like(mean), where=gain > 0)
+            yield Space(origin, projection * gain[:, None], means @ projection, owners)
+
+
+class _Fit(Fitted):
+    def __init__(self, space: Space, scorer: Scorer, species: int, settings: Settings) -> None:
+        self._space, self._scorer, self._species = space, scorer, int(species)
+        self.settings = settings
+        self.operations = space.projection.size + scorer.operations
+
+    def probabilities(self, rows: Floats) -> Floats:
+        return softmax(self._scorer.scores(self.embedding(rows)), self.settings["temperature"])
+
+    def embedding(self, rows: Floats) -> Floats:
+        return self._space.embed(rows)
+
+    def export(self) -> bytes:
+        from onnx import TensorProto, helper, numpy_helper
+
+        steps = [
+            Step("Sub", ["features", self._space.mean], "centred"),
+            Step("MatMul", ["centred", self._space.projection], "embedding"),
+            *self._scorer.steps(),
+            Step("Div", ["scores", np.array(self.settings["temperature"])], "sharpened"),
+            Step("Softmax", ["sharpened"], "probabilities"),
+        ]
+        nodes, constants = [], []
+        for kind, inputs, output, attributes in steps:
+            names = [it if isinstance(it, str) else f"{output}{at}" for at, it in enumerate(inputs)]
+            constants += [
+                numpy_helper.from_array(it.astype(np.float32) if it.dtype.kind == "f" else it, name)
+                for it, name in zip(inputs, names, strict=True)
+                if not isinstance(it, str)
+            ]
+            nodes.append(helper.make_node(kind, names, [output], **attributes or {}))
+        features, axes = self._space.projection.shape
+        given, *outputs = (
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, width])
+            for name, width in [
+                ("features", features),
+                ("probabilities", self._species),
+                ("embedding", axes),
+            ]
+        )
+        graph = helper.make_graph(nodes, "discriminant", [given], outputs, constants)
+        opset = helper.make_opsetid("", OPSETS[""])
+        return bytes(
+            helper.make_model(graph, ir_version=8, opset_imports=[opset]).SerializeToString()
+        )

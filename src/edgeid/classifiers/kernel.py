@@ -1,0 +1,78 @@
+"""Kernel ridge regression on a discriminant embedding."""
+
+import numpy as np
+
+from edgeid.classifiers.discriminant import Discriminant, Scorer, Space, Step
+from edgeid.plugin.classifier import Floats, Ints
+from edgeid.plugin.clusters import cluster, group_means
+
+MOST_LANDMARKS_EACH = 16
+RIDGE = 0.05
+BLOCK_ROWS = 4096
+
+
+class Kernel(Discriminant):
+    """Discriminant analysis, then Gaussian kernels: curved borders for little more than `linear`.
+
+    The kernels sit on at most about `landmarks` points, so the cost does not grow with the
+    pictures. A larger `gamma` makes them narrower. Every species counts the same.
+    """
+
+    def __init__(
+        self,
+        shrinkage: tuple[float, ...] = (0.15, 0.5),
+        centres: tuple[int, ...] = (3,),
+        dimensions: int = 96,
+        landmarks: int = 500,
+        gamma: float = 1.0,
+    ) -> None:
+        super().__init__(shrinkage, centres, dimensions)
+        if landmarks < 1 or not 0 < gamma <= 100:
+            raise ValueError("landmarks must be 1 or more, and gamma above 0 and up to 100")
+        self._landmarks, self._gamma = landmarks, gamma
+
+    def scorer(self, space: Space, features: Floats, labels: Ints) -> Scorer:
+        counts = np.bincount(labels)
+        points = space.embed(features)
+        each = int(np.clip(self._landmarks // len(counts), 2, MOST_LANDMARKS_EACH))
+        members = (points[labels == species] for species in range(len(counts)))
+        landmarks = np.concatenate([group_means(own, cluster(own, each)) for own in members])
+        gamma = self._gamma / (2 * (space.centres**2).sum(axis=1).mean() + 1e-9)
+        return _Ridge(landmarks, np.float32(gamma), points, labels)
+
+
+class _Ridge(Scorer):
+    def __init__(self, landmarks: Floats, gamma: np.float32, points: Floats, labels: Ints) -> None:
+        # -gamma |x - l|^2 as one matrix product, less a term of x alone.
+        self._gamma = gamma
+        self._slopes, self._offsets = 2 * gamma * landmarks.T, -gamma * (landmarks**2).sum(axis=1)
+        counts = np.bincount(labels)
+        importance = np.sqrt(len(labels) / len(counts) / counts)
+        targets = np.eye(len(counts)) - 1 / len(counts)
+        normal = RIDGE * self._kernels(landmarks).astype(np.float64) + 1e-3 * np.eye(len(landmarks))
+        wanted = np.zeros((len(landmarks), len(counts)))
+        for start in range(0, len(points), BLOCK_ROWS):
+            own = labels[start : start + BLOCK_ROWS]
+            kernels = self._kernels(points[start : start + BLOCK_ROWS]) * importance[own, None]
+            normal += kernels.T @ kernels
+            wanted += kernels.T @ (targets * importance[:, None])[own]
+        self._weights = np.linalg.solve(normal, wanted).astype(np.float32)
+        self.operations = self._slopes.size + self._weights.size
+
+    def _kernels(self, embedding: Floats) -> Floats:
+        own = self._gamma * (embedding**2).sum(axis=1, keepdims=True)
+        kernels: Floats = np.exp(embedding @ self._slopes + self._offsets - own)
+        return kernels
+
+    def scores(self, embedding: Floats) -> Floats:
+        return self._kernels(embedding) @ self._weights
+
+    def steps(self) -> list[Step]:
+        return [
+            Step("Gemm", ["embedding", self._slopes, self._offsets], "nearness"),
+            Step("ReduceSumSquare", ["embedding"], "length", {"axes": [1]}),
+            Step("Mul", ["length", np.array(self._gamma)], "own"),
+            Step("Sub", ["nearness", "own"], "exponent"),
+            Step("Exp", ["exponent"], "kernels"),
+            Step("MatMul", ["kernels", self._weights], "scores"),
+        ]
