@@ -69,6 +69,12 @@ class Leaf(Subject):
         small = length < max(16, 0.03 * max(picture.width, picture.height))
         return small and pose.length < 1.8 * pose.breadth
 
+    def could_lie_beside(self, main: "Leaf") -> bool:
+        """Say whether this is another leaf, and not a crumb, a stain or a label."""
+        filled = polygon_area(self._blade.outline) / (self._pose.length * self._pose.breadth)
+        clear = self._blade.level > 0.4 * main._blade.level
+        return clear and filled < 0.86 and self.area >= _LEAST_OTHER * main.area
+
     def _make_view(self, scale: float) -> View:
         return LeafView(self._blade, self._pose, self._working_pixels * scale)
 
@@ -95,9 +101,9 @@ def find_leaves(
         others = [
             leaf
             for other in scene.spots[place + 1 :]
-            if not other.clutter and other.area >= least
+            if not other.clutter and not other.fringe and other.area >= least
             if (leaf := _cut_out(scene, other, working_pixels, wanted))
-            if leaf.area >= _LEAST_OTHER * main.area
+            if leaf.could_lie_beside(main)
         ]
         if every:
             return [main, *others]

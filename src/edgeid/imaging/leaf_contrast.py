@@ -15,6 +15,7 @@ BORDER = 1  # of zeros around a map, so that every outline closes
 _DARK = np.float32(90)  # added to R + G + B, so that noise in the dark is not colour
 _COLOUR_GAIN = np.float32(900)
 _LIGHT_GAIN = 150.0
+_AWAY = 1.5
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom
 
@@ -30,19 +31,20 @@ def _tones(red: int, green: int, blue: int) -> tuple[np.float32, np.float32, np.
 @kernel
 def fit_paper(
     thumbnail: Pixels, kinds: Pixels, labels: Ints, label: int, box: Box
-) -> tuple[Floats, float]:
-    """Return `[3, 3]`, each tone's value at the origin and its slopes, and the leaf's lightness."""
+) -> tuple[Floats, Floats]:
+    """Return `[3, 3]`, each tone's value at the origin and its slopes, and the leaf's tones."""
     height, width, channels = thumbnail.shape
     left, top, right, bottom = box
     place, tone = np.zeros(6), np.zeros((3, 3))
-    leaf_light = leaf_count = 0.0
+    leaf, leaf_count = np.zeros(3), 0
     for margin in (2, max(height, width)):
         for y in range(max(top - margin, 0), min(bottom + margin, height)):
             for x in range(max(left - margin, 0) + y % 2, min(right + margin, width), 2):
                 pixel = thumbnail[y, x]
                 tones = _tones(pixel[0], pixel[channels // 2], pixel[channels - 1])
                 if labels[y, x] == label:
-                    leaf_light += float(tones[0])
+                    for index in range(3):
+                        leaf[index] += tones[index]
                     leaf_count += 1
                 elif kinds[y, x] == PAPER:
                     for index, value in enumerate((1, x, y, x * x, x * y, y * y)):
@@ -64,12 +66,12 @@ def fit_paper(
         row[1] = (with_x * yy - with_y * xy) / (xx * yy - xy * xy)
         row[2] = (with_y * xx - with_x * xy) / (xx * yy - xy * xy)
         row[0] = mean - row[1] * x0 - row[2] * y0
-    return tone, leaf_light / max(leaf_count, 1.0)
+    return tone, leaf / max(leaf_count, 1)
 
 
 @kernel
 def contrast_map(
-    pixels: Pixels, labels: Ints, label: int, box: Box, zoom: int, paper: Floats, leaf_light: float
+    pixels: Pixels, labels: Ints, label: int, box: Box, zoom: int, paper: Floats, leaf: Floats
 ) -> tuple[Pixels, int, int]:
     """Return the map of a spot, and its corner in `pixels`, which is `zoom` times the thumbnail."""
     height, width, channels = pixels.shape
@@ -79,8 +81,11 @@ def contrast_map(
     bottom = height if box[3] == labels.shape[0] else box[3] * zoom
     out = np.zeros((bottom - top + 2 * BORDER, right - left + 2 * BORDER), np.uint8)
     rows = pixels.reshape(height, width * channels)
-    middle = paper[0, 0] + paper[0, 1] * (box[0] + box[2]) / 2 + paper[0, 2] * (box[1] + box[3]) / 2
-    gain = np.float32(_LIGHT_GAIN / max(middle, leaf_light, 60.0))
+    middle = paper[:, 0] + paper[:, 1] * (box[0] + box[2]) / 2 + paper[:, 2] * (box[1] + box[3]) / 2
+    gain = np.float32(_LIGHT_GAIN / max(middle[0], leaf[0], 60.0))
+    redder, yellower = leaf[1] - middle[1], leaf[2] - middle[2]
+    unit = _AWAY / np.sqrt(redder * redder + yellower * yellower + 400)
+    to_red, to_yellow = np.float32(redder * unit), np.float32(yellower * unit)
     slope = (
         np.float32(paper[0, 1] / zoom),
         np.float32(paper[1, 1] / zoom),
@@ -112,6 +117,9 @@ def contrast_map(
             red -= red0 + slope[1] * step
             yellow -= yellow0 + slope[2] * step
             distance = np.sqrt(light * light + red * red + yellow * yellow)
+            # Shade deepens the paper's own colour, which takes it further from the leaf's.
+            distance += min(red * to_red + yellow * to_yellow, np.float32(0))
+            distance = max(distance, np.float32(0))
             target[x] = np.uint8(np.int32(min(distance, np.float32(255)))) & allowed[x]
     return out, left - BORDER, top - BORDER
 

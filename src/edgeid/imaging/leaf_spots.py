@@ -22,6 +22,7 @@ class Spot(NamedTuple):
     bottom: int
     area: int
     clutter: bool  # a ruler, a colour chart, or something else that belongs to the edge
+    fringe: bool  # far out and touching the edge: a leaf only if there is nothing better
 
 
 def find_spots(ground: Ground) -> tuple[Ints, list[Spot]]:
@@ -67,7 +68,7 @@ def _rank(
     tolerance: int,
 ) -> Ints:
     height, width = labels.shape
-    spots = np.zeros((count, 7), np.int64)
+    spots = np.zeros((count, 8), np.int64)
     spots[:, 1], spots[:, 2] = width, height
     sums = np.zeros((count, 9))
     for y in range(height):
@@ -99,14 +100,15 @@ def _rank(
     for label in range(1, count):
         if paper > 0.05 * ground and sums[label, 7] > 2 * tolerance:
             sums[label, 8] /= spots[label, 5] * reach * reach
+            spots[label, 7] = sums[label, 6] > 0 and sums[label, 8] > 0.6
             scores[label], spots[label, 6] = _score(
                 sums[label], spots[label, 5], reach * width, reach * height
             )
-    ranked = np.empty((np.count_nonzero(scores), 7), np.int64)
+    ranked = np.empty((np.count_nonzero(scores), 8), np.int64)
     for place in range(len(ranked)):
         best = scores.argmax()
         scores[best] = 0
-        for column in range(7):
+        for column in range(8):
             ranked[place, column] = spots[best, column]
     return ranked
 
