@@ -162,6 +162,10 @@ def _plain_log_labels(axes: "Axes") -> None:
             axis.set_minor_formatter(ticker.NullFormatter())
 
 
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
 def short_number(value: float) -> str:
     """Return a count in three digits: 531000 is `531 k`."""
     for size, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
@@ -181,5 +185,6 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals["version"] = version("edgeid")
     templates.filters["kind"] = lambda block: type(block).__name__
+    templates.filters["percent"] = percent
     templates.filters["short"] = short_number
     return templates

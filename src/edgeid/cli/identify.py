@@ -1,0 +1,145 @@
+"""`edgeid identify`."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeid.cli.console import printable, progress_bars
+from edgeid.cli.sections import model_option, report_option
+from edgeid.errors import EdgeIdError, suggest
+from edgeid.record import Record, path_text
+
+if TYPE_CHECKING:
+    from edgeid.model.model import Model
+    from edgeid.reports.identification import Finding
+
+
+@click.command()
+@click.argument("places", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
+@model_option
+@click.option("--json", "as_json", is_flag=True, help="Print one record a line.")
+@click.option("--together", is_flag=True, help="Give one verdict for pictures of one specimen.")
+@click.option("--declared", metavar="NAME", help="Check against this declared species or genus.")
+@click.option("--each-leaf", is_flag=True, help="Give a record for each separate leaf on a scan.")
+@click.option(
+    "--dpi",
+    type=click.FloatRange(1, 1e8),
+    help="The pictures' scale, where their files do not state it.",
+)
+@report_option
+def identify(
+    places: tuple[str, ...],
+    model_path: Path | None,
+    as_json: bool,
+    together: bool,
+    declared: str | None,
+    each_leaf: bool,
+    dpi: float | None,
+    report: Path | None,
+) -> None:
+    """Name the species in each picture. Folders are read recursively."""
+    from edgeid.model.model import open_model
+    from edgeid.training.in_order import map_in_order
+
+    if report:
+        from edgeid.reports import identification
+    paths = list(_pictures(places))
+    if not paths:
+        raise EdgeIdError("There are no pictures to identify; name picture files or their folder.")
+    model = open_model(model_path)
+    if declared is not None:
+        declared = _checked_name(declared, model)
+
+    def examine(numbered: tuple[int, str]) -> "list[tuple[Record, Finding | None]]":
+        number, path = numbered
+        found = model.examine_all(path, declared=declared, dpi=dpi, each_leaf=each_leaf)
+        if report and number < identification.IN_FULL:
+            return [(it.record, identification.finding(it, path)) for it in found]
+        return [(it.record, None) for it in found]
+
+    kept, failed = [], False
+    silent = together and as_json
+    with progress_bars() as progress:
+        for done, results in enumerate(map_in_order(examine, enumerate(paths)), 1):
+            for record, finding in results:
+                failed |= record.status == "error"
+                if together or report:
+                    kept.append((record, finding))
+                if not silent:
+                    _print(record, as_json)
+                elif record.status == "error":
+                    click.echo(printable(f"{record.path}: {record.message}"), err=True)
+            if silent or not sys.stdout.isatty():  # on a terminal, the lines show the progress
+                progress("Identifying", done, len(paths))
+    fused = model.fuse([record for record, _ in kept], declared=declared) if together else None
+    if fused:
+        _print(fused, as_json)
+    if report:
+        from edgeid.reports.page import save_page
+
+        findings = [finding or identification.Finding(record) for record, finding in kept]
+        save_page(report, identification.identification_page(model, findings, fused))
+        click.echo(printable(f"Wrote {path_text(report)}."), err=True)
+    if failed:
+        raise SystemExit(1)
+
+
+def _pictures(places: Sequence[str]) -> Iterator[str]:
+    """A file that is named outright is tried whatever its name, so it never goes unanswered."""
+    from edgeid.imaging.files import walk_pictures
+
+    for place in places:
+        if not os.path.isdir(place):  # noqa: PTH112 - unlike Path's, it never raises
+            yield place
+        elif found := [str(path) for path in walk_pictures(Path(place))]:
+            yield from found
+        else:
+            click.echo(printable(f"{path_text(place)} holds no pictures."), err=True)
+
+
+def _checked_name(declared: str, model: "Model") -> str:
+    from edgeid.model.names import species_named
+
+    declared = path_text(declared).strip()
+    if not declared:
+        raise click.BadParameter("it is empty; give a species or a genus.", param_hint="--declared")
+    genera = model.manifest.genera
+    if not species_named(declared, model.species, genera):
+        hint = suggest(declared, {*model.species, *genera.values()})
+        hint = "`edgeid info` lists its species." if hint.startswith("Choose") else hint
+        message = f"The model does not know {declared!r}, so it cannot tell. {hint}"
+        click.echo(printable(message), err=True)
+    return declared
+
+
+def _print(record: Record, as_json: bool) -> None:
+    if as_json:
+        sys.stdout.buffer.write(record.to_json().encode() + b"\n")
+        sys.stdout.buffer.flush()
+    else:
+        click.echo(_line(record))
+
+
+def _line(record: Record) -> str:
+    name = f"All {len(record.fused_from)} together" if record.fused_from else record.path
+    name = f"{name}, page {record.page}" if record.page else name
+    name = f"{name}, leaf at {record.box[0]},{record.box[1]}" if record.box else name
+    if record.species:
+        verdict = f"{record.species} ({record.candidates[0].probability:.1%})"
+    else:
+        genus = f", genus {record.genus}" if record.genus else ""
+        verdict = f"{record.status.replace('_', ' ')} ({record.reason}{genus})"
+    colour = {"identified": "green", "unsure": "yellow", "error": "red"}.get(record.status)
+    line = f"{printable(str(name))}: {click.style(printable(verdict), fg=colour, bold=True)}"
+    if record.declaration:
+        line += printable(f"; declared {record.declared}: {record.declaration.replace('_', ' ')}")
+    if record.level:
+        line += click.style(f"  [level {record.level}, {record.cost.ms:.1f} ms]", dim=True)
+    if record.candidates and not record.species:
+        nearest = ", ".join(f"{it.species} {it.probability:.0%}" for it in record.candidates)
+        line += f"\n    Nearest: {printable(nearest)}"
+    return f"{line}\n    {printable(record.message)}" if record.message else line

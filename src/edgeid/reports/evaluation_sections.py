@@ -1,0 +1,177 @@
+"""An evaluation in words and tables, for the terminal and the page alike."""
+
+from edgeid.reports.page import Bar, Section, Table, Tile, Tiles, percent, short_number
+from edgeid.training.evaluation_figures import Evaluation, Rate
+
+COMMONEST = 10
+
+
+def warnings(found: Evaluation) -> list[str]:
+    said = []
+    if found.trained_on:
+        rest = found.top1_not_trained_on
+        said.append(
+            f"The model was trained on {found.trained_on} of these {found.pictures} pictures, so "
+            "the figures flatter it. "
+            + (f"Top-1 on the others is {_counted(rest)}." if rest.of else "Use other pictures.")
+        )
+    if found.unknown_species and not found.top1.of:
+        said.append(
+            f"The model knows none of these species, such as {found.unknown_species[0].species!r}. "
+            "If it should, check the model and the spelling."
+        )
+    if found.errors:
+        said.append(f"{len(found.errors)} of the pictures gave an error and are in no figure.")
+    return said
+
+
+def headline(found: Evaluation) -> Section:
+    rates = {
+        "Top-1": found.top1,
+        "Top-5": found.top5,
+        "Identified (coverage)": found.coverage,
+        "Right if identified (precision)": found.precision,
+        "Unknown species given a name": found.unknown_named,
+    }
+    tiles = [
+        Tile(label, percent(it.share), f"{it.count} of {it.of}; 95% interval {_interval(it)}")
+        for label, it in rates.items()
+        if it.of
+    ]
+    cost = found.cost
+    operations = short_number(cost.feature_ops + cost.classifier_ops)
+    tiles.append(Tile("Cost of a picture", f"{cost.ms:.2f} ms", f"{operations} operations"))
+    return Section("", [Tiles(tiles)])
+
+
+def levels(found: Evaluation) -> Section:
+    columns = ["Level", ">Leave here", ">Top-1 of those", ">Feature ops", ">Classifier ops", ">ms"]
+    rows = [
+        [
+            it.level,
+            _bar(it.exits),
+            percent(it.top1.share),
+            short_number(it.cost.feature_ops),
+            short_number(it.cost.classifier_ops),
+            f"{it.cost.ms:.2f}",
+        ]
+        if it.exits.count
+        else [it.level, _bar(it.exits), "-", "-", "-", "-"]
+        for it in found.levels
+    ]
+    return Section("Exits and cost", [Table(columns, rows)])
+
+
+def species(found: Evaluation) -> Section:
+    columns = ["Species", ">Pictures", ">Top-1", ">Identified", ">Right if so named", "Look-alike"]
+    rows = [
+        [
+            it.species,
+            it.top1.of,
+            _bar(it.top1),
+            percent(it.coverage.share),
+            f"{it.precision.count} of {it.precision.of}",
+            it.look_alike or "-",
+        ]
+        for it in found.species
+    ]
+    return Section("Each species", [Table(columns, rows)])
+
+
+def confusions(found: Evaluation) -> Section:
+    if not found.confusions:
+        return Section("Commonest confusions", ["No picture was taken for another species."])
+    rows = [[it.species, it.taken_for, it.pictures, it.identified] for it in found.confusions]
+    columns = ["Species", "Taken for", ">Pictures", ">Given that name"]
+    return Section("Commonest confusions", [Table(columns, rows[:COMMONEST])])
+
+
+def calibration(found: Evaluation) -> Section:
+    if not found.calibration.bands:
+        return Section("", [])
+    rows = [
+        [f"{it.start:g} to {it.end:g}", percent(it.probability), *_cells(it.top1)]
+        for it in found.calibration.bands
+    ]
+    columns = ["Stated probability", ">Its mean", ">Right", ">Count", ">95% interval"]
+    gap = f"{100 * (found.calibration.error or 0):.1f}"
+    words = f"The first candidate's probability is off by {gap} points on average."
+    return Section("Calibration", [words, Table(columns, rows)])
+
+
+def not_named(found: Evaluation) -> Section:
+    if not found.not_named:
+        return Section("", [])
+    rows = [
+        [reason, count, Bar(count / found.top1.of, percent(count / found.top1.of))]
+        for reason, count in found.not_named.items()
+    ]
+    blocks: list[str | Table] = [Table(["Reason", ">Pictures", ">Share"], rows)]
+    if (genus := found.genus_precision).of:
+        blocks.append(f"Where only a genus was given, it was right for {_counted(genus)}.")
+    return Section("Why pictures got no name", blocks)
+
+
+def declarations(found: Evaluation) -> Section:
+    true, false = found.declarations.true_species, found.declarations.look_alike
+    rates = {
+        "The true species passes as consistent": true.consistent,
+        "The true species fails as inconsistent": true.inconsistent,
+        "Its nearest look-alike passes as consistent": false.consistent,
+        "Its nearest look-alike fails as inconsistent": false.inconsistent,
+    }
+    words = "What identify --declared would answer. The rest is cannot tell."
+    return Section("Checking a declaration", [words, _rates("Declared", rates)])
+
+
+def specimens(found: Evaluation) -> Section:
+    if not (it := found.specimens):
+        return Section("", [])
+    rates = {"Top-1": it.top1, "Identified": it.coverage, "Right if identified": it.precision}
+    return Section("Each specimen's pictures together", [_rates("Specimens", rates)])
+
+
+def unknown(found: Evaluation) -> Section:
+    if not found.unknown_species:
+        return Section("", [])
+    rows = [
+        [
+            it.species,
+            *_cells(it.named),
+            ", ".join(f"{name} ({count})" for name, count in list(it.named_as.items())[:3]),
+        ]
+        for it in found.unknown_species
+    ]
+    words = "The right answer for these is unsure."
+    if found.precision_with_unknown.of:
+        words += f" With them counted in, precision is {_counted(found.precision_with_unknown)}."
+    columns = ["Species", ">Given a name", ">Count", ">95% interval", "Named as"]
+    return Section("Species that the model does not know", [words, Table(columns, rows)])
+
+
+def in_words(found: Evaluation) -> list[Section]:
+    """Return every section that has something to say, the headline last."""
+    of_known = [species, confusions, not_named, calibration, declarations, specimens, levels]
+    parts = [*(of_known if found.top1.of else []), unknown, headline]
+    return [section for part in parts if (section := part(found)).blocks]
+
+
+def _counted(rate: Rate) -> str:
+    return f"{percent(rate.share)} ({rate.count} of {rate.of})"
+
+
+def _interval(rate: Rate) -> str:
+    return "-" if rate.low is None else f"{100 * rate.low:.1f}\N{EN DASH}{percent(rate.high)}"
+
+
+def _bar(rate: Rate) -> Bar:
+    return Bar(rate.share or 0, percent(rate.share))
+
+
+def _cells(rate: Rate) -> list[object]:
+    return [_bar(rate), f"{rate.count} of {rate.of}", _interval(rate)]
+
+
+def _rates(heading: str, rates: dict[str, Rate]) -> Table:
+    rows = [[label, *_cells(rate)] for label, rate in rates.items()]
+    return Table([heading, ">Share", ">Count", ">95% interval"], rows)

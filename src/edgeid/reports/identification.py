@@ -1,0 +1,70 @@
+"""The printable screening report of `identify --report` and the web pages.
+
+findings = [finding(found, picture) for found in model.examine_all(picture)]
+html = identification_page(model, findings)
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgeid.model.cascade import Step
+from edgeid.model.model import Examination, Model, PictureLike
+from edgeid.record import Record
+from edgeid.reports.model_sections import expected_rates
+from edgeid.reports.page import data_url, render
+from edgeid.reports.previews import Preview, preview
+
+PREVIEW_PIXELS = 480 * 360
+OUTLINE_POINTS = 300
+IN_FULL = 500  # pictures; a browser could not open many more, so the rest are only listed
+
+
+class Finding(NamedTuple):
+    """What a report shows of one picture. A record alone will do."""
+
+    record: Record
+    preview: Preview | None = None
+    steps: Sequence[Step] = ()
+    outline: str = ""  # as the points of an SVG polygon
+
+
+def finding(examination: Examination, picture: PictureLike) -> Finding:
+    """Keep a small copy of the picture that was examined, and let go of its pixels."""
+    points = ""
+    if (outline := examination.outline) is not None:
+        step = max(len(outline) // OUTLINE_POINTS, 1)
+        points = " ".join(f"{x:.1f},{y:.1f}" for x, y in outline[::step].tolist())
+    small = preview(picture, examination.record, PREVIEW_PIXELS)
+    return Finding(examination.record, small, examination.steps, points)
+
+
+def identification_page(
+    model: Model, findings: Sequence[Finding], together: Record | None = None
+) -> str:
+    """`together` is the fused verdict, if the pictures are of one specimen."""
+    records = [it.record for it in findings[:IN_FULL]] + ([together] if together else [])
+    shown = sorted({it.species for record in records for it in record.candidates})
+    pictures = f"{len(findings)} picture{'' if len(findings) == 1 else 's'}"
+    return render(
+        "identification.html",
+        title="Species screening report",
+        lead=f"{pictures}{' of one specimen' if together else ''}, judged by {model.name}",
+        model=model,
+        findings=findings,
+        in_full=IN_FULL,
+        together=together,
+        counts=Counter(it.record.status for it in findings),
+        references={name: data_url(it) for name in shown if (it := model.reference(name))},
+        rates=expected_rates(model.manifest),
+        verdict=_verdict,
+    )
+
+
+def _verdict(record: Record) -> str:
+    """Return the name that may be acted on, or else what kept the picture from one."""
+    if record.species:
+        return record.species
+    if record.genus:
+        return f"Genus {record.genus}, species unsure"
+    return {"no_subject": "Nothing to identify", "error": "Not judged"}.get(record.status, "Unsure")

@@ -1,0 +1,59 @@
+"""A model in words and tables, for `edgeid info` and the foot of a screening report."""
+
+from edgeid.model.manifest import Manifest
+from edgeid.model.recipe import HeadSpec
+from edgeid.reports.page import Table, Tile, Tiles, percent
+
+
+def expected_rates(manifest: Manifest) -> Tiles:
+    rates = manifest.expected
+    wrong = None if rates.precision is None else 1 - rates.precision
+    return Tiles(
+        [
+            Tile("Top-1", percent(rates.accuracy), "the first candidate is right"),
+            Tile("Identified", percent(rates.identified), "the rest are unsure"),
+            Tile("Wrong if identified", percent(wrong), "among its own species"),
+            Tile(
+                "Unknown species given a name",
+                percent(rates.unknown_named),
+                "each withheld in turn",
+            ),
+        ]
+    )
+
+
+def levels_table(manifest: Manifest) -> Table:
+    rows = [
+        [
+            number,
+            "; ".join(map(_head, spec.heads)),
+            _range(fit.thresholds),
+            percent(rates.exits),
+            percent(rates.exit_accuracy),
+        ]
+        for number, (spec, fit, rates) in enumerate(
+            zip(manifest.recipe.levels, manifest.levels, manifest.expected.levels, strict=True), 1
+        )
+    ]
+    rows[-1][2] = "-"  # nothing comes after the last level
+    columns = [
+        "Level",
+        "Heads (extractor@scale)",
+        ">Margin to leave",
+        ">Leave here",
+        ">Top-1 of those",
+    ]
+    return Table(columns, rows)
+
+
+def _head(head: HeadSpec) -> str:
+    extractors = ", ".join(dict.fromkeys(f"{it.name}@{it.scale:.3g}" for it in head.extractors))
+    patches = f" in {head.grid}x{head.grid} patches" if head.grid > 1 else ""
+    return f"{head.classifiers[0].name} on {extractors}{patches}"
+
+
+def _range(thresholds: tuple[float, ...]) -> str:
+    low, high = min(thresholds), max(thresholds)
+    if low > 1:
+        return "never"
+    return f"{low:.3f}" if low == high else f"{low:.3f} to {high:.3f}"

@@ -1,0 +1,43 @@
+"""Small copies of the pictures that a report shows."""
+
+import hashlib
+import os
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from edgeid.errors import PictureError
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.resize import resize, scaled
+from edgeid.model.model import PictureLike
+from edgeid.record import Record
+from edgeid.reports.page import data_url
+
+
+class Preview(NamedTuple):
+    """`width` and `height` are the picture's own, in which outlines and boxes are given."""
+
+    url: str
+    width: int
+    height: int
+
+
+def preview(given: PictureLike, record: Record, pixels: int) -> Preview | None:
+    """Return None if the picture cannot be read, or is no longer the one that was judged."""
+    try:
+        if isinstance(given, np.ndarray):
+            picture = Picture.from_array(given)
+        else:
+            data = read_file(given) if isinstance(given, str | os.PathLike) else bytes(given)
+            if record.sha256 not in (None, hashlib.sha256(data).hexdigest()):
+                return None
+            picture = open_picture(data, (record.page or 1) - 1)
+        share = min(pixels / (picture.width * picture.height), 1)
+        width, height = scaled(picture.width, picture.height, share)
+        small = np.atleast_3d(resize(picture.pixels(width * height), width, height))
+    except PictureError:
+        return None
+    jpeg = simplejpeg.encode_jpeg(small, 80, "RGB" if small.shape[2] == 3 else "GRAY", "420")
+    return Preview(data_url(jpeg), picture.width, picture.height)

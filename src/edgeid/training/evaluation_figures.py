@@ -1,0 +1,145 @@
+"""What an evaluation finds. `evaluate --json` prints an `Evaluation` as it stands here."""
+
+import math
+
+import msgspec
+
+SCHEMA = 1
+_Z = 1.96  # a 95% interval
+
+
+class Figures(msgspec.Struct, frozen=True):
+    pass
+
+
+class Rate(Figures, frozen=True):
+    """`count` of `of`, with Wilson's 95% interval. The shares are None for none of none."""
+
+    count: int
+    of: int
+    share: float | None
+    low: float | None
+    high: float | None
+
+
+def rate(count: int, of: int) -> Rate:
+    if not of:
+        return Rate(0, 0, None, None, None)
+    centre = (count + _Z**2 / 2) / (of + _Z**2)
+    reach = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
+    low, high = max(0.0, centre - reach), min(1.0, centre + reach)
+    return Rate(count, of, count / of, round(low, 4), round(high, 4))
+
+
+class SpeciesFigures(Figures, frozen=True):
+    species: str
+    top1: Rate
+    coverage: Rate
+    precision: Rate  # of the pictures that were given this name
+    look_alike: str | None  # the species that takes most probability from its pictures
+
+
+class Confusion(Figures, frozen=True):
+    species: str
+    taken_for: str
+    pictures: int
+    identified: int  # those that were given the wrong name, and not called unsure
+
+
+class Spent(Figures, frozen=True):
+    """Means for one picture."""
+
+    feature_ops: int
+    classifier_ops: int
+    ms: float
+
+
+class LevelFigures(Figures, frozen=True):
+    level: int
+    exits: Rate
+    top1: Rate
+    cost: Spent
+
+
+class Band(Figures, frozen=True):
+    """The pictures whose first candidate has a probability from `start` to below `end`."""
+
+    start: float
+    end: float
+    probability: float
+    top1: Rate
+
+
+class Calibration(Figures, frozen=True):
+    error: float | None  # the gap between probability and top-1, averaged over the pictures
+    bands: list[Band]
+
+
+class UnknownSpecies(Figures, frozen=True):
+    species: str
+    named: Rate
+    named_as: dict[str, int]
+
+
+class Answers(Figures, frozen=True):
+    consistent: Rate
+    inconsistent: Rate
+    cannot_tell: Rate
+
+
+class Declarations(Figures, frozen=True):
+    true_species: Answers
+    look_alike: Answers
+
+
+class Specimens(Figures, frozen=True):
+    """One fused verdict for each specimen."""
+
+    top1: Rate
+    coverage: Rate
+    precision: Rate
+
+
+class Mistake(Figures, frozen=True):
+    path: str | None
+    page: int | None
+    species: str
+    taken_for: str
+    probability: float
+    status: str
+
+
+class Unreadable(Figures, frozen=True):
+    path: str | None
+    page: int | None
+    reason: str | None
+    message: str | None
+
+
+class Evaluation(Figures, frozen=True, kw_only=True):
+    """Unless a name says otherwise, a rate is over the readable pictures of known species."""
+
+    schema: int = SCHEMA
+    model: str
+    model_sha256: str
+    pictures: int
+    top1: Rate
+    top5: Rate
+    coverage: Rate
+    precision: Rate
+    precision_with_unknown: Rate
+    genus_precision: Rate
+    trained_on: int
+    top1_not_trained_on: Rate
+    not_named: dict[str, int]  # by reason
+    cost: Spent
+    levels: list[LevelFigures]
+    calibration: Calibration
+    species: list[SpeciesFigures]
+    confusions: list[Confusion]
+    unknown_named: Rate
+    unknown_species: list[UnknownSpecies]
+    declarations: Declarations
+    specimens: Specimens | None
+    worst_mistakes: list[Mistake]
+    errors: list[Unreadable]

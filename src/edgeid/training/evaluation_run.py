@@ -1,0 +1,95 @@
+"""Shows a model labelled pictures, and keeps what it said of each."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeid.errors import EdgeIdError
+from edgeid.imaging.arrays import Floats
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.model.features import Vectors
+from edgeid.model.model import Model
+from edgeid.model.names import plain
+from edgeid.record import Record
+from edgeid.training.in_order import map_in_order
+from edgeid.training.photos import Photo
+from edgeid.training.progress import Progress, silent
+
+
+class Stop(NamedTuple):
+    """What a picture would get if it left at one level."""
+
+    right: bool
+    margin: float
+    operations: int  # up to and including this level
+
+
+class Outcome(NamedTuple):
+    photo: Photo
+    species: str  # as the model spells it, if it knows it
+    known: bool
+    record: Record
+    probabilities: Floats | None
+    stops: Sequence[Stop] = ()
+
+    @property
+    def first(self) -> str | None:
+        return self.record.candidates[0].species if self.record.candidates else None
+
+    @property
+    def right(self) -> bool:
+        return self.first == self.species
+
+    @property
+    def named(self) -> bool:
+        return self.record.status == "identified"
+
+
+def run_model(
+    model: Model, photos: Sequence[Photo], *, every_level: bool = False, progress: Progress = silent
+) -> list[Outcome]:
+    """Return an outcome for each page. `every_level` also runs the levels that it did not need."""
+    spellings = {plain(name): name for name in model.species}
+    labels = {
+        label: label if label in model.species else spellings.get(plain(label), label)
+        for label in {photo.species for photo in photos}
+    }
+
+    def judge(photo: Photo) -> list[Outcome]:
+        species = labels[photo.species]
+        known = species in model.species
+        return [
+            Outcome(
+                photo,
+                species,
+                known,
+                found.record,
+                None if found.probabilities is None else found.probabilities.astype(np.float32),
+                _stops(model, photo, page, species)
+                if every_level and known and found.steps
+                else (),
+            )
+            for page, found in enumerate(model.examine_all(photo.path))
+        ]
+
+    outcomes = []
+    for done, pages in enumerate(map_in_order(judge, photos), 1):
+        outcomes += pages
+        progress("Identifying", done, len(photos))
+    return outcomes
+
+
+def _stops(model: Model, photo: Photo, page: int, species: str) -> list[Stop]:
+    stops, classifying = [], 0
+    try:
+        for subject in model.framing.subjects(open_picture(read_file(photo.path), page)):
+            vectors = Vectors(subject)
+            for level in model.levels:
+                step = level.judge(vectors)[0]
+                classifying += level.operations
+                right = model.species[step.species] == species
+                stops.append(Stop(right, step.margin, vectors.operations + classifying))
+    except EdgeIdError:  # a level that its record never reached; it is left out of the plot
+        return []
+    return stops
