@@ -70,7 +70,7 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
     def draw(axes: "Axes") -> None:
         thresholds = [*np.linspace(0, 0.99, 50), *(1 - np.logspace(-2, -8, 20)), np.inf]
         sweep = np.array([point((margins >= it).argmax(axis=1)) for it in thresholds])
-        axes.plot(*sweep.T, color=COLOURS[-1], linewidth=1, label="Any one margin to leave at")
+        axes.plot(*sweep.T, color=COLOURS[-1], linewidth=1, label="Other exit thresholds")
         for level in range(right.shape[1]):
             label = "_" if level else "Every picture stops at one level"
             axes.plot(*point(level), "o", color=COLOURS[2], label=label)

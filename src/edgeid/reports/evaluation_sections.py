@@ -29,8 +29,8 @@ def headline(found: Evaluation) -> Section:
     rates = {
         "Top-1": found.top1,
         "Top-5": found.top5,
-        "Identified (coverage)": found.coverage,
-        "Right if identified (precision)": found.precision,
+        "Coverage (identified)": found.coverage,
+        "Precision (of those)": found.precision,
         "Unknown species given a name": found.unknown_named,
     }
     tiles = [

@@ -73,6 +73,8 @@ def run_model(
             for page, found in enumerate(model.examine_all(photo.path))
         ]
 
+    if photos:
+        model.identify(photos[0].path)  # loading its kernels is no part of a picture's cost
     outcomes = []
     for done, pages in enumerate(map_in_order(judge, photos), 1):
         outcomes += pages
