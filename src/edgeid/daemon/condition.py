@@ -28,7 +28,7 @@ class Condition:
         self.fault = None
         if self._recovery_due:
             self._recovery_due = False
-            log.info("%s works again.", self.subject)
+            log.info("%s is back to normal.", self.subject)
 
 
 def pauses(longest_seconds: float = 30.0) -> Iterator[float]:

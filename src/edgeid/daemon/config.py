@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from edgeid.daemon.errors import ConfigError, without_secrets
 from edgeid.model.typed_toml import read_toml
+from edgeid.plugin.mounts import unless_blocked
+from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text
 
-Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
@@ -108,9 +109,8 @@ def _completed(source: SourceConfig, config: Config) -> SourceConfig:
     else:
         place = config.path(at)
         at, name = str(place), path_text(place.name) or "root"
-        # A stat could block on a network mount, so a name that cannot be a file's is not tried.
         is_video = at.startswith(("/dev/video", "/dev/v4l/"))
-        kind = "video" if is_video or (place.suffix and place.is_file()) else "folder"
+        kind = "video" if is_video or unless_blocked(place.is_file) else "folder"
     return replace(source, at=at, type=source.type or kind, name=source.name or name)
 
 

@@ -5,12 +5,14 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from edgeid.daemon import systemd
+from edgeid.daemon.chores import Chores, feed_watchdog, follow_model
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.delivery import Delivery, build_sinks
@@ -25,6 +27,7 @@ from edgeid.daemon.sources import build_source, model_path
 from edgeid.daemon.state import lock_state
 from edgeid.daemon.station import Station
 from edgeid.daemon.status import SinkStatus, SourceStatus, Status
+from edgeid.daemon.status_socket import StatusSocket
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
@@ -56,33 +59,33 @@ class Daemon:
         self.journal_condition = Condition("Journal")
         self._failure: BaseException | None = None
         self._started = timestamp()
-        with ExitStack() as closing:
-            self._open(closing, teachable, outputs, extra_sinks or {})
-            self._closing = closing.pop_all()
+        with ExitStack() as stack:
+            self._open(stack, teachable, outputs, extra_sinks or {})
+            self._closing = stack.pop_all()
 
     def _open(
         self,
-        closing: ExitStack,
+        stack: ExitStack,
         teachable: bool,
         outputs: Sequence[Path],
         extra_sinks: Mapping[str, Sink],
     ) -> None:
         config, sources = self.config, named_sources(self.config)
         lock = lock_state(self.state)
-        closing.callback(os.close, lock)
+        stack.callback(os.close, lock)
         self.slots = {
             path: ModelSlot(path, self.registry, may_be_missing=teachable)
             for path in {model_path(source, config) for source in sources}
         }
         budget = PixelBudget(config.megapixels)
-        closing.callback(budget.close)
+        stack.callback(budget.close)
         life = partial(
             serve, config=config, slots=self.slots, registry=self.registry, budget=budget
         )
         nursery = Nursery(life, lock)
-        closing.callback(nursery.close)
+        stack.callback(nursery.close)
         self.journal = Journal(self.state)
-        closing.callback(self.journal.database.close)
+        stack.callback(self.journal.database.close)
         sinks = {**build_sinks(config, self.registry, self.journal.id), **extra_sinks}
         self.deliveries = [Delivery(name, sink, self.journal) for name, sink in sinks.items()]
         outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
@@ -100,6 +103,8 @@ class Daemon:
                 journal=self.journal,
                 journal_condition=self.journal_condition,
                 condition=Condition(f"Source {source.name}"),
+                drift=Condition(f"The share of unsure pictures from {source.name}"),
+                table_condition=Condition(f"The sample table of {source.name}"),
                 stop=self.stop,
                 once=self.once,
                 spawn=self.spawn,
@@ -125,20 +130,44 @@ class Daemon:
         thread.start()
         return thread
 
-    def run(self) -> None:
+    def run(self, *, until_stopped: bool = False) -> None:
         """Work until `stop` is set or every source has ended, then let the sinks catch up."""
+        self._start_services()
         ending = threading.Event()
         sinks = [self.spawn(f"{it.name} sink", partial(it.run, ending)) for it in self.deliveries]
         feeds = [self.spawn(name, feed.run) for name, feed in self.feeds.items()]
-        for slot in self.slots.values():
-            self.spawn("model", partial(self._follow, slot))
+        chores = Chores(
+            self.journal, [*self.stations.values()], self.deliveries, self.config.retention
+        )
+        self.spawn("chores", partial(chores.run, self.stop))
+        systemd.notify("READY=1")
+        while until_stopped and not self.stop.wait(1.0):  # signals are handled between waits
+            pass
         self._join(feeds)
+        systemd.notify("STOPPING=1")
         ending.set()
         self.journal.wake()
-        self._join(sinks)
+        self._join([*sinks, self.spawn("last chores", chores.do)])
         self.stop.set()
         if self._failure:
             raise EdgeIdError(describe(self._failure)) from self._failure
+
+    def _start_services(self) -> None:
+        if self.config.metrics:
+            from edgeid.daemon.metrics import MetricsServer
+
+            server = MetricsServer(self.config.metrics, self.journal, self.status)
+            self.spawn("metrics", partial(server.serve_forever, 1.0))
+            self._closing.callback(server.close)
+        try:
+            answerer = self._closing.enter_context(closing(StatusSocket(self.state, self.status)))
+            self.spawn("status", answerer.serve)
+        except OSError as error:  # FAT holds no sockets, which is no reason to refuse work
+            log.warning("`edgeid status` will not see this daemon: %s", describe(error))
+        for slot in self.slots.values():
+            self.spawn("model", partial(follow_model, slot, self.stop))
+        if seconds := systemd.watchdog_seconds():
+            self.spawn("watchdog", partial(feed_watchdog, self.journal, seconds, self.stop))
 
     def _join(self, threads: Iterable[threading.Thread]) -> None:
         grace = GRACE_SECONDS
@@ -147,10 +176,6 @@ class Daemon:
                 started, stopping = time.monotonic(), self.stop.is_set()
                 thread.join(1.0)
                 grace -= time.monotonic() - started if stopping else 0
-
-    def _follow(self, slot: ModelSlot) -> None:
-        while not self.stop.wait(1.0):
-            slot.check()
 
     def status(self) -> Status:
         """Say how every part is doing. This touches no source and no sink, so it cannot block."""
@@ -167,12 +192,12 @@ class Daemon:
                     model=station.slot.model.name if station.slot.model else None,
                     activity=self.feeds[name].activity(),
                     fault=station.condition.fault,
-                    warnings=list(filter(None, [station.slot.condition.fault])),
+                    warnings=station.warnings(),
                 )
                 for name, station in self.stations.items()
             ],
             sinks=[
-                SinkStatus(it.name, max(last_seq - it.cursor, 0), it.condition.fault)
+                SinkStatus(it.name, max(last_seq - it.cursor, 0), it.fault)
                 for it in self.deliveries
             ],
         )

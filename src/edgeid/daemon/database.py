@@ -38,7 +38,7 @@ CREATE TABLE totals (
     PRIMARY KEY (day, source, model, status, species, level)
 ) WITHOUT ROWID;
 
-CREATE TABLE models (name TEXT PRIMARY KEY, full_operations REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE models (name TEXT PRIMARY KEY, levels INTEGER, full_operations REAL) WITHOUT ROWID;
 CREATE TABLE cursors (sink TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE files (
@@ -61,7 +61,7 @@ class Database:
                 f"There is no journal in {state}; name its folder with --state or --config."
             )
         self._readers: list[sqlite3.Connection] = []
-        self._write_lock = threading.RLock()
+        self.write_lock = threading.RLock()
         with self._explained("opened"):
             self._writer = self._connect("rwc" if write else "ro")
             self._check(may_create=write)
@@ -101,7 +101,7 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """Commit all of the block's writes, durably, or none. An inner block joins the outer."""
-        with self._write_lock, self._explained("written"):
+        with self.write_lock, self._explained("written"):
             if self._writer.in_transaction:
                 yield self._writer
                 return
@@ -128,5 +128,5 @@ class Database:
     def close(self) -> None:
         while self._readers:
             self._readers.pop().close()
-        with self._write_lock:
+        with self.write_lock:
             self._writer.close()

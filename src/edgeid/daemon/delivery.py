@@ -1,5 +1,7 @@
 """Leads each sink along the journal with a cursor of its own, so that a dead one stalls nothing."""
 
+import math
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
@@ -11,9 +13,11 @@ from edgeid.daemon.errors import ConfigError, StateError, describe
 from edgeid.daemon.journal import Journal
 from edgeid.errors import PluginError, suggest
 from edgeid.plugin.registry import Registry
-from edgeid.plugin.sink import Sink
+from edgeid.plugin.sink import Entry, Sink
 
 TRIES_WHEN_ENDING = 3
+IDLE_SECONDS = 15.0
+STUCK_SECONDS = 300.0
 
 
 def build_sinks(config: Config, registry: Registry, journal_id: str) -> dict[str, Sink]:
@@ -52,27 +56,33 @@ class Delivery:
         self._journal = journal
         self._saved = self.cursor
         self._moved: dict[int, Path] = {}
+        self._busy_since = math.inf
+
+    @property
+    def fault(self) -> str | None:
+        stuck = time.monotonic() - self._busy_since > STUCK_SECONDS
+        return "It is blocked and does not return." if stuck else self.condition.fault
 
     def run(self, ending: Event) -> None:
         """Deliver until `ending` is set and the sink has caught up, or has failed too often."""
-        waits, tries_left, opened = pauses(), TRIES_WHEN_ENDING, False
+        waits, tries_left = pauses(), TRIES_WHEN_ENDING
         while tries_left:
             try:
-                if not opened:
-                    self.sink.write([])
-                    opened = True
-                    self.condition.recover()
                 last_round = ending.is_set()
+                if self.cursor >= self._journal.newest:
+                    self._write([])
                 while self._deliver():
                     waits = pauses()
                     self.condition.recover()
+                self.condition.recover()
                 if last_round:
                     break
-                self._journal.wait(self.cursor, 3600, ending)
+                self._journal.wait(self.cursor, IDLE_SECONDS, ending)
             except Exception as error:  # noqa: BLE001 - a sink is entered here
                 self.condition.fail(describe(error))
                 if ending.wait(next(waits)):
                     tries_left -= 1
+                    time.sleep(0.25)
                 if self.sink.live:
                     self.cursor = self._journal.last_seq()
         try:
@@ -80,9 +90,16 @@ class Delivery:
         except Exception as error:  # noqa: BLE001 - a sink is entered here
             self.condition.fail(describe(error))
 
+    def _write(self, entries: list[Entry]) -> None:
+        self._busy_since = time.monotonic()
+        try:
+            self._moved |= self.sink.write(entries) or {}
+        finally:
+            self._busy_since = math.inf
+
     def _deliver(self) -> bool:
         if entries := self._journal.entries(self.cursor, self.sink.batch):
-            self._moved |= self.sink.write(entries) or {}
+            self._write(entries)
             self.cursor = entries[-1].seq
         if self.cursor == self._saved or self.sink.live:
             return bool(entries)

@@ -107,6 +107,16 @@ class History:
             yield from page
             after = page[-1].seq
 
+    def before_newest(self, wanted: Filter, count: int) -> int:
+        """Return the `seq` after which only the newest `count` such records come."""
+        test, values = wanted.sql()
+        rows = self.database.read(
+            f"""SELECT seq FROM entries WHERE corrects IS NULL AND {test}
+                ORDER BY seq DESC LIMIT 1 OFFSET ?""",
+            (*values, count),
+        )
+        return int(rows[0][0]) if rows else 0
+
     def get(self, seq: int) -> Entry | None:
         """Return one record with its latest correction."""
         if not 0 < seq < 2**62:
@@ -126,9 +136,9 @@ class History:
             query = TOTALS_OF_ENTRIES.format(test)
         return [Total(*row) for row in self.database.read(query, values)]
 
-    def full_operations(self) -> dict[str, float]:
-        """Return, by model, what a picture costs if it goes through every level."""
-        return dict(self.database.read("SELECT name, full_operations FROM models"))
+    def full_operations(self) -> dict[str, tuple[int, float]]:
+        """Return, by model, its levels and what a picture costs if it goes through them all."""
+        return {row[0]: row[1:] for row in self.database.read("SELECT * FROM models")}
 
     def cursors(self) -> dict[str, int]:
         """Return the last entry that each sink has delivered."""

@@ -100,10 +100,9 @@ class Journal(History):
             connection.execute("REPLACE INTO cursors VALUES (?, ?)", (sink, seq))
             self.set_places(places)
 
-    def note_model(self, name: str, full_operations: float) -> None:
-        if name not in self.full_operations():
-            with self.database.transaction() as connection:
-                connection.execute("REPLACE INTO models VALUES (?, ?)", (name, full_operations))
+    def note_model(self, name: str, levels: int, operations: float) -> None:
+        with self.database.transaction() as connection:
+            connection.execute("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
 
 
 def insert(connection: sqlite3.Connection, results: Sequence[Result]) -> list[Record]:

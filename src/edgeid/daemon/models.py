@@ -8,8 +8,10 @@ from typing import NamedTuple
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.errors import describe
 from edgeid.errors import EdgeIdError
+from edgeid.imaging.decode import open_picture
 from edgeid.model.archive import read_model_file
 from edgeid.model.model import Model
+from edgeid.model.probe import draw_probe
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import stamp
 
@@ -68,3 +70,11 @@ class ModelSlot:
             old, self.loaded = self.loaded, Loaded(Model(data, self.path, self._registry), data)
             if old:
                 log.info("Model %s replaces %s.", self.loaded.model.name, old.model.name)
+
+
+def full_operations(model: Model) -> float:
+    """Return what a typical picture would cost if it went through every level."""
+    subject = model.framing.subjects(open_picture(draw_probe()))[0]
+    features = {it for level in model.levels for head in level.heads for it in head.features}
+    extracting = sum(it.extractor.operations(subject.view(it.spec.scale)) for it in features)
+    return float(extracting + sum(level.operations for level in model.levels))

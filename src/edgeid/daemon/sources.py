@@ -9,6 +9,7 @@ from edgeid.daemon.delivery import with_full_paths
 from edgeid.daemon.errors import ConfigError, describe
 from edgeid.errors import PluginError
 from edgeid.model.model import BUNDLED
+from edgeid.plugin.mounts import unless_blocked
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Source
 
@@ -22,9 +23,9 @@ def build_source(
 ) -> tuple[Source, dict[str, Any]]:
     """Return a source, and the keywords for `Registry.build` that make another like it."""
     state = config.path(config.state).resolve()
-    outputs = [folder.resolve() for folder in outputs]
+    outputs = [_real(folder) for folder in outputs]
     if source.type == "folder":
-        root = Path(str(source.at)).resolve()
+        root = _real(Path(str(source.at)))
         if root == state or any(root.is_relative_to(folder) for folder in outputs):
             raise ConfigError(
                 f"edgeid writes to {source.at}, so it would read its own output there; "
@@ -37,3 +38,7 @@ def build_source(
     except PluginError as error:
         raise ConfigError(f"In the source {source.name!r}: {describe(error)}") from error
     return built, keywords
+
+
+def _real(folder: Path) -> Path:
+    return unless_blocked(folder.resolve) or folder

@@ -36,6 +36,8 @@ class Station:
     slot: ModelSlot
     journal: Journal
     journal_condition: Condition
+    drift: Condition
+    table_condition: Condition  # of the CSV that names its samples
     stop: Event
     once: bool
     spawn: Callable[[str, Callable[[], None]], Thread]  # see `Daemon.spawn`
@@ -44,6 +46,10 @@ class Station:
     @property
     def name(self) -> str:
         return self.config.name
+
+    def warnings(self) -> list[str]:
+        conditions = (self.slot.condition, self.drift, self.table_condition)
+        return [it.fault for it in conditions if it.fault]
 
     def append(
         self, record: Record, place: Path | None = None, *, of_sample: bool = False

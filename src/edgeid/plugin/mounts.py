@@ -1,8 +1,14 @@
-"""Tells network file systems, which send no events and cannot hold a journal, from local ones."""
+"""Network file systems send no events, cannot hold a journal, and may block for ever."""
 
 import os
 import re
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+Answer = TypeVar("Answer")
 
 MOUNTS = Path("/proc/self/mounts")
 NETWORK = re.compile(
@@ -22,3 +28,17 @@ def network_file_system(place: Path, mounts: Path = MOUNTS) -> str | None:
         if place.is_relative_to(point) and len(point.parts) >= deepest:
             deepest, kind = len(point.parts), its_kind.decode()
     return kind if NETWORK.fullmatch(kind) else None
+
+
+def unless_blocked(call: Callable[[], Answer], seconds: float = 2.0) -> Answer | None:
+    """Return what a call on a path gives, or None if it fails or hangs, as on a dead mount."""
+    answers: list[Answer] = []
+
+    def ask() -> None:
+        with suppress(OSError, RuntimeError):  # the second is for a loop of links
+            answers.append(call())
+
+    thread = threading.Thread(target=ask, daemon=True)
+    thread.start()
+    thread.join(seconds)
+    return answers[0] if answers else None

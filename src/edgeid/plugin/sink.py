@@ -4,12 +4,15 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
 from edgeid.record import Record
 
-__all__ = ["Correction", "Entry", "Record", "Sink"]
+__all__ = ["Correction", "Entry", "Record", "Seconds", "Sink"]
+
+Seconds = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
 
 
 class Correction(msgspec.Struct, frozen=True, kw_only=True):
@@ -65,8 +68,9 @@ class Sink(ABC):
     def write(self, entries: Sequence[Entry]) -> Mapping[int, Path] | None:
         """Deliver entries in order. To return is to have delivered; to raise is to be retried.
 
-        After a crash, entries may come again. The first call has none, so that a connection can
-        be opened early. A sink that moves pictures returns their new places by `record.seq`.
+        After a crash, entries may come again. At the start, and now and then while idle, there
+        are none, so that a connection can be kept up. A sink that moves pictures returns their new
+        places by `record.seq`.
         """
 
     def close(self) -> None:  # noqa: B027 - most sinks hold nothing

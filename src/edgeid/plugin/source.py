@@ -60,6 +60,7 @@ class Source(ABC):
     """
 
     gives_frames = False  # a source yields either frames or the three file events
+    pulse_seconds: float | None = None  # if it yields at least so often, silence shows as a fault
 
     @abstractmethod
     def watch(self, stop: Event) -> Generator[Sighting, None, None]:

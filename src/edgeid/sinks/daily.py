@@ -3,11 +3,17 @@
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import BinaryIO
+from typing import Annotated, BinaryIO
+
+from msgspec import Meta
 
 from edgeid.plugin.sink import Entry, Sink
+from edgeid.sinks.safe_files import sync_folder
+
+Days = Annotated[int, Meta(ge=1, le=36_500)]
 
 
 class DailyFiles(Sink):
@@ -15,10 +21,10 @@ class DailyFiles(Sink):
 
     suffix: str
 
-    def __init__(self, folder: Path, journal_id: str) -> None:
-        self._folder, self._journal_id = folder, journal_id
+    def __init__(self, folder: Path, journal_id: str, keep_days: int | None) -> None:
+        self._folder, self._journal_id, self._keep_days = folder, journal_id, keep_days
 
-    def header(self, corrections: bool) -> bytes:
+    def header(self) -> bytes:
         return b""
 
     @abstractmethod
@@ -38,12 +44,23 @@ class DailyFiles(Sink):
             with path.open("a+b") as file:
                 last = self._mend(file)
                 is_new = not file.seek(0, os.SEEK_END)
-                header = self.header(corrections) if is_new else b""
+                header = self.header() if is_new else b""
                 file.write(header + self.lines([entry for entry in run if entry.seq > last]))
                 file.flush()
                 os.fsync(file.fileno())
             if is_new:
                 sync_folder(folder)
+                if self._keep_days:
+                    self._expire(self._keep_days)
+
+    def _expire(self, days: int) -> None:
+        """The newest `days` files stay in any case, so a clock that leaps ahead deletes little."""
+        before = (datetime.now(UTC) - timedelta(days)).date().isoformat()
+        for path in sorted(self._folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))[
+            :-days
+        ]:
+            if path.name < before:
+                path.unlink()
 
     def _mend(self, file: BinaryIO) -> int:
         """Cut off a torn last line, and return the last `seq` that the file holds."""
@@ -67,12 +84,3 @@ class DailyFiles(Sink):
 
 def _file_of(entry: Entry) -> tuple[bool, str]:
     return entry.correction is not None, entry.news.time[:10]
-
-
-def sync_folder(folder: Path) -> None:
-    """Make a new name in a folder survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from edgeid.plugin.sink import Entry
-from edgeid.sinks.daily import DailyFiles
+from edgeid.sinks.daily import DailyFiles, Days
 
 
 class _Numbered(msgspec.Struct):
@@ -16,8 +16,14 @@ class _Numbered(msgspec.Struct):
 class Jsonl(DailyFiles):
     suffix = ".jsonl"
 
-    def __init__(self, state: Path, journal_id: str, folder: Path | None = None) -> None:
-        super().__init__(folder or state / "log", journal_id)
+    def __init__(
+        self,
+        state: Path,
+        journal_id: str,
+        folder: Path | None = None,
+        keep_days: Days | None = None,
+    ) -> None:
+        super().__init__(folder or state / "log", journal_id, keep_days)
 
     def lines(self, entries: Sequence[Entry]) -> bytes:
         return msgspec.json.Encoder().encode_lines([entry.news for entry in entries])

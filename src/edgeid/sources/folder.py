@@ -37,6 +37,7 @@ class Folder(Source):
             raise ValueError("poll_seconds and scan_seconds must be above 0")
         self._root, self._once, self._exclude, self._events = Path(at), once, exclude, events
         self._poll_seconds, self._scan_seconds = poll_seconds, scan_seconds
+        self.pulse_seconds = poll_seconds
         self._excluded: tuple[str, ...] = ()
         self._folder_times: dict[str, int] = {}
         self._refused: set[str] = set()
@@ -119,6 +120,8 @@ class Folder(Source):
     def _scan(self) -> Iterator[Sighting]:
         folders, stamps, self._folder_times = [""], {}, {}
         while folders:
+            if not len(self._folder_times) % 50:  # a sign of life from a tree with few pictures
+                yield FilesSeen(self._root, {})
             for name, its_stamp in self._list(folders.pop(), folders):
                 stamps[name] = its_stamp
                 if len(stamps) == CHUNK:

@@ -4,6 +4,7 @@ Each source has its own threads and workers, so one that blocks holds up no othe
 """
 
 import logging
+import math
 import os
 import queue
 import threading
@@ -27,6 +28,7 @@ TRIES_ALONE = 2
 IDLE_SECONDS = 300.0  # then a worker ends, and its memory is free
 GATHER_SECONDS = 0.25  # in a backlog, one commit covers this much work
 GRACE_SECONDS = 3.0
+BLOCKED_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,7 @@ class FileFeed:
         self._workers = [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]
         self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(64)
         self._exhausted = threading.Event()
+        self._asked_at: float | None = None  # while the source is being waited for
 
     def activity(self) -> str:
         if not self._station.slot.model:
@@ -60,6 +63,7 @@ class FileFeed:
                 self._exhausted.wait(0.5)
             elif self._pending.wait_until_empty(0.5) or self._only_stragglers():
                 break
+            self._notice_blocking()
             if not self._pending.ready and not station.once:  # a backlog may hold more of them
                 self._samples.fuse_quiet(job.name for job in self._pending.waiting)
         self._pending.close()
@@ -71,6 +75,18 @@ class FileFeed:
             committer.join()
         if not station.stop.is_set():
             self._samples.fuse_all()
+
+    def _notice_blocking(self) -> None:
+        station, now = self._station, time.monotonic()
+        pulse, asked_at = station.source.pulse_seconds, self._asked_at
+        if pulse and asked_at and now - asked_at > pulse + BLOCKED_SECONDS:
+            station.condition.fail("It is blocked and does not answer; check its disk or mount.")
+        elif self._reading_is_blocked():
+            station.condition.fail("Reading a file is blocked; check its disk or mount.")
+
+    def _reading_is_blocked(self) -> bool:
+        limit = time.monotonic() - self._station.daemon_config.deadline_seconds - BLOCKED_SECONDS
+        return any((it.busy_since or math.inf) < limit for it in self._workers)
 
     def _only_stragglers(self) -> bool:
         """With `--once`, leave files that another program keeps open to the next run."""
@@ -86,20 +102,26 @@ class FileFeed:
         station, waits = self._station, pauses(5.0)
         while not station.stop.is_set():
             try:
+                self._asked_at = time.monotonic()
                 with closing(station.source.watch(station.stop)) as sightings:
                     for sighting in sightings:
+                        self._asked_at = None
                         self._take_in(sighting)
                         if station.stop.is_set():
                             break
                         if isinstance(sighting, ScanEnded):
                             waits = pauses(5.0)
-                        station.condition.recover()
+                        if not self._reading_is_blocked():
+                            station.condition.recover()
+                        self._asked_at = time.monotonic()
                 break
             except Exception as error:  # noqa: BLE001 - a source is entered here
+                self._asked_at = None
                 station.condition.fail(describe(error))
                 if station.once:
                     break
                 station.stop.wait(next(waits))
+        self._asked_at = None
         self._exhausted.set()
 
     def _take_in(self, sighting: Sighting) -> None:

@@ -1,6 +1,7 @@
 """Finds a file's sample id and declared species, from a path pattern or a CSV."""
 
 import re
+import threading
 import unicodedata
 from pathlib import Path
 from typing import NamedTuple
@@ -26,19 +27,21 @@ class Labeller:
         self._pattern = _compiled(samples.pattern) if samples.pattern else None
         self._by_sample = bool(self._pattern and "sample" in self._pattern.groupindex)
         self._path = config.path(samples.table) if samples.table else None
-        self.condition = Condition("Sample table")
+        self._lock = threading.Lock()
         self._rows: dict[str, Label] = {}
         self._stamp = ""
         if self._path:
             self._read(self._path)
 
-    def refresh(self) -> None:
+    def refresh(self, condition: Condition) -> None:
         """Read the table again if it has changed. A bad one leaves the old rows in use."""
         if self._path:
             try:
-                self._read(self._path)
+                with self._lock:
+                    if self._read(self._path):
+                        condition.recover()
             except EdgeIdError as error:
-                self.condition.fail(f"{describe(error)} Its earlier rows stay in use.")
+                condition.fail(f"{describe(error)} Its earlier rows stay in use.")
 
     def label(self, name: str) -> Label:
         name = unicodedata.normalize("NFC", path_text(name))
@@ -53,13 +56,13 @@ class Labeller:
         row = next(filter(None, (self._rows.get(_key(it)) for it in keys)), Label())
         return Label(sample or row.sample, row.declared or declared)
 
-    def _read(self, path: Path) -> None:
+    def _read(self, path: Path) -> bool:
         try:
             now = stamp(path.stat())
         except OSError as error:
             raise TableError(f"{path} cannot be read: {error.strerror}.") from error
         if now == self._stamp:
-            return
+            return False
         self._stamp = now
         column = "sample" if self._by_sample else "file"
         rows: dict[str, Label] = {}
@@ -80,7 +83,7 @@ class Labeller:
             key: Label(it.sample, it.declared or declared.get(it.sample or ""))
             for key, it in rows.items()
         }
-        self.condition.recover()
+        return True
 
 
 def _key(text: str) -> str:

@@ -32,7 +32,7 @@ class Samples:
     def labelled(self, jobs: list[Job]) -> list[Job]:
         if not self._station.config.samples:
             return jobs
-        self.labeller.refresh()
+        self.labeller.refresh(self._station.table_condition)
         return [job._replace(**self.labeller.label(job.name)._asdict()) for job in jobs]
 
     def note(self, committed: Iterable[Done]) -> None:

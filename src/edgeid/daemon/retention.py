@@ -1,0 +1,29 @@
+"""Deletes old records from the journal, if the config asks for that."""
+
+from datetime import UTC, datetime, timedelta
+
+from edgeid.daemon.journal import Journal
+
+CHUNK = 5_000
+
+
+def expire(journal: Journal, days: int, delivered: int) -> None:
+    """Keep what a person reviewed, what a sink has yet to deliver, and the daily totals.
+
+    The last `days` days that have records stay too, so a clock that leaps ahead deletes little.
+    """
+    read = journal.database.read
+    kept = read("SELECT DISTINCT day FROM totals ORDER BY day DESC LIMIT 1 OFFSET ?", (days - 1,))
+    if not kept:
+        return
+    before = min(kept[0][0], (datetime.now(UTC) - timedelta(days)).date().isoformat())
+    old = """SELECT seq FROM entries WHERE seq > ? AND seq <= ? AND time < ? AND corrects IS NULL
+             AND NOT EXISTS (SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)
+             ORDER BY seq LIMIT ?"""
+    after = 0
+    while rows := read(old, (after, delivered, before, CHUNK)):
+        with journal.database.transaction() as connection:
+            connection.execute(
+                f"DELETE FROM entries WHERE seq IN ({old})", (after, delivered, before, CHUNK)
+            )
+        after = rows[-1][0]

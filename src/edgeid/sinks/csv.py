@@ -1,0 +1,33 @@
+"""One row a record, for spreadsheets."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgeid.plugin.rows import Separator, csv_header, csv_lines
+from edgeid.plugin.sink import Entry
+from edgeid.sinks.daily import DailyFiles, Days
+
+
+class Csv(DailyFiles):
+    suffix = ".csv"
+
+    def __init__(
+        self,
+        state: Path,
+        journal_id: str,
+        folder: Path | None = None,
+        keep_days: Days | None = None,
+        separator: Separator = ",",
+    ) -> None:
+        super().__init__(folder or state / "log", journal_id, keep_days)
+        self._separator: Separator = separator
+
+    def header(self) -> bytes:
+        return csv_header(self._separator)
+
+    def lines(self, entries: Sequence[Entry]) -> bytes:
+        return csv_lines(entries, self._separator)
+
+    def seq_of(self, line: bytes) -> int:
+        return int(re.split(rb"[,;]", line, maxsplit=1)[0])

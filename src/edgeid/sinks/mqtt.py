@@ -1,0 +1,147 @@
+"""Publishes each entry to an MQTT broker, and counts it delivered once the broker says so."""
+
+import queue
+import re
+import ssl
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edgeid.errors import EdgeIdError
+from edgeid.plugin.sink import Entry, Seconds, Sink
+from edgeid.sinks.home_assistant import discovery_messages
+
+Topic = Annotated[str, Meta(pattern=r"^[^#+$\x00][^#+\x00]*$")]
+Message = tuple[str, str, bool]  # topic, payload, retained
+
+
+class Mqtt(Sink):
+    """Each connection has a client of its own, so nothing queues up while the broker is away."""
+
+    batch = 100
+
+    def __init__(
+        self,
+        journal_id: str,
+        host: str,
+        port: Annotated[int, Meta(ge=1, le=65_535)] | None = None,
+        topic: Topic = "edgeid",
+        username: str | None = None,
+        password: str | None = None,
+        tls: bool = False,
+        ca_file: Path | None = None,
+        cert_file: Path | None = None,
+        key_file: Path | None = None,
+        discovery: bool = False,
+        discovery_prefix: Topic = "homeassistant",
+        client_id: str | None = None,
+        protocol: Literal["5", "3.1.1"] = "5",
+        timeout_seconds: Seconds = 10.0,
+    ) -> None:
+        if re.search(r"[/@\s]", host) or host.count(":") == 1 or not host:
+            raise ValueError("host is only a name or an address; port and username are keys too")
+        if (password and not username) or (key_file and not cert_file):
+            raise ValueError("a password needs a username, and a key_file needs a cert_file")
+        self._tls = None
+        if tls or ca_file or cert_file or port == 8883:
+            self._tls = ssl.create_default_context(cafile=ca_file)
+            if cert_file:
+                self._tls.load_cert_chain(cert_file, key_file, password="")  # never prompt
+        self._host, self._port = host, port or (8883 if self._tls else 1883)
+        self._topic = topic.rstrip("/")
+        self._status_topic = f"{self._topic}/status"
+        self._username, self._password = username, password
+        self._prefix = discovery_prefix if discovery else None
+        self._client_id = client_id or f"edgeid-{journal_id}-{self._topic}"
+        versions = MQTTProtocolVersion
+        self._protocol = versions.MQTTv5 if protocol == "5" else versions.MQTTv311
+        self._timeout_seconds = timeout_seconds
+        self._client: Client | None = None
+        self._answers: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
+        self._announced: set[str] = set()
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        try:
+            if not self._client or not self._client.is_connected():
+                self._connect()
+            self._publish(self._messages(entries))
+        except (OSError, EdgeIdError) as error:
+            self._drop()
+            raise EdgeIdError(f"The broker {self._host}:{self._port} failed: {error}.") from error
+
+    def close(self) -> None:
+        if self._client and self._client.is_connected():
+            with suppress(EdgeIdError):  # an orderly end does not set off the will
+                self._publish([(self._status_topic, "offline", True)])
+        self._drop()
+
+    def _connect(self) -> None:
+        self._drop()
+        answers = self._answers = queue.SimpleQueue()
+        client = self._client = Client(
+            CallbackAPIVersion.VERSION2,
+            self._client_id,
+            protocol=self._protocol,
+            reconnect_on_failure=False,
+        )
+        client.on_connect = lambda _client, _data, _flags, reason, _more: answers.put(reason)
+        client.on_publish = lambda _client, _data, _id, reason, _more: answers.put(reason)
+        client.on_disconnect = lambda *_: answers.put(None)
+        client.connect_timeout = self._timeout_seconds
+        client.username_pw_set(self._username, self._password)
+        client.will_set(self._status_topic, "offline", qos=1, retain=True)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        client.connect(self._host, self._port, keepalive=30)
+        client.loop_start()
+        self._await_answer()
+        self._announced.clear()  # the broker may have lost what it retained
+        self._publish([(self._status_topic, "online", True)])
+
+    def _messages(self, entries: Sequence[Entry]) -> list[Message]:
+        messages, latest = [], {}
+        for entry in entries:
+            source, payload = entry.record.source or "_", entry.to_json()
+            level = re.sub(r"[/#+\x00-\x1f\x7f-\x9f]", "_", source)
+            base = f"{self._topic}/{level}"
+            if self._prefix and source not in self._announced:
+                self._announced.add(source)
+                found = discovery_messages(
+                    self._prefix, source, f"{base}/latest", self._status_topic
+                )
+                messages += [(topic, config, True) for topic, config in found]
+            if entry.correction:
+                messages.append((f"{base}/correction", payload, False))
+            else:
+                messages.append((f"{base}/record", payload, False))
+                latest[f"{base}/latest"] = payload
+        return messages + [(topic, payload, True) for topic, payload in latest.items()]
+
+    def _publish(self, messages: Sequence[Message]) -> None:
+        assert self._client
+        for topic, payload, retained in messages:
+            self._client.publish(topic, payload, qos=1, retain=retained)
+        for _ in messages:
+            self._await_answer()
+
+    def _await_answer(self) -> None:
+        try:
+            reason = self._answers.get(timeout=self._timeout_seconds)
+        except queue.Empty:
+            raise EdgeIdError(f"no answer in {self._timeout_seconds:g} seconds") from None
+        if reason is None:
+            raise EdgeIdError("it closed the connection")
+        if reason.is_failure:
+            raise EdgeIdError(f"it said {str(reason).lower()!r}")
+
+    def _drop(self) -> None:
+        if client := self._client:
+            self._client = None
+            client.disconnect()
+            client.loop_stop()

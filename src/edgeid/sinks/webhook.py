@@ -1,0 +1,92 @@
+"""Posts each entry as JSON to one address."""
+
+import base64
+import http.client
+import re
+import socket
+import ssl
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from edgeid.errors import EdgeIdError
+from edgeid.plugin.sink import Entry, Seconds, Sink
+
+MOST_ANSWER_BYTES = 1 << 16
+
+
+class Webhook(Sink):
+    """No message of its own holds more of the address than the host, or any header's value."""
+
+    batch = 20
+
+    def __init__(
+        self,
+        url: str,
+        headers: dict[str, str] | None = None,
+        timeout_seconds: Seconds = 10.0,
+        ca_file: Path | None = None,
+    ) -> None:
+        try:
+            parts = urlsplit(url)
+            self._host, self._port = parts.hostname or "", parts.port
+        except ValueError:
+            raise ValueError("its url is malformed; percent-encode any password") from None
+        if parts.scheme not in ("http", "https") or not self._host:
+            raise ValueError("its url must start with http:// or https:// and name a host")
+        target = f"{parts.path or '/'}?{parts.query}" if parts.query else parts.path or "/"
+        self._target = quote(target, safe="%/?&=+:@!$'()*,;")
+        self._headers = {"Content-Type": "application/json", "User-Agent": "edgeid"}
+        if parts.username:
+            pair = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+            self._headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        for name, value in (headers or {}).items():
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value):
+                raise ValueError("each header must be a plain name and one line of ASCII")
+            self._headers[name.title()] = value
+        secure = parts.scheme == "https"
+        self._tls = ssl.create_default_context(cafile=ca_file) if secure else None
+        self._timeout_seconds = timeout_seconds
+        self._delivered = 0
+
+    def write(self, entries: Sequence[Entry]) -> None:
+        with closing(self._connection()) as connection:
+            for entry in entries:
+                if entry.seq > self._delivered:
+                    self._post(connection, entry)
+                    self._delivered = entry.seq
+
+    def _connection(self) -> http.client.HTTPConnection:
+        seconds = self._timeout_seconds
+        if self._tls:
+            port = self._port or 443
+            return http.client.HTTPSConnection(self._host, port, timeout=seconds, context=self._tls)
+        return http.client.HTTPConnection(self._host, self._port or 80, timeout=seconds)
+
+    def _post(self, connection: http.client.HTTPConnection, entry: Entry) -> None:
+        headers = {**self._headers, "Idempotency-Key": entry.news.id}
+        try:
+            connection.request("POST", self._target, entry.to_json().encode(), headers)
+            # The socket's own time-out is for each read, so a trickle could last for ever.
+            limit = threading.Timer(self._timeout_seconds, _cut, [connection.sock])
+            limit.daemon = True
+            limit.start()
+            try:
+                with connection.getresponse() as answer:
+                    answer.read(MOST_ANSWER_BYTES)
+                    if not answer.isclosed():
+                        connection.close()
+            finally:
+                limit.cancel()
+        except (OSError, http.client.HTTPException) as error:
+            cause = str(error) if isinstance(error, OSError) else "it does not speak HTTP"
+            raise EdgeIdError(f"{self._host} gave no answer: {cause}.") from error
+        if not 200 <= answer.status < 300:
+            raise EdgeIdError(f"{self._host} answered with the status {answer.status}.")
+
+
+def _cut(link: socket.socket) -> None:
+    with suppress(OSError):
+        link.shutdown(socket.SHUT_RDWR)
