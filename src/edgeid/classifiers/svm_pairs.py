@@ -93,7 +93,7 @@ def fit_pairs(rows: Floats, counts: Ints, c: float) -> Pairs:
     weights = np.zeros((len(rows), len(counts)), np.float32)
     intercepts = np.zeros((len(counts), len(counts)), np.float32)
     for one, other in itertools.combinations(range(len(groups)), 2):
-        species = groups[one] + groups[other]
+        species = np.array(groups[one] + groups[other])
         places = np.concatenate([members[one], members[other]])
         matrix, kernel = rows[places], "rbf"
         if len(places) <= MATRIX_ROWS:

@@ -1,0 +1,152 @@
+"""`edgeid study cascade`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+import msgspec
+from click.core import ParameterSource
+
+from edgeid.cli.console import progress_bars
+from edgeid.cli.photo_options import photo_options, photos_place
+from edgeid.cli.study_common import Command, print_tables, save_text, study_options
+from edgeid.cli.study_options import FILE, Several, check_outputs, plugin_words
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
+from edgeid.studies.design import LEVELS, Design, Thresholds
+from edgeid.studies.splits import Method, cascade_sizes, draw_splits, load_splits, split_rows
+from edgeid.training.photos import Photo
+
+
+def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Command]:
+    kind = Several(click.Choice(choices, case_sensitive=False))
+    return click.option(name, type=kind, default=",".join(choices), show_default=True, help=meaning)
+
+
+@click.command()
+@click.option(
+    "--extractors",
+    type=Several(click.STRING),
+    default="lbp,lpq",
+    show_default=True,
+    help="Each alone, then all together; or only the sets joined with +. "
+    "Options follow colons, as in lpq:decorrelate=true.",
+)
+@click.option("--classifier", default="svm", show_default=True, metavar="NAME[:KEY=VALUE]")
+@_choices("--systems", list(LEVELS), "The single levels, and the cascade.")
+@click.option(
+    "--scales",
+    type=Several(click.FloatRange(0.001, 1)),
+    default=",".join(f"{tenths / 10:g}" for tenths in range(1, 11)),
+    help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
+)
+@_choices("--fusion", get_args(Fusion), "The first serves every system; the rest are compared.")
+@_choices("--thresholds", get_args(Thresholds), "One for each level or species; likewise.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 10),
+    default=0.0,
+    show_default=True,
+    help="Standard errors of validation accuracy to give up for cheaper thresholds and scales.",
+)
+@click.option("--subject", type=click.Choice(["frame", "leaf"]), default="frame", show_default=True)
+@click.option(
+    "--max-pixels",
+    type=click.IntRange(1024, 2**24),
+    default=1024 * 768,
+    show_default=True,
+    help="Larger pictures are reduced to this, which is then S = 1.",
+)
+@click.option(
+    "--splits",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Use the splits of this CSV.",
+)
+@click.option("--save-splits", type=FILE, help="Write the splits as CSV.")
+@click.option("--save-predictions", type=FILE, help="Write each system's answers as CSV.")
+@study_options(repeats=10)
+@photo_options
+def cascade(
+    photos: list[Photo],
+    splits: Path | None,
+    save_splits: Path | None,
+    save_predictions: Path | None,
+    repeats: int,
+    split: Method,
+    as_json: bool,
+    report: Path | None,
+    save_recipe: Path | None,
+    scheduler: str | None,
+    **choices: Any,
+) -> None:
+    """Compare single levels with the cascade over features and scales: the wood paper."""
+    outputs = [save_splits, save_predictions, report, save_recipe]
+    check_outputs(outputs, [photos_place(), splits, *(photo.path for photo in photos)])
+    design = _design(**choices)
+    if splits is None:
+        parts = draw_splits(photos, cascade_sizes, split, repeats, design.seed)
+    elif _given("split"):
+        raise click.UsageError("--splits holds the splits already; leave out --split.")
+    else:
+        parts = load_splits(splits, photos)
+        if _given("repeats") and repeats > len(parts):
+            raise click.UsageError(f"{splits} holds only {len(parts)} of {repeats} replications.")
+        parts = parts[:repeats] if _given("repeats") else parts
+
+    from edgeid.plugin.registry import Registry
+    from edgeid.studies.cascade import CascadeStudy
+    from edgeid.studies.cascade_report import cascade_report
+    from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
+    from edgeid.studies.cascade_tables import all_tables, conclusion
+    from edgeid.studies.cluster import workers
+    from edgeid.studies.files import csv_text, recipe_text
+    from edgeid.studies.wording import census_line
+
+    with workers(scheduler):
+        study = CascadeStudy(photos, parts, design, Registry())
+        click.echo(f"{study.estimate()} --repeats, --scales and --systems narrow it.", err=True)
+        with progress_bars() as progress:
+            pictures, outcomes = study.run(progress)
+    results = summarise(design, pictures, outcomes)
+    if save_splits:
+        save_text(save_splits, csv_text(split_rows(photos, parts)))
+    if save_predictions:
+        save_text(save_predictions, csv_text(prediction_rows(pictures, outcomes)))
+    if save_recipe:
+        recipe = recommended_recipe(design, pictures, outcomes)
+        save_text(save_recipe, recipe_text(recipe, conclusion(results)))
+    if report:
+        save_text(report, cascade_report(results))
+    if as_json:
+        click.echo(msgspec.json.encode(results))
+    else:
+        print_tables(f"{census_line(results.census)}.", all_tables(results), conclusion(results))
+
+
+def _given(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is not ParameterSource.DEFAULT
+
+
+def _design(
+    extractors: list[str],
+    classifier: str,
+    systems: list[str],
+    scales: list[float],
+    fusion: list[Fusion],
+    **others: Any,
+) -> Design:
+    sets = [tuple(dict.fromkeys(map(str.strip, joined.split("+")))) for joined in extractors]
+    names = [name for own in sets for name in own]
+    if len(names) == len(sets):
+        sets.append(tuple(dict.fromkeys(names)))
+    words = {name: plugin_words(name) for name in names}
+    name, options = plugin_words(classifier)
+    return Design(
+        extractors={key: ExtractorSpec(name=it[0], options=it[1]) for key, it in words.items()},
+        sets=list(dict.fromkeys(sets)),
+        classifier=ClassifierSpec(name=name, options=options),
+        methods=[method for method in LEVELS if method in systems],
+        scales=sorted(scales),
+        fusions=fusion,
+        **others,
+    )

@@ -1,0 +1,62 @@
+"""The options and output that both studies have."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgeid.cli.console import print_table, printable
+from edgeid.cli.study_options import FILE
+from edgeid.studies.splits import MOST_REPEATS
+
+if TYPE_CHECKING:
+    from edgeid.reports.page import Table
+
+Command = Callable[..., Any]
+
+
+def study_options(repeats: int) -> Callable[[Command], Command]:
+    options = [
+        click.option(
+            "--repeats",
+            type=click.IntRange(1, MOST_REPEATS),
+            default=repeats,
+            show_default=True,
+            help="Replications, each on a new split.",
+        ),
+        click.option(
+            "--split",
+            type=click.Choice(["specimen", "random"], case_sensitive=False),
+            default="specimen",
+            show_default=True,
+            help="Keep each specimen in one part, or split at random as the papers do.",
+        ),
+        click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True),
+        click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
+        click.option("--report", type=FILE, help="Write one HTML page with plots."),
+        click.option("--save-recipe", type=FILE, help="Write the best trade-off for `train`."),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def print_tables(lead: str, tables: "Iterable[Table]", conclusion: str = "") -> None:
+    click.echo(printable(lead) + "\n")
+    for table in tables:
+        print_table(table.columns, table.rows, printable(table.caption))
+    if conclusion:
+        click.echo(printable(conclusion) + "\n")
+
+
+def save_text(path: Path, text: str) -> None:
+    from edgeid.model.archive import write_atomically
+
+    write_atomically(path, text.encode(errors="backslashreplace"))
+    click.echo(printable(f"Saved {path}."), err=True)

@@ -1,0 +1,127 @@
+"""The wood paper's experiments: SLF and AMLF, over feature sets, levels and scales."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import joblib
+import numpy as np
+
+from edgeid.imaging.arrays import Ints
+from edgeid.model.features import build_features
+from edgeid.plugin.classifier import Settings
+from edgeid.plugin.registry import Registry
+from edgeid.studies.costs import HeadCost
+from edgeid.studies.design import Design, Head, System, grid_of
+from edgeid.studies.estimate import Estimate, measure_pace
+from edgeid.studies.pictures import Pictures, read_pictures
+from edgeid.studies.replication import Opinions, Outcome, Replication, fit_head
+from edgeid.studies.splits import TEST, TRAIN, VALIDATION
+from edgeid.studies.timing import measure_times
+from edgeid.training.features import fit_framing
+from edgeid.training.heads import Labelling, Learner
+from edgeid.training.photos import Photo
+from edgeid.training.progress import Progress
+
+Outcomes = Mapping[System, Sequence[Outcome]]  # one for each replication
+
+
+class CascadeStudy:
+    """Making one checks the plugins and times them on a few pictures; `run` does the work."""
+
+    def __init__(
+        self, photos: Sequence[Photo], parts: Ints, design: Design, registry: Registry
+    ) -> None:
+        self._photos, self._parts, self._design = photos, parts, design
+        spec = design.classifier
+        self._classifier = registry.build("classifier", spec.name, spec.options)
+        built = build_features(map(design.spec, design.heads), design.subject, registry)
+        self._features = {head: built[design.spec(head).key] for head in design.heads}
+        self._framing = fit_framing(photos, design.subject, design.max_pixels, design.scales[-1])
+        grids = [grid_of(level) for level in design.levels]
+        self._times = measure_times(photos, self._framing, list(built.values()), grids)
+
+    def estimate(self) -> Estimate:
+        design, times, count = self._design, self._times, len(self._photos)
+        species = len({photo.species for photo in self._photos})
+        widths = {head: len(it.extractor.names) for head, it in self._features.items()}
+        patches = {head: grid_of(head.level) ** 2 for head in design.heads}
+        sizes = [
+            (self._parts == TRAIN).sum(axis=1).mean(),
+            (self._parts != TEST).sum(axis=1).mean(),
+        ]
+        most_rows, mean_width = int(sizes[1] * max(patches.values())), np.mean([*widths.values()])
+        pace = measure_pace(
+            design.classifier, self._classifier, most_rows, int(mean_width), species
+        )
+        ms = times.opening(design.scales[-1]) + sum(
+            map(times.preparing, {*self._features.values()})
+        )
+        ms += sum(times.describing(it, grid_of(head.level)) for head, it in self._features.items())
+        seconds = count * ms / 1000
+        for head in design.heads:
+            seconds += len(self._parts) * sum(pace.fitting(size * patches[head]) for size in sizes)
+            searches = len(self._parts) if head.scale == design.scales[-1] else 1
+            seconds += searches * pace.searching(sizes[1] * patches[head])
+        held = 4 * count * sum(patches[it] * (widths[it] + species / 2) for it in design.heads)
+        working = 4 * most_rows * (4 * max(widths.values()) + 2 * species)
+        return Estimate.of(seconds, held, working)
+
+    def run(self, progress: Progress) -> tuple[Pictures, Outcomes]:
+        design = self._design
+        wanted = [(feature, grid_of(head.level)) for head, feature in self._features.items()]
+        pictures = read_pictures(self._photos, self._parts, self._framing, wanted, progress)
+        feature_ops = self._feature_ops(pictures)
+        opening_ms = {scale: self._times.opening(scale) for scale in design.scales}
+        outcomes: dict[System, list[Outcome]] = defaultdict(list)
+        settings: dict[Head, Settings] = {}
+        for number, parts in enumerate(pictures.parts):
+            opinions = self._fit_heads(pictures, number, settings, progress)
+            # The sweep keeps the first replication's settings; the largest scale searches anew.
+            settings = {
+                head: it.settings for head, it in opinions.items() if head.scale < design.scales[-1]
+            }
+            costs = {head: self._cost(head, it, feature_ops) for head, it in opinions.items()}
+            labels = pictures.labels[parts == VALIDATION], pictures.labels[parts == TEST]
+            replication = Replication(design, opinions, costs, opening_ms, *labels)
+            for system in design.systems:
+                outcomes[system].append(replication.outcome(system))
+            del opinions, replication  # before the next are made
+        return pictures, dict(outcomes)
+
+    def _fit_heads(
+        self, pictures: Pictures, number: int, settings: Mapping[Head, Settings], progress: Progress
+    ) -> dict[Head, Opinions]:
+        design, parts = self._design, pictures.parts[number]
+        folds = np.where(parts == VALIDATION, 0, -1)
+        labelling = Labelling(pictures.labels, folds, np.ones(len(parts), bool))
+
+        def job(head: Head) -> object:
+            rows = pictures.table.rows([design.spec(head)], grid_of(head.level))
+            learner = Learner(design.classifier, self._classifier, rows, labelling, design.seed)
+            return joblib.delayed(fit_head)(learner, parts, settings.get(head))
+
+        heads, opinions = design.heads, {}
+        pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator", batch_size=1)
+        for done, (own, head) in enumerate(zip(pool(map(job, heads)), heads, strict=True), 1):
+            opinions[head] = own
+            progress("Fitting", number * len(heads) + done, len(pictures.parts) * len(heads))
+        return opinions
+
+    def _feature_ops(self, pictures: Pictures) -> Mapping[bytes, float]:
+        table, totals = pictures.table, defaultdict[bytes, float](float)
+        means = np.mean([sample.operations for sample in table.samples], axis=0).tolist()
+        for (key, _), operations in zip(table.wanted, means, strict=True):
+            totals[key] += operations  # only the first grid of an extractor shows them
+        return totals
+
+    def _cost(self, head: Head, opinions: Opinions, feature_ops: Mapping[bytes, float]) -> HeadCost:
+        feature, grid = self._features[head], grid_of(head.level)
+        return HeadCost(
+            view=(head.extractor, head.scale),
+            feature_ops=feature_ops[feature.spec.key],
+            patches=grid * grid,
+            width=len(feature.extractor.names),
+            row_ops=opinions.row_ops,
+            prepare_ms=self._times.preparing(feature),
+            own_ms=self._times.describing(feature, grid) + opinions.ms,
+        )

@@ -1,0 +1,159 @@
+"""Sums up a cascade study over its replications. `Results` is what `--json` prints."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean, median_low
+
+import msgspec
+import numpy as np
+
+from edgeid.model.recipe import Recipe
+from edgeid.studies.cascade import Outcomes
+from edgeid.studies.costs import Costs, mean_costs
+from edgeid.studies.design import BEST, Design, Head, System
+from edgeid.studies.pictures import Census, Pictures
+from edgeid.studies.replication import Outcome
+from edgeid.studies.splits import TEST
+from edgeid.studies.statistics import (
+    Difference,
+    Spread,
+    cheapest_of_the_best,
+    frontier,
+    paired_difference,
+    spread,
+)
+
+
+class Row(msgspec.Struct, frozen=True):
+    """One system. Costs are for a mean test picture."""
+
+    features: str
+    method: str
+    scale: float | str
+    fusion: str
+    thresholds: str
+    scales: list[list[float]]  # in each replication, those of its heads, level by level
+    accuracy: Spread
+    accuracies: list[float]
+    validation_accuracy: float
+    exits: list[float]
+    costs: Costs
+    classification_deviation: float | None
+    global_deviation: float | None
+
+
+class Comparison(msgspec.Struct, frozen=True):
+    system: Row
+    against: Row
+    difference: Difference
+    classification_share: float  # of `against`'s cost
+    global_share: float
+
+
+class Results(msgspec.Struct, frozen=True):
+    schema: int
+    census: Census
+    classifier: str
+    systems: list[Row]  # at the largest scale
+    sweep: list[Row]  # at every scale
+    headline: list[Comparison]  # against the system without any saving
+    extractors: list[Comparison]  # against the first feature set
+    options: list[Comparison]  # against the system with every saving
+    frontier: list[Row]  # each more accurate than every cheaper one
+    recommended: Row
+
+
+def summarise(design: Design, pictures: Pictures, outcomes: Outcomes) -> Results:
+    rows = {system: _row(system, own) for system, own in outcomes.items()}
+
+    def compare(system: System, against: System) -> Comparison:
+        ours, theirs = rows[system], rows[against]
+        rights = ([outcome.right for outcome in outcomes[it]] for it in (system, against))
+        return Comparison(
+            ours,
+            theirs,
+            paired_difference(next(rights), next(rights), len(pictures.labels)),
+            ours.costs.classification / (theirs.costs.classification or 1),
+            ours.costs.global_ops / (theirs.costs.global_ops or 1),
+        )
+
+    largest, first = design.at(design.scales[-1]), design.sets[0]
+    main = [
+        system
+        for system in outcomes
+        if system.extractors == design.sets[-1]
+        and system.scale in (design.scales[-1], BEST)
+        and system not in design.options
+    ]
+    sweep = [rows[system] for scale in design.scales for system in design.at(scale)]
+    best = frontier([it.accuracy.mean for it in sweep], [it.costs.global_ops for it in sweep])
+    return Results(
+        schema=1,
+        census=pictures.census,
+        classifier=design.classifier.name,
+        systems=[rows[system] for system in largest],
+        sweep=sweep,
+        headline=[compare(system, design.reference) for system in main],
+        extractors=[
+            compare(it, it._replace(extractors=first)) for it in largest if it.extractors != first
+        ],
+        options=[compare(system, design.headline) for system in design.options],
+        frontier=[sweep[place] for place in best],
+        recommended=rows[_recommended(pictures, outcomes)],
+    )
+
+
+def recommended_recipe(design: Design, pictures: Pictures, outcomes: Outcomes) -> Recipe:
+    system = _recommended(pictures, outcomes)
+    heads = [
+        Head(same[0].extractor, same[0].level, median_low(head.scale for head in same))
+        for same in zip(*(outcome.heads for outcome in outcomes[system]), strict=True)
+    ]
+    return design.recipe(system, heads)
+
+
+def prediction_rows(pictures: Pictures, outcomes: Outcomes) -> Iterator[Sequence[object]]:
+    yield (
+        *("features", "method", "scale", "fusion", "thresholds", "replication"),
+        *("file", "species", "predicted", "probability", "level"),
+    )
+    for system, own in outcomes.items():
+        for replication, (parts, outcome) in enumerate(zip(pictures.parts, own, strict=True), 1):
+            tested = np.flatnonzero(parts == TEST)
+            answers = outcome.predicted, outcome.probability.tolist(), outcome.level.tolist()
+            for place, predicted, probability, level in zip(tested, *answers, strict=True):
+                yield (
+                    *(system.features, *system[1:], replication, pictures.files[place]),
+                    *(pictures.species[pictures.labels[place]], pictures.species[predicted]),
+                    *(round(probability, 4), level),
+                )
+
+
+def _recommended(pictures: Pictures, outcomes: Outcomes) -> System:
+    """Return the best trade-off on validation pictures, among the systems of a fixed scale.
+
+    One that picks its scale on those same pictures would win by that alone.
+    """
+    systems = [system for system in outcomes if not isinstance(system.scale, str)]
+    accuracies = [fmean(it.validation_accuracy for it in outcomes[system]) for system in systems]
+    prices = [fmean(it.validation_ops for it in outcomes[system]) for system in systems]
+    return systems[cheapest_of_the_best(accuracies, prices, len(pictures.labels))]
+
+
+def _row(system: System, outcomes: Sequence[Outcome]) -> Row:
+    accuracies = [float(outcome.right.mean()) for outcome in outcomes]
+    costs = [outcome.costs for outcome in outcomes]
+    return Row(
+        features=system.features,
+        method=system.method,
+        scale=system.scale,
+        fusion=system.fusion,
+        thresholds=system.thresholds,
+        scales=[[head.scale for head in outcome.heads] for outcome in outcomes],
+        accuracy=spread(accuracies),
+        accuracies=accuracies,
+        validation_accuracy=fmean(outcome.validation_accuracy for outcome in outcomes),
+        exits=np.mean([outcome.exits for outcome in outcomes], axis=0).tolist(),
+        costs=mean_costs(costs),
+        classification_deviation=spread([it.classification for it in costs]).deviation,
+        global_deviation=spread([it.global_ops for it in costs]).deviation,
+    )

@@ -1,0 +1,140 @@
+"""A cascade study's results as tables."""
+
+from collections.abc import Sequence
+from statistics import median_low
+
+from edgeid.reports.page import Table, short_number
+from edgeid.studies.cascade_results import Comparison, Results, Row
+from edgeid.studies.design import BEST, EACH
+from edgeid.studies.wording import fraction, percent, points
+
+DIFFERENCE = ">Points (95% interval)"
+
+
+def method_name(method: str) -> str:
+    return "AMLF" if method == "amlf" else f"SLF {method[-1]}"
+
+
+def scale_name(row: Row) -> str:
+    if row.scale == BEST:
+        chosen = [own[0] for own in row.scales]
+        span = f", {min(chosen):g}-{max(chosen):g}" if len(set(chosen)) > 1 else ""
+        return f"best ({median_low(chosen):g}{span})"
+    return "its own for each head" if row.scale == EACH else f"{row.scale:g}"
+
+
+def describe(row: Row) -> str:
+    return f"{method_name(row.method)} with {row.features} at S = {scale_name(row)}"
+
+
+def systems_table(results: Results) -> Table:
+    columns = ["Features", "System", ">Top-1 %", ">Classifications", ">Classification cost"]
+    rows = [
+        [
+            row.features,
+            method_name(row.method),
+            percent(row.accuracy),
+            f"{row.costs.classifications:.1f}",
+            short_number(row.costs.classification),
+            _exits(row),
+        ]
+        for row in results.systems
+    ]
+    caption = f"The systems at S = {scale_name(results.systems[0])}; costs are for one picture"
+    return Table([*columns, ">Leave at level 1/2/3, %"], rows, caption)
+
+
+def sweep_table(results: Results) -> Table:
+    count = len(results.systems)
+    scales = [
+        f">S = {scale_name(row)}" if not place else f">{scale_name(row)}"
+        for place, row in enumerate(results.sweep[::count])
+    ]
+    rows = [
+        [row.features, method_name(row.method)]
+        + [f"{100 * it.accuracy.mean:.1f}" for it in results.sweep[place::count]]
+        for place, row in enumerate(results.systems)
+    ]
+    return Table(["Features", "System", *scales], rows, "Top-1 % at each scale")
+
+
+def headline_table(results: Results) -> Table:
+    rows = [
+        [method_name(it.system.method), scale_name(it.system), *_compared(it), _exits(it.system)]
+        for it in results.headline
+    ]
+    caption = f"Against {describe(results.headline[0].against)}"
+    return Table(["System", "S", *_COMPARED, ">Leave at 1/2/3, %"], rows, caption)
+
+
+def costs_table(results: Results) -> Table:
+    rows = []
+    for row in (comparison.system for comparison in results.headline):
+        costs = row.costs
+        counts = costs.feature_ops, costs.classifier_ops, costs.global_ops, costs.real_ops
+        names = method_name(row.method), scale_name(row)
+        rows.append([*names, *map(short_number, counts), f"{costs.ms:.2f}"])
+    columns = ["System", "S", ">Features", ">Classification", ">Global", ">Really done", ">CPU ms"]
+    return Table(columns, rows, "Operations for one picture by the paper's equations, and as run")
+
+
+def extractors_table(results: Results) -> Table:
+    rows = [
+        [it.system.features, method_name(it.system.method), *_compared(it)]
+        for it in results.extractors
+    ]
+    caption = f"Feature sets against {results.systems[0].features}, on the same splits"
+    return Table(["Features", "System", *_COMPARED], rows, caption)
+
+
+def options_table(results: Results) -> Table:
+    rows = [[_change(it.system, it.against), *_compared(it)] for it in results.options]
+    caption = f"Options against {describe(results.options[0].against)}" if rows else ""
+    return Table(["Change", *_COMPARED], rows, caption)
+
+
+def frontier_table(results: Results) -> Table:
+    rows = [
+        [
+            *(row.features, method_name(row.method), scale_name(row), percent(row.accuracy)),
+            *(short_number(row.costs.global_ops), f"{row.costs.ms:.2f}"),
+        ]
+        for row in results.frontier
+    ]
+    columns = ["Features", "System", "S", ">Top-1 %", ">Global cost", ">CPU ms"]
+    return Table(columns, rows, "Best trade-offs: each beats everything cheaper")
+
+
+def all_tables(results: Results) -> Sequence[Table]:
+    makers = systems_table, extractors_table, sweep_table, headline_table, costs_table
+    tables = [make(results) for make in (*makers, options_table, frontier_table)]
+    return [table for table in tables if table.rows]
+
+
+def conclusion(results: Results) -> str:
+    row = results.recommended
+    return (
+        f"The best trade-off on validation pictures is {describe(row)}: "
+        f"top-1 {percent(row.accuracy)}%, at {short_number(row.costs.global_ops)} operations."
+    )
+
+
+_COMPARED = (">Top-1 %", DIFFERENCE, ">Classification cost", ">Global cost")
+
+
+def _compared(it: Comparison) -> list[str]:
+    shares = fraction(it.classification_share), fraction(it.global_share)
+    difference = "" if it.system == it.against else points(it.difference)
+    return [percent(it.system.accuracy), difference, *shares]
+
+
+def _exits(row: Row) -> str:
+    return " / ".join(f"{100 * share:.0f}" for share in row.exits) if len(row.exits) > 1 else ""
+
+
+def _change(row: Row, usual: Row) -> str:
+    if row.fusion != usual.fusion:
+        return f"{row.fusion} fusion"
+    if row.thresholds != usual.thresholds:
+        return f"a threshold for each {row.thresholds}"
+    return "a scale for each extractor and level"

@@ -1,0 +1,127 @@
+"""What a cascade study compares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion, HeadSpec, LevelSpec, Recipe
+
+Thresholds = Literal["level", "species"]
+LEVELS = {"slf1": (1,), "slf2": (2,), "slf3": (3,), "amlf": (1, 2, 3)}  # of each method
+BEST = "best"  # one scale for the whole system, chosen on each replication's validation pictures
+EACH = "each"  # likewise, but one for each extractor at each level
+
+
+def grid_of(level: int) -> int:
+    """Levels 1, 2 and 3 have 1, 4 and 16 patches."""
+    return 1 << level - 1
+
+
+class Head(NamedTuple):
+    """One classifier's place in a study."""
+
+    extractor: str
+    level: int
+    scale: float
+
+
+class System(NamedTuple):
+    extractors: tuple[str, ...]
+    method: str
+    scale: float | str
+    fusion: Fusion
+    thresholds: Thresholds
+
+    @property
+    def features(self) -> str:
+        return "+".join(self.extractors)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The first of `fusions` and of `thresholds` serves every system; the rest are compared."""
+
+    extractors: Mapping[str, ExtractorSpec]  # by the name that results use
+    sets: Sequence[tuple[str, ...]]  # the last is the main one
+    classifier: ClassifierSpec
+    methods: Sequence[str]  # in the order of LEVELS
+    scales: Sequence[float]  # rising
+    fusions: Sequence[Fusion]
+    thresholds: Sequence[Thresholds]
+    tolerance: float
+    subject: Literal["frame", "leaf"]
+    max_pixels: int
+    seed: int
+
+    @property
+    def levels(self) -> list[int]:
+        return sorted({level for method in self.methods for level in LEVELS[method]})
+
+    @property
+    def heads(self) -> list[Head]:
+        """The slowest to fit come first, which keeps every core busy to the end."""
+        return [
+            Head(extractor, level, scale)
+            for level in self.levels[::-1]
+            for scale in self.scales[::-1]
+            for extractor in self.extractors
+        ]
+
+    def spec(self, head: Head) -> ExtractorSpec:
+        return replace(self.extractors[head.extractor], scale=head.scale)
+
+    def system(self, extractors: tuple[str, ...], method: str, scale: float | str) -> System:
+        return System(extractors, method, scale, self.fusions[0], self.thresholds[0])
+
+    def at(self, scale: float | str) -> list[System]:
+        return [self.system(it, method, scale) for it in self.sets for method in self.methods]
+
+    @property
+    def reference(self) -> System:
+        """The system without any saving: the deepest SLF of the main set, at the largest scale."""
+        plain = [method for method in self.methods if method != "amlf"] or ["amlf"]
+        return self.system(self.sets[-1], plain[-1], self.scales[-1])
+
+    @property
+    def headline(self) -> System:
+        """The system with every saving."""
+        scale = BEST if len(self.scales) > 1 else self.scales[0]
+        return self.system(self.sets[-1], self.methods[-1], scale)
+
+    @property
+    def options(self) -> list[System]:
+        """The headline system, with one of the choices that the paper leaves open changed."""
+        main = self.headline
+        options = [main._replace(fusion=rule) for rule in self.fusions[1:]]
+        if main.method == "amlf":
+            options += [main._replace(thresholds=kind) for kind in self.thresholds[1:]]
+        return options + [main._replace(scale=EACH)] * (main.scale == BEST)
+
+    @property
+    def systems(self) -> list[System]:
+        scales: list[float | str] = [*self.scales, *[BEST] * (len(self.scales) > 1)]
+        return [system for scale in scales for system in self.at(scale)] + self.options
+
+    def recipe(self, system: System, heads: Sequence[Head]) -> Recipe:
+        def head_spec(head: Head) -> HeadSpec:
+            return HeadSpec(
+                extractors=(self.spec(head),),
+                classifiers=(self.classifier,),
+                grid=grid_of(head.level),
+            )
+
+        return Recipe(
+            levels=tuple(
+                LevelSpec(
+                    heads=tuple(head_spec(head) for head in heads if head.level == level),
+                    fusion=system.fusion,
+                )
+                for level in LEVELS[system.method]
+            ),
+            subject=self.subject,
+            max_pixels=self.max_pixels,
+            thresholds=system.thresholds,
+            tolerance=self.tolerance,
+        )

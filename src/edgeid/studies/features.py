@@ -1,0 +1,221 @@
+"""The leaf paper's experiments: which features matter, and how few are enough."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import joblib
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from edgeid.errors import RecipeError
+from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.features import build_features
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
+from edgeid.plugin.classifier import Classifier
+from edgeid.plugin.registry import Registry
+from edgeid.studies.estimate import Estimate, measure_pace
+from edgeid.studies.importance import permutation_importance, ranking, shares, tiers
+from edgeid.studies.pictures import Census, read_pictures, spec_labels
+from edgeid.studies.splits import TEST, TRAIN
+from edgeid.studies.statistics import Spread, cheapest_of_the_best, spread
+from edgeid.studies.timing import measure_times
+from edgeid.training.features import fit_framing
+from edgeid.training.photos import Photo
+from edgeid.training.progress import Progress
+
+MOST_FEATURES = 2000
+MOST_TIMED_APART = 64  # an extractor with more is a histogram, whose bins all come at once
+KINDS = {"leaf-shape": "contour", "glcm": "texture"}  # as the paper calls them
+
+
+class Ranked(msgspec.Struct, frozen=True):
+    name: str
+    kind: str
+    importance: float  # equation 2
+    share: float
+    tier: int
+    ms: float  # to compute it alone
+
+
+class Subset(msgspec.Struct, frozen=True):
+    name: str
+    count: int
+    accuracy: Spread
+    out_of_bag_accuracy: float
+    training_seconds: float
+
+
+class SetResults(msgspec.Struct, frozen=True):
+    name: str
+    census: Census
+    training_pictures: float
+    opening_ms: float  # to decode a picture and find its subject
+    ranking: list[Ranked]
+    top: list[Subset]
+    kinds: list[Subset]
+    flattens_at: int  # the fewest features within a standard error of the best test accuracy
+    recommended: int  # likewise, but by out-of-bag accuracy
+
+
+class Trial(NamedTuple):
+    accuracy: float
+    out_of_bag_accuracy: float
+    seconds: float
+    importance: Floats | None
+
+
+class FeatureStudy:
+    """Studies the features of a recipe's extractors, each over the whole subject."""
+
+    def __init__(
+        self,
+        photos: Sequence[Photo],
+        parts: Ints,
+        recipe: Recipe,
+        forest: ClassifierSpec,
+        counts: Sequence[int],
+        registry: Registry,
+    ) -> None:
+        self._photos, self._parts, self._spec = photos, parts, forest
+        self._forest = registry.build("classifier", forest.name, forest.options)
+        self._recipe = recipe = recipe.spelt_out().at_scale(max(recipe.scales))
+        specs = recipe.extractors()
+        self._features = list(build_features(specs, recipe.subject, registry).values())
+        self._columns = [(it.spec, name) for it in self._features for name in it.extractor.names]
+        total = len(self._columns)
+        if not 1 < total <= MOST_FEATURES:
+            raise RecipeError(
+                f"The study ranks 2 to {MOST_FEATURES} features, but the recipe has {total}."
+            )
+        self._counts = sorted({count for count in counts if count < total} | {total})
+        labels, uses = spec_labels(specs), Counter(name for _, name in self._columns)
+        self._kinds = [KINDS.get(labels[it.key], labels[it.key]) for it, _ in self._columns]
+        self._names = [
+            name if uses[name] == 1 and not name.isdigit() else f"{labels[spec.key]}.{name}"
+            for spec, name in self._columns
+        ]
+        top_scale = max(spec.scale for spec in specs)
+        self._framing = fit_framing(photos, recipe.subject, recipe.max_pixels, top_scale)
+        self._measure(registry)
+
+    def _measure(self, registry: Registry) -> None:
+        widths = Counter(spec.key for spec, _ in self._columns)
+        alone = [
+            replace(spec, features=(name,)) if widths[spec.key] <= MOST_TIMED_APART else spec
+            for spec, name in self._columns
+        ]
+        built = build_features([*alone, *self._recipe.extractors()], self._recipe.subject, registry)
+        times = measure_times(self._photos, self._framing, list(built.values()), [1])
+        ms = {key: times.preparing(it) + times.describing(it, 1) for key, it in built.items()}
+        self._ms = [ms[spec.key] for spec in alone]
+        self._opening_ms = times.opening(self._framing.top_scale)
+        self._picture_ms = self._opening_ms + sum(ms[it.spec.key] for it in self._features)
+
+    def estimate(self) -> Estimate:
+        species, width = len({photo.species for photo in self._photos}), len(self._columns)
+        rows = int((self._parts == TRAIN).sum(axis=1).mean())
+        pace = measure_pace(self._spec, self._forest, rows, width, species)
+        forests = len(self._parts) * (len(self._counts) + len(self._features) + 1)
+        seconds = forests * (pace.fitting(rows) + pace.searching(rows))
+        seconds += len(self._photos) * self._picture_ms / 1000
+        # A tree has up to about one node a row, and each holds a float64 for every species.
+        forest_bytes = self._spec.options["trees"] * rows * (8 * species + 64)
+        return Estimate.of(seconds, 8 * len(self._photos) * width, forest_bytes)
+
+    def run(self, name: str, seed: int, progress: Progress) -> SetResults:
+        wanted = [(feature, 1) for feature in self._features]
+        pictures = read_pictures(self._photos, self._parts, self._framing, wanted, progress)
+        rows = pictures.table.rows([feature.spec for feature in self._features], 1)[:, 0]
+        trial = partial(_trial, self._forest, pictures.labels, seed)
+        jobs = [partial(trial, rows, parts, rank=True) for parts in pictures.parts]
+        whole = list(_run_all("Ranking", jobs, progress))
+        importances = np.array([it.importance for it in whole])
+        # Each replication tests the ranking that its own training pictures gave.
+        orders = [ranking(importance) for importance in importances]
+        subsets = {f"top {n}": [order[:n] for order in orders] for n in self._counts[:-1]}
+        kinds = {kind: np.flatnonzero(np.equal(self._kinds, kind)) for kind in self._kinds}
+        subsets |= {kind: [columns] * len(orders) for kind, columns in kinds.items()}
+        jobs = [
+            partial(trial, rows, parts, columns=np.sort(columns))
+            for own in subsets.values()
+            for columns, parts in zip(own, pictures.parts, strict=True)
+        ]
+        trials = iter(list(_run_all("Trying fewer features", jobs, progress)))
+        tried = [
+            _subset(key, len(own[0]), [next(trials) for _ in own]) for key, own in subsets.items()
+        ]
+        top = [*tried[: -len(kinds)], _subset("all", len(self._columns), whole)]
+        trained = float((pictures.parts == TRAIN).sum(axis=1).mean())
+        tested = [it.accuracy.mean for it in top], self._counts, round(len(rows) - trained)
+        bagged = [it.out_of_bag_accuracy for it in top], self._counts, round(trained)
+        return SetResults(
+            name=name,
+            census=pictures.census,
+            training_pictures=trained,
+            opening_ms=self._opening_ms,
+            ranking=self._ranked(importances.mean(axis=0)),
+            top=top,
+            kinds=tried[-len(kinds) :],
+            flattens_at=self._counts[cheapest_of_the_best(*tested)],
+            recommended=self._counts[cheapest_of_the_best(*bagged)],
+        )
+
+    def _ranked(self, importance: Floats) -> list[Ranked]:
+        figures = importance.tolist(), shares(importance).tolist(), tiers(importance).tolist()
+        features = list(map(Ranked, self._names, self._kinds, *figures, self._ms))
+        return [features[place] for place in ranking(importance)]
+
+    def recipe(self, results: SetResults) -> Recipe:
+        """Return a recipe that computes only the recommended features."""
+        best = {feature.name for feature in results.ranking[: results.recommended]}
+        kept = [it for it, name in zip(self._columns, self._names, strict=True) if name in best]
+        extractors: list[ExtractorSpec] = [
+            replace(spec, features=names)
+            for spec in self._recipe.extractors()
+            if (names := tuple(name for its_spec, name in kept if its_spec == spec))
+        ]
+        head = HeadSpec(extractors=tuple(extractors), classifiers=(self._spec,))
+        return replace(self._recipe, levels=(LevelSpec(heads=(head,)),))
+
+
+def _trial(
+    forest: Classifier,
+    labels: Ints,
+    seed: int,
+    rows: Floats,
+    parts: Ints,
+    columns: Ints | slice = slice(None),
+    rank: bool = False,
+) -> Trial:
+    train, test = parts == TRAIN, parts == TEST
+    known, truth = np.ascontiguousarray(rows[train][:, columns]), labels[train]
+    started = time.thread_time()
+    fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed)
+    seconds = time.thread_time() - started
+    right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
+    importance = permutation_importance(fitted.forest, known, truth, seed) if rank else None
+    return Trial(float(right.mean()), float(fitted.forest.oob_score_), seconds, importance)
+
+
+def _run_all(
+    stage: str, jobs: Sequence[Callable[[], Trial]], progress: Progress
+) -> Iterator[Trial]:
+    pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")
+    for done, trial in enumerate(pool(joblib.delayed(job)() for job in jobs), 1):
+        progress(stage, done, len(jobs))
+        yield trial
+
+
+def _subset(name: str, count: int, trials: Sequence[Trial]) -> Subset:
+    return Subset(
+        name,
+        count,
+        spread([trial.accuracy for trial in trials]),
+        fmean(trial.out_of_bag_accuracy for trial in trials),
+        fmean(trial.seconds for trial in trials),
+    )

@@ -1,0 +1,154 @@
+"""A feature study's results as tables, and its report."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from edgeid.reports.page import Bar, Plot, Section, Table, Tile, Tiles, page, plot
+from edgeid.studies.agreement import PAPER_TOP_TEN, Agreement
+from edgeid.studies.features import SetResults
+from edgeid.studies.wording import census_line, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+LISTED = 60
+LABELLED = 6
+
+
+def set_tables(results: SetResults) -> list[Table]:
+    subsets = [
+        [
+            *(it.name, it.count, percent(it.accuracy)),
+            *(f"{100 * it.out_of_bag_accuracy:.1f}", f"{it.training_seconds:.2f}"),
+        ]
+        for it in (*results.top, *results.kinds)
+    ]
+    columns = ["Features", ">Count", ">Top-1 %", ">Out-of-bag %", ">Training, CPU s"]
+    return [_ranking(results), Table(columns, subsets, "Accuracy with fewer features")]
+
+
+def conclusion(results: SetResults) -> str:
+    return (
+        f"Accuracy flattens at {results.flattens_at} of {len(results.ranking)} features. "
+        f"Judged on training pictures alone, the best {results.recommended} are enough."
+    )
+
+
+def agreement_tables(sets: Sequence[SetResults], both: Agreement) -> list[Table]:
+    measures = [
+        ["Correlation of the shares", _coefficient(both.correlation)],
+        ["Correlation of the ranks", _coefficient(both.rank_correlation)],
+        ["In both top tens", str(both.top_ten_overlap)],
+        ["In tier 1 / 2 / 3 of both", " / ".join(map(str, both.tier_overlaps))],
+    ]
+    top = [
+        [it.name, *(f"{share:.1%}" for share in (*it.shares, sum(it.shares)))]
+        for it in both.features[:10]
+    ]
+    meanings = "1 and 1", "1 and 2", "2 and 2, or 1 and 3", "2 and 3", "3 and 3"
+    groups = [
+        [tiers, ", ".join([it.name for it in both.features if it.group == group][:LISTED])]
+        for group, tiers in enumerate(meanings, 1)
+    ]
+    return [
+        Table(["Measure", ">Value"], measures, "The two rankings"),
+        Table(["Feature", *(f">{it.name}" for it in sets), ">Sum"], top, "The top ten of both"),
+        Table(["Tiers", "Features"], groups, "Features by their tiers in the two sets"),
+    ]
+
+
+def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
+    curves = [
+        plot(
+            partial(_accuracy, sets),
+            "Rings mark where a curve comes within a standard error of its best.",
+        ),
+        plot(partial(_training_time, sets), "One forest, with its out-of-bag pass."),
+    ]
+    sections = [Section("How many features are enough", curves)]
+    for results in sets:
+        ranking, subsets = set_tables(results)
+        method = (
+            "Importance is the rise in a tree's out-of-bag error when the feature is shuffled. "
+            f"Times leave out the {results.opening_ms:.2f} ms that decode a picture and find its "
+            "subject; features that share work cost less together."
+        )
+        blocks: list[str | Tiles | Table] = [
+            _tiles(results),
+            conclusion(results),
+            subsets,
+            method,
+            ranking,
+        ]
+        if skipped := results.census.skipped:
+            blocks.append(Table(["Picture", "Cause"], [*skipped.items()], "Skipped"))
+        sections.append(Section(results.name, blocks))
+    if both:
+        scatter = plot(partial(_shares, sets, both), "One mark a feature.", (7, 4.2))
+        joint: list[Plot | Table] = [scatter, *agreement_tables(sets, both)]
+        sections.append(Section("The two sets", joint))
+    lead = " ".join(f"{it.name}: {census_line(it.census)}." for it in sets)
+    return page("Feature study", lead, sections)
+
+
+def _ranking(results: SetResults) -> Table:
+    features, most = results.ranking, results.ranking[0].share or 1
+    columns = [">Rank", "Feature", "Kind", ">Share", ">Tier", ">ms alone"]
+    rows: list[list[object]] = [
+        [rank, it.name, it.kind, Bar(it.share / most, f"{it.share:.1%}"), it.tier, f"{it.ms:.3f}"]
+        for rank, it in enumerate(features[:LISTED], 1)
+    ]
+    if {feature.name for feature in features}.issuperset(PAPER_TOP_TEN):
+        columns.append("The paper's top ten")
+        for place, row in enumerate(rows):
+            row.append(PAPER_TOP_TEN[place] if place < 10 else "")
+    some = f": the first {LISTED} of {len(features)}" if len(features) > LISTED else ""
+    return Table(columns, rows, f"Importance{some}")
+
+
+def _coefficient(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f}"
+
+
+def _tiles(results: SetResults) -> Tiles:
+    whole, first = results.top[-1], results.ranking[0]
+    flat = next(it for it in results.top if it.count == results.flattens_at)
+    kind = max(results.kinds, key=lambda it: it.accuracy.mean)
+    return Tiles(
+        [
+            Tile("Top-1", f"{whole.accuracy.mean:.1%}", f"with all {whole.count} features"),
+            Tile("Flattens at", str(flat.count), f"features, with {flat.accuracy.mean:.1%}"),
+            Tile("Most important", first.name, f"{first.share:.1%} of all importance"),
+            Tile("Best kind alone", kind.name, f"top-1 {kind.accuracy.mean:.1%}"),
+        ]
+    )
+
+
+def _accuracy(sets: Sequence[SetResults], axes: "Axes") -> None:
+    for results in sets:
+        counts = [it.count for it in results.top]
+        tops = [100 * it.accuracy.mean for it in results.top]
+        deviations = [100 * (it.accuracy.deviation or 0) for it in results.top]
+        axes.errorbar(counts, tops, deviations, fmt=".-", elinewidth=0.8, label=results.name)
+        flat = counts.index(results.flattens_at)
+        axes.plot(counts[flat], tops[flat], "o", c="black", mfc="none", ms=10)
+    axes.set(xlabel="Features, the most important first", ylabel="Top-1, %")
+    axes.legend(loc="lower right")
+
+
+def _training_time(sets: Sequence[SetResults], axes: "Axes") -> None:
+    for results in sets:
+        seconds = [it.training_seconds for it in results.top]
+        axes.plot([it.count for it in results.top], seconds, ".-")
+    axes.set(xlabel="Features, the most important first", ylabel="Training, CPU seconds")
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+
+
+def _shares(sets: Sequence[SetResults], both: Agreement, axes: "Axes") -> None:
+    places = [(100 * it.shares[0], 100 * it.shares[1]) for it in both.features]
+    axes.scatter([x for x, _ in places], [y for _, y in places], s=18)
+    for feature, place in zip(both.features[:LABELLED], places, strict=False):
+        axes.annotate(feature.name, place, (5, 2), textcoords="offset points", fontsize=8)
+    axes.axline((0, 0), slope=1, color="grey", linewidth=0.6)
+    axes.set(xlabel=f"Share in {sets[0].name}, %", ylabel=f"Share in {sets[1].name}, %")

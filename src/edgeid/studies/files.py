@@ -1,0 +1,50 @@
+"""Writes a study's recipes and CSV files."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from edgeid.model.recipe import Recipe
+from edgeid.plugin.table import spreadsheet_text
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    guarded = ([spreadsheet_text(it) if isinstance(it, str) else it for it in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(guarded)
+    return text.getvalue()
+
+
+def recipe_text(recipe: Recipe, comment: str) -> str:
+    """Return TOML that `load_recipe` reads back as an equal recipe."""
+    settings = msgspec.to_builtins(recipe)
+    levels = settings.pop("levels")
+    lines = [f"# {' '.join(comment.split())}", *_pairs(settings)]
+    for level in levels:
+        heads = level.pop("heads")
+        lines += ["", "[[levels]]", *_pairs(level)]
+        for head in heads:
+            lines += ["", "[[levels.heads]]", *_pairs(head)]
+    return "\n".join(lines) + "\n"
+
+
+def _pairs(table: dict[str, Any]) -> list[str]:
+    return [
+        f"{key if key.isascii() and key.isidentifier() else _value(key)} = {_value(value)}"
+        for key, value in table.items()
+        if value not in (None, {})
+    ]
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pairs(value))} }}"
+    if not isinstance(value, list | tuple):
+        return json.dumps(value, ensure_ascii=False)
+    if len(value) > 1 and isinstance(value[0], dict):
+        return "[\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
+    return f"[{', '.join(map(_value, value))}]"

@@ -1,0 +1,158 @@
+"""Stratified splits into training, validation and test pictures, drawn or read from a file."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from edgeid.errors import PhotosError
+from edgeid.imaging.arrays import Ints
+from edgeid.plugin.table import read_table
+from edgeid.record import path_text
+from edgeid.training.folds import specimen_groups
+from edgeid.training.photos import Photo
+
+Method = Literal["specimen", "random"]
+PARTS = ("train", "validation", "test")
+TRAIN, VALIDATION, TEST = range(3)
+COLUMNS = ("file", "replication", "part")
+MOST_REPEATS = 100
+
+# Given the pictures of a species, returns how many of them each part should get.
+Sizes = Callable[[int], dict[int, float]]
+
+
+def cascade_sizes(count: int) -> dict[int, float]:
+    return {TRAIN: 0.5 * count, VALIDATION: 0.2 * count, TEST: 0.3 * count}
+
+
+def feature_sizes(training: int, count: int) -> dict[int, float]:
+    kept = training if count >= 2 * training else count / 2
+    return {TRAIN: kept, TEST: count - kept}
+
+
+def draw_splits(
+    photos: Sequence[Photo], sizes: Sizes, method: Method, repeats: int, seed: int
+) -> Ints:
+    """Return each picture's part, `[repeats, pictures]`. Every species is in every part."""
+    groups = (
+        specimen_groups(photos, len(photos)) if method == "specimen" else np.arange(len(photos))
+    )
+    by_species = defaultdict(list)
+    for place, photo in enumerate(photos):
+        by_species[photo.species].append(place)
+    if len(by_species) < 2:
+        raise PhotosError(f"A study needs two species or more, but all are {photos[0].species!r}.")
+    parts = np.empty((repeats, len(photos)), np.int8)
+    for number, (species, places) in enumerate(by_species.items()):
+        _, group_of, counts = np.unique(groups[places], return_inverse=True, return_counts=True)
+        wanted = sizes(len(places))
+        _check_groups(species, len(places), len(counts), len(wanted))
+        # Without named specimens, neighbouring files stay together: each part is one run.
+        in_runs = method == "specimen" and len({photos[place].specimen for place in places}) < 2
+        for repeat in range(repeats):
+            random = np.random.default_rng([seed, repeat, number])
+            order = random.permutation(len(counts))
+            if in_runs:
+                order = np.roll(np.sort(order), order[0])[:: random.choice([-1, 1])]
+            part_of_group = np.empty(len(counts), np.int8)
+            part_of_group[order] = _cut(counts[order], wanted, random)
+            parts[repeat, places] = part_of_group[group_of]
+    return parts
+
+
+def _check_groups(species: str, pictures: int, groups: int, parts: int) -> None:
+    needs = f"Splitting a species in {parts} parts needs {parts}"
+    if pictures < parts:
+        raise PhotosError(
+            f"{needs} pictures, but {species!r} has {pictures}; add some or leave it out."
+        )
+    if groups < parts:
+        raise PhotosError(
+            f"{needs} specimens, but {species!r} has {groups}; add some, or give --split random, "
+            "which flatters the results."
+        )
+
+
+def _cut(counts: Ints, wanted: dict[int, float], random: np.random.Generator) -> Ints:
+    """Cut a row of groups as near to the wanted sizes as can be, with no part left empty."""
+    reached = np.cumsum(counts)
+    ends = [0]
+    for later, size in zip(range(len(wanted))[::-1], np.cumsum([*wanted.values()]), strict=True):
+        # A random nudge rounds each share up as often as it should, over the species.
+        nearest = int(np.abs(reached - size - random.uniform(-0.49, 0.49)).argmin()) + 1
+        ends.append(min(max(nearest, ends[-1] + 1), len(counts) - later))
+    return np.repeat([*wanted], np.diff(ends))
+
+
+def file_names(photos: Sequence[Photo]) -> dict[Photo, str]:
+    """Name each picture from the folder that holds them all, so that the set may be moved."""
+    paths = [photo.path.absolute() for photo in photos]
+    root = os.path.commonpath([path.parent for path in paths])
+    return {
+        photo: unicodedata.normalize("NFC", path_text(path.relative_to(root).as_posix()))
+        for photo, path in zip(photos, paths, strict=True)
+    }
+
+
+def split_rows(photos: Sequence[Photo], parts: Ints) -> Iterator[Sequence[object]]:
+    yield COLUMNS
+    names = file_names(photos)
+    for replication, own in enumerate(parts, 1):
+        for photo, part in zip(photos, own, strict=True):
+            yield names[photo], replication, PARTS[part]
+
+
+def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
+    """Read what `split_rows` gave. Every picture needs a part in every replication."""
+    names = list(file_names(photos).values())
+    places = {name.strip(): place for place, name in enumerate(names)}
+    found: dict[str, Ints] = defaultdict(lambda: np.full(len(names), -1, np.int8))
+    for row in read_table(path, COLUMNS):
+        where, part = f"{path}, line {row.line}", row["part"].casefold()
+        place = places.get(row["file"], places.get(row["file"].replace("\\", "/")))
+        if place is None:
+            raise PhotosError(
+                f"{where}: {row['file']!r} is not among the pictures, which are named "
+                f"like {names[0]!r}."
+            )
+        if part not in PARTS:
+            raise PhotosError(f"{where}: the part {part!r} is none of {', '.join(PARTS)}.")
+        if not row["replication"]:
+            raise PhotosError(f"{where} names no replication; give each row one.")
+        own = found[row["replication"]]
+        if len(found) > MOST_REPEATS:
+            raise PhotosError(f"{path} is over the limit of {MOST_REPEATS} replications.")
+        if own[place] not in (-1, PARTS.index(part)):
+            raise PhotosError(f"{where} gives {row['file']!r} a second part; keep one.")
+        own[place] = PARTS.index(part)
+    if not found:
+        raise PhotosError(f"{path} has no rows below its header.")
+    for replication, own in found.items():
+        if own.min() < 0:
+            raise PhotosError(
+                f"{path} has no row for {names[own.argmin()]!r} in replication {replication}; "
+                "add one, or draw new splits."
+            )
+    parts = np.array([found[key] for key in sorted(found, key=lambda key: (len(key), key))])
+    check_splits(photos, parts, (VALIDATION, TEST))
+    return parts
+
+
+def check_splits(photos: Sequence[Photo], parts: Ints, held_out: Sequence[int]) -> None:
+    """Refuse splits in which a species has nothing to train on, or a part is empty."""
+    species = np.array([photo.species for photo in photos])
+    for replication, own in enumerate(parts, 1):
+        lacking = [
+            f"training picture of {it!r}"
+            for it in np.setdiff1d(species, species[own == TRAIN]).tolist()
+        ]
+        lacking += [f"{PARTS[part]} picture" for part in held_out if part not in own]
+        if lacking:
+            raise PhotosError(
+                f"Replication {replication} has no usable {lacking[0]}; add pictures or split anew."
+            )

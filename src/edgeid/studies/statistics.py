@@ -1,0 +1,66 @@
+"""Means over replications, paired differences, and trade-offs of accuracy against cost."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from scipy.special import stdtrit
+
+from edgeid.imaging.arrays import Flags
+
+
+class Spread(msgspec.Struct, frozen=True):
+    mean: float
+    deviation: float | None  # None with one replication
+
+
+class Difference(msgspec.Struct, frozen=True):
+    """A difference of accuracies, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+def spread(values: Sequence[float]) -> Spread:
+    deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    return Spread(float(np.mean(values)), deviation)
+
+
+def paired_difference(ours: Sequence[Flags], theirs: Sequence[Flags], pictures: int) -> Difference:
+    """Compare two systems, given which test pictures each got right in each replication.
+
+    Replications share pictures, so their variance is widened as Nadeau and Bengio (2003) propose.
+    Fewer than three say too little of it, and the test pictures of one are paired instead.
+    """
+    gains = [one.astype(int) - other for one, other in zip(ours, theirs, strict=True)]
+    means = np.array([gain.mean() for gain in gains])
+    tested = float(np.mean([len(gain) for gain in gains]))
+    if len(gains) >= 3:
+        variance = means.var(ddof=1) * (1 / len(gains) + tested / (pictures - tested))
+        freedom = len(gains) - 1.0
+    else:
+        freedom = max(tested - 1, 1)
+        variance = np.concatenate(gains).var() / freedom
+    mean, reach = float(means.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return Difference(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
+
+
+def cheapest_of_the_best(
+    accuracies: Sequence[float], costs: Sequence[float], pictures: int, tolerance: float = 1.0
+) -> int:
+    """Return the place of the cheapest within `tolerance` standard errors of the best accuracy."""
+    best = max(accuracies)
+    floor = best - tolerance * math.sqrt(best * (1 - best) / pictures) - 1e-12
+    good = [place for place, accuracy in enumerate(accuracies) if accuracy >= floor]
+    return min(good, key=lambda place: (costs[place], -accuracies[place]))
+
+
+def frontier(accuracies: Sequence[float], costs: Sequence[float]) -> list[int]:
+    """Return the places of those that are more accurate than all cheaper ones, cheapest first."""
+    places: list[int] = []
+    for place in sorted(range(len(costs)), key=lambda it: (costs[it], -accuracies[it])):
+        if not places or accuracies[place] > accuracies[places[-1]]:
+            places.append(place)
+    return places
