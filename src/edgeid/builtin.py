@@ -10,6 +10,7 @@ def edgeid_extractors() -> Factories:
         "clbp": "edgeid.extractors.clbp:Clbp",
         "lpq": "edgeid.extractors.lpq:Lpq",
         "glcm": "edgeid.extractors.glcm:Glcm",
+        "covariance": "edgeid.extractors.covariance:Covariance",
         "colour": "edgeid.extractors.colour:Colour",
         "leaf-shape": "edgeid.extractors.leaf_shape:LeafShape",
         "leaf-contour": "edgeid.extractors.leaf_contour:LeafContour",

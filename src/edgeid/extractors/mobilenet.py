@@ -1,0 +1,136 @@
+"""Fetches timm's MobileNetV3-Small and writes it as an ONNX graph, without PyTorch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from edgeid.errors import PluginError
+from edgeid.plugin.extractor import Floats
+
+# For each stage: its blocks, its first block's stride, and its activation.
+STAGES = (
+    (1, 2, "Relu"),
+    (2, 2, "Relu"),
+    (3, 2, "HardSwish"),
+    (2, 1, "HardSwish"),
+    (3, 2, "HardSwish"),
+)
+
+
+def fetch(network: str) -> tuple[Mapping[str, Floats], str]:
+    """Return the weights of `NAME@REVISION` on Hugging Face, and a notice of their terms."""
+    from huggingface_hub import ModelCard, hf_hub_download
+    from huggingface_hub.utils import disable_progress_bars
+    from safetensors.numpy import load_file
+
+    name, _, revision = network.partition("@")
+    try:
+        with disable_progress_bars():
+            weights, card = (
+                hf_hub_download(name, file, revision=revision or None)
+                for file in ("model.safetensors", "README.md")
+            )
+        licence = ModelCard.load(card).data.license or "not stated"
+        loaded = load_file(weights)
+    except Exception as error:  # the client, the network and the disk each have their own
+        raise PluginError(
+            f"The network {name} cannot be fetched from huggingface.co ({type(error).__name__}). "
+            "Check its name and your connection, and try again. Or train on a connected machine "
+            "and copy the model, which needs no connection; or give an ONNX file with --network."
+        ) from error
+    notice = (
+        f"This model holds weights from https://huggingface.co/{name}, revision "
+        f"{Path(weights).parent.name}, converted to ONNX and cut short. Their licence is "
+        f"{licence}, and the model card that came with them follows.\n\n"
+    )
+    return loaded, notice + Path(card).read_text(encoding="utf-8")
+
+
+def build(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
+    """Return a graph from `[1, 3, size, size]` to the mean response of every block's channels.
+
+    The middle of the network knows texture better than its end, which is about objects.
+    """
+    graph = _Builder(weights)
+    try:
+        flow = graph.node("HardSwish", graph.convolve("pixels", "conv_stem", "bn1", 2))
+        for stage, (blocks, stride, activation) in enumerate(STAGES[:stages]):
+            for block in range(blocks):
+                step = 1 if block else stride
+                flow = graph.block(flow, f"blocks.{stage}.{block}.", step, activation, block > 0)
+    except KeyError as error:
+        raise PluginError(
+            f"These weights are not timm's MobileNetV3-Small (they lack {error}); "
+            "export other networks to ONNX, and give that file."
+        ) from error
+    graph.nodes.append(helper.make_node("Concat", graph.means, ["means"], axis=1))
+    whole = helper.make_graph(
+        graph.needed_nodes(),
+        "mobilenet",
+        [helper.make_tensor_value_info("pixels", TensorProto.FLOAT, [1, 3, size, size])],
+        [helper.make_tensor_value_info("means", TensorProto.FLOAT, [1, None, 1, 1])],
+    )
+    model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    return bytes(model.SerializeToString())
+
+
+class _Builder:
+    def __init__(self, weights: Mapping[str, Floats]) -> None:
+        self._weights = weights
+        self.nodes: list[NodeProto] = []
+        self.means: list[str] = []
+
+    def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(kind, inputs, [f"n{len(self.nodes)}"], **attributes))
+        return str(self.nodes[-1].output[0])
+
+    def convolve(self, flow: str, name: str, norm: str | None, stride: int = 1) -> str:
+        filters = self._weights[f"{name}.weight"]
+        if norm is None:
+            bias = self._weights[f"{name}.bias"]
+        else:  # batch normalisation is folded into the filters
+            gain, shift, mean, variance = (
+                self._weights[f"{norm}.{part}"]
+                for part in ("weight", "bias", "running_mean", "running_var")
+            )
+            gain = gain / np.sqrt(variance + 1e-5)
+            filters, bias = filters * gain[:, None, None, None], shift - mean * gain
+        constants = (
+            self.node("Constant", value=numpy_helper.from_array(it.astype(np.float32)))
+            for it in (filters, bias)
+        )
+        return self.node(
+            "Conv",
+            flow,
+            *constants,
+            strides=[stride] * 2,
+            pads=[filters.shape[2] // 2] * 4,
+            group=len(filters) if name.endswith("_dw") else 1,
+        )
+
+    def block(self, given: str, name: str, stride: int, activation: str, shortcut: bool) -> str:
+        widens = f"{name}conv_pwl.weight" in self._weights  # all but the first block do
+        norms = (f"{name}bn{number}" for number in (1, 2, 3))
+        flow = given
+        if widens:
+            flow = self.node(activation, self.convolve(flow, f"{name}conv_pw", next(norms)))
+        flow = self.node(activation, self.convolve(flow, f"{name}conv_dw", next(norms), stride))
+        self.means.append(self.node("GlobalAveragePool", flow))
+        if f"{name}se.conv_reduce.weight" in self._weights:
+            gate = self.node("Relu", self.convolve(self.means[-1], f"{name}se.conv_reduce", None))
+            gate = self.convolve(gate, f"{name}se.conv_expand", None)
+            flow = self.node("Mul", flow, self.node("HardSigmoid", gate, alpha=1 / 6))
+        flow = self.convolve(flow, name + ("conv_pwl" if widens else "conv_pw"), next(norms))
+        return self.node("Add", flow, given) if shortcut else flow
+
+    def needed_nodes(self) -> list[NodeProto]:
+        """Return the nodes that the last one depends on."""
+        needed, kept = set(self.nodes[-1].output), []
+        for node in reversed(self.nodes):
+            if node.output[0] in needed:
+                needed.update(node.input)
+                kept.append(node)
+        return kept[::-1]
