@@ -31,8 +31,8 @@ class Cnn(Extractor):
     def __init__(
         self,
         network: str = DEFAULT_NETWORK,
-        size: int = 128,
-        stages: int = 5,
+        size: int = 160,
+        stages: int = 4,
         assets: Mapping[str, bytes] | None = None,
     ) -> None:
         if not 32 <= size <= 1024 or not 1 <= stages <= 5:
@@ -81,7 +81,11 @@ def _obtain(network: str, size: int, stages: int) -> dict[str, bytes]:
         weights, notice = mobilenet.fetch(network)
         data = mobilenet.build(weights, size, stages)
     operations = count_operations(data, *_input_size(Graph(data), size))
-    return {"network.onnx": data, "NOTICE.txt": notice.encode(), "operations.txt": b"%d" % operations}
+    return {
+        "network.onnx": data,
+        "NOTICE.txt": notice.encode(),
+        "operations.txt": b"%d" % operations,
+    }
 
 
 def _input_size(graph: Graph, size: int) -> tuple[int, int]:

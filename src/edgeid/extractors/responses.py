@@ -88,7 +88,9 @@ def _fine(gray: Pixels, light: Shorts, pooled: Shorts) -> None:
         for y in range(len(target)):
             upper, lower, row = source[2 * y * width :], source[(2 * y + 1) * width :], target[y]
             for x in range(len(row)):
-                row[x] = np.int16(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2
+                row[x] = (
+                    np.int16(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2
+                )
 
 
 @kernel

@@ -44,6 +44,12 @@ class Picture:
         """
         return self._after(0 if at_least is None else self.halvings(at_least))
 
+    @property
+    def decoded_pixels(self) -> int:
+        """The pixel count of the largest copy decoded so far."""
+        halvings = min(self._halved, default=0)
+        return (self.width >> halvings) * (self.height >> halvings)
+
     def halvings(self, at_least: float) -> int:
         """Return how often `pixels(at_least)` is halved."""
         count = 0

@@ -25,8 +25,8 @@ def reference_file(species: int) -> str:
 
 
 def framing_of(manifest: Manifest) -> Framing:
-    top_scale = max(spec.scale for spec in manifest.recipe.extractors())
-    return Framing(manifest.recipe.subject, manifest.working_pixels, top_scale, manifest.field)
+    recipe = manifest.recipe
+    return Framing(recipe.subject, manifest.working_pixels, recipe.top_scale(), manifest.field)
 
 
 def assemble(archive: Archive, features: Mapping[bytes, Feature]) -> list[Level]:

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from edgeid.imaging.view import Measures
+from edgeid.model.features import Framing
 
 ADVICE = {
     "blank": "The picture is blank. Put the sample in view and try again.",
@@ -56,14 +57,14 @@ class Limits(msgspec.Struct, frozen=True):
         return None
 
 
-def fit_limits(measures: list[Measures], working_pixels: int, outline_only: bool) -> Limits:
+def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -> Limits:
     """Set each limit well outside the bulk of the training pictures; a few may be poor."""
     low, high = (Measures(*row.tolist()) for row in np.quantile(measures, [0.02, 0.98], axis=0))
     limits = Limits(
         blank_below=min(FLAT, low.contrast / 3),
         dark_below=low.brightness * 0.55,
         bright_above=min(high.brightness * 1.8, max(high.brightness * 1.25, 235)),
-        small_below=min(low.pixels, working_pixels) * 0.2,
+        small_below=min(low.pixels * 0.2, framing.working_pixels * framing.top_scale * 0.5),
         blurred_below=low.sharpness * 0.8,
         cut_off_above=high.cut_off + 0.05,
         rival_above=max(high.rival, 0.3),

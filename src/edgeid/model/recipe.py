@@ -15,6 +15,7 @@ from edgeid.model.typed_toml import read_toml
 BUILT_IN = Path(__file__).parents[1] / "recipes"
 
 Scale = Annotated[float, msgspec.Meta(ge=0.001, le=1)]
+Tolerance = Annotated[float, msgspec.Meta(ge=0, le=10)]
 Fusion = Literal["sum", "product", "max", "vote"]
 Some = msgspec.Meta(min_length=1, max_length=64)
 
@@ -63,11 +64,14 @@ class Recipe(Section, frozen=True):
     levels: Annotated[tuple[LevelSpec, ...], msgspec.Meta(min_length=1, max_length=8)]
     subject: Literal["frame", "leaf"] = "frame"
     max_pixels: Annotated[int, msgspec.Meta(ge=1024, le=2**24)] = 1024 * 768
-    # Training tries each as a factor on every extractor's scale, and keeps the best.
+    # Training tries each as a factor on every extractor's scale, unless it leaves fewer than
+    # `min_pixels`. It keeps the smallest within `scale_tolerance` standard errors of the best.
     scales: Annotated[tuple[Scale, ...], Some] = (1.0,)
+    min_pixels: Annotated[int, msgspec.Meta(ge=0)] = 0
+    scale_tolerance: Tolerance = 0.0
     thresholds: Literal["level", "species"] = "level"
     # The accuracy that exit thresholds may give up for speed, in standard errors.
-    tolerance: Annotated[float, msgspec.Meta(ge=0, le=10)] = 1.0
+    tolerance: Tolerance = 1.0
     # With "sure", a picture that reaches the margin but could not be named also goes on.
     exits: Literal["margin", "sure"] = "margin"
     # Changed copies of each picture (turned, darker, saved again) that training adds.
@@ -79,6 +83,9 @@ class Recipe(Section, frozen=True):
     def extractors(self) -> list[ExtractorSpec]:
         """Return each different extractor and scale once, in order of first use."""
         return list({spec.key: spec for head in self.heads() for spec in head.extractors}.values())
+
+    def top_scale(self) -> float:
+        return max(spec.scale for spec in self.extractors())
 
     def with_heads(self, change: Callable[[HeadSpec], HeadSpec]) -> "Recipe":
         levels = [replace(level, heads=tuple(map(change, level.heads))) for level in self.levels]

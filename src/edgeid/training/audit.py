@@ -91,7 +91,7 @@ def suspects(
     own, best = probabilities[np.arange(len(labels)), labels], probabilities.max(axis=1)
     doubted = np.flatnonzero((own < 0.02) & (best > 0.8))
     return [
-        Suspect(photos[place], species[int(probabilities[place].argmax())], float(best[place]))
+        Suspect(photos[place], species[np.argmax(probabilities[place]).item()], float(best[place]))
         for place in doubted[np.argsort(own[doubted] - best[doubted])].tolist()
     ]
 

@@ -98,7 +98,11 @@ def fit_framing(
     if not sizes:
         raise PhotosError(f"None of the pictures can be read; the first is {photos[0].path}.")
     stated = subject == "frame" and 2 * len(fields) > len(sizes)
-    working_pixels = min(statistics.median_low(sizes), max_pixels)
+    working_pixels = statistics.median_low(sizes)
+    # A frame is brought under the cap by halving, which is nearly free and blurs nothing.
+    while subject == "frame" and working_pixels > max_pixels:
+        working_pixels = -(-working_pixels // 4)
+    working_pixels = min(working_pixels, max_pixels)
     return Framing(
         subject, working_pixels, top_scale, statistics.median(fields) if stated else None
     )

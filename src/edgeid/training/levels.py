@@ -16,6 +16,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.training.features import Table
 from edgeid.training.heads import Judged, Labelling, Learner, Split, fold_splits, stranger_splits
 from edgeid.training.progress import Progress
+from edgeid.training.thresholds import accuracy_floor
 
 Result = TypeVar("Result")
 
@@ -69,13 +70,11 @@ class CrossValidation:
         return levels
 
     def best_scale(self, recipe: Recipe) -> float:
-        """Return the scale at which the last level is most accurate; of equals, the smallest.
+        """Return the smallest scale at which the last level is about as accurate as at any.
 
         Settings are searched once, at the middle scale, since features keep their meaning.
         """
         scales = sorted(set(recipe.scales))
-        if len(scales) == 1:
-            return scales[0]
         lasts = [recipe.at_scale(scale).levels[-1] for scale in scales]
         searched = [self._learners(head)[0] for head in lasts[len(lasts) // 2].heads]
         fits = self._run("Searching settings", [partial(it.fit, None) for it in searched])
@@ -86,7 +85,8 @@ class CrossValidation:
             pairs = [(it, fit.settings) for it, fit in zip(learners, fits, strict=True)]
             held_out = self._fuse(level, self._judge(f"Scale {scale:g}", pairs, splits), splits)
             accuracies.append(np.mean(held_out.probabilities.argmax(axis=1) == self._truth))
-        return scales[int(np.argmax(accuracies))]
+        floor = accuracy_floor(max(accuracies), len(self._truth), recipe.scale_tolerance)
+        return next(scale for scale, it in zip(scales, accuracies, strict=True) if it >= floor)
 
     @property
     def _truth(self) -> Ints:

@@ -55,11 +55,9 @@ def with_network(recipe: Recipe, network: str | bool) -> Recipe:
     """Add a last level that reads a pretrained network beside the features before it."""
     options = {} if network is True else {"network": network}
     last = recipe.levels[-1].heads[0]
-    scale = max(spec.scale for spec in recipe.extractors())
-    extractor = ExtractorSpec(name="cnn", scale=scale, options=options)
     head = HeadSpec(
-        extractors=(extractor,),
-        classifiers=(ClassifierSpec(name="linear"),),
+        extractors=(ExtractorSpec(name="cnn", scale=recipe.top_scale(), options=options),),
+        classifiers=(ClassifierSpec(name="kernel"),),
         inherit=last.grid == 1,
     )
     return replace(recipe, levels=(*recipe.levels, LevelSpec(heads=(head,))))

@@ -54,8 +54,7 @@ def choose_thresholds(
         for choice in itertools.product(*grids)
     ]
     accuracies, prices = np.array([outcome(thresholds) for thresholds in tried]).T
-    best = accuracies.max()
-    floor = best - tolerance * np.sqrt(best * (1 - best) / pictures) - 1e-12
+    floor = accuracy_floor(accuracies.max(), pictures, tolerance)
     cheapest = np.lexsort((-accuracies, np.where(accuracies >= floor, prices, np.inf)))[0]
     chosen: Floats = tried[cheapest].copy()
     if by_species:
@@ -66,6 +65,11 @@ def choose_thresholds(
             safe = leads[level, named & (leads[level] > worst_mistake)]
             chosen[level, one] = safe.min(initial=chosen[level, one])
     return chosen
+
+
+def accuracy_floor(best: float, pictures: int, tolerance: float) -> float:
+    """Return the accuracy that lies `tolerance` standard errors below the best."""
+    return float(best - tolerance * np.sqrt(best * (1 - best) / pictures) - 1e-9)
 
 
 def _grid(leads: Floats, steps: int) -> Floats:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from edgeid.model.archive import array_file, write_atomically
-from edgeid.model.assembly import framing_of, reference_file
+from edgeid.model.assembly import reference_file
 from edgeid.model.checks import fit_limits
 from edgeid.model.features import Feature, build_features
 from edgeid.model.manifest import FORMAT, Manifest
@@ -20,7 +20,7 @@ from edgeid.model.names import find_genera
 from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
-from edgeid.training.features import Table, Wanted, extract, fit_framing
+from edgeid.training.features import Wanted, extract, fit_framing
 from edgeid.training.folds import assign_folds
 from edgeid.training.heads import Labelling
 from edgeid.training.levels import CrossValidation, TrainedLevel
@@ -81,37 +81,21 @@ def train(
     registry = registry or Registry()
     recipe = recipe or choose_recipe(photos)
     name = "custom" if isinstance(recipe, Recipe) else Path(recipe).stem
-    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    recipe = resolve(with_network(recipe, deep) if deep else recipe, registry)
-    variants = [recipe.at_scale(scale) for scale in recipe.scales]
-    specs = [spec for variant in variants for spec in variant.extractors()]
-    features = build_features(specs, recipe.subject, registry)
-
-    def read(recipes: Sequence[Recipe]) -> Table:
-        recipe = recipes[0]
-        top_scale = max(spec.scale for it in recipes for spec in it.extractors())
-        framing = fit_framing(photos, recipe.subject, recipe.max_pixels, top_scale)
-        wanted = [pair for it in recipes for pair in _wanted(it, features)]
-        table = extract(
-            photos, framing, wanted, variations=recipe.variations, seed=seed, progress=progress
-        )
-        return table.without(audit.exact_copies(table))
-
+    plain = resolve(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), registry)
+    whole = resolve(with_network(plain, deep), registry) if deep else plain
+    specs = [spec for scale in whole.scales for spec in whole.at_scale(scale).extractors()]
+    run = _Run(photos, build_features(specs, whole.subject, registry), registry, seed, progress)
     # Each core has its own job. One thread a job also makes the result the same on any machine.
     with threadpool_limits(1):
-        table = read(variants)
-        species = audit.check_counts(table.photos, table.skipped)
-        scale = _validation(table, species, registry, seed, progress).best_scale(recipe)
-        recipe = recipe.at_scale(scale)
-        if len(variants) > 1:
-            table = read([recipe])  # views now come from this scale alone, as they will in use
-        validation = _validation(table, species, registry, seed, progress)
-        levels = validation.levels(recipe)
+        scale = run.best_scale(plain)
+        recipe = whole.at_scale(scale)
+        validation = run.read([recipe], recipe.variations)
+        table, levels = validation.table, validation.levels(recipe)
+        species = sorted({photo.species for photo in table.photos})
         labels = validation.labelling.labels[table.originals]
         tuning = tune(recipe, levels, labels, level_operations(recipe, levels, table), precision)
-        outline_only = all(
-            features[it.key].extractor.needs == "outline" for it in recipe.extractors()
-        )
+        needs = {feature.extractor.needs for feature in run.features.values()}
+        measures = [sample.measures for sample in table.samples]
         manifest = Manifest(
             format=FORMAT,
             made_by=f"edgeid {version('edgeid')}",
@@ -124,9 +108,7 @@ def train(
             working_pixels=table.framing.working_pixels,
             field=table.framing.field,
             levels=tuning.levels,
-            limits=fit_limits(
-                [it.measures for it in table.samples], table.framing.working_pixels, outline_only
-            ),
+            limits=fit_limits(measures, table.framing, outline_only=needs == {"outline"}),
             target_precision=precision,
             sure_above=tuning.sure_above,
             expected=tuning.rates,
@@ -134,16 +116,13 @@ def train(
         )
         if thumbnails:
             references = typical_thumbnails(table.photos, labels, tuning.probabilities)
-        extras = array_file(
-            "hashes", np.sort([np.uint64(int(it.sha256[:16], 16)) for it in table.samples])
-        )
+        hashes = sorted(int(sample.sha256[:16], 16) for sample in table.samples)
+        extras = array_file("hashes", np.array(hashes, np.uint64))
         extras |= {reference_file(species.index(key)): it for key, it in (references or {}).items()}
         # The classifiers have seen every picture, so their graphs are checked on new variations.
         some = table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]
-        unseen = extract(
-            some, framing_of(manifest), _wanted(recipe, features), variations=1, seed=seed + 1
-        )
-        data = pack(manifest, levels, features, unseen, extras)
+        unseen = extract(some, table.framing, run.wanted([recipe]), variations=1, seed=seed + 1)
+        data = pack(manifest, levels, run.features, unseen, extras)
     model = Model(data, Path(name), registry)
     report = Report(
         scale,
@@ -157,20 +136,47 @@ def train(
     return Trained(data, model, report)
 
 
-def _wanted(recipe: Recipe, features: Mapping[bytes, Feature]) -> Wanted:
-    return [(features[spec.key], head.grid) for head in recipe.heads() for spec in head.extractors]
+@dataclass(frozen=True)
+class _Run:
+    photos: Sequence[Photo]
+    features: Mapping[bytes, Feature]
+    registry: Registry
+    seed: int
+    progress: Progress
 
+    def wanted(self, recipes: Sequence[Recipe]) -> Wanted:
+        heads = [head for recipe in recipes for head in recipe.heads()]
+        return [(self.features[spec.key], head.grid) for head in heads for spec in head.extractors]
 
-def _validation(
-    table: Table, species: Sequence[str], registry: Registry, seed: int, progress: Progress
-) -> CrossValidation:
-    places = {name: place for place, name in enumerate(species)}
-    labels = np.array([places[photo.species] for photo in table.photos])
-    original = np.zeros(len(table.owners), bool)
-    original[table.originals] = True
-    folds = assign_folds(table.photos, seed)
-    labelling = Labelling(labels[table.owners], folds[table.owners], original)
-    return CrossValidation(table, labelling, registry, seed, progress)
+    def best_scale(self, recipe: Recipe) -> float:
+        if len(recipe.scales) == 1:
+            return recipe.scales[0]
+        pixels = fit_framing(self.photos, recipe.subject, recipe.max_pixels).working_pixels
+        scales = tuple(scale for scale in recipe.scales if scale * pixels >= recipe.min_pixels)
+        if len(scales) < 2:
+            return max(scales or recipe.scales)
+        last = replace(recipe, levels=recipe.levels[-1:], scales=scales)
+        return self.read([last.at_scale(scale) for scale in scales], 0).best_scale(last)
+
+    def read(self, recipes: Sequence[Recipe], variations: int) -> CrossValidation:
+        top_scale = max(recipe.top_scale() for recipe in recipes)
+        table = extract(
+            self.photos,
+            fit_framing(self.photos, recipes[0].subject, recipes[0].max_pixels, top_scale),
+            self.wanted(recipes),
+            variations=variations,
+            seed=self.seed,
+            progress=self.progress,
+        )
+        table = table.without(audit.exact_copies(table))
+        places = {
+            name: at for at, name in enumerate(audit.check_counts(table.photos, table.skipped))
+        }
+        labels = np.array([places[photo.species] for photo in table.photos])
+        folds = assign_folds(table.photos, self.seed)
+        original = np.isin(np.arange(len(table.owners)), table.originals)
+        labelling = Labelling(labels[table.owners], folds[table.owners], original)
+        return CrossValidation(table, labelling, self.registry, self.seed, self.progress)
 
 
 def _as_trained(recipe: Recipe, levels: Sequence[TrainedLevel]) -> Recipe:
