@@ -1,0 +1,97 @@
+"""What the daemon's benchmarks share: the wood model, stocks of files, and the tests' harness."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from benchmarks.figures import options
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+import broker
+import private_disk
+from watching import EDGEID, Watch
+
+__all__ = ["Bench", "Tail", "Watch", "bench", "broker", "family", "private_disk"]
+
+
+class Bench:
+    def __init__(self, data: Path, scratch: Path, model: Path | None) -> None:
+        self.scratch, self.model = scratch, model or scratch / "wood.edgeid"
+        if not model:
+            command = [
+                *EDGEID,
+                "train",
+                data / "wood/train",
+                "--recipe",
+                "texture",
+                "-o",
+                self.model,
+            ]
+            subprocess.run(command, check=True, capture_output=True)
+        self.pictures = [path.read_bytes() for path in sorted(data.glob("wood/test/*/*.jpg"))]
+
+    @contextmanager
+    def watch(self, more: str = "") -> Iterator[Watch]:
+        """Give a daemon, not yet started, with the default settings."""
+        with (
+            TemporaryDirectory(dir=self.scratch) as folder,
+            closing(Watch(folder, self.model.absolute())) as watch,
+        ):
+            (watch.folder / "edgeid.toml").write_text(
+                f'state = "state"\nmodel = "{watch.model}"\n[[source]]\nat = "inbox"\n{more}'
+            )
+            yield watch
+
+    def stock(self, folder: Path, count: int) -> list[Path]:
+        """Fill a folder with pictures. Repeats are hard links, which spare the disk."""
+        folder.mkdir(exist_ok=True)
+        paths = [folder / f"{number:06}.jpg" for number in range(count)]
+        originals = paths[: len(self.pictures)]
+        for path, data in zip(originals, self.pictures, strict=False):
+            path.write_bytes(data)
+        for path, original in zip(paths[len(originals) :], cycle(originals)):
+            path.hardlink_to(original)
+        os.sync()
+        return paths
+
+
+@contextmanager
+def bench(description: str | None, parts: list[str]) -> Iterator[tuple[Bench, list[str]]]:
+    parser = options(description)
+    parser.add_argument("--model", type=Path, help="a wood model, to save training one")
+    parser.add_argument("--only", choices=parts, action="append")
+    arguments = parser.parse_args()
+    if arguments.data is None:
+        parser.error("name the picture sets with --data")
+    with TemporaryDirectory() as scratch:
+        yield Bench(arguments.data, Path(scratch), arguments.model), arguments.only or parts
+
+
+class Tail:
+    """Reads the newest line of a log, cheaply enough not to disturb the daemon."""
+
+    def __init__(self, watch: Watch) -> None:
+        self._folder = watch.state / "log"
+
+    def seq(self) -> int:
+        for path in sorted(self._folder.glob("*.jsonl"), reverse=True):
+            with path.open("rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0))
+                if lines := file.read().split(b"\n")[:-1]:
+                    return int(json.loads(lines[-1])["seq"])
+        return 0
+
+
+def family(watch: Watch) -> list[psutil.Process]:
+    """Return the daemon's process and all its workers."""
+    daemon = psutil.Process(watch.process.pid)
+    return [daemon, *daemon.children(recursive=True)]

@@ -1,0 +1,142 @@
+"""The daemon's promises under strain: kills, a broker and a disk that fail, and a long run."""
+
+import json
+import os
+import random
+import signal
+import statistics
+import time
+from collections import Counter
+from contextlib import closing
+
+from benchmarks.figures import figure, heading
+from benchmarks.rig import Bench, Tail, Watch, bench, broker, family, private_disk
+from edgeid.daemon.database import Database
+from edgeid.daemon.history import Filter, History
+from edgeid.plugin.rows import COLUMNS
+
+KILLS, KILL_FILES = 200, 5_000
+OUTAGE_FILES, OUTAGE_SECONDS = 1_000, 10
+LONG_RUN = 100_000
+CSV = '[[sink]]\ntype = "csv"\n'
+
+
+def put(bench: Bench, watch: Watch, numbers: range) -> None:
+    for number in numbers:
+        watch.put(f"{number}.jpg", bench.pictures[number % len(bench.pictures)])
+
+
+def caught_up(watch: Watch, count: int) -> bool:
+    status = watch.status()
+    return bool(status and status.last_seq >= count and not any(it.behind for it in status.sinks))
+
+
+def count_faults(name: str, paths: list[str], expected: int, torn: int = 0) -> None:
+    counts = Counter(paths)
+    lost = sum(f"{number}.jpg" not in counts for number in range(expected))
+    repeated = len(paths) - len(counts)
+    note = f"{lost} lost, {repeated} repeated, {torn} torn of {expected:,}"
+    figure(name, lost + repeated + torn, at_most=0, note=note)
+
+
+def check_logs(watch: Watch, after: str, expected: int) -> None:
+    def unended(suffix: str) -> int:
+        return sum(not it.read_bytes().endswith(b"\n") for it in watch.state.glob(f"log/*{suffix}"))
+
+    # A torn line elsewhere in the JSONL would not parse, and would end the run here.
+    count_faults(f"{after}: faults in the JSONL", watch.paths(), expected, unended(".jsonl"))
+    rows = watch.rows()
+    torn = sum(len(row) != len(COLUMNS) or None in row.values() for row in rows) + unended(".csv")
+    count_faults(f"{after}: faults in the CSV", [row["path"] for row in rows], expected, torn)
+
+
+def kills(bench: Bench) -> None:
+    """Most kills land while a new batch of files is in the works; one in ten during start-up."""
+    chance, each = random.Random(0), KILL_FILES // KILLS
+    with bench.watch(CSV) as watch:
+        mid_work = 0
+        for kill in range(KILLS):
+            watch.start(ready=kill % 10 > 0)
+            put(bench, watch, range(kill * each, (kill + 1) * each))
+            time.sleep(chance.uniform(0, 0.06 if kill % 10 else 1.0))
+            (os.killpg if kill % 2 else os.kill)(watch.process.pid, signal.SIGKILL)
+            watch.process.wait()
+            mid_work += Tail(watch).seq() < (kill + 1) * each
+        assert watch.run("watch", "--once", "--quiet").returncode == 0
+        with closing(Database(watch.state)) as database:
+            damaged = database.read("PRAGMA integrity_check") != [("ok",)]
+            paths = [str(entry.record.path) for entry in History(database).every(Filter())]
+        figure("Kills that came with work unfinished", mid_work, note=f"of {KILLS}")
+        count_faults(f"{KILLS} kills: faults in the journal", paths, KILL_FILES, damaged)
+        check_logs(watch, f"{KILLS} kills", KILL_FILES)
+
+
+def broker_outage(bench: Bench) -> None:
+    server = broker.Broker(bench.scratch).start()
+    sink = f'[[sink]]\ntype = "mqtt"\nhost = "127.0.0.1"\nport = {server.port}\n'
+    try:
+        with bench.watch(sink) as watch:
+            put(bench, watch.start(), range(OUTAGE_FILES // 2))
+            server.stop()
+            put(bench, watch, range(OUTAGE_FILES // 2, OUTAGE_FILES))
+            watch.wait(OUTAGE_FILES)
+            time.sleep(OUTAGE_SECONDS)
+            assert watch.status().faults()
+            server.start()
+            watch.until(lambda: caught_up(watch, OUTAGE_FILES))
+            time.sleep(2)
+            heard = {json.loads(it)["id"] for it in server.payloads("edgeid/inbox/record")}
+            missing = len({record["id"] for record in watch.records()} - heard)
+    finally:
+        server.stop()
+    figure("Broker down: records never delivered", missing, at_most=0, note=f"of {OUTAGE_FILES:,}")
+
+
+def disk_outage(bench: Bench) -> None:
+    if not private_disk.may_mount():
+        print("Disk full: not measured, since this user may not mount a small disk.")
+        return
+    with bench.watch(CSV) as watch:
+        private_disk.start_on_small_disk(watch, 32)
+        put(bench, watch, range(OUTAGE_FILES // 10))
+        ballast = private_disk.fill(watch.state)
+        put(bench, watch, range(OUTAGE_FILES // 10, OUTAGE_FILES))
+        time.sleep(OUTAGE_SECONDS)
+        assert watch.status().faults()
+        ballast.unlink()
+        watch.until(lambda: caught_up(watch, OUTAGE_FILES))
+        check_logs(watch, "Disk full", OUTAGE_FILES)
+
+
+def memory(bench: Bench) -> None:
+    """The proportional set size counts a page that processes share once, as the machine does."""
+    with bench.watch() as watch:
+        for part in range(10):
+            bench.stock(watch.folder / f"part{part}", LONG_RUN // 10)
+        tail, samples = Tail(watch.start()), []
+        for part in range(10):
+            (watch.folder / f"part{part}").rename(watch.inbox / f"part{part}")
+            while (done := tail.seq()) < (part + 1) * LONG_RUN // 10:
+                assert watch.process.poll() is None, watch.messages()
+                sizes = [it.memory_full_info() for it in family(watch)]
+                samples.append((done, sum(it.pss for it in sizes) / 1e6, sizes[0].rss / 1e6))
+                time.sleep(0.5)
+    early = statistics.median(size for done, size, _ in samples if 0.1 < done / LONG_RUN < 0.3)
+    late = statistics.median(size for done, size, _ in samples if done / LONG_RUN > 0.8)
+    note = f"PSS; the main process's RSS is {max(it[2] for it in samples):.0f} MB"
+    peak = max(it[1] for it in samples)
+    figure("Peak memory of the daemon and its workers", peak, " MB", at_most=250, note=note)
+    name = f"Growth from the first 10-30% of {LONG_RUN:,} to the last 20%"
+    figure(name, late - early, " MB", at_most=5, note=f"{early:.0f} to {late:.0f} MB")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (kills, broker_outage, disk_outage, memory)}
+    with bench(__doc__, list(parts)) as (rig, chosen):
+        heading("The daemon under strain")
+        for name in chosen:
+            parts[name](rig)
+
+
+if __name__ == "__main__":
+    main()
