@@ -38,7 +38,7 @@ class Leaf(Subject):
         super().__init__()
         self._scene, self._spot, self._blade = scene, spot, blade
         self._zoom, self._working_pixels = 1 << halvings, working_pixels
-        self._pose = Pose(*find_pose(blade.outline))
+        self._pose = Pose(*find_pose(blade.outline, blade.stalk > 0))
         self.rival = 0.0
 
     @property

@@ -132,10 +132,16 @@ def split_level(contrast: Pixels) -> float:
     for y in range(0, len(contrast), stride):
         for x in range(y // stride % stride, contrast.shape[1], stride):
             tally[contrast[y, x]] += 1
+    low_count, low_total = tally[1:].sum(), (tally * np.arange(256)).sum()
     count = total = 0
     for level in range(255, 0, -1):
         count += tally[level]
         total += tally[level] * level
-        if count >= 4 and level <= 0.5 * total / count:
+        low = (low_total - total) / max(low_count - count, 1)
+        if (
+            count >= 8
+            and 2 * count > 0.1 * low_count
+            and level <= 0.5 * (total / count + 0.6 * low)
+        ):
             return level + 0.5
     return 255.5

@@ -6,7 +6,8 @@ from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf_polygon import evenly_spaced, polygon_area, side_lengths
 
-_POINTS = 256
+_POINTS = 512
+_STUB = 1.2
 _THIN = 0.45  # of the leaf's thickness, which is twice its area over its perimeter
 
 
@@ -17,29 +18,45 @@ def without_stalk(outline: Floats) -> tuple[Floats, float]:
     perimeter, area = lengths.sum(), polygon_area(outline)
     step = perimeter / _POINTS
     points = evenly_spaced(outline, _POINTS)
-    widest = _THIN * 2 * area / perimeter
+    thickness = 2 * area / perimeter
+    widest = _THIN * thickness + 0.5 * step
     widths, places = np.empty(_POINTS), np.empty((_POINTS, 2), np.int64)
-    best = first = last = 0
+    best, first, last = 0.0, 0, 0
     for tip in range(_POINTS):
-        if _gap(points, tip - 2, tip + 2) > min(widest + step, 3.3 * step):
+        if _gap(points, tip - 4, tip + 4) > min(widest + step, 6.6 * step):
             continue
-        count = _walk(points, tip, widest + 0.5 * step, widths, places)
+        count = _walk(points, tip, widest, widths, places)
         if count < 4:
             continue
         # The blade begins where the stalk, which may be swollen at its foot, has doubled in width.
         usual = widths[count // 2]
-        while widths[count - 1] > 2 * usual + 0.3 * step:
+        while widths[count - 1] > 1.8 * usual + 0.3 * step:
             count -= 1
         back, on = places[count - 1, 0], places[count - 1, 1]
+        length = (on - back) * step / 2
+        width = _enclosed(points, back, on) / length
         tapers = widths[3 * count // 4] > 1.6 * widths[count // 4] + 0.1 * step
-        if on - back > best and (on - back) * step > 3.5 * usual and not tapers:
-            best, first, last = on - back, on, back + _POINTS
-    if not best or best > 0.75 * _POINTS:
+        # The stouter a part is, the longer it must be not to be taken for a lobe.
+        slender = length > (_STUB + 10 * width / thickness) * width and width < 0.6 * thickness
+        if slender and not tapers and length / usual > best:
+            best, first, last = length / usual, on, back + _POINTS
+    if not best or last - first < _POINTS // 4:
         return outline, 0.0
     blade = _between(outline, lengths, first * step, last * step)
     if len(blade) < 8 or polygon_area(blade) < 0.6 * area:
         return outline, 0.0
-    return blade, best * step / 2
+    return blade, (_POINTS - last + first) * step / 2
+
+
+@kernel
+def _enclosed(points: Floats, first: int, last: int) -> float:
+    """Return the area between a run of points and the chord that closes it."""
+    total, before = 0.0, last & (_POINTS - 1)
+    for index in range(first, last + 1):
+        at = index & (_POINTS - 1)
+        total += float(points[before, 0]) * points[at, 1] - float(points[at, 0]) * points[before, 1]
+        before = at
+    return max(total / 2, 0.0)
 
 
 @kernel

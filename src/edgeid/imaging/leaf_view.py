@@ -100,7 +100,9 @@ def moved(points: Floats, zoom: float, x: float, y: float) -> Floats:
 
 
 @kernel
-def find_pose(outline: Floats) -> tuple[Floats, float, float, float, float, float, float]:
+def find_pose(
+    outline: Floats, stalked: bool
+) -> tuple[Floats, float, float, float, float, float, float]:
     x, y, cosine, sine = principal_axis(outline)
     turned = np.empty_like(outline)
     for index in range(len(outline)):
@@ -111,6 +113,9 @@ def find_pose(outline: Floats) -> tuple[Floats, float, float, float, float, floa
     middle_x, middle_y = (left + right) / 2, (top + bottom) / 2
     x, y = x + middle_x * cosine - middle_y * sine, y + middle_x * sine + middle_y * cosine
     sign = 1.0 if middle_x >= 0 else -1.0
+    base = (turned[0, 0] + turned[-1, 0]) / 2 - middle_x
+    if stalked and abs(base) > 0.1 * (right - left):
+        sign = 1.0 if base < 0 else -1.0
     # Starting at the far end makes the points the same however the leaf lay.
     start = 0
     for index in range(len(turned)):

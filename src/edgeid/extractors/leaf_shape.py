@@ -1,0 +1,190 @@
+"""The 26 contour features of Chen and others, "Feature Evaluation in Fine-gain of Leaf"."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgeid.imaging.leaf_view import OUTLINE_POINTS
+from edgeid.plugin.extractor import Extractor, Floats, View
+
+_BEND_REACH = 4  # points to either side, for curvature
+_WINDOW = 33  # points, or a sixteenth of the outline, for what passes over teeth
+_CLOSING = 0.1  # the closing disc's radius, as a share of the square root of the area
+_TINY = 1e-6
+
+
+def _outline(view: View) -> Floats:
+    assert view.outline is not None
+    return view.outline
+
+
+def _moments(view: View) -> dict[str, float]:
+    return dict(cv2.moments(_outline(view)))
+
+
+def _area(view: View) -> float:
+    return max(view.derive(_moments)["m00"], _TINY)
+
+
+def _perimeter(view: View) -> float:
+    return cv2.arcLength(_outline(view), closed=True)
+
+
+def _hull(view: View) -> Floats:
+    return np.asarray(cv2.convexHull(_outline(view)), np.float32)
+
+
+def _box(view: View) -> list[float]:
+    """The short and the long side of the smallest rectangle around the leaf."""
+    return sorted(side + _TINY for side in cv2.minAreaRect(view.derive(_hull))[1])
+
+
+def _axes(view: View) -> tuple[float, float]:
+    """The short and the long axis of the ellipse that has the leaf's second moments."""
+    moments = view.derive(_moments)
+    xx, xy, yy = (moments[name] / _area(view) for name in ("mu20", "mu11", "mu02"))
+    gap = math.hypot(xx - yy, 2 * xy)
+    return math.sqrt(8 * max(xx + yy - gap, _TINY)), math.sqrt(8 * max(xx + yy + gap, _TINY))
+
+
+def _radii(view: View) -> Floats:
+    moments = view.derive(_moments)
+    centre = np.array([moments["m10"], moments["m01"]]) / _area(view)
+    radii: Floats = np.hypot(*(_outline(view) - centre).T)
+    return radii
+
+
+def _unit_radii(view: View) -> Floats:
+    radii = view.derive(_radii)
+    return radii / float(radii.max())
+
+
+def _bends(view: View) -> Floats:
+    """The size of the curvature at each point, where a circle of the same perimeter has 1."""
+    points = _outline(view) @ np.array([1, 1j])
+    chords = points - np.roll(points, _BEND_REACH)
+    turns: Floats = np.abs(np.angle(np.roll(chords, -_BEND_REACH) * chords.conj()))
+    return turns * (len(points) / (2 * math.pi * _BEND_REACH))
+
+
+def _windows(values: Floats) -> Floats:
+    half = _WINDOW // 2
+    return sliding_window_view(np.concatenate([values[-half:], values, values[:half]]), _WINDOW, 0)
+
+
+def _coarseness(view: View) -> float:
+    smooth = np.ascontiguousarray(_windows(_outline(view)).mean(axis=-1))
+    return _perimeter(view) / cv2.arcLength(smooth, closed=True)
+
+
+def _solidity(view: View) -> float:
+    radii = _windows(view.derive(_radii))
+    return float((radii.min(axis=1) ** 2).sum() / (radii.max(axis=1) ** 2).sum())
+
+
+def _closing_radius(view: View) -> float:
+    return _CLOSING * math.sqrt(_area(view)) + 1
+
+
+def _silhouette(view: View) -> np.ndarray:
+    """The filled outline, with room for the closing. Unlike the mask, it needs no pixels."""
+    room = int(_closing_radius(view)) + 1
+    filled = np.zeros((view.height + 2 * room, view.width + 2 * room), np.uint8)
+    corners = np.round((_outline(view) + room) * 16).astype(np.int32)
+    return cv2.fillPoly(filled, [corners], 1, shift=4)
+
+
+def _depth(inside: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+
+
+def _sphericity(view: View) -> float:
+    outer = cv2.minEnclosingCircle(view.derive(_hull))[1]
+    return outer / float(_depth(view.derive(_silhouette)).max())
+
+
+def _mshape(view: View) -> float:
+    filled, radius = view.derive(_silhouette), _closing_radius(view)
+    closed = _depth(_depth(filled == 0) <= radius) > radius
+    return np.count_nonzero(filled) / np.count_nonzero(closed | filled)
+
+
+def _hu(view: View) -> Floats:
+    """Each invariant under the root of its degree. The seventh's sign tells mirror images apart."""
+    values = cv2.HuMoments(view.derive(_moments)).ravel()
+    signs = np.append(np.sign(values[:6]), 1)
+    roots: Floats = signs * np.abs(values) ** (1 / np.array([1, 2, 2, 2, 4, 3, 4]))
+    return roots
+
+
+def _hu_number(number: int) -> Callable[[View], float]:
+    return lambda view: float(view.derive(_hu)[number - 1])
+
+
+def _steps(view: View) -> Floats:
+    radii = view.derive(_unit_radii)
+    return np.abs(radii - np.roll(radii, 1))
+
+
+def _crossings(view: View) -> float:
+    rising = np.diff(view.derive(_radii), append=view.derive(_radii)[0]) > 0
+    return float(np.mean(rising != np.roll(rising, 1)))
+
+
+_FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
+    {
+        "Aspect_Radio": lambda view: view.derive(_box)[1] / view.derive(_box)[0],
+        "A_Convexity": lambda view: _area(view) / (cv2.contourArea(view.derive(_hull)) + _TINY),
+        "Centroid_Radii": lambda view: float(view.derive(_unit_radii).mean()),
+        "Coarseness": _coarseness,
+        "Complexity": lambda view: _perimeter(view) ** 2 / _area(view),
+        "Curvature": lambda view: float(view.derive(_bends).mean()),
+        "Dcur": lambda view: float(view.derive(_bends).std()),
+        "DNRL": lambda view: float(view.derive(_unit_radii).std()),
+        "Eccentricity": lambda view: view.derive(_axes)[0] / view.derive(_axes)[1],
+        "Eccentricity1": lambda view: 1 / max(float(view.derive(_unit_radii).min()), 1e-3),
+        "Solidity": _solidity,
+        "Sphericity": _sphericity,
+        **{f"Hu_{number}": _hu_number(number) for number in range(1, 8)},
+        "Lobation": lambda view: float(view.derive(_radii).min()) / view.derive(_axes)[0],
+        "LPR": lambda view: view.derive(_axes)[1] / _perimeter(view),
+        "Mshape": _mshape,
+        "P_Convexity": lambda view: _perimeter(view) / cv2.arcLength(view.derive(_hull), True),
+        "RA": _crossings,
+        "Rectangularity": lambda view: _area(view) / math.prod(view.derive(_box)),
+        "Roughness": lambda view: float(_steps(view).mean()),
+    }
+)
+_ON_PIXELS = {"Sphericity": 9, "Mshape": 18}  # operations a pixel; the rest read the outline
+
+
+class LeafShape(Extractor):
+    """The paper's features under its names, each read so that turning and size do not matter.
+
+    Every patch of a grid gets the whole leaf's vector. A feature costs an operation for each point
+    of the outline, and the two that need a distance transform 9 a pixel for each transform.
+    """
+
+    needs = "outline"
+
+    def __init__(self) -> None:
+        self.names = tuple(_FEATURES)
+
+    def prepare(self, view: View) -> Floats:
+        return np.array([[_FEATURES[name](view) for name in self.names]], np.float32)
+
+    def describe(self, prepared: Floats, grid: int) -> Floats:
+        return prepared.repeat(grid * grid, axis=0)
+
+    def operations(self, view: View) -> int:
+        on_pixels = sum(_ON_PIXELS.get(name, 0) for name in self.names)
+        return len(self.names) * OUTLINE_POINTS + on_pixels * view.pixel_count
+
+    def only(self, names: Sequence[str]) -> Extractor:
+        chosen = LeafShape()
+        chosen.names = tuple(names)
+        return chosen

@@ -1,0 +1,189 @@
+"""Colour, veins and gloss of a leaf's blade, inside it and along its margin."""
+
+import numpy as np
+
+from edgeid.extractors.leaf_bins import WHOLE, dot, numbered, put_joint, share_out
+from edgeid.imaging.arrays import Ints, Pixels
+from edgeid.imaging.kernel import kernel
+from edgeid.plugin.extractor import Extractor, Floats, View
+
+f32 = np.float32
+
+REACHES = (1, 2)
+_UNIT = f32(500)  # a response of 1, as a whole number
+_PLAIN = ["light", "red", "yellow", "depth"]
+_FILTERS = ["ridge", "ridge_size", "slope", "line", "lengthwise"]
+RESPONSES = _PLAIN + [f"{name}{reach}" for reach in REACHES for name in _FILTERS]
+_RESPONSES, _FIRST_FILTER, _EACH = len(RESPONSES), len(_PLAIN), len(_FILTERS)
+
+_NAMES = ["log_light"]
+_NAMES += [f"{moment}_{name}" for name in RESPONSES for moment in ("mean", "spread")]
+_NAMES += [f"{one}_with_{other}" for at, one in enumerate(RESPONSES) for other in RESPONSES[:at]]
+_NAMES += numbered("colour", 6, 6) + numbered("tone", 2, 6)
+for _reach in REACHES:
+    _NAMES += numbered(f"ridges{_reach}", 2, 7)
+_COUNT = len(_NAMES)
+
+
+class LeafTexture(Extractor):
+    needs = "leaf"
+    names = tuple(_NAMES)
+
+    def prepare(self, view: View) -> Floats:
+        assert view.mask is not None
+        return _features(view.rgb, view.mask)
+
+    def describe(self, prepared: Floats, grid: int) -> Floats:
+        return prepared if grid == 1 else prepared.repeat(grid * grid, axis=0)
+
+    def operations(self, view: View) -> int:
+        return view.pixel_count * _COUNT
+
+
+@kernel
+def _features(rgb: Pixels, mask: Pixels) -> Floats:
+    rows = np.zeros((1, _COUNT), np.float32)
+    out = rows[0]
+    width = mask.shape[1]
+    depth, least = _depths(mask)
+    core = np.empty(len(depth), np.int16)
+    count = 0
+    for index in range(len(depth)):
+        core[index] = depth[index] >= least
+        count += core[index]
+    if not count:
+        return rows
+    values = np.empty((_RESPONSES, len(core)), np.int16)
+    light, mean = _colours(rgb.ravel(), core, count, values)
+    depths = values[3]
+    for index in range(len(core)):
+        depths[index] = 50 * depth[index] * core[index]
+    for number, reach in enumerate(REACHES):
+        source = light if reach == 1 else _blurred(light, width, reach // 2)
+        _filter(source, core, width, reach, values[_FIRST_FILTER + _EACH * number :])
+    out[0] = np.log(mean)
+    at = _put_moments(out, 1, values, core, count)
+    zones = np.empty((2, len(core)), np.int16)
+    for index in range(len(core)):
+        zones[0, index] = WHOLE * core[index] * (depth[index] > 4)
+        zones[1, index] = WHOLE * core[index] * (depth[index] <= 4)
+    reds = share_out(values[1], -0.8 * _UNIT, 0.48 * _UNIT, 6)
+    for row in reds:
+        for index in range(len(core)):
+            row[index] *= core[index]
+    at = put_joint(out, at, reds, share_out(values[2], -0.2 * _UNIT, 1.32 * _UNIT, 6), count)
+    tones = share_out(values[0], -_UNIT, (200 / mean - 1) * _UNIT, 6)
+    at = put_joint(out, at, zones, tones, count)
+    for number in range(len(REACHES)):
+        ridges = share_out(values[_FIRST_FILTER + _EACH * number], -0.7 * _UNIT, 0.7 * _UNIT, 7)
+        at = put_joint(out, at, zones, ridges, count)
+    return rows
+
+
+@kernel
+def _depths(mask: Pixels) -> tuple[Pixels, int]:
+    """Return how deep in the blade each pixel is, up to 5, and the least depth that counts.
+
+    The outermost pixels are mixed with the paper, so they count only if there is little else.
+    """
+    width, size = mask.shape[1], mask.size
+    depth = mask.ravel() & np.uint8(1)
+    least = np.zeros(size, np.uint8)
+    inner = depth[width + 1 : size - width - 1]
+    for _ in range(4):
+        above, below = depth[: size - 2 * width], depth[2 * width :]
+        middle = depth[width:]
+        for index in range(len(above)):
+            least[index] = min(above[index], middle[index], below[index])
+        second, third = least[1:], least[2:]
+        for index in range(len(inner)):
+            deeper = np.uint8(min(least[index], second[index], third[index]) + np.uint8(1))
+            inner[index] = deeper if inner[index] else np.uint8(0)
+    blade = within = 0
+    for index in range(size):
+        blade += depth[index] > 0
+        within += depth[index] > 1
+    return depth, 2 if 4 * within > blade else 1
+
+
+@kernel
+def _whole(value: np.float32, inside: np.int16) -> np.int16:
+    return np.int16(np.int16(np.int32(min(max(value, f32(-2)), f32(2)) * _UNIT)) * inside)
+
+
+@kernel
+def _root(value: np.float32) -> np.float32:
+    return f32(np.copysign(np.sqrt(abs(value)), value))
+
+
+@kernel
+def _colours(rgb: Pixels, core: Ints, count: int, values: Ints) -> tuple[Floats, float]:
+    """Fill in the three colour responses. Return lightness over its mean, less 1, and that mean."""
+    grays = np.empty(len(core), np.int16)
+    lights, reds, yellows = values[0], values[1], values[2]
+    for index in range(len(core)):
+        red, green, blue = f32(rgb[3 * index]), f32(rgb[3 * index + 1]), f32(rgb[3 * index + 2])
+        gain = f32(4) / (red + green + blue + f32(30))
+        reds[index] = _whole((red - green) * gain, core[index])
+        yellows[index] = _whole((f32(0.5) * (red + green) - blue) * gain, core[index])
+        grays[index] = np.int32(red + green + green + blue + f32(32))
+    mean = f32(dot(grays, core) / count)
+    light = np.empty(len(core), np.float32)
+    for index in range(len(core)):
+        light[index] = (f32(grays[index]) / mean - f32(1)) * f32(core[index])
+        lights[index] = _whole(light[index], core[index])
+    return light, float(mean / 4)
+
+
+@kernel
+def _filter(light: Floats, core: Ints, width: int, reach: int, out: Ints) -> None:
+    size, down = len(light), reach * width
+    padded = np.zeros(size + 2 * (down + reach), np.float32)
+    centre = padded[down + reach :]
+    for index in range(size):
+        centre[index] = light[index]
+    north, south = padded[reach:], padded[2 * down + reach :]
+    west, east = padded[down:], padded[down + 2 * reach :]
+    north_east, south_west, south_east = padded[2 * reach :], padded[2 * down :], south[reach:]
+    ridges, sizes, slopes, lines, lengthwise = out[0], out[1], out[2], out[3], out[4]
+    for at in range(size):
+        across, along = south[at] - north[at], east[at] - west[at]
+        slopes[at] = _whole(np.sqrt(np.sqrt(across * across + along * along)), core[at])
+    for at in range(size):
+        ridge = _root((south[at] + north[at]) + (east[at] + west[at]) - f32(4) * centre[at])
+        ridges[at], sizes[at] = _whole(ridge, core[at]), _whole(abs(ridge), core[at])
+    for at in range(size):
+        straight = (south[at] + north[at]) - (east[at] + west[at])
+        slant = f32(0.5) * ((padded[at] + south_east[at]) - (north_east[at] + south_west[at]))
+        line = np.sqrt(np.sqrt(straight * straight + slant * slant))
+        gain = f32(1) / (line + f32(0.01))
+        lines[at] = _whole(line, core[at])
+        lengthwise[at] = _whole(straight * gain, core[at])
+
+
+@kernel
+def _blurred(light: Floats, width: int, reach: int) -> Floats:
+    for step in (reach, reach * width):
+        out = np.zeros(len(light), np.float32)
+        middle, after, target = light[step:], light[2 * step :], out[step:]
+        for at in range(len(after)):
+            target[at] = f32(0.5) * middle[at] + f32(0.25) * (light[at] + after[at])
+        light = out
+    return light
+
+
+@kernel
+def _put_moments(out: Floats, at: int, values: Ints, core: Ints, count: int) -> int:
+    means, spreads = np.empty(len(values)), np.empty(len(values))
+    for number in range(len(values)):
+        row = values[number]
+        means[number] = dot(row, core) / count
+        spreads[number] = np.sqrt(max(dot(row, row) / count - means[number] ** 2, 0.0) + 25)
+        out[at], out[at + 1] = means[number] / _UNIT, np.log(spreads[number] / _UNIT)
+        at += 2
+    for one in range(len(values)):
+        for other in range(one):
+            together = dot(values[one], values[other]) / count - means[one] * means[other]
+            out[at] = together / (spreads[one] * spreads[other])
+            at += 1
+    return at
