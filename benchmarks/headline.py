@@ -96,11 +96,21 @@ def main() -> None:
         missed = sum(peer.identify(it) != own for it, own in zip(pictures, truth, strict=True))
         peer_ms, *ours = side_by_side([it.identify for it in (peer, *models.values())], pictures)
         heading(f"{name}: {len(pictures)} pictures")
-        figure("peer: top-1", 100 - 100 * missed / len(truth), "%", note=f"{missed} errors, {peer_ms:.3f} ms")
+        figure(
+            "peer: top-1",
+            100 - 100 * missed / len(truth),
+            "%",
+            note=f"{missed} errors, {peer_ms:.3f} ms",
+        )
         blanked = missed
         if name in ("leafsnap", "pink"):  # the other sets have no background
             blanked = blanked_peer_errors(args.peer, folder, models["default"])
-            figure("peer, background blanked: top-1", 100 - 100 * blanked / len(truth), "%", note=f"{blanked} errors")
+            figure(
+                "peer, background blanked: top-1",
+                100 - 100 * blanked / len(truth),
+                "%",
+                note=f"{blanked} errors",
+            )
         for (kind, model), ms in zip(models.items(), ours, strict=True):
             wrong = int((sets.first_candidates(model, pictures) != truth).sum())
             times[kind].append(ms / peer_ms)

@@ -45,6 +45,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cost: Cost
     genus: str | None = None
     page: int | None = None
+    video_seconds: float | None = None
     box: tuple[int, int, int, int] | None = None
     sample: str | None = None
     declared: str | None = None

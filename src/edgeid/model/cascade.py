@@ -12,7 +12,7 @@ from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import Feature, Vectors
 from edgeid.model.fusion import TINY, fuse
 from edgeid.model.manifest import LevelFit
-from edgeid.model.novelty import FAR, Prototypes, Signals, kinship
+from edgeid.model.novelty import FAR, Prototypes, Signals
 from edgeid.model.recipe import Fusion
 from edgeid.runtime import Graph
 
@@ -52,7 +52,7 @@ def make_step(fit: LevelFit, probabilities: Floats, ranking: Ints, signals: Sign
     best = int(ranking[0])
     top = float(probabilities[best])
     margin = top - float(probabilities[ranking[1]])
-    akin = kinship(signals) >= fit.novelty.least_kinship
+    akin = fit.novelty.kinship(signals, top) >= fit.novelty.least_kinship
     return Step(best, top, margin, fit.thresholds[best], fit.novelty.novelty(signals), akin)
 
 

@@ -4,6 +4,7 @@ Each species is summed up by a few prototypes, so the check does not grow with t
 """
 
 import math
+import operator
 from typing import NamedTuple
 
 import msgspec
@@ -38,6 +39,7 @@ class NoveltyRule(msgspec.Struct, frozen=True):
     distance_span: float
     usual_residual: float
     residual_span: float
+    weights: tuple[float, float, float, float, float]  # of the signals, and of the log odds
     least_kinship: float
 
     def novelty(self, signals: Signals) -> float:
@@ -46,16 +48,19 @@ class NoveltyRule(msgspec.Struct, frozen=True):
             (signals.residual - self.usual_residual) / self.residual_span,
         )
 
+    def kinship(self, signals: Signals, probability: float) -> float:
+        """Return how much more a picture is like a known species than like a withheld one.
+
+        A species that the model lacks may look ordinary, but it falls between those that it has.
+        """
+        return float(sum(map(operator.mul, self.weights, (*signals, log_odds(probability)))))
+
 
 FAR = 2.0  # the novelty past which no later level is asked
 
 
-def kinship(signals: Signals) -> float:
-    """Return how much more a picture is like its best species than like the rest.
-
-    A species that the model lacks looks ordinary, but falls between the ones that it has.
-    """
-    return signals.rival - signals.distance + signals.cosine
+def log_odds(probability: float) -> float:
+    return math.log((probability + 1e-5) / (1 + 1e-5 - probability))
 
 
 @kernel

@@ -4,13 +4,16 @@ import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.cascade import calibrate
-from edgeid.model.novelty import NoveltyRule, Signals, kinship
+from edgeid.model.novelty import NoveltyRule, Signals, log_odds
+from edgeid.training.levels import HeldOut
 
 POWERS = np.geomspace(0.05, 20, 80)
 LEAST_SURE = 0.7  # a species is never named below this, however easy training was
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
 STRANGERS_NAMED = 0.08
-MOST_GIVEN_UP = 0.15  # of the right answers, to keep unknown species from being named
+# The shares of the right answers that may be given up, to keep unknown species from being named.
+LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.02, 0.15
+LEAST_SPAN = 0.4  # of log distance, between a typical picture and the limit
 
 
 def fit_power(probabilities: Floats, labels: Ints) -> float:
@@ -28,22 +31,46 @@ def fit_power(probabilities: Floats, labels: Ints) -> float:
     return float(POWERS[np.argmin(losses)])
 
 
-def fit_novelty(signals: Floats, right: Flags, strangers: Floats | None) -> NoveltyRule:
-    """`signals` are those of held-out pictures, and `strangers` of withheld species."""
-    usual = signals[right] if right.any() else signals
-    middle, high = (Signals(*row) for row in np.quantile(usual, [0.5, 0.95], axis=0))
-    kinships = [kinship(Signals(*row)) for row in usual]
-    least = np.quantile(kinships, 0.02)
+def fit_novelty(
+    known: HeldOut, strangers: HeldOut | None, labels: Ints, power: float
+) -> NoveltyRule:
+    """Fit the check to held-out pictures of the species, and to those of withheld species."""
+    right = known.probabilities.argmax(axis=1) == labels
+    usual = _evidence(known, power)[right if right.any() else slice(None)]
+    middle, high = (Signals(*row[:-1]) for row in np.quantile(usual, [0.5, 0.95], axis=0))
+    weights = np.array([-1.0, 0, 0, 0, 0])  # two species leave none to withhold: distance alone
+    least = np.quantile(usual @ weights, LEAST_GIVEN_UP)
     if strangers is not None:
-        needed = np.quantile([kinship(Signals(*row)) for row in strangers], 1 - STRANGERS_NAMED)
-        least = np.clip(needed, least, np.quantile(kinships, MOST_GIVEN_UP))
+        unknown = _evidence(strangers, power)
+        weights = _separating_weights(usual, unknown)
+        bounds = np.quantile(usual @ weights, [LEAST_GIVEN_UP, MOST_GIVEN_UP])
+        least = np.clip(np.quantile(unknown @ weights, 1 - STRANGERS_NAMED), *bounds)
     return NoveltyRule(
         usual_distance=float(middle.distance),
-        distance_span=float(max(1.5 * (high.distance - middle.distance), 0.3)),
+        distance_span=float(max(1.5 * (high.distance - middle.distance), LEAST_SPAN)),
         usual_residual=float(middle.residual),
-        residual_span=float(max(1.5 * (high.residual - middle.residual), 0.3)),
-        least_kinship=float(least),
+        residual_span=float(max(1.5 * (high.residual - middle.residual), LEAST_SPAN)),
+        weights=tuple(weights.tolist()),
+        least_kinship=float(least - 1e-6),
     )
+
+
+def _evidence(held_out: HeldOut, power: float) -> Floats:
+    best = calibrate(held_out.probabilities, power).max(axis=1)
+    return np.column_stack([held_out.signals, list(map(log_odds, best))])
+
+
+def _separating_weights(usual: Floats, unknown: Floats) -> Floats:
+    """Return the weights of a logistic regression, held back enough to suit a small set."""
+    from sklearn.linear_model import LogisticRegression
+
+    rows = np.concatenate([usual, unknown])
+    deviations = rows.std(axis=0) + 1e-6
+    fit = LogisticRegression(C=30 / len(rows)).fit(
+        (rows - rows.mean(axis=0)) / deviations, np.arange(len(rows)) < len(usual)
+    )
+    weights: Floats = fit.coef_[0] / deviations
+    return weights
 
 
 def fit_sure_above(probabilities: Floats, right: Flags, precision: float) -> tuple[float, bool]:

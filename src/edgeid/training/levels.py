@@ -114,12 +114,12 @@ class CrossValidation:
         trained = iter(map(TrainedHead, learners, fits, folds))
         return [max([next(trained) for _ in own], key=self._merit) for own in rivals]
 
-    def _merit(self, head: TrainedHead) -> tuple[int, int]:
-        right = sum(
-            (judged.opinions.sum(axis=1).argmax(axis=1) == self.labelling.labels[split.judge]).sum()
-            for judged, split in zip(head.folds, fold_splits(self.labelling), strict=True)
-        )
-        return int(right), -head.fitted.operations
+    def _merit(self, head: TrainedHead) -> float:
+        """Return the mean log probability of the right species, which is steadier than accuracy."""
+        splits = fold_splits(self.labelling)
+        opinions = np.concatenate([judged.opinions.mean(axis=1) for judged in head.folds])
+        truth = np.concatenate([self.labelling.labels[split.judge] for split in splits])
+        return float(np.log(opinions[np.arange(len(truth)), truth] + 0.01).mean())
 
     def _judge(
         self, stage: str, learners: Sequence[tuple[Learner, Settings]], splits: Sequence[Split]

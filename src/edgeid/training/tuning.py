@@ -68,15 +68,15 @@ def tune(
 
 
 def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:
-    probabilities, signals = level.known
-    strangers = level.strangers.signals if level.strangers else None
+    probabilities = level.known.probabilities
+    power = fit_power(probabilities, labels)
     return LevelFit(
         heads=tuple(
             HeadFit(dict(it.fitted.settings), int(it.fitted.operations)) for it in level.heads
         ),
-        power=fit_power(probabilities, labels),
+        power=power,
         thresholds=(0.0,) * probabilities.shape[1],
-        novelty=fit_novelty(signals, probabilities.argmax(axis=1) == labels, strangers),
+        novelty=fit_novelty(level.known, level.strangers, labels, power),
     )
 
 
