@@ -1,7 +1,6 @@
 """One-against-one SVMs. libsvm solves them; the kernel values come from matrix products."""
 
 import itertools
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -53,31 +52,30 @@ def gaussian(first: Floats, second: Floats) -> Floats:
 
 def balanced(counts: Ints, c: float) -> Floats:
     """Return each species' penalty, such that one with few rows weighs as much as any other."""
-    return np.asarray(c * counts.mean() / counts)
+    return np.asarray(c * counts.mean() / counts, float)
 
 
 def solve(matrix: Floats, counts: Ints, penalties: Floats, kernel: str = "precomputed") -> Pairs:
     """Solve every pair of species, given their kernel matrix or, for "rbf", their rows."""
-    from sklearn import config_context
-    from sklearn.svm import SVC
+    # This is what `SVC.fit` calls. Its checks take longer than a small pair, and hold the GIL.
+    from sklearn.svm import _libsvm
 
     species = len(counts)
     labels = np.repeat(np.arange(species), counts)
-    machine = SVC(kernel=kernel, gamma=1.0, class_weight=dict(enumerate(penalties)), random_state=0)
-    with (
-        config_context(assume_finite=True, skip_parameter_validation=True),
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", "The number of unique classes is greater")
-        machine.fit(matrix, labels)
+    _libsvm.set_verbosity_wrap(0)
+    support, _, _, coefficients, offsets, *_ = _libsvm.fit(
+        np.asarray(matrix, float),
+        labels.astype(float),
+        kernel=kernel,
+        gamma=1,
+        class_weight=penalties,
+    )
     weights = np.zeros((len(labels), species), np.float32)
     # libsvm lists, for each support vector, the other species in order.
     rivals = np.arange(species - 1)[:, None]
-    rivals = rivals + (rivals >= labels[machine.support_])
-    weights[machine.support_, rivals] = np.abs(machine.dual_coef_)
+    weights[support, rivals + (rivals >= labels[support])] = np.abs(coefficients)
     intercepts = np.zeros((species, species), np.float32)
-    # scikit-learn flips the sign when there are only two species.
-    intercepts[np.triu_indices(species, 1)] = machine.intercept_ * (-1 if species == 2 else 1)
+    intercepts[np.triu_indices(species, 1)] = offsets
     return Pairs(weights, intercepts - intercepts.T, counts)
 
 

@@ -80,8 +80,8 @@ def cascade(
     **choices: Any,
 ) -> None:
     """Compare single levels with the cascade over features and scales: the wood paper."""
-    outputs = [save_splits, save_predictions, report, save_recipe]
-    check_outputs(outputs, [photos_place(), splits, *(photo.path for photo in photos)])
+    outputs = [save_splits, save_predictions, save_recipe]
+    check_outputs(outputs, [photos_place(), splits, report, *(photo.path for photo in photos)])
     design = _design(**choices)
     if splits is None:
         parts = draw_splits(photos, cascade_sizes, split, repeats, design.seed)
@@ -94,6 +94,7 @@ def cascade(
         parts = parts[:repeats] if _given("repeats") else parts
 
     from edgeid.plugin.registry import Registry
+    from edgeid.reports.page import save_page
     from edgeid.studies.cascade import CascadeStudy
     from edgeid.studies.cascade_report import cascade_report
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
@@ -116,7 +117,7 @@ def cascade(
         recipe = recommended_recipe(design, pictures, outcomes)
         save_text(save_recipe, recipe_text(recipe, conclusion(results)))
     if report:
-        save_text(report, cascade_report(results))
+        save_page(report, cascade_report(results))
     if as_json:
         click.echo(msgspec.json.encode(results))
     else:

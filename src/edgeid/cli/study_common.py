@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeid.cli.console import print_table, printable
+from edgeid.cli.sections import report_option
 from edgeid.cli.study_options import FILE
 from edgeid.studies.splits import MOST_REPEATS
 
@@ -34,7 +35,7 @@ def study_options(repeats: int) -> Callable[[Command], Command]:
         ),
         click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True),
         click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
-        click.option("--report", type=FILE, help="Write one HTML page with plots."),
+        report_option,
         click.option("--save-recipe", type=FILE, help="Write the best trade-off for `train`."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     ]

@@ -81,11 +81,12 @@ def features(
     elif any(patterns.values()):
         raise click.UsageError("A pattern for the second set needs --against.")
     read = [path for place, own in sets for path in (place, *(photo.path for photo in own))]
-    check_outputs([report, save_recipe], [Path(recipe), *read])
+    check_outputs([save_recipe], [report, Path(recipe), *read])
     source, sizes = load_recipe(recipe), partial(feature_sizes, train_pictures)
     splits = [draw_splits(own, sizes, split, repeats, seed) for _, own in sets]
 
     from edgeid.plugin.registry import Registry
+    from edgeid.reports.page import save_page
     from edgeid.studies import features_report as shown
     from edgeid.studies.agreement import agreement
     from edgeid.studies.cluster import workers
@@ -114,7 +115,7 @@ def features(
             save_recipe, recipe_text(studies[0].recipe(results[0]), shown.conclusion(results[0]))
         )
     if report:
-        save_text(report, shown.features_report(results, both))
+        save_page(report, shown.features_report(results, both))
     if as_json:
         click.echo(msgspec.json.encode({"schema": 1, "sets": results, "agreement": both}))
         return

@@ -42,7 +42,7 @@ def cascade_report(results: Results) -> str:
     if results.extractors:
         sections.append(Section("Feature sets", [tables.extractors_table(results)]))
     if len(results.sweep) > len(results.systems):
-        sweeps: list[Plot | Table] = [plot(partial(_sweep, results, name), name) for name in sets]
+        sweeps: list[Plot | Table] = [plot(partial(_sweep, results, name)) for name in sets]
         sections.append(Section("Scale", [*sweeps, tables.sweep_table(results)]))
     saving: list[str | Table] = [
         "The best S is chosen anew on each replication's validation pictures; the median and the "
@@ -69,8 +69,8 @@ def _tiles(results: Results) -> Tiles:
             Tile(
                 "Global cost",
                 fraction(last.global_share),
-                f"{short_number(ours.costs.global_ops)} operations, "
-                f"against {short_number(theirs.costs.global_ops)}",
+                f"{short_number(ours.costs.global_ops)} against "
+                f"{short_number(theirs.costs.global_ops)}",
             ),
             Tile(
                 "CPU time a picture", f"{ours.costs.ms:.2f} ms", f"against {theirs.costs.ms:.2f} ms"
@@ -84,15 +84,15 @@ def _system_plots(results: Results) -> list[Plot]:
         return 100 * row.accuracy.mean, 100 * (row.accuracy.deviation or 0)
 
     def cost(row: Row) -> tuple[float, float | None]:
-        return row.costs.classification, row.classification_deviation
+        return row.costs.classification, None  # a deviation may reach below a logarithmic axis
 
     plots = [
         plot(
-            partial(_bars, results.systems, accuracy, "Top-1, %"),
+            partial(_bars, results.systems, accuracy, "Top-1, %", "linear"),
             "Whiskers show one standard deviation over the replications.",
         ),
         plot(
-            partial(_bars, results.systems, cost, "Classification cost"),
+            partial(_bars, results.systems, cost, "Classification cost", "log"),
             "For an SVM, the support vectors that one picture meets.",
         ),
     ]
@@ -104,7 +104,7 @@ def _system_plots(results: Results) -> list[Plot]:
     return plots
 
 
-def _bars(rows: Sequence[Row], measure: Measure, label: str, axes: "Axes") -> None:
+def _bars(rows: Sequence[Row], measure: Measure, label: str, scale: str, axes: "Axes") -> None:
     sets = list(dict.fromkeys(row.features for row in rows))
     methods = list(dict.fromkeys(row.method for row in rows))
     width = 0.8 / len(methods)
@@ -123,8 +123,8 @@ def _bars(rows: Sequence[Row], measure: Measure, label: str, axes: "Axes") -> No
         range(len(sets)),
         [name.replace("+", "\n+").replace(":", "\n") if len(name) > 12 else name for name in sets],
     )
-    axes.yaxis.set_major_formatter(lambda value, _: short_number(value))
     axes.set_ylabel(label)
+    axes.set_yscale(scale)
     axes.grid(axis="x", visible=False)
     _legend_above(axes)
 
@@ -149,7 +149,11 @@ def _sweep(results: Results, features: str, axes: "Axes") -> None:
         scales, tops = [float(it.scale) for it in rows], [100 * it.accuracy.mean for it in rows]
         axes.plot(scales, tops, ".-", color=METHOD_COLOURS[method], label=method_name(method))
     everyone = [100 * row.accuracy.mean for row in results.sweep]
-    axes.set(xlabel="Scale S", ylabel="Top-1, %", ylim=(min(everyone) - 1, max(everyone) + 1))
+    axes.set(
+        xlabel="Scale S",
+        ylabel=f"Top-1 with {features}, %",
+        ylim=(min(everyone) - 1, max(everyone) + 1),
+    )
     _legend_above(axes)
 
 

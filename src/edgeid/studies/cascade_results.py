@@ -134,7 +134,7 @@ def _recommended(pictures: Pictures, outcomes: Outcomes) -> System:
     One that picks its scale on those same pictures would win by that alone.
     """
     systems = [system for system in outcomes if not isinstance(system.scale, str)]
-    accuracies = [fmean(it.validation_accuracy for it in outcomes[system]) for system in systems]
+    accuracies = [fmean(it.fair_accuracy for it in outcomes[system]) for system in systems]
     prices = [fmean(it.validation_ops for it in outcomes[system]) for system in systems]
     return systems[cheapest_of_the_best(accuracies, prices, len(pictures.labels))]
 
@@ -151,7 +151,7 @@ def _row(system: System, outcomes: Sequence[Outcome]) -> Row:
         scales=[[head.scale for head in outcome.heads] for outcome in outcomes],
         accuracy=spread(accuracies),
         accuracies=accuracies,
-        validation_accuracy=fmean(outcome.validation_accuracy for outcome in outcomes),
+        validation_accuracy=fmean(outcome.fair_accuracy for outcome in outcomes),
         exits=np.mean([outcome.exits for outcome in outcomes], axis=0).tolist(),
         costs=mean_costs(costs),
         classification_deviation=spread([it.classification for it in costs]).deviation,

@@ -35,7 +35,7 @@ def systems_table(results: Results) -> Table:
             method_name(row.method),
             percent(row.accuracy),
             f"{row.costs.classifications:.1f}",
-            short_number(row.costs.classification),
+            _cost(row.costs.classification, row.classification_deviation),
             _exits(row),
         ]
         for row in results.systems
@@ -71,9 +71,10 @@ def costs_table(results: Results) -> Table:
     rows = []
     for row in (comparison.system for comparison in results.headline):
         costs = row.costs
-        counts = costs.feature_ops, costs.classifier_ops, costs.global_ops, costs.real_ops
+        parts = short_number(costs.feature_ops), short_number(costs.classifier_ops)
+        whole = _cost(costs.global_ops, row.global_deviation)
         names = method_name(row.method), scale_name(row)
-        rows.append([*names, *map(short_number, counts), f"{costs.ms:.2f}"])
+        rows.append([*names, *parts, whole, short_number(costs.real_ops), f"{costs.ms:.2f}"])
     columns = ["System", "S", ">Features", ">Classification", ">Global", ">Really done", ">CPU ms"]
     return Table(columns, rows, "Operations for one picture by the paper's equations, and as run")
 
@@ -126,6 +127,10 @@ def _compared(it: Comparison) -> list[str]:
     shares = fraction(it.classification_share), fraction(it.global_share)
     difference = "" if it.system == it.against else points(it.difference)
     return [percent(it.system.accuracy), difference, *shares]
+
+
+def _cost(mean: float, deviation: float | None) -> str:
+    return short_number(mean) + (f" ± {short_number(deviation)}" if deviation else "")
 
 
 def _exits(row: Row) -> str:

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     heads: list[Head]
     validation_accuracy: float
     validation_ops: float
+    fair_accuracy: float  # on validation pictures, each with thresholds that others gave
     predicted: Ints
     probability: Floats
     level: Ints
@@ -99,19 +100,29 @@ class Replication:
         own = [[self.opinions[head] for head in level] for level in levels]
         validation = _fused([[it.validation for it in level] for level in own], system.fusion)
         test = _fused([[it.test for it in level] for level in own], system.fusion)
-        thresholds = choose_thresholds(
-            validation,
-            self.validation_labels,
-            [system_costs([level], [1], 0).global_ops for level in costs],
-            tolerance=self.design.tolerance,
-            by_species=system.thresholds == "species",
-        )
+        prices = [system_costs([level], [1], 0).global_ops for level in costs]
+
+        def thresholds_from(pictures: slice) -> Floats:
+            return choose_thresholds(
+                validation[:, pictures],
+                self.validation_labels[pictures],
+                prices,
+                tolerance=self.design.tolerance,
+                by_species=system.thresholds == "species",
+            )
+
+        thresholds = thresholds_from(slice(None))
+        crossed = np.empty_like(validation[0])
+        for half in (0, 1):
+            theirs = thresholds_from(slice(1 - half, None, 2))
+            crossed[half::2] = _run(validation[:, half::2], theirs)[0]
         tried, _, tried_exits = _run(validation, thresholds)
         answers, left_at, exits = _run(test, thresholds)
         return Outcome(
             heads=heads,
             validation_accuracy=float(np.mean(tried.argmax(axis=1) == self.validation_labels)),
             validation_ops=system_costs(costs, tried_exits, 0).global_ops,
+            fair_accuracy=float(np.mean(crossed.argmax(axis=1) == self.validation_labels)),
             predicted=answers.argmax(axis=1),
             probability=answers.max(axis=1),
             level=np.array(numbers)[left_at],

@@ -144,14 +144,14 @@ def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
 
 
 def check_splits(photos: Sequence[Photo], parts: Ints, held_out: Sequence[int]) -> None:
-    """Refuse splits in which a species has nothing to train on, or a part is empty."""
+    """Refuse splits in which a species has nothing to train on, or a part is all but empty."""
     species = np.array([photo.species for photo in photos])
     for replication, own in enumerate(parts, 1):
         lacking = [
             f"training picture of {it!r}"
             for it in np.setdiff1d(species, species[own == TRAIN]).tolist()
         ]
-        lacking += [f"{PARTS[part]} picture" for part in held_out if part not in own]
+        lacking += [f"pair of {PARTS[it]} pictures" for it in held_out if (own == it).sum() < 2]
         if lacking:
             raise PhotosError(
                 f"Replication {replication} has no usable {lacking[0]}; add pictures or split anew."
