@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.errors import ConfigError, without_secrets
 from edgeid.model.typed_toml import read_toml
 from edgeid.plugin.mounts import unless_blocked
@@ -40,6 +41,7 @@ class SourceConfig(Section, frozen=True):
     settle_seconds: Seconds = 2.0
     give_up_seconds: Seconds = 30.0
     samples: SamplesConfig | None = None
+    camera: CameraConfig = field(default_factory=CameraConfig)
     options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -1,0 +1,199 @@
+"""Keeps one camera open, or reads one recording, and stores its verdicts."""
+
+import logging
+import time
+from concurrent.futures import CancelledError
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeid.daemon.camera.capture import capture
+from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request
+from edgeid.daemon.camera.keeper import Keeper
+from edgeid.daemon.camera.live import CameraError, Live, as_jpeg
+from edgeid.daemon.camera.motion import Shot
+from edgeid.daemon.camera.recording import Recording
+from edgeid.daemon.condition import pauses
+from edgeid.daemon.errors import describe
+from edgeid.daemon.station import Station
+from edgeid.errors import PictureError
+from edgeid.imaging.arrays import Pixels
+from edgeid.plugin.mounts import unless_blocked
+from edgeid.record import Record, new_record
+
+STEADY_SECONDS = 10.0  # of frames, after which the pauses before reopening start short again
+WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one verdict of `--once`
+
+ACTIVITIES = {
+    "offline": "waiting for a frame",
+    "empty": "nothing in view",
+    "moving": "something is moving",
+    "still": "the view is still",
+    "judged": "what is in view has its record",
+}
+
+log = logging.getLogger(__name__)
+
+
+class CameraFeed:
+    """Other threads may use `live`, `trigger`, `still` and `hold`."""
+
+    def __init__(self, station: Station) -> None:
+        self.station = station
+        self.live = Live()
+        self._config = station.config.camera
+        self._keeper = Keeper(station.journal, station.name, self._config.keep_megabytes)
+        self._judge = Judge(station.config, self.live, self._store)
+        self._recording: Recording | None = None
+        self._ended = False
+        self._unchanged: tuple[Pixels, float] | None = None
+        self._frozen = False
+
+    def trigger(self, sample: str | None = None, declared: str | None = None) -> Record:
+        """Give a verdict on what is in view, and return its stored record."""
+        record: Record = self._ask(Request(True, sample or None, declared or None))
+        return record
+
+    def still(self) -> bytes:
+        """Return a sharp JPEG of what is in view. It needs no model, and makes no record."""
+        return bytes(self._ask(Request(False)))
+
+    def hold(self, seconds: float) -> None:
+        """Make no records unasked for so long, from now."""
+        if not self._recording:  # whose objects do not wait
+            self._judge.held_until = time.monotonic() + seconds
+
+    def activity(self) -> str:
+        if self._ended:
+            return "finished"
+        if self._recording:
+            return f"reading, {self._recording.seconds:.0f} s in"
+        scene = self.live.scene
+        size = "" if scene.state == "offline" else f"{scene.width}x{scene.height}, "
+        return size + ACTIVITIES[scene.state]
+
+    def run(self) -> None:
+        station, waits = self.station, pauses()
+        while not station.stop.is_set():
+            started = time.monotonic()
+            try:
+                if unless_blocked(Path(str(station.config.at)).is_file):
+                    self._read_recording()
+                else:
+                    self._watch()
+                break
+            except (CameraError, PictureError, OSError) as error:
+                station.condition.fail(describe(error))
+                self._judge.lose(station.condition.fault)
+            if station.once:
+                break
+            if time.monotonic() - started > STEADY_SECONDS + self._config.silent_seconds:
+                waits = pauses()
+            station.stop.wait(next(waits))
+        self._ended = True
+        self._judge.lose(station.condition.fault)
+
+    def _watch(self) -> None:
+        station, first, only = self.station, None, None
+        if station.once:
+            self.hold(float("inf"))
+        with closing(capture(station, self._config.silent_seconds)) as frames:
+            for frame in frames:
+                assert frame.seconds is not None
+                first = frame.seconds if first is None else first
+                self._check_alive(frame.pixels, frame.seconds, first)
+                if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
+                    self._judge.requests.put(only := Request(True))
+                self._judge.see(frame, station.slot.model)
+                if only and only.answer.done():
+                    only.answer.result()
+                    return
+
+    def _check_alive(self, pixels: Pixels, seconds: float, opened: float) -> None:
+        """A sensor's noise makes each frame differ, unless the camera repeats its last one."""
+        sample = pixels[::7, ::7]
+        if not self._unchanged or not np.array_equal(sample, self._unchanged[0]):
+            self._unchanged, self._frozen = (sample, seconds), False
+        elif (limit := self._config.frozen_seconds) and (
+            seconds - max(self._unchanged[1], opened) > limit
+        ):
+            self._unchanged = sample, seconds
+            if np.ptp(sample, axis=(0, 1)).max() > 16:  # pure black or white has no noise
+                self._frozen = True
+                raise CameraError(f"It seems frozen: its picture has not changed for {limit:g} s.")
+        if not self._frozen:
+            self.station.condition.recover()
+            self.live.update(fault=None)
+
+    def _read_recording(self) -> None:
+        station = self.station
+        self._recording = recording = Recording(station, Path(str(station.config.at)))
+        if recording.finished:
+            log.info("%s has been handled before, so it gives no new records.", station.name)
+            return
+        while not (model := station.slot.model):
+            if station.stop.wait(0.25):
+                return
+        self._judge = Judge(station.config, self.live, self._store)
+        fault = None
+        try:
+            with closing(capture(station, self._config.silent_seconds)) as frames:
+                for frame in frames:
+                    assert frame.seconds is not None
+                    station.condition.recover()
+                    recording.reach(frame.seconds)
+                    self._judge.see(frame, model)
+        except PictureError as error:
+            fault = new_record(model.name, "error", reason=error.reason, message=str(error))
+        if station.stop.is_set():
+            return
+        self._judge.finish()
+        if fault:
+            self._store(replace(fault, sha256=recording.sha256), None)
+        if not station.stop.is_set():
+            station.persist(lambda: recording.save(finished=True))
+        if not recording.has_records:
+            log.warning(
+                "%s gave no record: nothing came to rest in it. To judge it by the clock, set "
+                "every_seconds in its source's camera table.",
+                station.name,
+            )
+
+    def _store(self, record: Record, shot: Shot | None) -> Record | None:
+        station, recording = self.station, self._recording
+        if recording and not recording.count_record():
+            return None
+        record = replace(record, source=station.name)
+        if recording and shot:
+            record = replace(record, video_seconds=round(shot.seconds, 3))
+        picture = as_jpeg(shot.pixels) if shot and self._config.keep_frames else None
+
+        stored = record
+
+        def write() -> None:
+            nonlocal stored
+            with station.journal.growing():
+                stored = self._keeper.append(record, picture)
+                if recording:
+                    recording.save()
+
+        return stored if station.persist(write) else None
+
+    def _ask(self, request: Request) -> Any:
+        if self.live.scene.state == "offline" or self._recording:
+            raise CameraError(self._silence())
+        self._judge.requests.put(request)
+        try:
+            return request.answer.result(STEADYING_SECONDS + self._config.silent_seconds)
+        except (TimeoutError, CancelledError) as error:
+            request.answer.cancel()
+            raise CameraError(self._silence()) from error
+
+    def _silence(self) -> str:
+        name, fault = self.station.name, self.station.condition.fault
+        if self._recording:
+            return f"{name} is a video file, so it takes no picture on demand."
+        return f"The camera {name} gives no picture. {fault or 'Try again in a moment.'}"

@@ -1,0 +1,89 @@
+"""What a model makes of a few frames of one view: a fused verdict for each thing in it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from edgeid.daemon.camera.motion import Shot
+from edgeid.daemon.config import SourceConfig
+from edgeid.imaging.arrays import Flags, Floats
+from edgeid.model.checks import PICTURE_FAULTS
+from edgeid.model.model import Examination, Model
+from edgeid.record import Record
+
+MASK_WIDTH = 320
+
+
+@dataclass(eq=False)
+class Finding:
+    record: Record
+    shot: Shot  # the sharpest frame
+    outline: Floats | None  # a leaf's, as shares of the picture
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether the picture is at fault, which the next moment may cure."""
+        return self.record.reason in PICTURE_FAULTS or self.reaches_in
+
+    @property
+    def is_familiar(self) -> bool:
+        return self.record.status == "identified" or self.record.reason == "close_call"
+
+    @property
+    def reaches_in(self) -> bool:
+        """Whether it is strange and touches the frame, as a hand does."""
+        if self.outline is None or self.is_familiar:
+            return False
+        return bool(self.outline.min() < 0.005 or self.outline.max() > 0.995)
+
+    @cached_property
+    def mask(self) -> Flags:
+        height, width = self.shot.pixels.shape[:2]
+        return filled(self.outline, max(MASK_WIDTH * height // width, 1), MASK_WIDTH)
+
+    def overlap(self, other: "Finding") -> float:
+        """Return the share that two leaves have in common, of what either covers."""
+        if self.mask.shape != other.mask.shape:
+            return 0.0
+        either = np.count_nonzero(self.mask | other.mask)
+        return float(np.count_nonzero(self.mask & other.mask) / (either or 1))
+
+
+def filled(outline: Floats | None, height: int, width: int) -> Flags:
+    canvas = np.zeros((height, width), np.uint8)
+    if outline is not None:
+        points = (outline * (width, height) - 0.5) * 16
+        cv2.fillPoly(canvas, [points.round().astype(np.int32)], (1,), cv2.LINE_8, 4)
+    return canvas > 0
+
+
+def find(
+    model: Model, shots: Sequence[Shot], source: SourceConfig, declared: str | None = None
+) -> list[Finding]:
+    """`shots` has the sharpest first. An empty view gives one finding, of `no_subject`."""
+
+    def examined(shot: Shot) -> list[Finding]:
+        seen = model.examine_all(shot.pixels, dpi=source.dpi, each_leaf=source.each_leaf)
+        return [Finding(it.record, shot, _outline(it, shot)) for it in seen]
+
+    found = examined(shots[0])
+    others = [examined(shot) for shot in shots[1:]] if found[0].record.candidates else []
+    for finding in found:
+        again = [it for seen in others for it in seen if len(found) == 1 or _one_leaf(finding, it)]
+        fused = model.fuse([it.record for it in (finding, *again)], declared=declared)
+        # The single frames' records are not stored, so their ids would lead nowhere.
+        finding.record = replace(fused, fused_from=None, box=finding.record.box)
+    return found
+
+
+def _one_leaf(first: Finding, second: Finding) -> bool:
+    return first.overlap(second) > 0.5
+
+
+def _outline(examination: Examination, shot: Shot) -> Floats | None:
+    outline = examination.outline
+    return None if outline is None else (outline + 0.5) / shot.pixels.shape[1::-1]

@@ -1,0 +1,93 @@
+"""Stores records with the pictures behind them, and holds those pictures within a disk cap."""
+
+import hashlib
+import os
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from edgeid.daemon.condition import Condition
+from edgeid.daemon.errors import describe
+from edgeid.daemon.journal import Journal
+from edgeid.record import Record
+
+
+class Keeper:
+    """A picture is named by its record's `seq`, so the folder's listing is all the bookkeeping.
+
+    Pictures that a person labelled stay for good, and do not count against the cap.
+    """
+
+    def __init__(self, journal: Journal, name: str, megabytes: float) -> None:
+        self._journal, self._cap = journal, megabytes * 1e6
+        folder = f"{journal.id}-{quote(name, safe='')}"
+        if len(folder) > 100:
+            folder = f"{folder[:80]}-{hashlib.sha256(folder.encode()).hexdigest()[:8]}"
+        self.folder = journal.database.path.with_name("frames") / folder
+        self.condition = Condition(f"Keeping the pictures of {name}")
+        found = [it for it in self.folder.glob("*.*") if it.stem.isdecimal()]
+        labelled = journal.database.read("SELECT corrects FROM entries WHERE corrects IS NOT NULL")
+        spared = {row[0] for row in labelled}
+        self._kept = deque(
+            sorted(
+                (int(it.stem), it.name, it.stat().st_size)
+                for it in found
+                if int(it.stem) not in spared
+            )
+        )
+        self._bytes = sum(size for _, _, size in self._kept)
+
+    def append(self, record: Record, data: bytes | None, suffix: str = ".jpg") -> Record:
+        """Return the record with its `seq`. A picture that cannot be written costs no record."""
+        with self._journal.growing():
+            if data is None:
+                return self._journal.append(record)
+            stored = self._journal.append(replace(record, sha256=hashlib.sha256(data).hexdigest()))
+            assert stored.seq
+            try:
+                self._make_room(len(data))
+                if len(data) <= self._cap:
+                    self._write(stored.seq, f"{stored.seq:08}{suffix}", data)
+            except OSError as error:
+                self.condition.fail(f"{describe(error)} Records go on without their pictures.")
+            else:
+                self.condition.recover()
+            return stored
+
+    def _write(self, seq: int, name: str, data: bytes) -> None:
+        path = self.folder / name
+        if self._kept and self._kept[-1][0] == seq:  # left by a commit that never happened
+            _, old, size = self._kept.pop()
+            self._bytes -= size
+            (self.folder / old).unlink(missing_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            with suppress(OSError):
+                path.unlink()
+            raise
+        self._kept.append((seq, name, len(data)))
+        self._bytes += len(data)
+        self._journal.set_places({seq: path})
+
+    def _make_room(self, wanted: int) -> None:
+        """This runs inside a transaction, so no label can arrive between the check and the end."""
+        while self._kept:
+            seq, name, size = self._kept[0]
+            entry = self._journal.get(seq)
+            if entry and self._bytes + wanted <= self._cap:
+                return
+            if not (entry and entry.correction):
+                path: Path = self.folder / name
+                path.unlink(missing_ok=True)
+                if entry and entry.place == path:
+                    self._journal.set_places({seq: None})
+            self._kept.popleft()
+            self._bytes -= size

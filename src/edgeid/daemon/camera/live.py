@@ -1,0 +1,86 @@
+"""What a camera sees now, for any number of viewers. Nothing is encoded unless one asks."""
+
+import threading
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+import simplejpeg
+from msgspec.structs import replace
+
+from edgeid.errors import EdgeIdError
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.resize import resize
+from edgeid.record import Record
+
+PREVIEW_WIDTH = 960
+
+State = Literal["offline", "empty", "moving", "still", "judged"]
+Outline = list[list[float]]  # x and y, as shares of the picture
+
+
+class CameraError(EdgeIdError):
+    """A camera cannot give what was asked of it."""
+
+
+class Scene(msgspec.Struct, frozen=True):
+    version: int = 0
+    state: State = "offline"
+    record: Record | None = None  # the last verdict, which outlasts its object
+    outlines: list[Outline] = []
+    advice: str | None = None  # why what is in view has no record yet, as a record's `reason`
+    fault: str | None = None
+    width: int = 0
+    height: int = 0
+
+
+class Live:
+    def __init__(self) -> None:
+        self.scene = Scene()
+        self._scene_changed = threading.Condition()
+        self._frame_came = threading.Condition()
+        self._number = 0
+        self._pixels: Pixels | None = None
+        self._encoding = threading.Lock()
+        self._jpeg = (0, b"")
+
+    def update(self, **fields: Any) -> None:
+        with self._scene_changed:
+            if (scene := replace(self.scene, **fields)) != self.scene:
+                self.scene = replace(scene, version=scene.version + 1)
+                self._scene_changed.notify_all()
+
+    def show(self, pixels: Pixels | None) -> None:
+        with self._frame_came:
+            self._number, self._pixels = self._number + 1, pixels
+            self._frame_came.notify_all()
+
+    def next_scene(self, after_version: int, seconds: float) -> Scene:
+        """Return the scene once its version is another, or when the time is up."""
+        with self._scene_changed:
+            self._scene_changed.wait_for(lambda: self.scene.version != after_version, seconds)
+            return self.scene
+
+    def next_jpeg(self, after_number: int = 0, seconds: float = 5.0) -> tuple[int, bytes] | None:
+        """Return the newest frame and its number, once there is another than `after_number`."""
+        with self._frame_came:
+            self._frame_came.wait_for(
+                lambda: self._pixels is not None and self._number != after_number, seconds
+            )
+            number, pixels = self._number, self._pixels
+        if pixels is None or number == after_number:
+            return None
+        with self._encoding:
+            if self._jpeg[0] < number:
+                height, width = pixels.shape[:2]
+                while width > PREVIEW_WIDTH:
+                    width, height = width // 2, max(height // 2, 1)
+                self._jpeg = number, as_jpeg(resize(pixels, width, height), 80, "420")
+            return self._jpeg
+
+
+def as_jpeg(pixels: Pixels, quality: int = 95, subsampling: str = "444") -> bytes:
+    """The defaults keep the fine grain that a model may later be trained on."""
+    space = "RGB" if pixels.ndim == 3 else "GRAY"
+    planes = np.ascontiguousarray(np.atleast_3d(pixels))
+    return bytes(simplejpeg.encode_jpeg(planes, quality, space, subsampling, fastdct=False))

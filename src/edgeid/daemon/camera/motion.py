@@ -1,0 +1,90 @@
+"""Tells movement from noise and changing light, on thumbnails, and keeps the frames at rest."""
+
+from collections import deque
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.picture import Picture
+
+THUMBNAIL_PIXELS = 3000
+MOST_AT_REST = 8  # frames held in memory
+# In grey levels of a thumbnail, where most of a sensor's noise has been averaged away.
+LEAST_NOISE, MOST_NOISE = 0.75, 2.5
+LEAST_STEP = 12.0
+LEAST_CELLS = 3
+
+
+class Shot:
+    """One frame, with what is worked out from it."""
+
+    def __init__(self, pixels: Pixels, seconds: float) -> None:
+        self.pixels, self.seconds = pixels, seconds
+        self._picture = Picture.from_array(pixels)
+        small = self._picture.pixels(THUMBNAIL_PIXELS)
+        self.thumbnail: Floats = np.atleast_3d(small).astype(np.float32)
+
+    def gray(self, at_least: int) -> Pixels:
+        pixels = self._picture.pixels(at_least)
+        return pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+
+    @cached_property
+    def sharpness(self) -> float:
+        """It only ranks frames of one scene."""
+        return float(cv2.norm(cv2.Laplacian(self.gray(150_000), cv2.CV_16S), cv2.NORM_L2))
+
+
+class Motion:
+    def __init__(self, still_seconds: float, tolerance: float) -> None:
+        self._still_seconds, self._tolerance = still_seconds, tolerance
+        self._spreads: deque[float] = deque(maxlen=40)
+        self._noise = LEAST_NOISE
+        self._past: deque[tuple[float, Floats]] = deque()
+        self.at_rest: deque[Shot] = deque(maxlen=MOST_AT_REST)  # the newest frame, and its like
+
+    def reset(self) -> None:
+        self._past.clear()
+        self.at_rest.clear()
+
+    def see(self, shot: Shot) -> bool:
+        """Take the next frame, and return whether the view has been still for long enough."""
+        # A camera's frames come a little early or late, which should not cost a whole frame.
+        long_ago = shot.seconds - 0.85 * self._still_seconds
+        while len(self._past) > 1 and self._past[1][0] <= long_ago:
+            self._past.popleft()
+        if self._past and self.differ(self._past[0][1], shot.thumbnail, learn=True):
+            self.reset()
+        self._past.append((shot.seconds, shot.thumbnail))
+        self.at_rest.append(shot)
+        return self._past[0][0] <= long_ago
+
+    def differ(self, old: Floats, new: Floats, *, learn: bool = False) -> bool:
+        """Say whether a small part changed much, or the whole a little, other than by light."""
+        if old.shape != new.shape:
+            return True
+        steps = unexplained(old, new)
+        spread = float(cv2.norm(steps, cv2.NORM_L2)) / steps.size**0.5
+        if learn and spread:  # a repeated frame says nothing about noise
+            self._spreads.append(spread)
+            quiet = sorted(self._spreads)[len(self._spreads) // 4]
+            self._noise = min(max(quiet, LEAST_NOISE), MOST_NOISE)
+        if spread > 2 * self._noise * self._tolerance:
+            return True
+        step = max(LEAST_STEP, 6 * self._noise) * self._tolerance
+        return np.count_nonzero(steps > step) >= LEAST_CELLS * steps.shape[2]
+
+
+def unexplained(old: Floats, new: Floats, most_gain: float = 1.4) -> Floats:
+    """Return how far each value is from what a change of light or exposure would have made it."""
+    channels = old.shape[2]
+    gains = (np.array(cv2.mean(new)[:channels]) + 1) / (np.array(cv2.mean(old)[:channels]) + 1)
+    # Light that doubles at once is a change too: else black would pass for any plain view.
+    relit = cv2.transform(old, np.diag(gains.clip(1 / most_gain, most_gain))).reshape(old.shape)
+    steps: Floats = np.abs(new - np.minimum(relit, 255))
+    return steps
+
+
+def sharpest(shots: deque[Shot] | list[Shot], count: int) -> list[Shot]:
+    return sorted(shots, key=lambda shot: (shot.sharpness, shot.seconds), reverse=True)[:count]

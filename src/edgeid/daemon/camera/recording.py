@@ -1,0 +1,79 @@
+"""How far a video file has been handled, so that no restart repeats or skips a record."""
+
+import hashlib
+import time
+from pathlib import Path
+
+from edgeid.daemon.station import Station
+from edgeid.plugin.source import stamp
+
+TABLE = """CREATE TABLE IF NOT EXISTS recordings (
+    source TEXT, sha256 TEXT, stamp TEXT NOT NULL,
+    seconds REAL NOT NULL,      -- of the frame that led to the last record
+    records INTEGER NOT NULL,   -- that this frame has led to
+    finished INTEGER NOT NULL,
+    PRIMARY KEY (source, sha256)
+) WITHOUT ROWID"""
+
+
+class Recording:
+    """A file is known by its content. After a restart it is read from its start again.
+
+    That rebuilds what lay in view, and the records up to the stored place are left out.
+    """
+
+    def __init__(self, station: Station, path: Path) -> None:
+        self._database, self._source = station.journal.database, station.name
+        self._stamp = _settled(path, station)
+        with self._database.transaction() as connection:
+            connection.execute(TABLE)
+        query = "SELECT sha256 FROM recordings WHERE source = ? AND stamp = ?"
+        if rows := self._database.read(query, (self._source, self._stamp)):
+            self.sha256: str = rows[0][0]
+        else:
+            with path.open("rb") as file:
+                self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        query = "SELECT seconds, records, finished FROM recordings WHERE source = ? AND sha256 = ?"
+        rows = self._database.read(query, (self._source, self.sha256))
+        seconds, records, finished = rows[0] if rows else (-1.0, 0, False)
+        self._stored: tuple[float, int] = (seconds, records)
+        self._place = (-1.0, 0)
+        self.finished = bool(finished)
+
+    @property
+    def has_records(self) -> bool:
+        return self._stored[1] > 0
+
+    @property
+    def seconds(self) -> float:
+        return max(self._place[0], 0.0)
+
+    def reach(self, seconds: float) -> None:
+        if seconds > self._place[0]:
+            self._place = (seconds, 0)
+
+    def count_record(self) -> bool:
+        """Note that the present frame leads to a record, and say whether that one is new."""
+        self._place = (self._place[0], self._place[1] + 1)
+        return self._place > self._stored
+
+    def save(self, *, finished: bool = False) -> None:
+        """Call it inside the transaction of the record that was last counted."""
+        self._stored = self._stored if finished else self._place
+        with self._database.transaction() as connection:
+            connection.execute(
+                "REPLACE INTO recordings VALUES (?, ?, ?, ?, ?, ?)",
+                (self._source, self.sha256, self._stamp, *self._stored, finished),
+            )
+
+
+def _settled(path: Path, station: Station) -> str:
+    """Return a file's stamp once nobody seems to be writing to it."""
+    seconds = station.config.settle_seconds
+    while True:
+        before = path.stat()
+        age = time.time() - before.st_ctime
+        if age >= seconds or station.stop.wait(seconds - max(age, 0)):
+            return stamp(before)
+        if stamp(path.stat()) == stamp(before):
+            return stamp(before)
