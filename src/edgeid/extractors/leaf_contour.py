@@ -13,7 +13,8 @@ POINTS = OUTLINE_POINTS
 REACHES = (2, 4, 8, 16, 32, 64, 128)  # points to either side, of 512
 
 _FORM = ["log_breadth", "breadth", "fill", "log_frill", "roundness", "girth", "balance", "log_area"]
-_NAMES = [*_FORM, "root_stalk", "stalk", "has_stalk"]
+_STALK = ["root_stalk", "stalk", "has_stalk"]
+_NAMES = _STALK + _FORM
 for _reach in REACHES:
     _NAMES += numbered(f"arch{_reach}", 10) + numbered(f"chord{_reach}", 6)
     _NAMES += numbered(f"along{_reach}", 2, 5)
@@ -26,15 +27,19 @@ class LeafContour(Extractor):
     """Histograms of how the outline bends, over arcs from 1/128 to half of its length.
 
     Reads the view's outline alone, and gives the same for a leaf turned, mirrored or enlarged.
+    With `stalk`, the length of the stalk that was taken off counts too.
     Every patch of a grid gets the whole leaf's vector.
     """
 
     needs = "outline"
-    names = tuple(_NAMES)
+
+    def __init__(self, stalk: bool = True) -> None:
+        self._first = 0 if stalk else len(_STALK)
+        self.names = tuple(_NAMES[self._first :])
 
     def prepare(self, view: View) -> Floats:
         assert isinstance(view, LeafView)
-        return _features(view.outline, view.stalk)
+        return _features(view.outline, view.stalk)[:, self._first :]
 
     def describe(self, prepared: Floats, grid: int) -> Floats:
         return prepared if grid == 1 else prepared.repeat(grid * grid, axis=0)
@@ -57,11 +62,11 @@ def _features(outline: Floats, stalk: float) -> Floats:
         across, down = outline[index, 0] - centre_x, outline[index, 1] - centre_y
         x[index] = x[index + POINTS] = x[index + 2 * POINTS] = across / length
         y[index] = y[index + POINTS] = y[index + 2 * POINTS] = down / length
-    out[0], out[1], out[2] = np.log(breadth / length), breadth / length, area / length / breadth
-    out[3], out[4] = np.log(perimeter * perimeter / area), 4 * np.pi * area / perimeter**2
-    out[5], out[6] = perimeter / length, (right - centre_x) / length
-    out[7] = np.log(area / length / length)
-    out[8], out[9], out[10] = np.sqrt(stalk / length), min(stalk / length, 1.0), stalk > 0
+    out[0], out[1], out[2] = np.sqrt(stalk / length), min(stalk / length, 1.0), stalk > 0
+    out[3], out[4], out[5] = np.log(breadth / length), breadth / length, area / length / breadth
+    out[6], out[7] = np.log(perimeter * perimeter / area), 4 * np.pi * area / perimeter**2
+    out[8], out[9] = perimeter / length, (right - centre_x) / length
+    out[10] = np.log(area / length / length)
     start = (left - centre_x) / length
     places = share_out(x[:POINTS], start, start + 1, 5)
     at = _put_bends(out, 11, x, y, places, perimeter / length / POINTS)
@@ -73,6 +78,7 @@ def _features(outline: Floats, stalk: float) -> Floats:
 def _put_bends(out: Floats, at: int, x: Floats, y: Floats, places: Ints, step: float) -> int:
     arches = np.empty((len(REACHES), POINTS), np.float32)
     chords, sides = np.empty(POINTS, np.float32), np.empty((2, POINTS), np.int16)
+    bulges, hollows = sides[0], sides[1]
     for number, reach in enumerate(REACHES):
         x0, y0, x1, y1 = x[POINTS - reach :], y[POINTS - reach :], x[reach:], y[reach:]
         arch, gain = arches[number], np.float32(1 / (reach * step))
@@ -86,7 +92,7 @@ def _put_bends(out: Floats, at: int, x: Floats, y: Floats, places: Ints, step: f
             arch[index] = np.copysign(np.sqrt(abs(height)), height)
             chords[index] = np.sqrt(abs(np.float32(1) - np.float32(0.5) * chord * gain))
             whole = np.int32(height * np.float32(16 * WHOLE))
-            sides[0, index], sides[1, index] = max(whole, 0), max(-whole, 0)
+            bulges[index], hollows[index] = whole * (whole > 0), -whole * (whole < 0)
         at = put_histogram(out, at, share_out(arch, -0.9, 0.9, 10))
         at = put_histogram(out, at, share_out(chords, 0.0, 0.9, 6))
         at = put_joint(out, at, sides, places, POINTS)

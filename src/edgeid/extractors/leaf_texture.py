@@ -10,7 +10,7 @@ from edgeid.plugin.extractor import Extractor, Floats, View
 f32 = np.float32
 
 REACHES = (1, 2)
-_UNIT = f32(500)  # a response of 1, as a whole number
+_UNIT = 500.0  # a response of 1, as a whole number
 _PLAIN = ["light", "red", "yellow", "depth"]
 _FILTERS = ["ridge", "ridge_size", "slope", "line", "lengthwise"]
 RESPONSES = _PLAIN + [f"{name}{reach}" for reach in REACHES for name in _FILTERS]
@@ -108,7 +108,7 @@ def _depths(mask: Pixels) -> tuple[Pixels, int]:
 
 @kernel
 def _whole(value: np.float32, inside: np.int16) -> np.int16:
-    return np.int16(np.int16(np.int32(min(max(value, f32(-2)), f32(2)) * _UNIT)) * inside)
+    return np.int16(np.int16(np.int32(min(max(value, f32(-2)), f32(2)) * f32(_UNIT))) * inside)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The bundled leaf model, and the code that rebuilds it."""
