@@ -162,6 +162,19 @@ def test_each_page_of_a_tiff_is_a_picture_but_a_preview_is_not():
     assert difference(decoded(data, 1), GREY[:99]) == 0
 
 
+@pytest.mark.parametrize("options", [{"compression": "tiff_lzw"}, {"big_tiff": True}])
+def test_any_page_of_a_compressed_or_big_tiff_is_found(options):
+    first, *others = pages = [Image.fromarray(scene(40, 30, seed)) for seed in range(4)]
+    data = saved(first, "TIFF", save_all=True, append_images=others, **options)
+    assert count_pages(data) == 4
+    assert all(difference(decoded(data, at), np.asarray(it)) == 0 for at, it in enumerate(pages))
+
+
+def test_a_later_page_keeps_its_12_bits_of_colour():
+    deep = [np.rint(it[..., ::-1] * (4095 / 255)).astype(np.uint16) for it in (SCENE[::-1], SCENE)]
+    assert difference(decoded(cv2.imencodemulti(".tif", deep)[1].tobytes(), 1), SCENE) == 0
+
+
 @given(
     form=st.sampled_from([(1, 0, 1), (8, 0, 8), (8, 2, 24)]),
     width=st.integers(1, 70),
@@ -190,6 +203,13 @@ def test_a_reduced_jpeg_matches_halving_the_whole(size, halvings):
     for _ in range(picture.halvings(at_least)):
         expected = halve(expected)
     assert difference(picture.pixels(at_least), expected) < 1.5
+
+
+def test_a_jpeg_with_a_rare_subsampling_is_read():
+    plain = saved(Image.new("RGB", (96, 8)), "JPEG", subsampling=0)
+    header = plain[: plain.index(b"\xff\xda") + 14].replace(b"\3\1\x11\0", b"\3\1\x31\0")
+    grey_blocks = int(("001010" * 3 + "0000" * 2) * 4, 2).to_bytes(13)  # three of light to a colour
+    assert difference(decoded(header + grey_blocks + b"\xff\xd9"), np.full((8, 96, 3), 128)) == 0
 
 
 def test_a_phone_photo_is_never_decoded_at_full_size():

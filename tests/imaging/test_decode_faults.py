@@ -1,8 +1,11 @@
 """Damage is an error with a stable reason. A camera's harmless quirk is not."""
 
 import os
+import re
 import struct
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +15,7 @@ from saved import decoded, difference, png_of, saved, scene
 
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, is_complete, is_picture_name, open_picture, read_file
+from edgeid.imaging.files import EXTENSIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
@@ -32,6 +36,11 @@ def reason(data):
 
 def with_hole(data, start, length):
     return data[:start] + bytes(length) + data[start + length :]
+
+
+def planar_16_bit_tiff():
+    data = cv2.imencode(".tif", SCENE[:9, :9].astype(np.uint16) * 257)[1].tobytes()
+    return data.replace(*(struct.pack("<HHIH", 284, 3, 1, order) for order in (1, 2)))
 
 
 def with_size(data, width, height):
@@ -117,6 +126,7 @@ def test_half_of_any_other_file_is_an_error(kind):
         (saved(SCENE, "PDF"), "pdf"),
         (saved(SCENE[:9, :9], "GIF"), "unsupported_format"),
         (JPEG.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"), "unsupported_format"),
+        (planar_16_bit_tiff(), "unsupported_format"),
         (with_size(JPEG, 0, 0), "damaged"),
         (png_of(2, 2, 8, 0, bytes(10**6)), "damaged"),
     ],
@@ -146,7 +156,7 @@ def test_the_largest_real_pictures_are_within_the_limits():
 
 
 def test_too_many_pages_are_refused(monkeypatch):
-    monkeypatch.setattr("edgeid.imaging.formats.refusals.MAX_PAGES", 3)
+    monkeypatch.setattr("edgeid.imaging.formats.tiff.MAX_PAGES", 3)
     dot = Image.new("L", (4, 4))
     assert count_pages(saved(dot, "TIFF", save_all=True, append_images=[dot] * 2)) == 3
     with pytest.raises(PictureError, match="more than 3 pages"):
@@ -204,3 +214,15 @@ def test_what_is_no_readable_file_is_refused_without_waiting(tmp_path):
         with pytest.raises(PictureError) as caught:
             read_file(tmp_path / name)
         assert caught.value.reason == ("too_large" if name == "huge.tif" else "unreadable")
+
+
+def test_every_reason_and_extension_is_documented():
+    root = Path(__file__).parents[2]
+    imaging = root / "src" / "edgeid" / "imaging"
+    sources = [imaging / "decode.py", imaging / "files.py", *imaging.glob("formats/*.py")]
+    reasons = {
+        it for file in sources for it in re.findall(r'PictureError\(\s*"(\w+)"', file.read_text())
+    }
+    page = (root / "docs" / "pictures.md").read_text()
+    assert len(reasons) == 8
+    assert [it for it in reasons | EXTENSIONS if f"`{it}`" not in page] == []

@@ -2,13 +2,12 @@
 
 from edgeid.errors import PictureError
 from edgeid.imaging.files import is_picture_name, read_file
-from edgeid.imaging.formats import jpeg, jpeg_repair, png
+from edgeid.imaging.formats import jpeg, jpeg_repair, png, tiff
 from edgeid.imaging.formats.refusals import READ_FORMATS, unsupported
 from edgeid.imaging.picture import Picture
 
 __all__ = ["count_pages", "is_complete", "is_picture_name", "open_picture", "read_file"]
 
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _NOT_READ = {
     "GIF": (b"GIF87a", b"GIF89a"),
@@ -27,16 +26,12 @@ def open_picture(data: bytes, page: int = 0) -> Picture:
     kind = _format(data)
     from edgeid.imaging.formats.general import open_general
 
-    return open_general(data, kind, page)
+    return open_general(data, kind, tiff.find_pages(data)[page] if kind == "TIFF" else None)
 
 
 def count_pages(data: bytes) -> int:
     """Return how many pictures a file holds: a TIFF's pages, and otherwise 1."""
-    if not data.startswith(_TIFF):
-        return 1
-    from edgeid.imaging.formats.general import count_tiff_pages
-
-    return count_tiff_pages(data)
+    return len(tiff.find_pages(data)) if data.startswith(tiff.SIGNATURES) else 1
 
 
 def is_complete(data: bytes) -> bool:
@@ -48,7 +43,7 @@ def is_complete(data: bytes) -> bool:
 
 def _format(data: bytes) -> str:
     """Return Pillow's name for the format."""
-    if data.startswith(_TIFF):
+    if data.startswith(tiff.SIGNATURES):
         return "TIFF"
     if data.startswith(b"BM") and data[15:18] == b"\0\0\0":
         return "BMP"

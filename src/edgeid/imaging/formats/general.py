@@ -14,6 +14,7 @@ from edgeid.errors import PictureError
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import refusals, tones
 from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi
+from edgeid.imaging.formats.tiff import Page, PageFirst
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
 
@@ -32,12 +33,13 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_SUBFILE_TYPE, _BITS_PER_SAMPLE, _PHOTOMETRIC = 254, 258, 262
-_PREVIEW_OR_MASK = 0b101
+_BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 258, 262, 284
 _STRIP_ROWS = 256
 
 
-def open_general(data: bytes, kind: str, page: int = 0, exif_block: bytes = b"") -> Picture:
+def open_general(
+    data: bytes, kind: str, page: Page | None = None, exif_block: bytes = b""
+) -> Picture:
     with _refusing():
         image = _open(data, kind, page)
         refusals.check_size(*image.size)
@@ -55,29 +57,15 @@ def open_general(data: bytes, kind: str, page: int = 0, exif_block: bytes = b"")
         with _refusing():
             # The full-size pixels are let go afterwards, so a second call opens the file again.
             source = unused.pop() if unused else _open(data, kind, page)
-            return _pixels(source, data, exif.orientation, made), made
+            return _pixels(source, data, page.frame if page else 0, exif.orientation, made), made
 
     return Picture(width, height, load, real_dpi(stated, exif.device, width, height))
-
-
-def count_tiff_pages(data: bytes) -> int:
-    """A page that cannot be reached counts too, so that it gets its own error."""
-    count = 0
-    try:
-        with _refusing():
-            for _ in _pages(_open_first(data, "TIFF")):
-                count += 1
-    except PictureError as error:
-        if error.reason == "too_large":
-            raise
-        count += 1
-    return max(count, 1)
 
 
 def decode_rare_jpeg(data: bytes, space: str, width: int, height: int) -> Pixels:
     """Return what simplejpeg would, for a JPEG that it cannot open."""
     with _refusing():
-        image = _open_first(data, "JPEG").resize((width, height), Image.Resampling.BOX)
+        image = _open(data, "JPEG").resize((width, height), Image.Resampling.BOX)
         pixels = np.atleast_3d(np.array(image))
     return ~pixels if space == "CMYK" else pixels
 
@@ -102,9 +90,9 @@ def _refusing() -> Iterator[None]:
         raise refusals.damaged(" ".join(str(error).split()) or type(error).__name__) from error
 
 
-def _open_first(data: bytes, kind: str) -> Image.Image:
+def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
     if kind != "HEIF":
-        return Image.open(io.BytesIO(data), formats=[kind])
+        return Image.open(PageFirst(data, page) if page else io.BytesIO(data), formats=[kind])
     try:
         import pillow_heif  # its wheel is GPL, so it may have been left out
     except ImportError as error:
@@ -115,38 +103,16 @@ def _open_first(data: bytes, kind: str) -> Image.Image:
     return image
 
 
-def _open(data: bytes, kind: str, page: int) -> Image.Image:
-    image = _open_first(data, kind)
-    if kind == "TIFF":
-        for number, _ in enumerate(_pages(image)):
-            if number == page:
-                return image
-        if page:
-            raise refusals.damaged(f"it has no page {page + 1}")
-        image.seek(0)  # a preview is all that there is
-    return image
-
-
-def _pages(image: Any) -> Iterator[None]:
-    """Move a TIFF to each of its pages, past the previews that scanners and microscopes add."""
-    for frame in range(refusals.MAX_PAGES + 1):
-        try:
-            image.seek(frame)
-        except EOFError:
-            return
-        if not image.tag_v2.get(_SUBFILE_TYPE, 0) & _PREVIEW_OR_MASK:
-            yield
-    raise refusals.too_many(refusals.MAX_PAGES, "pages")
-
-
-def _pixels(image: Image.Image, data: bytes, orientation: int, halvings: int) -> Pixels:
+def _pixels(image: Image.Image, data: bytes, frame: int, orientation: int, halvings: int) -> Pixels:
     """Convert and reduce strip by strip, so that a large scan is in memory only once."""
     profile = image.info.get("icc_profile") or b""
     tags = getattr(image, "tag_v2", {})
     deep = 16 in tags.get(_BITS_PER_SAMPLE, ()) or (image.format == "PNG" and data[24] == 16)
+    if deep and tags.get(_PLANAR) == 2 and len(image.getbands()) > 1:  # decoded as noise otherwise
+        raise refusals.unsupported("a 16-bit TIFF that stores each colour apart")
     image.load()
     if deep and image.mode in ("RGB", "RGBA"):
-        image = _with_low_bits(image, data)
+        image = _with_low_bits(image, data, frame)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     convert = _converter(image, white_is_zero=tags.get(_PHOTOMETRIC) == 0)
@@ -185,12 +151,12 @@ def _converter(image: Image.Image, white_is_zero: bool) -> Callable[[Image.Image
     return lambda strip: np.array(strip if strip.mode == mode else strip.convert(mode))
 
 
-def _with_low_bits(image: Image.Image, data: bytes) -> Image.Image:
+def _with_low_bits(image: Image.Image, data: bytes, frame: int) -> Image.Image:
     """Pillow keeps the top byte of 16-bit colour, which is nearly nothing of 12 bits."""
     extremes: Any = image.getextrema()
     if max(top for _, top in extremes[:3]) >= 16:
         return image
-    frames = (image.tell(), image.tell() + 1)
+    frames = (frame, frame + 1)
     read, found = cv2.imdecodemulti(
         np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, None, frames
     )

@@ -1,0 +1,56 @@
+"""Finds a TIFF's pages. Pillow would parse every page before the one that is wanted."""
+
+import io
+import struct
+from typing import NamedTuple
+
+from edgeid.imaging.formats.refusals import MAX_PAGES, too_many
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+_SUBFILE_TYPE, _SHORT = 254, 3
+_PREVIEW_OR_MASK = 0b101
+
+
+class Page(NamedTuple):
+    frame: int  # its place in the file, previews included
+    header: bytes  # the header that the file would have if this page came first
+
+
+class PageFirst(io.BytesIO):
+    """The file with a page's header in place of its own, and without a copy of the rest."""
+
+    def __init__(self, data: bytes, page: Page) -> None:
+        super().__init__(data)
+        self._header = page.header
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        start, found = self.tell(), super().read(size)
+        swapped = self._header[start : start + len(found)]
+        return swapped + found[len(swapped) :] if swapped else found
+
+
+def find_pages(data: bytes) -> list[Page]:
+    """Return at least one. A page that is cut off counts too, so that it gets its own error."""
+    order = "<" if data.startswith(b"II") else ">"
+    big = b"+" in data[2:4]
+    offset, count = (struct.Struct(order + code) for code in ("QQ" if big else "IH"))
+    entry = struct.Struct(order + ("HH8x8s" if big else "HH4x4s"))
+    pages, link = [], offset.size
+    seen: set[int] = set()
+    try:
+        while (at := offset.unpack_from(data, link)[0]) and at not in seen:
+            if len(seen) == MAX_PAGES:
+                raise too_many(MAX_PAGES, "pages")
+            pages.append(Page(len(seen), data[: offset.size] + offset.pack(at)))
+            seen.add(at)
+            # Tags are sorted, so the one that marks a scanner's preview comes first.
+            tag, kind, value = entry.unpack_from(data, at + count.size)
+            if tag == _SUBFILE_TYPE:
+                flags = struct.unpack_from(order + ("H" if kind == _SHORT else "I"), value)[0]
+                if flags & _PREVIEW_OR_MASK:
+                    pages.pop()
+            link = at + count.size + entry.size * count.unpack_from(data, at)[0]
+    except (struct.error, OverflowError):
+        pass  # Pillow names the fault when that page is opened
+    return pages or [Page(0, b"")]
