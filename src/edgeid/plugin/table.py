@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,6 +15,7 @@ from edgeid.errors import EdgeIdError
 MAX_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
+_END = "\uffff"  # Unicode keeps this one out of text
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # full-width signs too
 
 # What else people call a column, most telling first, as `_heading` spells it.
@@ -48,11 +50,10 @@ def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ())
     and other columns are passed over.
     """
     text = _read_text(path)
-    for separator in _separators(text):
+    for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
         rows = _rows(path, text, separator)
-        for _, cells in islice(rows, _HEADER_WITHIN_ROWS):
-            if all(_places(cells, column) for column in columns):
-                return _body(path, cells, rows, [*columns, *optional])
+        if header := _header(rows, columns):
+            return _body(path, header, rows, [*columns, *optional])
     raise TableError(
         f"{path} has no header row with the columns {', '.join(columns)}; add one above its rows."
     )
@@ -74,15 +75,25 @@ def _read_text(path: Path) -> str:
         raise TableError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".') from error
 
 
-def _separators(text: str) -> list[str]:
-    return sorted(_SEPARATORS, key=text.count, reverse=True)
+def _header(rows: Iterator[tuple[int, list[str]]], columns: Sequence[str]) -> list[str] | None:
+    with suppress(TableError):  # quotes need not pair up under the wrong separator
+        for _, cells in islice(rows, _HEADER_WITHIN_ROWS):
+            if all(_places(cells, column) for column in columns):
+                return cells
+    return None
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    # The mark comes back as a row of its own, unless a quote was left open and swallows it.
+    lines = io.StringIO(f"{text}\n{_END}")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                raise csv.Error("the file ends inside a cell")
             if any(cell.strip() for cell in cells):
                 yield line, [_cell(cell) for cell in cells]
             line = reader.line_num + 1
@@ -93,7 +104,7 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
 def _cell(text: str) -> str:
     if text.startswith("'") and _FORMULA.match(text, 1):  # undo `spreadsheet_text`
         text = text[1:]
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
 
 
 def _heading(text: str) -> str:
