@@ -9,6 +9,8 @@ from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize, scaled
 from edgeid.imaging.view import Measures, Subject, View
 
+NEAR = 1.04  # pixel counts that differ by less count as the same
+
 
 class ArrayView(View):
     """A view of RGB or grey pixels as they are."""
@@ -33,9 +35,13 @@ class Frame(Subject):
         super().__init__()
         self._full_pixels = picture.width * picture.height
         self._top_scale = top_scale
-        share = working_pixels * top_scale / self._full_pixels
-        width, height = scaled(picture.width, picture.height, share)
-        self._top = ArrayView(resize(picture.pixels(width * height), width, height))
+        wanted = max(working_pixels * top_scale, 1)
+        pixels = picture.pixels(wanted / NEAR)
+        # Interpolating by a percent would blur more than the wrong scale misleads.
+        if not wanted / NEAR <= pixels.shape[0] * pixels.shape[1] <= wanted * NEAR:
+            size = scaled(picture.width, picture.height, wanted / self._full_pixels)
+            pixels = resize(pixels, *size)
+        self._top = ArrayView(pixels)
 
     def _make_view(self, scale: float) -> View:
         if scale == self._top_scale:

@@ -85,5 +85,8 @@ def fit_sure_above(probabilities: Floats, right: Flags, precision: float) -> tup
     # Half an error is added, so that a handful of right answers proves nothing.
     good = (errors + 0.5) / named <= (1 - precision) * CAUTION
     if not good.any():
-        return max(precision, LEAST_SURE), False
+        # Name only what is surer than every mistake seen. Calibration on few pictures stops short
+        # of certainty, so asking for the precision itself would name nothing.
+        surest_mistake = probabilities[~right].max(initial=0) + 1e-4
+        return float(max(1 - 3 * (1 - precision), LEAST_SURE, surest_mistake)), False
     return float(max(ranked[good].min(), min(LEAST_SURE, precision))), True

@@ -187,9 +187,7 @@ def _read(
     # Seeded by content, so that neither the order nor the names of the files matter.
     random = np.random.default_rng([seed, int(sha256[:16], 16)])
     for _ in range(variations):
-        needed = framing.working_pixels * framing.top_scale
-        varied = framing.subjects(vary(picture, framing.subject, needed, random))
-        copies += [_describe(subject, wanted)[0] for subject in varied]
+        copies += [_describe(it, wanted)[0] for it in vary(picture, framing, random)]
     return Sample(sha256, measures, sketch, operations, ms, opening_ms), copies
 
 

@@ -1,29 +1,43 @@
 """Changed copies of a training picture, which teach a classifier what does not matter."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.frame import Frame
 from edgeid.imaging.picture import Picture
+from edgeid.imaging.view import Subject
+from edgeid.model.features import Framing
 
 LEAF_FRAME_PIXELS = 120_000  # enough of a photo to find and describe its leaf
 
 
-def vary(
-    picture: Picture, subject: str, needed_pixels: float, random: np.random.Generator
-) -> Picture:
-    """Return the picture turned, mirrored, lit differently and perhaps saved again."""
-    if subject == "leaf":
+def vary(picture: Picture, framing: Framing, random: np.random.Generator) -> Sequence[Subject]:
+    """Return the subject turned, mirrored, lit differently and perhaps saved again, if it is found.
+
+    Of a frame only a part is kept, sometimes slightly nearer or farther.
+    """
+    if framing.subject == "leaf":
         pixels = turn(picture.pixels(LEAF_FRAME_PIXELS), random.uniform(0, 360))
-    else:
-        pixels = np.rot90(picture.pixels(needed_pixels), int(random.integers(4)))
-    if random.random() < 0.5:
-        pixels = pixels[:, ::-1]
-    pixels = expose(np.ascontiguousarray(pixels), np.exp(random.uniform(-0.27, 0.23)))
-    if random.random() < 0.5:
-        pixels = resave(pixels, int(random.integers(60, 95)))
-    shrunk = np.sqrt(pixels.shape[0] * pixels.shape[1] / (picture.width * picture.height))
-    return Picture.from_array(pixels, picture.dpi and picture.dpi * shrunk)
+        return framing.subjects(Picture.from_array(_retake(pixels, random)))
+    # Twice the size needed, where the file has it, so that JPEG blocks keep their proportion.
+    whole = picture.pixels(4 * framing.working_pixels * framing.top_scale)
+    side = random.uniform(0.6, 1)
+    height, width = (max(int(side * full) & ~3, 1) for full in whole.shape[:2])
+    top, left = random.integers(np.subtract(whole.shape[:2], (height, width)) + 1)
+    part = np.rot90(whole[top : top + height, left : left + width], int(random.integers(4)))
+    zoom = np.exp(random.uniform(-0.1, 0.1)) if random.random() < 0.3 else 1
+    share = height * width / (whole.shape[0] * whole.shape[1]) * zoom**2
+    working_pixels = round(framing.working_pixels * framing.field_share(picture) * share)
+    return [Frame(Picture.from_array(_retake(part, random)), working_pixels, framing.top_scale)]
+
+
+def _retake(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    pixels = np.ascontiguousarray(pixels[:, ::-1] if random.random() < 0.5 else pixels)
+    pixels = expose(pixels, np.exp(random.uniform(-0.27, 0.23)))
+    return resave(pixels, int(random.integers(60, 95))) if random.random() < 0.5 else pixels
 
 
 def turn(pixels: Pixels, degrees: float) -> Pixels:
