@@ -3,7 +3,7 @@ import pytest
 from sklearn.svm import SVC
 
 from edgeid.classifiers import svm_pairs
-from edgeid.classifiers.forest import Forest
+from edgeid.classifiers.forest import Forest, out_of_bag_votes
 from edgeid.classifiers.svm import Svm
 from edgeid.runtime import Graph
 
@@ -86,3 +86,10 @@ def test_svm_decisions_are_those_of_a_plain_svc(counts, limits, monkeypatch):
     expected /= expected.sum(axis=1, keepdims=True)
     assert fitted.probabilities(features) == pytest.approx(expected, abs=2e-3)
     assert fitted.operations == pytest.approx(len(plain.support_) * 12, abs=12)
+
+
+def test_out_of_bag_votes_are_those_of_scikit_learn():
+    features, labels, folds = blobs([10] * 3, spread=2)
+    fitted = Forest(trees=40).fit(features, labels, folds, 0)
+    votes = fitted.forest.set_params(oob_score=True).fit(features, labels).oob_decision_function_
+    assert out_of_bag_votes(fitted.forest, features) == pytest.approx(votes)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import references
@@ -133,3 +135,13 @@ def test_tiny_and_flat_views_give_finite_vectors(height, width, grid, flat):
         assert rows.shape == (grid * grid, len(extractor.names))
         assert rows.dtype == np.float32
         assert np.isfinite(rows).all()
+
+
+@pytest.mark.parametrize("name", ["lbp", "lpq", "glcm", "svm", "forest"])
+def test_every_option_is_documented(name):
+    manual = (Path(__file__).parents[2] / "docs/extractors.md").read_text(encoding="utf-8")
+    section = manual.partition(f"# `{name}`\n")[2].partition("\n#")[0]
+    options = Registry().resolve(
+        "classifier" if name in ("svm", "forest") else "extractor", name, {}
+    )
+    assert [option for option in options if f"| `{option}` |" not in section] == []

@@ -41,18 +41,16 @@ class Forest(Classifier):
             self._trees,
             max_depth=self._depth,
             max_features=min(self._variables, features.shape[1]),
-            oob_score=settings is None,
             random_state=seed,
         )
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
             warnings.filterwarnings("ignore", "The number of unique classes is greater")
             forest.fit(features, labels)
         counts = np.bincount(labels)
         rarity = counts.mean() / counts
         if settings is None:
-            votes = forest.oob_decision_function_ * rarity
-            settings = {"temperature": fit_temperature(np.log(votes + FLOOR), labels)[0]}
+            out_of_bag = out_of_bag_votes(forest, features) * rarity
+            settings = {"temperature": fit_temperature(np.log(out_of_bag + FLOOR), labels)}
         return FittedForest(forest, rarity, settings)
 
 
@@ -86,6 +84,15 @@ class FittedForest(Fitted):
             **columns,
         )
         return nodes.add("Log", nodes.add("Add", votes, np.array(FLOOR)))
+
+
+def out_of_bag_votes(forest: Any, features: Floats) -> Floats:
+    """Return each row's shares of the vote, among the trees that were not fitted on it."""
+    votes = np.zeros((len(features), forest.n_classes_))
+    for estimator, bag in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        left_out = np.bincount(bag, minlength=len(features)) == 0
+        votes[left_out] += estimator.tree_.predict(np.asarray(features[left_out], np.float32))
+    return np.asarray(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1))
 
 
 def _table(number: int, tree: Any, worth: Floats) -> dict[str, Any]:

@@ -25,7 +25,7 @@ ABSENT = -10.0  # the score of a species that a fold leaves nothing to learn fro
 
 
 class Svm(Classifier):
-    """Scales each feature to [-1, 1], and searches a grid of `c` and `gamma` by held-out log loss.
+    """Scales each feature to [-1, 1], and searches a grid of `c` and `gamma` on held-out folds.
 
     `gamma` is in units of 1 / (the mean squared distance between two rows), so that one grid suits
     any number of features.
@@ -84,9 +84,9 @@ class Svm(Classifier):
             c, gamma = self._c[len(self._c) // 2], self._gamma[len(self._gamma) // 2]
             return {"c": c, "gamma": gamma, "temperature": UNTESTED_TEMPERATURE}
         answers = np.concatenate(truth)
-        fits = {key: fit_temperature(np.concatenate(it), answers) for key, it in scores.items()}
-        c, gamma = min(fits, key=lambda key: fits[key][1])
-        return {"c": c, "gamma": gamma, "temperature": fits[c, gamma][0]}
+        fits = {key: _merit(np.concatenate(it), answers) for key, it in scores.items()}
+        c, gamma = min(fits, key=lambda key: fits[key][0])
+        return {"c": c, "gamma": gamma, "temperature": fits[c, gamma][1]}
 
 
 class FittedSvm(Fitted):
@@ -123,6 +123,18 @@ class FittedSvm(Fitted):
         sums = nodes.add("Reshape", nodes.add("Concat", *each, axis=1), square)
         decisions = nodes.add("Sub", sums, nodes.add("Transpose", sums, perm=[0, 2, 1]))
         return nodes.add("ReduceMin", nodes.add("Add", decisions, intercepts), axes=[2], keepdims=0)
+
+
+def _merit(scores: Floats, labels: Ints) -> tuple[float, float]:
+    """Return the Brier score of sharpened probabilities, and the temperature.
+
+    That is a smooth count of mistakes. The count itself is noisy, and log loss favours narrow
+    kernels, which are wrong more often but less boldly.
+    """
+    temperature = fit_temperature(scores, labels)
+    misses = softmax(scores, temperature / 2)
+    misses[np.arange(len(labels)), labels] -= 1
+    return float(np.square(misses).sum(axis=1) @ (1 / np.bincount(labels)[labels])), temperature
 
 
 def _trials(labels: Ints, folds: Ints, random: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:

@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from edgeid.cli.console import progress_bars
 from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.cli.study_common import Command, print_tables, save_text, study_options
-from edgeid.cli.study_options import FILE, Several, check_outputs, plugin_words
+from edgeid.cli.study_options import FILE, Number, Several, check_outputs, plugin_words
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
 from edgeid.studies.design import LEVELS, Design, Thresholds
 from edgeid.studies.splits import Method, cascade_sizes, draw_splits, load_splits, split_rows
@@ -36,7 +36,7 @@ def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Comma
 @_choices("--systems", list(LEVELS), "The single levels, and the cascade.")
 @click.option(
     "--scales",
-    type=Several(click.FloatRange(0.001, 1)),
+    type=Several(Number(0.001, 1)),
     default=",".join(f"{tenths / 10:g}" for tenths in range(1, 11)),
     help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
 )
@@ -44,7 +44,7 @@ def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Comma
 @_choices("--thresholds", get_args(Thresholds), "One for each level or species; likewise.")
 @click.option(
     "--tolerance",
-    type=click.FloatRange(0, 10),
+    type=Number(0, 10),
     default=0.0,
     show_default=True,
     help="Standard errors of validation accuracy to give up for cheaper thresholds and scales.",

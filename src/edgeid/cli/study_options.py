@@ -1,5 +1,6 @@
 """Option types of the studies, and the checks on the files that they write."""
 
+import math
 import os
 import tomllib
 from collections.abc import Iterable
@@ -26,9 +27,16 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in lat
         words = [word.strip() for word in value.split(",") if word.strip()]
         if not 0 < len(words) <= MOST_ITEMS:
             self.fail(f"give 1 to {MOST_ITEMS} values, with commas between them.", param, ctx)
-        if "nan" in map(str.casefold, words):  # it passes every range check
-            self.fail("'nan' is not a number.", param, ctx)
         return list(dict.fromkeys(self._item.convert(word, param, ctx) for word in words))
+
+
+class Number(click.FloatRange):
+    """A range that also refuses NaN, which passes every comparison with a bound."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
 
 
 def plugin_words(text: str) -> tuple[str, dict[str, Any]]:

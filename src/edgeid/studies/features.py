@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from statistics import fmean
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import joblib
@@ -30,6 +31,7 @@ from edgeid.training.progress import Progress
 
 MOST_FEATURES = 2000
 MOST_TIMED_APART = 64  # an extractor with more is a histogram, whose bins all come at once
+PLAIN_VOTE = MappingProxyType({"temperature": 1.0})
 KINDS = {"leaf-shape": "contour", "glcm": "texture"}  # as the paper calls them
 
 
@@ -46,7 +48,6 @@ class Subset(msgspec.Struct, frozen=True):
     name: str
     count: int
     accuracy: Spread
-    out_of_bag_accuracy: float
     training_seconds: float
 
 
@@ -59,12 +60,10 @@ class SetResults(msgspec.Struct, frozen=True):
     top: list[Subset]
     kinds: list[Subset]
     flattens_at: int  # the fewest features within a standard error of the best test accuracy
-    recommended: int  # likewise, but by out-of-bag accuracy
 
 
 class Trial(NamedTuple):
     accuracy: float
-    out_of_bag_accuracy: float
     seconds: float
     importance: Floats | None
 
@@ -121,7 +120,7 @@ class FeatureStudy:
         rows = int((self._parts == TRAIN).sum(axis=1).mean())
         pace = measure_pace(self._spec, self._forest, rows, width, species)
         forests = len(self._parts) * (len(self._counts) + len(self._features) + 1)
-        seconds = forests * (pace.fitting(rows) + pace.searching(rows))
+        seconds = forests * (pace.fitting(rows))
         seconds += len(self._photos) * self._picture_ms / 1000
         # A tree has up to about one node a row, and each holds a float64 for every species.
         forest_bytes = self._spec.options["trees"] * rows * (8 * species + 64)
@@ -152,7 +151,6 @@ class FeatureStudy:
         top = [*tried[: -len(kinds)], _subset("all", len(self._columns), whole)]
         trained = float((pictures.parts == TRAIN).sum(axis=1).mean())
         tested = [it.accuracy.mean for it in top], self._counts, round(len(rows) - trained)
-        bagged = [it.out_of_bag_accuracy for it in top], self._counts, round(trained)
         return SetResults(
             name=name,
             census=pictures.census,
@@ -162,7 +160,6 @@ class FeatureStudy:
             top=top,
             kinds=tried[-len(kinds) :],
             flattens_at=self._counts[cheapest_of_the_best(*tested)],
-            recommended=self._counts[cheapest_of_the_best(*bagged)],
         )
 
     def _ranked(self, importance: Floats) -> list[Ranked]:
@@ -171,8 +168,8 @@ class FeatureStudy:
         return [features[place] for place in ranking(importance)]
 
     def recipe(self, results: SetResults) -> Recipe:
-        """Return a recipe that computes only the recommended features."""
-        best = {feature.name for feature in results.ranking[: results.recommended]}
+        """Return a recipe that computes only the best features, as many as are enough."""
+        best = {feature.name for feature in results.ranking[: results.flattens_at]}
         kept = [it for it, name in zip(self._columns, self._names, strict=True) if name in best]
         extractors: list[ExtractorSpec] = [
             replace(spec, features=names)
@@ -195,11 +192,11 @@ def _trial(
     train, test = parts == TRAIN, parts == TEST
     known, truth = np.ascontiguousarray(rows[train][:, columns]), labels[train]
     started = time.thread_time()
-    fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed)
+    fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed, PLAIN_VOTE)
     seconds = time.thread_time() - started
     right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
     importance = permutation_importance(fitted.forest, known, truth, seed) if rank else None
-    return Trial(float(right.mean()), float(fitted.forest.oob_score_), seconds, importance)
+    return Trial(float(right.mean()), seconds, importance)
 
 
 def _run_all(
@@ -216,6 +213,5 @@ def _subset(name: str, count: int, trials: Sequence[Trial]) -> Subset:
         name,
         count,
         spread([trial.accuracy for trial in trials]),
-        fmean(trial.out_of_bag_accuracy for trial in trials),
         fmean(trial.seconds for trial in trials),
     )

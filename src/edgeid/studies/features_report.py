@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from edgeid.reports.page import Bar, Plot, Section, Table, Tile, Tiles, page, plot
-from edgeid.studies.agreement import PAPER_TOP_TEN, Agreement
+from edgeid.studies.agreement import PAPER_TOP_TEN, Agreement, Joint
 from edgeid.studies.features import SetResults
 from edgeid.studies.wording import census_line, percent
 
@@ -13,26 +13,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 LISTED = 60
-LABELLED = 6
 
 
 def set_tables(results: SetResults) -> list[Table]:
     subsets = [
-        [
-            *(it.name, it.count, percent(it.accuracy)),
-            *(f"{100 * it.out_of_bag_accuracy:.1f}", f"{it.training_seconds:.2f}"),
-        ]
+        [it.name, it.count, percent(it.accuracy), f"{it.training_seconds:.2f}"]
         for it in (*results.top, *results.kinds)
     ]
-    columns = ["Features", ">Count", ">Top-1 %", ">Out-of-bag %", ">Training, CPU s"]
+    columns = ["Features", ">Count", ">Top-1 %", ">Training, CPU s"]
     return [_ranking(results), Table(columns, subsets, "Accuracy with fewer features")]
 
 
 def conclusion(results: SetResults) -> str:
-    return (
-        f"Accuracy flattens at {results.flattens_at} of {len(results.ranking)} features. "
-        f"Judged on training pictures alone, the best {results.recommended} are enough."
-    )
+    count, enough = len(results.ranking), results.flattens_at
+    if enough == count:
+        return f"Accuracy does not flatten: no fewer features come within a standard error of all {count}."
+    return f"Accuracy flattens at {enough} of {count} features, within a standard error of its best."
 
 
 def agreement_tables(sets: Sequence[SetResults], both: Agreement) -> list[Table]:
@@ -64,7 +60,7 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
             partial(_accuracy, sets),
             "Rings mark where a curve comes within a standard error of its best.",
         ),
-        plot(partial(_training_time, sets), "One forest, with its out-of-bag pass."),
+        plot(partial(_training_time, sets), "For one forest. Its variables a node stay the same."),
     ]
     sections = [Section("How many features are enough", curves)]
     for results in sets:
@@ -85,8 +81,8 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
             blocks.append(Table(["Picture", "Cause"], [*skipped.items()], "Skipped"))
         sections.append(Section(results.name, blocks))
     if both:
-        scatter = plot(partial(_shares, sets, both), "One mark a feature.", (7, 4.2))
-        joint: list[Plot | Table] = [scatter, *agreement_tables(sets, both)]
+        shares = plot(partial(_shares, sets, both.features[:LISTED]), "By the sum of the shares.", (9.6, 4))
+        joint: list[Plot | Table] = [shares, *agreement_tables(sets, both)]
         sections.append(Section("The two sets", joint))
     lead = " ".join(f"{it.name}: {census_line(it.census)}." for it in sets)
     return page("Feature study", lead, sections)
@@ -118,7 +114,7 @@ def _tiles(results: SetResults) -> Tiles:
     return Tiles(
         [
             Tile("Top-1", f"{whole.accuracy.mean:.1%}", f"with all {whole.count} features"),
-            Tile("Flattens at", str(flat.count), f"features, with {flat.accuracy.mean:.1%}"),
+            Tile("Features needed", str(flat.count), f"for top-1 {flat.accuracy.mean:.1%}"),
             Tile("Most important", first.name, f"{first.share:.1%} of all importance"),
             Tile("Best kind alone", kind.name, f"top-1 {kind.accuracy.mean:.1%}"),
         ]
@@ -145,10 +141,12 @@ def _training_time(sets: Sequence[SetResults], axes: "Axes") -> None:
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
 
 
-def _shares(sets: Sequence[SetResults], both: Agreement, axes: "Axes") -> None:
-    places = [(100 * it.shares[0], 100 * it.shares[1]) for it in both.features]
-    axes.scatter([x for x, _ in places], [y for _, y in places], s=18)
-    for feature, place in zip(both.features[:LABELLED], places, strict=False):
-        axes.annotate(feature.name, place, (5, 2), textcoords="offset points", fontsize=8)
-    axes.axline((0, 0), slope=1, color="grey", linewidth=0.6)
-    axes.set(xlabel=f"Share in {sets[0].name}, %", ylabel=f"Share in {sets[1].name}, %")
+def _shares(sets: Sequence[SetResults], features: Sequence[Joint], axes: "Axes") -> None:
+    places = range(len(features))
+    first, second = ([100 * it.shares[side] for it in features] for side in (0, 1))
+    axes.vlines(places, first, second, color="grey", linewidth=0.8)
+    for results, shares in zip(sets, (first, second), strict=True):
+        axes.plot(places, shares, "o", markersize=5, label=results.name)
+    axes.set_xticks(places, [it.name for it in features], rotation=60, ha="right", rotation_mode="anchor")
+    axes.set(ylabel="Share of importance, %", ylim=0, xlim=(-1, len(features)))
+    axes.legend(loc="upper right")

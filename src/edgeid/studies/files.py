@@ -21,15 +21,22 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
 
 def recipe_text(recipe: Recipe, comment: str) -> str:
     """Return TOML that `load_recipe` reads back as an equal recipe."""
-    settings = msgspec.to_builtins(recipe)
+    settings = _changed(recipe)
     levels = settings.pop("levels")
-    lines = [f"# {' '.join(comment.split())}", *_pairs(settings)]
-    for level in levels:
+    lines = [f"# {''.join(filter(str.isprintable, comment))}", *_pairs(settings)]
+    for level in map(_changed, levels):
         heads = level.pop("heads")
         lines += ["", "[[levels]]", *_pairs(level)]
         for head in heads:
-            lines += ["", "[[levels.heads]]", *_pairs(head)]
+            lines += ["", "[[levels.heads]]", *_pairs(_changed(head))]
     return "\n".join(lines) + "\n"
+
+
+def _changed(section: msgspec.Struct) -> dict[str, Any]:
+    """Return the fields that differ from their defaults."""
+    values = msgspec.structs.asdict(section)
+    fields = msgspec.structs.fields(section)
+    return {it.name: values[it.name] for it in fields if values[it.name] != it.default}
 
 
 def _pairs(table: dict[str, Any]) -> list[str]:
@@ -41,10 +48,12 @@ def _pairs(table: dict[str, Any]) -> list[str]:
 
 
 def _value(value: Any) -> str:
+    if isinstance(value, msgspec.Struct):
+        value = _changed(value)
     if isinstance(value, dict):
         return f"{{ {', '.join(_pairs(value))} }}"
     if not isinstance(value, list | tuple):
-        return json.dumps(value, ensure_ascii=False)
-    if len(value) > 1 and isinstance(value[0], dict):
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if len(value) > 1 and isinstance(value[0], msgspec.Struct):
         return "[\n" + "".join(f"    {_value(item)},\n" for item in value) + "]"
     return f"[{', '.join(map(_value, value))}]"
