@@ -120,7 +120,7 @@ def declarations(found: Evaluation) -> Section:
         "Its nearest look-alike passes as consistent": false.consistent,
         "Its nearest look-alike fails as inconsistent": false.inconsistent,
     }
-    words = "What identify --declared would answer. The rest is cannot tell."
+    words = "How a declared name would be answered. In the other cases the model cannot tell."
     return Section("Checking a declaration", [words, _rates("Declared", rates)])
 
 

@@ -3,16 +3,19 @@
 from edgeid.model.manifest import Manifest
 from edgeid.model.recipe import HeadSpec
 from edgeid.reports.page import Table, Tile, Tiles, percent
+from edgeid.training.evaluation_figures import rate
 
 
 def expected_rates(manifest: Manifest) -> Tiles:
     rates = manifest.expected
-    wrong = None if rates.precision is None else 1 - rates.precision
+    named = round(rates.identified * rates.pictures)
+    wrong = rate(round((1 - (rates.precision or 0)) * named), named)
+    doubt = f"{wrong.count} of {named}; could be up to {percent(wrong.high)}" if named else ""
     return Tiles(
         [
             Tile("Top-1", percent(rates.accuracy), "the first candidate is right"),
             Tile("Identified", percent(rates.identified), "the rest are unsure"),
-            Tile("Wrong if identified", percent(wrong), "among its own species"),
+            Tile("Wrong if identified", percent(wrong.share), doubt),
             Tile(
                 "Unknown species given a name",
                 percent(rates.unknown_named),

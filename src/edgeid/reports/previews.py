@@ -34,10 +34,15 @@ def preview(given: PictureLike, record: Record, pixels: int) -> Preview | None:
             if record.sha256 not in (None, hashlib.sha256(data).hexdigest()):
                 return None
             picture = open_picture(data, (record.page or 1) - 1)
-        share = min(pixels / (picture.width * picture.height), 1)
-        width, height = scaled(picture.width, picture.height, share)
-        small = np.atleast_3d(resize(picture.pixels(width * height), width, height))
+        return Preview(data_url(small_jpeg(picture, pixels)), picture.width, picture.height)
     except PictureError:
         return None
-    jpeg = simplejpeg.encode_jpeg(small, 80, "RGB" if small.shape[2] == 3 else "GRAY", "420")
-    return Preview(data_url(jpeg), picture.width, picture.height)
+
+
+def small_jpeg(picture: Picture, pixels: int) -> bytes:
+    """Return the picture with at most this many pixels, and no metadata."""
+    share = min(pixels / (picture.width * picture.height), 1)
+    width, height = scaled(picture.width, picture.height, share)
+    small = np.atleast_3d(resize(picture.pixels(width * height), width, height))
+    jpeg: bytes = simplejpeg.encode_jpeg(small, 80, "RGB" if small.shape[2] == 3 else "GRAY", "420")
+    return jpeg
