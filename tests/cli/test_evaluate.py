@@ -112,6 +112,14 @@ def test_a_set_with_nothing_to_score_still_gets_its_report(
     assert words in (tmp_path / "r.html").read_text()
 
 
+def test_a_misspelt_label_is_pointed_out_and_not_guessed(texture_model, tmp_path):
+    result = evaluate(
+        drawn.write_textures(tmp_path, ["Dalbergia nigrra"], 1), "--model", texture_model
+    )
+    assert "may be misspelt: 'Dalbergia nigrra' for 'Dalbergia nigra'" in result.stderr
+    assert "Top-1" not in result.stdout
+
+
 def test_the_cost_plot_counts_as_the_records_do(texture_model, texture_photos):
     model = edgeid.load(texture_model)
     for outcome in run_model(model, find_photos(texture_photos)[::8], every_level=True):

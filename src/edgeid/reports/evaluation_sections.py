@@ -20,6 +20,11 @@ def warnings(found: Evaluation) -> list[str]:
             f"The model knows none of these species, such as {found.unknown_species[0].species!r}. "
             "If it should, check the model and the spelling."
         )
+    slips = [
+        f"{it.species!r} for {it.spelt_like!r}" for it in found.unknown_species if it.spelt_like
+    ]
+    if slips:
+        said.append(f"These count as unknown species, but may be misspelt: {', '.join(slips)}.")
     if found.errors:
         said.append(f"{len(found.errors)} of the pictures gave an error and are in no figure.")
     return said

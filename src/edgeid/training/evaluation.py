@@ -1,5 +1,6 @@
 """Sums up what a model said of labelled pictures."""
 
+import difflib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
@@ -17,6 +18,7 @@ from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
 
 WORST = 12
+SLIP = 0.92  # how alike two names are when one is the other mistyped
 BAND_EDGES = (0.0, 0.5, 0.7, 0.9, 0.97, 0.99, 1.0)
 
 Key = TypeVar("Key", bound=Hashable)
@@ -57,14 +59,7 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
         species=species,
         confusions=_confusions(known),
         unknown_named=_coverage(unknown),
-        unknown_species=[
-            figures.UnknownSpecies(
-                name,
-                _coverage(its),
-                dict(Counter(str(it.first) for it in its if it.named).most_common()),
-            )
-            for name, its in _grouped(unknown, lambda it: it.species).items()
-        ],
+        unknown_species=_unknown_species(model, unknown),
         declarations=figures.Declarations(
             _answers(model, known, lambda it: it.species),
             _answers(model, known, lambda it: look_alikes[it.species]),
@@ -163,6 +158,18 @@ def _look_alike(model: Model, of_one_species: Sequence[Outcome]) -> str | None:
     taken = np.sum(opinions, axis=0)
     taken[model.species.index(of_one_species[0].species)] = -1
     return model.species[int(taken.argmax())]
+
+
+def _unknown_species(model: Model, unknown: Sequence[Outcome]) -> list[figures.UnknownSpecies]:
+    return [
+        figures.UnknownSpecies(
+            name,
+            _coverage(its),
+            dict(Counter(str(it.first) for it in its if it.named).most_common()),
+            next(iter(difflib.get_close_matches(name, model.species, 1, SLIP)), None),
+        )
+        for name, its in _grouped(unknown, lambda it: it.species).items()
+    ]
 
 
 def _confusions(known: Sequence[Outcome]) -> list[figures.Confusion]:

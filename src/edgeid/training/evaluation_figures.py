@@ -79,6 +79,7 @@ class UnknownSpecies(Figures, frozen=True):
     species: str
     named: Rate
     named_as: dict[str, int]
+    spelt_like: str | None  # one of the model's species, if the label may be a slip for it
 
 
 class Answers(Figures, frozen=True):
