@@ -35,8 +35,8 @@ def free_port():
 
 @cache
 def picture(seed=0, kind=2, saved_as="JPEG"):
-    """Return a file of the species `drawn.SPECIES[kind]` that no test model was trained on."""
-    return drawn.encoded(drawn.texture(kind, 100 + seed), saved_as)
+    """Return a file of the species `drawn.SPECIES[kind]` that the tests' model knows well."""
+    return drawn.encoded(drawn.texture(kind, seed), saved_as)
 
 
 def whole_lines(path):
@@ -135,3 +135,11 @@ class Watch:
 
     def record_of(self, path):
         return self.until(lambda: [it for it in self.records() if it["path"] == path])[-1]
+
+    def sync(self):
+        """Return once all that came before has been looked at, and any record logged."""
+        name = f"sync-{time.monotonic_ns()}.bmp"  # which must settle, as the others did
+        self.put(name, picture(saved_as="BMP"))
+        self.record_of(name)
+        self.until(lambda: "to do" not in self.status().sources[0].activity)
+        self.until(lambda: not any(sink.behind for sink in self.status().sinks))

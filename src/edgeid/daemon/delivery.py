@@ -2,15 +2,14 @@
 
 import math
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from threading import Event
-from typing import Any
 
 from edgeid.daemon.condition import Condition, pauses
 from edgeid.daemon.config import Config
 from edgeid.daemon.errors import ConfigError, StateError, describe
 from edgeid.daemon.journal import Journal
+from edgeid.daemon.options import plugin_keywords
 from edgeid.errors import PluginError, suggest
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Entry, Sink
@@ -36,16 +35,12 @@ def build_sinks(config: Config, registry: Registry, journal_id: str) -> dict[str
         if name in sinks:
             raise ConfigError(f"Two sinks are called {name!r}; give each its own `name`.")
         try:
-            options = with_full_paths(registry.resolve("sink", kind, options), config)
-            state = config.path(config.state)
-            sinks[name] = registry.build("sink", kind, options, state=state, journal_id=journal_id)
+            offered = {"state": config.path(config.state), "journal_id": journal_id}
+            keywords = plugin_keywords(registry, "sink", kind, options, offered, config)
+            sinks[name] = registry.build("sink", kind, **keywords)
         except PluginError as error:
             raise ConfigError(f"In sink[{number}]: {describe(error)}") from error
     return sinks
-
-
-def with_full_paths(options: Mapping[str, Any], config: Config) -> dict[str, Any]:
-    return {key: config.path(it) if isinstance(it, Path) else it for key, it in options.items()}
 
 
 class Delivery:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.delivery import with_full_paths
 from edgeid.daemon.errors import ConfigError, describe
+from edgeid.daemon.options import plugin_keywords
 from edgeid.errors import PluginError
 from edgeid.model.model import BUNDLED
 from edgeid.plugin.mounts import unless_blocked
@@ -32,9 +32,9 @@ def build_source(
                 "watch another folder."
             )
     try:
-        options = with_full_paths(registry.resolve("source", source.type, source.options), config)
-        keywords = {"options": options, "at": source.at, "once": once, "exclude": [state, *outputs]}
-        built: Source = registry.build("source", source.type, **keywords)  # type: ignore[arg-type]
+        offered = {"at": source.at, "once": once, "exclude": [state, *outputs]}
+        keywords = plugin_keywords(registry, "source", source.type, source.options, offered, config)
+        built: Source = registry.build("source", source.type, **keywords)
     except PluginError as error:
         raise ConfigError(f"In the source {source.name!r}: {describe(error)}") from error
     return built, keywords

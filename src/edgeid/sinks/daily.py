@@ -42,10 +42,12 @@ class DailyFiles(Sink):
             folder.mkdir(exist_ok=True)
             path = folder / f"{day}-{self._journal_id}{self.suffix}"
             with path.open("a+b") as file:
-                last = self._mend(file)
+                new = list(run)
+                if self._mend(file) >= new[0].seq:
+                    new = self._not_held(file, new)
                 is_new = not file.seek(0, os.SEEK_END)
                 header = self.header() if is_new else b""
-                file.write(header + self.lines([entry for entry in run if entry.seq > last]))
+                file.write(header + self.lines(new))
                 file.flush()
                 os.fsync(file.fileno())
             if is_new:
@@ -74,6 +76,15 @@ class DailyFiles(Sink):
                     file.truncate(size - len(torn))
                 return last
             window *= 16
+
+    def _not_held(self, file: BinaryIO, entries: list[Entry]) -> list[Entry]:
+        """Go by ids too, since a journal restored from a backup uses its numbers again."""
+        missing = {entry.seq: entry for entry in entries}
+        file.seek(0)
+        for line in file:
+            if (entry := missing.get(self._seq(line))) and entry.record.id.encode() in line:
+                del missing[entry.seq]
+        return list(missing.values())
 
     def _seq(self, line: bytes) -> int:
         try:

@@ -76,8 +76,9 @@ class Labeller:
                 clash = clash or known.casefold() != label.declared.casefold()
             if clash:
                 raise TableError(f"{path}, line {row.line} contradicts an earlier row; keep one.")
-        if table and not any(map(any, rows.values())):
-            raise TableError(f"{path} needs a filled column called sample or declared.")
+        if table and not declared and (self._by_sample or not any(map(any, rows.values()))):
+            wanted = "declared" if self._by_sample else "sample or declared"
+            raise TableError(f"{path} needs a filled column called {wanted}.")
         # People often write a sample's species on its first row only.
         self._rows = {
             key: Label(it.sample, it.declared or declared.get(it.sample or ""))

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.errors import describe
 from edgeid.daemon.files.budget import PixelBudget
-from edgeid.daemon.files.jobs import Done, Gone, Job, Outcome, Wait
+from edgeid.daemon.files.jobs import Done, Fate, Gone, Job, Outcome, Wait
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import is_complete, read_file
 from edgeid.model.model import Model
@@ -24,6 +24,7 @@ from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
 
 MARKED_ENDS = (".jpg", ".jpeg", ".png")
+STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
 # What a file that is only partly written looks like.
 MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
 FATES = {
@@ -53,17 +54,19 @@ class Reader:
         settled = still_seconds >= self._source.settle_seconds and not _has_writer(job.path)
         if not settled and not job.name.lower().endswith(MARKED_ENDS):
             return self._wait(job, now)
+        if job.fate:
+            return self._set_aside(job, job.fate, now, device) if settled else self._wait(job, now)
         try:
             data = read_file(os.fsdecode(job.path))
         except PictureError as error:
             return self._unreadable(job, now, device, error.message, error.reason)
-        if len(data) != status.st_size or not (settled or is_complete(data)):
+        if len(data) != status.st_size or not (settled or _is_finished(job, data)):
             return self._wait(job, now)
         if job.known_sha256 and job.known_sha256 == hashlib.sha256(data).hexdigest():
             return Done(now, job.known_sha256, device, [])
         records = self._identify(job, data)
         for record in records:
-            if record.status == "error" and not job.fate:
+            if record.status == "error":
                 if not settled:
                     return self._wait(job, now)
                 if record.reason in MAY_GROW and still_seconds < self._source.give_up_seconds:
@@ -72,8 +75,6 @@ class Reader:
         return Done(now, sha256, device, [self._labelled(it, job, sha256) for it in records])
 
     def _identify(self, job: Job, data: bytes) -> list[Record]:
-        if job.fate:
-            return [self._error(job.fate, FATES[job.fate])]
         source, records = self._source, []
         try:
             # Nothing handles the alarm, so it ends this process even inside native code.
@@ -94,6 +95,14 @@ class Reader:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
         return records
+
+    def _set_aside(self, job: Job, fate: Fate, now: str, device: str) -> Done:
+        sha256 = ""
+        # Piece by piece, since reading it whole may be what ran out of memory.
+        with suppress(OSError), Path(os.fsdecode(job.path)).open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        record = self._labelled(self._error(fate, FATES[fate]), job, sha256 or None)
+        return Done(now, sha256, device, [record])
 
     def _unreadable(
         self, job: Job, now: str, device: str, message: str, reason: str = "unreadable"
@@ -122,6 +131,15 @@ class Reader:
             sample=job.sample,
             declared=record.declared or job.declared,
         )
+
+
+def _is_finished(job: Job, data: bytes) -> bool:
+    """Say if a file can be taken without waiting for it to settle."""
+    # This quick test is enough: a JPEG cut just after its thumbnail gives an error, and so waits.
+    if any(data.startswith(start) and data.endswith(end) for start, end in STARTS_AND_ENDS):
+        return True
+    # What trails the end marker, such as a phone's video clip, may itself be unfinished.
+    return job.stamp is None and is_complete(data) and not _has_writer(job.path)
 
 
 def _has_writer(path: bytes) -> bool:

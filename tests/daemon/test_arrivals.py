@@ -1,0 +1,234 @@
+"""Files as they really arrive."""
+
+import hashlib
+import io
+import os
+import shutil
+
+import drawn
+import pillow_heif
+import private_disk
+import pytest
+from PIL import Image
+from watching import picture
+
+TEAK = "Tectona grandis"
+
+
+def best(record):
+    return record["candidates"][0]["species"]
+
+
+def test_a_picture_gets_a_record_and_a_line_of_output(running):
+    running.put("yard/board.JPG")
+    record = running.record_of("yard/board.JPG")
+    assert (record["source"], best(record)) == ("inbox", TEAK)
+    assert record["sha256"] == hashlib.sha256(picture()).hexdigest()
+    output = running.folder / "out"
+    lines = running.until(lambda: [it for it in output.open() if "inbox/yard/board.JPG" in it])
+    operations = record["cost"]["feature_ops"] + record["cost"]["classifier_ops"]
+    assert TEAK in lines[0]
+    assert f"level {record['level']}  {operations:,} ops" in lines[0]
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP", "WEBP"])
+def test_a_writer_that_closes_pauses_and_reopens_gives_one_whole_record(running, kind):
+    data, path = picture(saved_as=kind), running.inbox / f"slow.{kind.lower()}"
+    for part in (b"", data[: len(data) // 2]):
+        with path.open("ab") as file:
+            file.write(part)
+        running.sync()
+        assert path.name not in running.paths()
+    with path.open("ab") as file:
+        file.write(data[len(data) // 2 :])
+    assert running.record_of(path.name)["sha256"] == hashlib.sha256(data).hexdigest()
+    assert running.paths().count(path.name) == 1
+
+
+def test_a_file_that_decodes_is_left_alone_while_its_writer_has_it_open(running):
+    data = picture(saved_as="BMP")
+    with (running.inbox / "sized-first.bmp").open("wb", buffering=0) as file:
+        file.truncate(len(data))
+        file.write(data[:5000])
+        running.sync()
+        running.sync()
+        assert "sized-first.bmp" not in running.paths()
+        file.write(data[5000:])
+    assert running.record_of("sized-first.bmp")["sha256"] == hashlib.sha256(data).hexdigest()
+
+
+def test_a_jpeg_cut_just_after_its_thumbnail_waits(running):
+    thumbnail = drawn.encoded(drawn.texture(0, 0, (32, 32)))
+    segment = b"\xff\xe2" + (len(thumbnail) + 2).to_bytes(2) + thumbnail
+    running.put("thumbnail.jpg", b"\xff\xd8" + segment)
+    running.sync()
+    assert "thumbnail.jpg" not in running.paths()
+    running.put("thumbnail.jpg", b"\xff\xd8" + segment + picture()[2:] + b"trailer")
+    assert best(running.record_of("thumbnail.jpg")) == TEAK
+
+
+def test_a_jpeg_whose_trailer_is_still_coming_gives_one_record(running):
+    with (running.inbox / "motion.jpg").open("wb", buffering=0) as file:
+        file.write(picture() + b"the first half of a clip")
+        running.sync()
+        file.write(b" and the second")
+    running.record_of("motion.jpg")
+    running.sync()
+    assert running.paths().count("motion.jpg") == 1
+
+
+def test_temporary_names_pipes_and_link_loops_give_no_record(running):
+    folder = running.inbox / "odd"
+    drafts = [".a.jpg.Xy12Zq", ".syncthing.b.jpg.tmp", "~syncthing~c.jpg.tmp", "d.jpg.crdownload"]
+    drafts += ["e.jpg.part", "._f.jpg", ".stversions/g.jpg", "__MACOSX/h.jpg", "notes.txt"]
+    for name in drafts:
+        running.put(f"odd/{name}")
+    os.mkfifo(folder / "pipe.jpg")
+    (folder / "loop").symlink_to(folder)
+    (folder / "self.jpg").symlink_to("self.jpg")
+    (folder / "folder.jpg").mkdir()
+    (folder / drafts[0]).rename(folder / "a.jpg")
+    running.sync()
+    assert [path for path in running.paths() if path.startswith("odd/")] == ["odd/a.jpg"]
+
+
+def test_any_name_reaches_the_log(running):
+    names = {"chêne.jpg": "chêne.jpg", "two\nlines.jpg": "two\nlines.jpg"}
+    names[os.fsdecode(b"caf\xe9.jpg")] = "caf\\xe9.jpg"
+    for name, logged in names.items():
+        running.put(name)
+        assert best(running.record_of(logged)) == TEAK
+    running.until(lambda: "two\\nlines.jpg" in (running.folder / "out").read_text())
+
+
+def test_only_new_content_or_a_new_arrival_gives_a_new_record(running):
+    path = running.put("same.jpg")
+    running.record_of("same.jpg")
+    path.touch()
+    running.put("same.jpg")
+    running.sync()
+    assert running.paths().count("same.jpg") == 1
+    path.write_bytes(picture(kind=3))
+    running.until(lambda: running.paths().count("same.jpg") == 2)
+    assert best(running.record_of("same.jpg")) == "Quercus robur"
+    path.unlink()
+    running.sync()
+    running.put("same.jpg", picture(kind=3))
+    running.until(lambda: running.paths().count("same.jpg") == 3)
+
+
+def test_a_folder_moved_in_is_read_and_then_watched(running, tmp_path):
+    (tmp_path / "batch/deep").mkdir(parents=True)
+    for number in range(600):
+        (tmp_path / f"batch/deep/{number}.jpg").write_bytes(picture())
+    (tmp_path / "batch").rename(running.inbox / "batch")
+    running.put("batch/deep/600.jpg")
+    expected = sorted(f"batch/deep/{number}.jpg" for number in range(601))
+    running.until(lambda: sorted(it for it in running.paths() if "batch/" in it) == expected)
+
+
+def saved(image, kind, **options):
+    image.save(stream := io.BytesIO(), kind, **options)
+    return stream.getvalue()
+
+
+def test_each_way_of_saving_gives_the_plain_answer(running):
+    image = Image.fromarray(drawn.texture(2, 100))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    pillow_heif.from_pillow(image).save(heic := io.BytesIO(), quality=95)
+    files = {
+        "progressive.jpg": saved(image, "JPEG", quality=92, progressive=True),
+        "cmyk.jpg": saved(image.convert("CMYK"), "JPEG", quality=92),
+        "turned.jpg": saved(image.rotate(90), "JPEG", quality=92, exif=exif),
+        "stereo.mpo": saved(image, "MPO", quality=92, save_all=True, append_images=[image]),
+        "palette.png": saved(image.quantize(), "PNG"),
+        "clear.png": saved(image.convert("RGBA"), "PNG"),
+        "lzw.tif": saved(image, "TIFF", compression="tiff_lzw"),
+        "a.webp": saved(image, "WEBP", quality=95),
+        "a.avif": saved(image, "AVIF", quality=95),
+        "a.heic": heic.getvalue(),
+        "really-tiff.jpg": saved(image, "TIFF"),
+        "really-jpeg.bmp": picture(),
+    }
+    for name, data in files.items():
+        running.put(name, data)
+    assert {name: best(running.record_of(name)) for name in files} == dict.fromkeys(files, TEAK)
+
+
+def test_pages_get_a_record_each_and_refusals_need_no_long_wait(running):
+    first, second = (Image.fromarray(drawn.texture(kind, 100)) for kind in (2, 3))
+    running.put("pages.tif", saved(first, "TIFF", save_all=True, append_images=[second]))
+    running.put("scan.pdf", saved(first, "PDF"))
+    size = picture().index(b"\xff\xc0") + 5
+    running.put("huge.jpg", picture()[:size] + (60_000).to_bytes(2) * 2 + picture()[size + 4 :])
+    running.record_of("pages.tif")
+    pages = [(it["page"], best(it)) for it in running.records() if it["path"] == "pages.tif"]
+    assert pages == [(1, TEAK), (2, "Quercus robur")]
+    assert running.record_of("scan.pdf")["reason"] == "pdf"
+    assert running.record_of("huge.jpg")["reason"] == "too_large"
+
+
+def test_the_folder_may_be_missing_deleted_or_swapped(watch):
+    watch.inbox.rmdir()
+    watch.configure("give_up_seconds = 0.5")
+    watch.start().until(lambda: "does not exist" in str(watch.status().sources[0].fault))
+    for name in ("1.jpg", "2.jpg"):
+        watch.inbox.mkdir()
+        watch.record_of(watch.put(name).name)
+        shutil.rmtree(watch.inbox)
+    watch.inbox.mkdir()
+    watch.record_of(watch.put("3.jpg").name)
+    watch.inbox.rename(watch.folder / "old")
+    watch.inbox.mkdir()
+    watch.put("cut.jpg", picture()[:900])
+    assert watch.record_of("cut.jpg")["reason"] == "truncated"
+    assert watch.paths() == ["1.jpg", "2.jpg", "3.jpg", "cut.jpg"]
+    assert not watch.status().faults()
+
+
+def test_a_mount_over_the_folder_is_followed_and_hides_nothing_for_good(watch):
+    if not private_disk.may_mount():
+        pytest.skip("this user may not mount")
+    watch.put("below.jpg")
+    watch.start(wrapper=private_disk.PRIVATE).wait(1)
+    private_disk.run_beside(watch, "mount", "-t", "tmpfs", "none", watch.inbox)
+    (private_disk.seen_by(watch, watch.inbox) / "above.jpg").write_bytes(picture())
+    watch.wait(2)
+    watch.put("hidden.jpg")
+    private_disk.run_beside(watch, "umount", "--lazy", watch.inbox)
+    watch.record_of("hidden.jpg")
+    watch.sync()
+    assert watch.paths()[:-1] == ["below.jpg", "above.jpg", "hidden.jpg"]
+
+
+def test_a_folder_without_events_is_polled_and_own_output_is_not_read(watch):
+    (watch.folder / "edgeid.toml").write_text(
+        f'state = "inbox/state"\nmodel = "{watch.model}"\n[[source]]\nat = "inbox"\n'
+        "settle_seconds = 0.2\noptions = {events = false, poll_seconds = 0.05}\n"
+        '[[sink]]\ntype = "sort"\nfolder = "inbox/sorted"\n'
+    )
+    watch.state = watch.inbox / "state"
+    watch.start().put("state/frame.jpg")
+    watch.put("deep/a.jpg")
+    watch.until(lambda: list(watch.inbox.glob("sorted/*/deep/a.jpg")))
+    watch.sync()
+    assert watch.paths()[:-1] == ["deep/a.jpg"]
+
+
+def test_once_handles_what_came_while_it_was_down(watch):
+    watch.put("kept.jpg")
+    watch.put("removed.jpg")
+    first = watch.run("watch", "--once")
+    assert (first.returncode, len(first.stdout.splitlines()), first.stderr) == (0, 2, "")
+    (watch.inbox / "removed.jpg").unlink()
+    watch.put("empty.png", b"")
+    with (watch.inbox / "open.jpg").open("wb"):
+        second = watch.run("watch", "--once")
+    assert second.returncode == 1
+    assert "'open.jpg' is still being written" in second.stderr
+    assert [(it["path"], it["reason"]) for it in watch.records()[2:]] == [("empty.png", "empty")]
+    watch.put("removed.jpg")
+    watch.put("open.jpg")
+    assert watch.run("watch", "--once").returncode == 0
+    assert sorted(watch.paths()[3:]) == ["open.jpg", "removed.jpg"]

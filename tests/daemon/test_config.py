@@ -1,0 +1,102 @@
+import inspect
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import msgspec
+import pytest
+from click.testing import CliRunner
+
+from edgeid.cli.main import main
+from edgeid.daemon import state
+from edgeid.daemon.config import Config, SourceConfig, named_sources, read_config
+from edgeid.daemon.delivery import build_sinks
+from edgeid.daemon.errors import StateError
+from edgeid.daemon.metrics import COUNTERS
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.rows import COLUMNS
+from edgeid.plugin.sink import Correction
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("source", "more", "message"),
+    [
+        ("regoin = 1", "", "unknown key 'regoin' in source[1]. Did you mean 'region'?"),
+        ("region = [0.5, 0, 0.6, 1]", "", "must fit within 0 to 1"),
+        ("", '[[source]]\nat = "inbox"', "Two sources are called"),
+        ("", '[[source]]\nat = "x"\noptions = {evnts = true}', "Did you mean 'events'?"),
+        ("", '[[source]]\nat = "x"\noptions = {once = true}', "'once' is set by the daemon"),
+        ("", '[[sink]]\ntype = "mqt"', "Did you mean 'mqtt'?"),
+        ("", '[[sink]]\nfolder = "x"', "'type' is missing in sink[1]"),
+        ("", '[[sink]]\ntype = "sort"', "needs the key 'folder'"),
+        ("", '[[sink]]\ntype = "sort"\nfolder = "x"\nmoev = true', "Did you mean 'move'?"),
+        ("", '[[sink]]\ntype = "csv"\n[[sink]]\ntype = "csv"', "Two sinks are called"),
+        ("", '[[sink]]\ntype = "sort"\nfolder = "inbox"', "its own output"),
+        ("", '[[sink]]\ntype = "webhook"\nurl = "ftp://a:secret@b"', "must start with http"),
+        ("", '[[sink]]\ntype = "mqtt"\nhost = "mqtt://a:secret@b"', "only a name"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(watch, source, more, message):
+    watch.configure(source, more)
+    result = CliRunner().invoke(main, ["doctor", "--config", str(watch.folder / "edgeid.toml")])
+    assert result.exit_code == 1
+    assert message in result.output
+    assert "secret" not in result.output
+
+
+def test_sources_are_told_apart_and_named_without_secrets(tmp_path):
+    (tmp_path / "clip.mp4").touch()
+    (tmp_path / "2027").mkdir()
+    places = ["a/in", "b/in", 0, "2027", "clip.mp4", "rpicam", "rtsp://me:p@ss@cam:554/x?key=1"]
+    config = Config(base=str(tmp_path), sources=tuple(SourceConfig(at=it) for it in places))
+    assert [(it.type, it.name.removeprefix(f"{tmp_path}/")) for it in named_sources(config)] == [
+        *[("folder", "a/in"), ("folder", "b/in"), ("video", "camera0"), ("folder", "2027")],
+        *[("video", "clip.mp4"), ("rpicam", "rpicam"), ("video", "cam:554")],
+    ]
+
+
+def test_state_on_a_network_file_system_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(state, "network_file_system", lambda _: "cifs")
+    with pytest.raises(StateError, match=r"network file system \(cifs\)"):
+        state.lock_state(tmp_path / "state")
+
+
+def keys_of(kind):
+    for field in getattr(kind, "fields", ()):
+        yield field.encode_name
+        yield from keys_of(field.type)
+    for inner in (*getattr(kind, "types", ()), getattr(kind, "item_type", None)):
+        yield from keys_of(inner) if inner else ()
+
+
+def test_every_setting_column_and_metric_is_documented():
+    registry = Registry()
+    plugins = [("source", "folder")]
+    plugins += [("sink", name) for name in ("jsonl", "csv", "sort", "mqtt", "webhook")]
+    names = {*keys_of(msgspec.inspect.type_info(Config)), *COLUMNS, *Correction.__struct_fields__}
+    names |= {f"edgeid_{name}_total" for name in COUNTERS}
+    for plugin in plugins:
+        names |= set(inspect.signature(registry.find(*plugin).factory()).parameters)
+    docs = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    documented = set(re.findall(r"`\[*([\w.]+)\]*`", docs))
+    assert names - documented - {"journal_id", "once", "exclude"} == set()
+
+
+def test_the_commented_config_is_right_with_every_line_switched_on(tmp_path):
+    text = (ROOT / "deploy/edgeid.toml").read_text()
+    (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=[\w\[])", "", text))
+    config = read_config(tmp_path / "all.toml")
+    assert set(build_sinks(config, Registry(), "id")) == {"jsonl", "csv", "sort", "mqtt", "webhook"}
+    assert len(named_sources(read_config(ROOT / "deploy/edgeid.toml"))) == 1
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
+def test_systemd_accepts_the_unit(tmp_path):
+    unit = (ROOT / "deploy/edgeid.service").read_text()
+    (tmp_path / "edgeid.service").write_text(unit.replace("/opt/edgeid/bin/edgeid", "/bin/true"))
+    command = ["systemd-analyze", "verify", "--recursive-errors=no", tmp_path / "edgeid.service"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")

@@ -1,0 +1,149 @@
+"""Kills, full disks, bad plugins and replaced models."""
+
+import os
+import random
+import shutil
+import signal
+import time
+
+import drawn
+import faulty_plugin
+import private_disk
+import psutil
+import pytest
+from watching import picture, wait_for
+
+from edgeid.plugin.registry import Registry
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+CSV = '[[sink]]\ntype = "csv"\n'
+
+
+@pytest.fixture(scope="module")
+def moody_model(texture_photos, tmp_path_factory):
+    recipe = tmp_path_factory.mktemp("moody") / "moody.toml"
+    recipe.write_text(
+        '[[levels]]\n[[levels.heads]]\nclassifiers = [{name = "linear"}]\n'
+        'extractors = [{name = "moody"}]\n'
+    )
+    path = recipe.with_suffix(".edgeid")
+    train(find_photos(texture_photos), recipe, registry=Registry(faulty_plugin)).save(path)
+    return path
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_kills_lose_and_repeat_nothing_and_leave_no_process(watch):
+    watch.configure(more=CSV + '[[sink]]\ntype = "sort"\nfolder = "sorted"\nmove = true\n')
+    chance, names = random.Random(0), []
+    for kill in range(4):
+        watch.start()
+        names += [watch.put(f"{kill}-{number}.jpg").name for number in range(30)]
+        time.sleep(chance.uniform(0, 0.1))
+        workers = psutil.Process(watch.process.pid).children(recursive=True)
+        watch.stop(signal.SIGKILL)
+        wait_for(lambda workers=workers: not any(map(is_alive, workers)))
+    assert watch.run("watch", "--once").returncode == 0
+    assert sorted(watch.paths()) == sorted(names)
+    assert [record["seq"] for record in watch.records()] == list(range(1, 121))
+    assert [row["path"] for row in watch.rows()] == watch.paths()
+    assert sorted(path.name for path in watch.folder.glob("sorted/*/*")) == sorted(names)
+    assert not list(watch.inbox.iterdir())
+
+
+def test_a_full_disk_shows_and_is_caught_up(watch):
+    if not private_disk.may_mount():
+        pytest.skip("this user may not mount")
+    watch.configure(more=CSV)
+    private_disk.start_on_small_disk(watch, 4)
+    watch.put("before.jpg")
+    watch.sync()
+    ballast = private_disk.fill(watch.state)
+    names = [watch.put(f"{number}.jpg").name for number in range(50)]
+    assert "full" in watch.until(lambda: watch.status().journal_fault)
+    ballast.unlink()
+    watch.until(lambda: len(watch.rows()) == len(watch.records()) == 52)
+    assert sorted(watch.paths()[2:]) == sorted(names)
+    watch.until(lambda: not watch.status().faults())
+
+
+def test_a_read_only_disk_is_refused_in_one_sentence(watch):
+    if not private_disk.may_mount():
+        pytest.skip("this user may not mount")
+    watch.state.mkdir()
+    mounted = 'mount -t tmpfs -o ro none state && exec "$@"'
+    watch.start(wrapper=[*private_disk.PRIVATE, "sh", "-c", mounted, "sh"], ready=False)
+    assert watch.process.wait(60) == 1
+    assert watch.messages().startswith("Error: The journal")
+    assert len(watch.messages().splitlines()) == 1
+
+
+def test_a_picture_that_raises_crashes_or_hangs_is_set_aside_alone(watch, moody_model):
+    faulty_plugin.install(watch)
+    watch.model = moody_model
+    watch.configure(top="deadline_seconds = 1")
+    good = [watch.put(f"{number}.jpg").name for number in range(20)]
+    for cue in faulty_plugin.CUES:
+        watch.put(f"1-{cue}.jpg", drawn.encoded(faulty_plugin.cue_picture(cue)))
+    records = watch.start().wait(23)
+    assert {it["path"]: it["reason"] for it in records if it["status"] == "error"} == {
+        "1-raise.jpg": "plugin_failed",
+        "1-crash.jpg": "crashed",
+        "1-hang.jpg": "timeout",
+    }
+    assert sorted(it["path"] for it in records if it["status"] != "error") == sorted(good)
+    # A worker that is killed from outside is no picture's fault, and those set aside stay so.
+    nursery = psutil.Process(watch.process.pid).children()[0]
+    for worker in nursery.children():
+        worker.kill()
+    (watch.inbox / "1-hang.jpg").touch()
+    watch.sync()
+    assert [it["status"] == "error" for it in watch.records()[23:]] == [False]
+
+
+def test_a_blocked_source_or_sink_stalls_neither_the_others_nor_sigterm(watch):
+    faulty_plugin.install(watch)
+    watch.configure(more='[[source]]\ntype = "blocked"\n[[sink]]\ntype = "stuck"\n')
+    watch.start().record_of(watch.put("a.jpg").name)
+    assert "blocked" in watch.until(lambda: watch.status().sources[1].fault)
+    assert watch.status().sources[0].fault is None
+    assert [sink.behind for sink in watch.status().sinks if sink.name == "stuck"] == [1]
+    assert watch.stop() == 0
+
+
+def test_a_replaced_model_is_picked_up_and_a_bad_one_is_not(watch, moody_model):
+    faulty_plugin.install(watch)
+    watch.model = shutil.copy(watch.model, watch.folder / "live.edgeid")
+    watch.configure()
+    old = watch.start().record_of(watch.put("0.jpg").name)["model"]
+    shutil.copy(moody_model, watch.model)
+    count = 1
+    while watch.records()[-1]["model"] == old:
+        watch.put(f"{count}.jpg")
+        watch.wait(count := count + 1)
+        time.sleep(0.05)
+    new = watch.records()[-1]["model"]
+    watch.model.write_bytes(b"PK half a model")
+    assert f"{new} stays in use" in watch.until(lambda: watch.status().sources[0].warnings)[0]
+    for worker in psutil.Process(watch.process.pid).children()[0].children():
+        worker.kill()
+    assert watch.record_of(watch.put("last.jpg", picture(1)).name)["model"] == new
+    assert len(watch.records()) == count + 1
+
+
+def test_a_second_daemon_is_refused_and_ctrl_c_ends_the_first_cleanly(watch):
+    second = watch.start().run("watch")
+    assert second.returncode == 1
+    assert "Another edgeid is already using" in second.stderr
+    for number in range(300):
+        watch.put(f"{number}.jpg")
+    os.killpg(watch.process.pid, signal.SIGINT)
+    assert (watch.process.wait(60), watch.messages()) == (0, "")
+    assert watch.run("watch", "--once").returncode == 0
+    assert len(set(watch.paths())) == len(watch.paths()) == 300

@@ -1,0 +1,164 @@
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from watching import picture
+
+from edgeid.daemon.delivery import Delivery
+from edgeid.daemon.errors import StateError
+from edgeid.daemon.files.budget import PixelBudget
+from edgeid.daemon.history import Filter
+from edgeid.daemon.journal import Journal
+from edgeid.daemon.retention import expire
+from edgeid.daemon.summary import summarise
+from edgeid.plugin.mounts import network_file_system
+from edgeid.plugin.sink import Sink
+from edgeid.record import Cost, new_record
+
+
+@pytest.fixture
+def journal(tmp_path):
+    journal = Journal(tmp_path)
+    with closing(journal.database):
+        yield journal
+
+
+def record(species="Oak", day="2020-01-01", level=1, source="a"):
+    status = "identified" if species else "unsure"
+    made = new_record("m", status, species=species, level=level, cost=Cost(90, 10, 1.0))
+    return replace(made, time=f"{day}T10:00:00.000Z", source=source)
+
+
+def test_a_correction_stands_beside_the_unchanged_record(journal):
+    stored = journal.append(record(), Path("/kept/a.jpg"))
+    journal.correct(stored.seq, "Ash")
+    latest = journal.correct(stored.seq, "Elm", "by its bark")
+    assert [(it.seq, it.record, it.news.species) for it in journal.entries(0)] == [
+        (1, stored, "Oak"),
+        (2, stored, "Ash"),
+        (3, stored, "Elm"),
+    ]
+    (entry,) = journal.page(Filter(reviewed=True))
+    assert (entry.record, entry.correction, entry.place) == (stored, latest, Path("/kept/a.jpg"))
+    assert journal.page(Filter(reviewed=False)) == []
+    with pytest.raises(StateError, match="no record 2"):
+        journal.correct(2, "Ash")
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["Oak", "Ash", None]),
+            st.sampled_from(["2020-01-01", "2020-01-02"]),
+            st.integers(1, 2),
+            st.sampled_from("ab"),
+        ),
+        max_size=8,
+    )
+)
+def test_pages_and_totals_agree_with_the_records(tmp_path_factory, rows):
+    journal = Journal(tmp_path_factory.mktemp("journal"))
+    with closing(journal.database):
+        stored = [journal.append(record(*row)) for row in rows]
+        wanted = Filter(source="a", since="2020-01-02")
+        expected = [it for it in stored if it.source == "a" and it.time > "2020-01-02"]
+        paged, before = [], None
+        while page := journal.page(wanted, before=before, limit=2):
+            paged, before = paged + [it.record for it in page], page[-1].seq
+        assert paged == expected[::-1]
+        slow = Filter(source="a", since="2020-01-02T00:00")
+        assert sorted(journal.totals(wanted)) == sorted(journal.totals(slow))
+        assert summarise(journal, wanted).records == len(expected)
+
+
+def test_operations_saved_count_early_exits_and_no_fused_record(journal):
+    journal.note_model("m", 2, 350)
+    for level in (1, 1, 2):
+        journal.append(record(level=level))
+    journal.append(record(), of_sample=True)
+    summary = summarise(journal, Filter())
+    assert (summary.exits, summary.operations, summary.operations_saved) == ({1: 2, 2: 1}, 300, 500)
+
+
+def test_retention_spares_the_reviewed_the_undelivered_and_the_last_days_of_use(journal):
+    for day in (1, 1, 2, 3, 4):  # all long ago, as if the clock had leapt ahead
+        journal.append(record(day=f"2020-01-0{day}"))
+    journal.correct(2, "Ash")
+    expire(journal, days=2, delivered=1)
+    assert [it.seq for it in journal.entries(0)] == [2, 3, 4, 5, 6]
+    expire(journal, days=2, delivered=6)
+    assert [it.seq for it in journal.entries(0)] == [2, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("user_version = 99", "newer edgeid"), ("application_id = 1", "not an edgeid journal")],
+)
+def test_a_newer_or_foreign_journal_is_refused(journal, tmp_path, change, message):
+    with closing(sqlite3.connect(journal.database.path)) as connection:
+        connection.execute(f"PRAGMA {change}")
+    with pytest.raises(StateError, match=message):
+        Journal(tmp_path)
+
+
+class Flapping(Sink):
+    batch = 2
+
+    def __init__(self, live=False):
+        self.live, self.calls, self.seqs = live, 0, []
+
+    def write(self, entries):
+        self.calls += 1
+        if self.calls == 2:
+            raise OSError("no route to https://name:secret@example.org/hook/secret")
+        self.seqs += [entry.seq for entry in entries]
+
+
+def test_a_sink_is_retried_in_order_and_resumes_where_it_was(journal, caplog):
+    (ending := threading.Event()).set()
+    for _ in range(5):
+        journal.append(record())
+    Delivery("flapping", first := Flapping(), journal).run(ending)
+    journal.append(record())
+    Delivery("flapping", second := Flapping(), journal).run(ending)
+    Delivery("lamp", lamp := Flapping(live=True), journal).run(ending)
+    assert (first.seqs, second.seqs, lamp.seqs) == ([1, 2, 3, 4, 5], [6], [])
+    assert "https://example.org" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_network_mounts_are_told_by_the_deepest_mount(tmp_path):
+    mounts = tmp_path / "mounts"
+    mounts.write_text("a / ext4 rw\nb /my\\040nas nfs4 rw\nc /my\\040nas/usb vfat rw\n")
+    places = ["/my nas/state", "/my nas/usb/state", "/my nastier"]
+    assert [network_file_system(Path(it), mounts) for it in places] == ["nfs4", None, None]
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_large_pictures_take_turns_and_a_dead_worker_frees_its_share():
+    large = picture(saved_as="PNG")
+    with closing(PixelBudget(megapixels=0.02)) as budget:
+        heard, tell = os.pipe()
+        if not (worker := os.fork()):
+            with budget.share(large):
+                os.write(tell, b".")
+                threading.Event().wait()
+        os.read(heard, 1)
+        entered = threading.Event()
+
+        def decode():
+            with budget.share(large):
+                entered.set()
+
+        threading.Thread(target=decode, daemon=True).start()
+        waited = not entered.wait(0.3)
+        os.kill(worker, 9)
+        os.waitpid(worker, 0)
+        assert waited
+        assert entered.wait(60)

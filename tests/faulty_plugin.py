@@ -1,0 +1,73 @@
+"""A plugin package that misbehaves on cue."""
+
+import ctypes
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from edgeid.plugin import hookimpl
+from edgeid.plugin.extractor import CodeExtractor
+from edgeid.plugin.sink import Sink
+from edgeid.plugin.source import ScanEnded, Source
+
+CUES = {"raise": 0, "crash": 1, "hang": 2}
+
+
+def cue_picture(cue):
+    """Return a picture with one strong primary colour, which no drawn wood has."""
+    pixels = np.random.default_rng(0).integers(0, 60, (128, 128, 3), np.uint8)
+    pixels[..., CUES[cue]] += 190
+    return pixels
+
+
+class Moody(CodeExtractor):
+    bins, window = 16, 1
+
+    def codes(self, view):
+        means = view.rgb.mean(axis=(0, 1))
+        if np.sort(means)[2] - np.sort(means)[1] > 150:
+            if means.argmax() == CUES["crash"]:
+                ctypes.string_at(0)
+            if means.argmax() == CUES["hang"]:
+                ctypes.PyDLL(None).sleep(3600)  # in native code, and holding the GIL
+            raise RuntimeError("bad mood")
+        return view.gray >> 4
+
+
+class Blocked(Source):
+    pulse_seconds = 0.01
+
+    def watch(self, stop):
+        threading.Event().wait()
+        yield ScanEnded(Path())
+
+
+class Stuck(Sink):
+    def write(self, entries):
+        threading.Event().wait()
+
+
+@hookimpl
+def edgeid_extractors():
+    return {"moody": Moody}
+
+
+@hookimpl
+def edgeid_sources():
+    return {"blocked": Blocked}
+
+
+@hookimpl
+def edgeid_sinks():
+    return {"stuck": Stuck}
+
+
+def install(watch):
+    """Make this package visible to one daemon."""
+    info = watch.folder / "site/faulty-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Name: faulty\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text("[edgeid]\nfaulty = faulty_plugin\n")
+    places = [info.parent, Path(__file__).parent, watch.environment.get("PYTHONPATH")]
+    watch.environment["PYTHONPATH"] = ":".join(str(place) for place in places if place)

@@ -1,0 +1,91 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from edgeid.plugin.rows import COLUMNS, csv_lines
+from edgeid.plugin.sink import Correction, Entry
+from edgeid.record import Candidate, new_record
+from edgeid.sinks.csv import Csv
+from edgeid.sinks.jsonl import Jsonl
+
+
+def entry(seq, day="2020-01-01", path="a.jpg"):
+    record = new_record("m", "unsure", path=path, candidates=(Candidate("Chêne", 0.5),), seq=seq)
+    return Entry(seq, replace(record, time=f"{day}T10:00:00.000Z"))
+
+
+@pytest.mark.parametrize("kind", [Jsonl, Csv])
+@given(st.floats(0, 1))
+def test_a_file_cut_anywhere_is_mended_by_the_retry(tmp_path_factory, kind, share):
+    state = tmp_path_factory.mktemp("state")
+    entries = [entry(1), entry(2, path="long\n" * 2000), entry(3)]
+    kind(state, "j").write(entries)
+    (path,) = state.glob("log/*")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: round(share**4 * len(whole))])
+    kind(state, "j").write(entries)
+    assert path.read_bytes() == whole
+
+
+def test_a_clock_that_jumps_back_and_forth_repeats_nothing(tmp_path):
+    entries = [entry(seq, f"2020-01-0{day}") for seq, day in enumerate([2, 3, 1, 2, 3], 1)]
+    for count in (3, 5, 5):
+        Jsonl(tmp_path, "j").write(entries[:count])
+    files = {
+        it.name: [json.loads(line)["seq"] for line in it.open()] for it in tmp_path.glob("log/*")
+    }
+    assert files == {
+        "2020-01-01-j.jsonl": [3],
+        "2020-01-02-j.jsonl": [1, 4],
+        "2020-01-03-j.jsonl": [2, 5],
+    }
+
+
+def test_a_journal_restored_from_a_backup_loses_no_line(tmp_path):
+    before, after = [entry(1), entry(2), entry(3)], [entry(2)]
+    for entries in (before, after, after):
+        Jsonl(tmp_path, "j").write(entries)
+    ids = [json.loads(line)["id"] for line in (tmp_path / "log/2020-01-01-j.jsonl").open()]
+    assert ids == [it.record.id for it in before + after]
+
+
+def test_corrections_have_files_of_their_own(tmp_path):
+    first = entry(1)
+    known = {"schema": 1, "id": "c", "time": first.record.time, "note": None}
+    correction = Correction(seq=2, corrects=first.record.id, corrects_seq=1, species="Ash", **known)
+    Jsonl(tmp_path, "j").write([first, Entry(2, first.record, correction)])
+    assert json.loads((tmp_path / "log/2020-01-01-j.jsonl").read_text())["seq"] == 1
+    stored = json.loads((tmp_path / "log/corrections/2020-01-01-j.jsonl").read_text())
+    assert (stored["corrects"], stored["species"]) == (first.record.id, "Ash")
+
+
+@pytest.mark.parametrize(("keep_days", "left"), [(None, 5), (2, 3)])
+def test_old_files_go_only_if_asked_and_only_this_journals(tmp_path, keep_days, left):
+    Jsonl(tmp_path, "other").write([entry(1)])
+    Jsonl(tmp_path, "j", keep_days=keep_days).write(
+        [entry(n, f"2020-01-0{n}") for n in range(1, 5)]
+    )
+    assert len(list(tmp_path.glob("log/*"))) == left
+
+
+def test_csv_opens_in_a_spreadsheet_that_expects_semicolons(tmp_path):
+    Csv(tmp_path, "j", separator=";").write([entry(1)])
+    data = (tmp_path / "log/2020-01-01-j.csv").read_bytes()
+    assert data.startswith(b"\xef\xbb\xbfseq;time;")
+    (row,) = csv.DictReader(io.StringIO(data.decode("utf-8-sig")), delimiter=";")
+    assert (row["best"], row["probability"], row["species"]) == ("Chêne", "0,5", "")
+
+
+@given(st.text('=+-@,;"\t\r\n a', max_size=8), st.sampled_from(",;"))
+def test_no_name_becomes_a_formula_or_a_second_line(name, separator):
+    line = csv_lines([entry(1, path=name)], separator).decode()
+    assert len(line.splitlines()) == 1
+    assert len(next(csv.reader([line], delimiter=separator))) == len(COLUMNS)
+    for read_as in ",;":
+        cells = next(csv.reader([line], delimiter=read_as))
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)

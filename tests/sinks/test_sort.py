@@ -1,0 +1,99 @@
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from edgeid.plugin.sink import Correction, Entry
+from edgeid.record import new_record
+from edgeid.sinks import safe_files
+from edgeid.sinks.sort import Sort
+
+
+def arrive(root, name, data, species="Oak", status="identified", seq=1, more=False, **fields):
+    place = root / "inbox" / name
+    place.parent.mkdir(parents=True, exist_ok=True)
+    place.write_bytes(data)
+    fields = {"path": name, "sha256": hashlib.sha256(data).hexdigest(), **fields}
+    record = new_record("m", status, species=species, seq=seq, **fields)
+    return Entry(seq, record, None, os.fsencode(place), more)
+
+
+def tree(root):
+    return {str(it.relative_to(root)): it.read_bytes() for it in root.rglob("*") if it.is_file()}
+
+
+def test_copying_is_the_default_and_names_stay_inside(tmp_path):
+    entries = [
+        arrive(tmp_path, "yard/a.jpg", b"a"),
+        arrive(tmp_path, "b.jpg", b"b", None, "unsure"),
+        arrive(tmp_path, "c.jpg", b"c", None, "error"),
+        arrive(tmp_path, "d.jpg", b"d", "../Ash/.."),
+    ]
+    assert Sort(tmp_path / "out").write(entries) == {}
+    assert len(tree(tmp_path / "inbox")) == 4
+    assert tree(tmp_path / "out") == {
+        "Oak/yard/a.jpg": b"a",
+        "unsure/b.jpg": b"b",
+        "error/c.jpg": b"c",
+        "_._Ash_/d.jpg": b"d",
+    }
+
+
+@pytest.mark.parametrize("elsewhere", [None, "/dev/shm"])
+def test_moving_never_overwrites_and_may_be_repeated(tmp_path, elsewhere):
+    with tempfile.TemporaryDirectory(dir=elsewhere or tmp_path) as out:
+        sort = Sort(Path(out), move=True)
+        for data in (b"first", b"second"):
+            entry = arrive(tmp_path, "a.jpg", data)
+            places = sort.write([entry])
+            assert places[1].read_bytes() == data
+            assert sort.write([entry]) == places
+        assert sorted(tree(Path(out)).values()) == [b"first", b"second"]
+    assert tree(tmp_path / "inbox") == {}
+
+
+def test_a_file_that_has_since_changed_is_left_where_it_is(tmp_path):
+    entry = arrive(tmp_path, "a.jpg", b"old")
+    entry.place.write_bytes(b"new")
+    assert Sort(tmp_path / "out", move=True).write([entry]) == {}
+    assert tree(tmp_path) == {"inbox/a.jpg": b"new"}
+
+
+def test_a_file_replaced_at_the_last_moment_is_put_back(tmp_path):
+    old = hashlib.sha256(b"old").hexdigest()
+    (tmp_path / f".edgeid-{old[:16]}.held").write_bytes(b"new")
+    safe_files.remove(tmp_path / "a.jpg", old)
+    assert tree(tmp_path) == {"a.jpg": b"new"}
+
+
+def test_a_failed_copy_leaves_the_original(tmp_path):
+    (tmp_path / "out").write_bytes(b"in the way")
+    with pytest.raises(OSError, match="out"):
+        Sort(tmp_path / "out", move=True).write([arrive(tmp_path, "a.jpg", b"a")])
+    assert tree(tmp_path / "inbox") == {"a.jpg": b"a"}
+
+
+def test_a_file_with_pages_goes_to_each_species_and_a_kept_frame_stays(tmp_path):
+    entries = [
+        arrive(tmp_path, "a.tif", b"a", page=1, more=True),
+        arrive(tmp_path, "a.tif", b"a", "Ash", page=2, seq=2),
+        arrive(tmp_path, "frame.jpg", b"f", path=None, seq=3),
+    ]
+    assert list(Sort(tmp_path / "out", move=True).write(entries)) == [1, 2]
+    assert set(tree(tmp_path)) == {
+        *("out/Oak/a.tif", "out/Ash/a.tif", "out/Oak/frame.jpg", "inbox/frame.jpg")
+    }
+
+
+@pytest.mark.parametrize("move", [False, True])
+def test_a_correction_takes_the_picture_to_its_right_folder(tmp_path, move):
+    sort, entry = Sort(tmp_path / "out", move), arrive(tmp_path, "yard/a.jpg", b"a")
+    place = sort.write([entry]).get(1, entry.place)
+    for species in ("Oak", "Ash", "Elm"):
+        known = {"schema": 1, "id": "c", "seq": 2, "time": "", "corrects": "", "note": None}
+        correction = Correction(corrects_seq=1, species=species, **known)
+        place = sort.write([Entry(2, entry.record, correction, os.fsencode(place))]).get(1, place)
+        assert tree(tmp_path / "out") == {f"{species}/yard/a.jpg": b"a"}
+    assert place.read_bytes() == b"a"
