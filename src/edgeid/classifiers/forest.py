@@ -50,7 +50,7 @@ class Forest(Classifier):
         rarity = counts.mean() / counts
         if settings is None:
             out_of_bag = out_of_bag_votes(forest, features) * rarity
-            settings = {"temperature": fit_temperature(np.log(out_of_bag + FLOOR), labels)}
+            settings = {"temperature": fit_temperature(np.log(out_of_bag + FLOOR), labels)[0]}
         return FittedForest(forest, rarity, settings)
 
 

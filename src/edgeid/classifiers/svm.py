@@ -131,7 +131,7 @@ def _merit(scores: Floats, labels: Ints) -> tuple[float, float]:
     That is a smooth count of mistakes. The count itself is noisy, and log loss favours narrow
     kernels, which are wrong more often but less boldly.
     """
-    temperature = fit_temperature(scores, labels)
+    temperature, _ = fit_temperature(scores, labels)
     misses = softmax(scores, temperature / 2)
     misses[np.arange(len(labels)), labels] -= 1
     return float(np.square(misses).sum(axis=1) @ (1 / np.bincount(labels)[labels])), temperature

@@ -12,8 +12,8 @@ def softmax(scores: Floats, temperature: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def fit_temperature(scores: Floats, labels: Ints) -> float:
-    """Return the temperature with the least log loss. Species count equally."""
+def fit_temperature(scores: Floats, labels: Ints) -> tuple[float, float]:
+    """Return the temperature with the least log loss, and that loss. Species count equally."""
     from scipy.optimize import minimize_scalar
 
     weights = 1 / np.bincount(labels)[labels]
@@ -29,4 +29,4 @@ def fit_temperature(scores: Floats, labels: Ints) -> float:
 
     bounds = np.log([COLDEST, HOTTEST])
     best = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 0.02})
-    return round(float(np.exp(best.x)), 4)
+    return round(float(np.exp(best.x)), 4), float(best.fun)
