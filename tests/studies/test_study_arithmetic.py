@@ -132,6 +132,11 @@ def test_replications_that_share_pictures_widen_the_interval():
     assert difference.high == pytest.approx(0.1 + 4.3027 * 0.1 * (1 / 3 + 30 / 70) ** 0.5, abs=1e-4)
 
 
+def test_agreement_on_few_pictures_is_not_certainty():
+    right = [np.ones(10, bool)]
+    assert paired_difference(right, right, 30).high > 0.1
+
+
 def test_trade_offs():
     accuracies, costs = [0.9, 0.88, 0.8, 0.85, 0.7], [100, 10, 20, 5, 5]
     assert frontier(accuracies, costs) == [3, 1, 0]

@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+import socket
 from collections import Counter
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from edgeid.cli.main import main
 from edgeid.extractors.lbp import Lbp
 from edgeid.imaging.frame import ArrayView
 from edgeid.model.recipe import load_recipe
+from edgeid.studies import cluster as clusters
 from edgeid.studies import estimate
 
 RECIPE = """
@@ -214,6 +216,15 @@ def test_a_dask_cluster_gives_the_same_results(texture_photos, recipe):
         for result in (there[1], run(*features))
     ]
     assert curves[0] == curves[1]
+
+
+def test_a_scheduler_that_is_not_there_is_named(texture_photos, monkeypatch):
+    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        result = run("study", "cascade", texture_photos, "--scheduler", address, status=1)
+    assert f"Dask cluster at '{address}'" in result.stderr
 
 
 def test_the_feature_study_of_two_sets(texture_photos, recipe, tmp_path):

@@ -81,7 +81,7 @@ def test_splits_load_after_the_set_has_moved_and_the_rows_were_sorted(saved):
         (lambda text: text.replace("train", "test"), "no usable training picture of '=oak'"),
         (lambda text: text[: text.rindex('"Ip')], "no row for .* in replication 12"),
         (lambda text: text + "=oak/0.jpg,1,test\n=oak/0.jpg,1,train\n", "a second part"),
-        (lambda text: text + "=oak/0.jpg,,test\n", "names no replication"),
+        (lambda text: text + "=oak/0.jpg,,test\n", "the replication '' is no whole number"),
         (lambda text: text.splitlines()[0], "no rows"),
     ],
 )

@@ -59,5 +59,5 @@ def print_tables(lead: str, tables: "Iterable[Table]", conclusion: str = "") -> 
 def save_text(path: Path, text: str) -> None:
     from edgeid.model.archive import write_atomically
 
-    write_atomically(path, text.encode(errors="backslashreplace"))
+    write_atomically(path.resolve(), text.encode(errors="backslashreplace"))
     click.echo(printable(f"Saved {path}."), err=True)

@@ -60,6 +60,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
     for path in filter(None, outputs):
         if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
             raise EdgeIdError(f"{path} cannot be written: its folder is missing or read-only.")
+        if path.exists() and not path.is_file():
+            raise click.UsageError(f"{path} is not a regular file; name one to write.")
         if path.resolve() in taken:
             raise click.UsageError(f"{path} is named twice; give each file its own name.")
         taken.add(path.resolve())

@@ -54,6 +54,7 @@ def sweep_table(results: Results) -> Table:
         [row.features, method_name(row.method)]
         + [f"{100 * it.accuracy.mean:.1f}" for it in results.sweep[place::count]]
         for place, row in enumerate(results.systems)
+        if len(scales) > 1
     ]
     return Table(["Features", "System", *scales], rows, "Top-1 % at each scale")
 

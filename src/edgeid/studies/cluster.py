@@ -1,7 +1,7 @@
 """Where a study's jobs run: on this machine's cores, or on a Dask cluster."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -14,21 +14,26 @@ CONNECT_SECONDS = 10
 @contextmanager
 def workers(scheduler: str | None) -> Iterator[None]:
     """Give every `joblib.Parallel` inside to the scheduler at this address, if there is one."""
-    with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1))  # each core has its own job
-        if scheduler is not None:
-            try:
-                from distributed import Client
-            except ImportError as error:
-                raise EdgeIdError(
-                    "--scheduler needs Dask; run: pip install 'edgeid[cluster]'"
-                ) from error
-            try:
-                client = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS))
-                client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-            except (OSError, ValueError) as error:
-                raise EdgeIdError(
-                    f"No Dask scheduler with workers answers at {scheduler!r}: {error}"
-                ) from error
-            stack.enter_context(joblib.parallel_config(backend="dask"))
+    # Each core has its own job, so none needs threads of its own.
+    with threadpool_limits(1), nullcontext() if scheduler is None else _cluster(scheduler):
         yield
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[None]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise EdgeIdError("--scheduler needs Dask; run: pip install 'edgeid[cluster]'") from error
+    try:
+        with Client(scheduler, timeout=CONNECT_SECONDS) as client:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+            with joblib.parallel_config(backend="dask"):
+                yield
+    except EdgeIdError:
+        raise
+    except Exception as error:  # Dask passes on whatever its workers and connections raise
+        raise EdgeIdError(
+            f"The study failed on the Dask cluster at {scheduler!r} ({type(error).__name__}: "
+            f"{error}); check that it runs, and has workers with edgeid and your plugins."
+        ) from error

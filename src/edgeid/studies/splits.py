@@ -1,6 +1,7 @@
 """Stratified splits into training, validation and test pictures, drawn or read from a file."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -111,7 +112,7 @@ def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
     """Read what `split_rows` gave. Every picture needs a part in every replication."""
     names = list(file_names(photos).values())
     places = {name.strip(): place for place, name in enumerate(names)}
-    found: dict[str, Ints] = defaultdict(lambda: np.full(len(names), -1, np.int8))
+    found: dict[int, Ints] = defaultdict(lambda: np.full(len(names), -1, np.int8))
     for row in read_table(path, COLUMNS):
         where, part = f"{path}, line {row.line}", row["part"].casefold()
         place = places.get(row["file"], places.get(row["file"].replace("\\", "/")))
@@ -122,9 +123,11 @@ def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
             )
         if part not in PARTS:
             raise PhotosError(f"{where}: the part {part!r} is none of {', '.join(PARTS)}.")
-        if not row["replication"]:
-            raise PhotosError(f"{where} names no replication; give each row one.")
-        own = found[row["replication"]]
+        if not (number := re.fullmatch(r"(\d{1,9})([.,]0+)?", row["replication"])):
+            raise PhotosError(
+                f"{where}: the replication {row['replication']!r} is no whole number."
+            )
+        own = found[int(number[1])]
         if len(found) > MOST_REPEATS:
             raise PhotosError(f"{path} is over the limit of {MOST_REPEATS} replications.")
         if own[place] not in (-1, PARTS.index(part)):
@@ -138,7 +141,7 @@ def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
                 f"{path} has no row for {names[own.argmin()]!r} in replication {replication}; "
                 "add one, or draw new splits."
             )
-    parts = np.array([found[key] for key in sorted(found, key=lambda key: (len(key), key))])
+    parts = np.array([found[key] for key in sorted(found)])
     check_splits(photos, parts, (VALIDATION, TEST))
     return parts
 

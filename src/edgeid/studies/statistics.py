@@ -43,6 +43,8 @@ def paired_difference(ours: Sequence[Flags], theirs: Sequence[Flags], pictures: 
     else:
         freedom = max(tested - 1, 1)
         variance = np.concatenate(gains).var() / freedom
+    # Agreeing on a few pictures proves little, so allow for one more that differs.
+    variance = max(variance, 1 / tested**2 / len(gains))
     mean, reach = float(means.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
     return Difference(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
 
