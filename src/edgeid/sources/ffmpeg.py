@@ -1,6 +1,8 @@
 """Opens streams and files with OpenCV's FFmpeg, and says why one will not open."""
 
+import ctypes
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -10,9 +12,9 @@ from edgeid.errors import EdgeIdError, PictureError
 
 # FFmpeg's messages can quote the address, password and all, so they are matched and never shown.
 CAUSES = {
-    "401 unauthorized": "refuses the user name or password",
-    "403 forbidden": "refuses this user",
-    "404 not found": "has no stream at that path",
+    "(error|failed:) 401": "refuses the user name or password",
+    "(error|failed:) 403": "refuses this user",
+    "(error|failed:) 404": "has no stream at that path",
     "connection refused": "refuses the connection; check that it is on, and its port",
     "failed to resolve": "has a host name that cannot be found",
     "no route to host": "cannot be reached; check that it is on",
@@ -32,7 +34,7 @@ def open_stream(address: str) -> cv2.VideoCapture:
     scheme, _, rest = address.partition("://")
     video, messages = _open(f"{scheme.lower()}://{rest}")
     if not video.isOpened():
-        cause = next((said for sign, said in CAUSES.items() if sign in messages), None)
+        cause = next((said for sign, said in CAUSES.items() if re.search(sign, messages)), None)
         raise EdgeIdError(f"The camera {cause or 'gives no video at that address'}.")
     if video.get(cv2.CAP_PROP_FRAME_COUNT) > 1 and scheme.lower().startswith("http"):
         video.release()  # else it would be judged anew each time that it ends
@@ -52,14 +54,17 @@ def open_file(path: Path) -> cv2.VideoCapture:
 
 def _open(address: str) -> tuple[cv2.VideoCapture, str]:
     with tempfile.TemporaryFile() as messages:
-        usual = os.dup(2)
-        os.dup2(messages.fileno(), 2)
+        usual = {stream: os.dup(stream) for stream in (1, 2)}
+        for stream in usual:
+            os.dup2(messages.fileno(), stream)
         try:
             # Each decoding thread holds a frame back.
             threads = [cv2.CAP_PROP_N_THREADS, 2]
             video = cv2.VideoCapture(address, cv2.CAP_FFMPEG, [*_WAIT, *threads])
         finally:
-            os.dup2(usual, 2)
-            os.close(usual)
+            ctypes.CDLL(None).fflush(None)  # OpenCV passes them on with `printf`
+            for stream, copy in usual.items():
+                os.dup2(copy, stream)
+                os.close(copy)
         messages.seek(0)
         return video, messages.read(1 << 16).decode(errors="replace").lower()

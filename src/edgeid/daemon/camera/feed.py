@@ -2,7 +2,6 @@
 
 import logging
 import time
-from concurrent.futures import CancelledError
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -73,7 +72,8 @@ class CameraFeed:
             return f"reading, {self._recording.seconds:.0f} s in"
         scene = self.live.scene
         size = "" if scene.state == "offline" else f"{scene.width}x{scene.height}, "
-        return size + ACTIVITIES[scene.state]
+        trouble = self._keeper.condition.fault
+        return size + ACTIVITIES[scene.state] + (f"; {trouble}" if trouble else "")
 
     def run(self) -> None:
         station, waits = self.station, pauses()
@@ -175,10 +175,7 @@ class CameraFeed:
 
         def write() -> None:
             nonlocal stored
-            with station.journal.growing():
-                stored = self._keeper.append(record, picture)
-                if recording:
-                    recording.save()
+            stored = self._keeper.append(record, picture, also=recording and recording.save)
 
         return stored if station.persist(write) else None
 
@@ -186,9 +183,11 @@ class CameraFeed:
         if self.live.scene.state == "offline" or self._recording:
             raise CameraError(self._silence())
         self._judge.requests.put(request)
+        pulse = self.station.source.pulse_seconds or 0
+        patience = STEADYING_SECONDS + self._config.silent_seconds + 2 * pulse
         try:
-            return request.answer.result(STEADYING_SECONDS + self._config.silent_seconds)
-        except (TimeoutError, CancelledError) as error:
+            return request.answer.result(patience)
+        except TimeoutError as error:
             request.answer.cancel()
             raise CameraError(self._silence()) from error
 

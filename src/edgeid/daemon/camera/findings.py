@@ -15,50 +15,38 @@ from edgeid.model.checks import PICTURE_FAULTS
 from edgeid.model.model import Examination, Model
 from edgeid.record import Record
 
-MASK_WIDTH = 320
-
 
 @dataclass(eq=False)
 class Finding:
     record: Record
     shot: Shot  # the sharpest frame
     outline: Floats | None  # a leaf's, as shares of the picture
+    in_hand: bool = False  # it is a hand, or a hand is touching it
 
     @property
     def is_poor(self) -> bool:
         """Whether the picture is at fault, which the next moment may cure."""
-        return self.record.reason in PICTURE_FAULTS or self.reaches_in
+        return self.record.reason in PICTURE_FAULTS or self.in_hand
 
     @property
     def is_familiar(self) -> bool:
         return self.record.status == "identified" or self.record.reason == "close_call"
 
-    @property
-    def reaches_in(self) -> bool:
-        """Whether it is strange and touches the frame, as a hand does."""
-        if self.outline is None or self.is_familiar:
-            return False
-        return bool(self.outline.min() < 0.005 or self.outline.max() > 0.995)
-
     @cached_property
-    def mask(self) -> Flags:
-        height, width = self.shot.pixels.shape[:2]
-        return filled(self.outline, max(MASK_WIDTH * height // width, 1), MASK_WIDTH)
+    def place(self) -> Flags:
+        """The cells of the thumbnail that a leaf covers."""
+        canvas = np.zeros(self.shot.thumbnail.shape[:2], np.uint8)
+        if self.outline is not None:
+            points = (self.outline * canvas.shape[::-1] - 0.5) * 16
+            cv2.fillPoly(canvas, [points.round().astype(np.int32)], (1,), cv2.LINE_8, 4)
+        return canvas > 0
 
     def overlap(self, other: "Finding") -> float:
         """Return the share that two leaves have in common, of what either covers."""
-        if self.mask.shape != other.mask.shape:
+        if self.place.shape != other.place.shape:
             return 0.0
-        either = np.count_nonzero(self.mask | other.mask)
-        return float(np.count_nonzero(self.mask & other.mask) / (either or 1))
-
-
-def filled(outline: Floats | None, height: int, width: int) -> Flags:
-    canvas = np.zeros((height, width), np.uint8)
-    if outline is not None:
-        points = (outline * (width, height) - 0.5) * 16
-        cv2.fillPoly(canvas, [points.round().astype(np.int32)], (1,), cv2.LINE_8, 4)
-    return canvas > 0
+        either = np.count_nonzero(self.place | other.place)
+        return float(np.count_nonzero(self.place & other.place) / (either or 1))
 
 
 def find(

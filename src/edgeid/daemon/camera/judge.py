@@ -10,11 +10,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from edgeid.daemon.camera.field import Field
 from edgeid.daemon.camera.findings import Finding, find
-from edgeid.daemon.camera.likeness import Field, Tray
 from edgeid.daemon.camera.live import CameraError, Live, Outline, State, as_jpeg
 from edgeid.daemon.camera.motion import Motion, Shot, sharpest
 from edgeid.daemon.camera.objects import Objects
+from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.picture import Picture
@@ -70,6 +71,7 @@ class Judge:
         still = self._motion.see(shot)
         if not still:
             self._looked = None
+            self._record(self._objects.glimpse(shot))
         self._serve(shot, still)
         if frame.triggered and model:
             self._on_demand(model, [shot])
@@ -95,9 +97,9 @@ class Judge:
 
     def _take(self, model: Model | None) -> None:
         if model and model is not self._model:
-            likeness = Tray() if model.framing.subject == "leaf" else Field()
+            stage = Tray() if model.framing.subject == "leaf" else Field()
             starts_empty = self._config.starts_empty and self._model is None
-            self._objects = Objects(likeness, starts_empty=starts_empty)
+            self._objects = Objects(stage, starts_empty=starts_empty)
             self._model, self._looked = model, None
 
     def _needs_a_look(self, shot: Shot) -> bool:
@@ -115,7 +117,8 @@ class Judge:
 
     def _look(self, model: Model) -> None:
         self._looked = self._motion.at_rest[-1]
-        self._record(self._objects.sift(find(model, self._best_shots(), self._source)))
+        found = find(model, self._best_shots(), self._source)
+        self._record(self._objects.sift(found, self._looked.seconds))
 
     def _by_the_clock(self, model: Model, shot: Shot, every: float) -> None:
         if self._next_interval is None:
@@ -124,7 +127,7 @@ class Judge:
             self._next_interval += every * (1 + late // every)
             self._looked = shot
             self._objects.accept(find(model, self._best_shots(), self._source))
-            self._record(self._objects.in_view)
+            self._record([it for it in self._objects.in_view if it.is_familiar or not it.in_hand])
 
     def _on_demand(
         self,

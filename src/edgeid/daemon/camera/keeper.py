@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.errors import describe
-from edgeid.daemon.journal import Journal
+from edgeid.daemon.journal import Journal, Result, insert
 from edgeid.record import Record
 
 
@@ -40,22 +41,35 @@ class Keeper:
         )
         self._bytes = sum(size for _, _, size in self._kept)
 
-    def append(self, record: Record, data: bytes | None, suffix: str = ".jpg") -> Record:
-        """Return the record with its `seq`. A picture that cannot be written costs no record."""
-        with self._journal.growing():
-            if data is None:
-                return self._journal.append(record)
-            stored = self._journal.append(replace(record, sha256=hashlib.sha256(data).hexdigest()))
-            assert stored.seq
-            try:
-                self._make_room(len(data))
-                if len(data) <= self._cap:
-                    self._write(stored.seq, f"{stored.seq:08}{suffix}", data)
-            except OSError as error:
-                self.condition.fail(f"{describe(error)} Records go on without their pictures.")
-            else:
-                self.condition.recover()
-            return stored
+    def append(
+        self,
+        record: Record,
+        data: bytes | None,
+        suffix: str = ".jpg",
+        *,
+        also: Callable[[], None] | None = None,
+    ) -> Record:
+        """Return the record with its `seq`. `also` writes more in the same transaction."""
+        if data is not None:
+            record = replace(record, sha256=hashlib.sha256(data).hexdigest())
+        with self._journal.growing() as connection:
+            (stored,) = insert(connection, [Result(record)])
+            if data is not None and len(data) <= self._cap:
+                self._keep(stored, data, suffix)
+            if also:
+                also()
+        return stored
+
+    def _keep(self, record: Record, data: bytes, suffix: str) -> None:
+        """A picture that cannot be written costs no record."""
+        assert record.seq
+        try:
+            self._make_room(len(data))
+            self._write(record.seq, f"{record.seq:08}{suffix}", data)
+        except OSError as error:
+            self.condition.fail(f"{describe(error)} Records go on without their pictures.")
+        else:
+            self.condition.recover()
 
     def _write(self, seq: int, name: str, data: bytes) -> None:
         path = self.folder / name

@@ -2,9 +2,11 @@
 
 from collections import deque
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.picture import Picture
@@ -29,6 +31,11 @@ class Shot:
     def gray(self, at_least: int) -> Pixels:
         pixels = self._picture.pixels(at_least)
         return pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+
+    @cached_property
+    def ground(self) -> Floats:
+        """The colour of the view's rim, which a leaf does not reach."""
+        return np.asarray(np.median(rim(self.thumbnail), axis=0))
 
     @cached_property
     def sharpness(self) -> float:
@@ -73,7 +80,11 @@ class Motion:
         if spread > 2 * self._noise * self._tolerance:
             return True
         step = max(LEAST_STEP, 6 * self._noise) * self._tolerance
-        return np.count_nonzero(steps > step) >= LEAST_CELLS * steps.shape[2]
+        return bool(np.count_nonzero(steps > step) >= LEAST_CELLS * steps.shape[2])
+
+
+def rim(cells: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([cells[0], cells[-1], cells[:, 0], cells[:, -1]])
 
 
 def unexplained(old: Floats, new: Floats, most_gain: float = 1.4) -> Floats:

@@ -1,15 +1,30 @@
 """Remembers what lies in view, so that each object gets one record however often it is seen."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from edgeid.daemon.camera.findings import Finding
-from edgeid.daemon.camera.likeness import Likeness
+from edgeid.daemon.camera.motion import Shot
 
 # How long a poor picture must last to be recorded. Until then, focus and exposure may settle.
 POOR_SECONDS = 1.5
-HAND_SECONDS = 4.0  # likewise, for a strange thing that reaches in from outside
+HAND_SECONDS = 4.0  # likewise, while a hand is in the way
 MOST_KNOWN = 64
 MOST_FIXTURES = 4
+
+
+class Stage(Protocol):
+    """How one kind of object is told from an empty view, and from the next object."""
+
+    def objects_among(self, found: list[Finding]) -> list[Finding]: ...
+
+    def is_unmoved(self, old: Finding, new: Finding) -> bool:
+        """Say whether nothing but the light differs."""
+
+    def is_same(self, old: Finding, new: Finding) -> bool:
+        """Say whether this is the old object, though it may be nudged or partly covered."""
+
+    def gone_among(self, olds: list[Finding], shot: Shot, /, *, still: bool) -> list[Finding]:
+        """Return the objects that this frame shows to have gone, and not merely to be hidden."""
 
 
 class Waiting(NamedTuple):
@@ -17,12 +32,22 @@ class Waiting(NamedTuple):
 
     finding: Finding
     since: float
+    until: float
+
+    def counts_though_gone(self) -> bool:
+        """Say whether it lay there, and was neither a hand nor a microscope on its way."""
+        found = self.finding
+        if found.in_hand:
+            return found.is_familiar and self.until > self.since
+        if found.outline is None or found.record.reason == "blurred":
+            return found.outline is not None and self.until > self.since
+        return True
 
 
 class Objects:
-    def __init__(self, likeness: Likeness, *, starts_empty: bool = False) -> None:
-        self.likeness = likeness
+    def __init__(self, stage: Stage, *, starts_empty: bool = False) -> None:
         self.in_view: list[Finding] = []  # as last seen
+        self._stage = stage
         self._known: list[Finding] = []  # recorded, and not known to have gone
         self._waiting: list[Waiting] = []
         # Strange things that an object then hid. One that is back, unmoved, is the tray itself.
@@ -32,77 +57,103 @@ class Objects:
     @property
     def advice(self) -> str | None:
         """Why something in view has no record yet."""
-        return self._waiting[0].finding.record.reason if self._waiting else None
+        if not self._waiting:
+            return None
+        found = self._waiting[0].finding
+        return "cut_off" if found.in_hand else found.record.reason
 
     @property
     def may_improve(self) -> bool:
         """Whether to look again though nothing moves: focus does not show in a thumbnail."""
         return any(it.is_poor for it in self.in_view)
 
-    def sift(self, found: list[Finding]) -> list[Finding]:
+    def sift(self, found: list[Finding], seconds: float) -> list[Finding]:
         """Take what a still view holds, and return what is to be recorded now."""
-        shot, same = found[0].shot, self.likeness.is_same
         self.in_view = self._objects_among(found)
         waited, self._waiting = self._waiting, []
-        due = self._worth_a_record([it for it in waited if not self._is_in_view(it.finding)])
+        left = [it for it in waited if not self._is_in_view(it.finding)]
+        # What a hand held, and is followed by an object, was that object on its way.
+        due = _due([it for it in left if not (it.finding.in_hand and self.in_view)])
         new = [it for it in self.in_view if not self._is_recorded(it)]
         fresh = [it for it in new if not it.is_poor]
         for poor in (it for it in new if it.is_poor):
-            since = min((it.since for it in waited if same(it.finding, poor)), default=shot.seconds)
-            if shot.seconds - since >= (HAND_SECONDS if poor.reaches_in else POOR_SECONDS):
-                fresh.append(poor)
+            waiting = self._continued(poor, waited, seconds)
+            if seconds - waiting.since >= (HAND_SECONDS if poor.in_hand else POOR_SECONDS):
+                fresh.append(waiting.finding)
             else:
-                self._waiting.append(Waiting(poor, since))
-        self._known += due
-        for old in [it for it in self._known if not self._is_in_view(it)]:
-            # Of several leaves, each has its own place. Otherwise, a new object is the only one.
-            replaced = any(it.record.box is None or old.overlap(it) > 0 for it in fresh)
-            if replaced and not old.is_familiar:
-                self._fixtures = [*self._fixtures[: MOST_FIXTURES - 1], old]
-            if replaced or (not self._waiting and self.likeness.is_gone(old, shot)):
-                self._known.remove(old)
-        self._remember(fresh)
+                self._waiting.append(waiting)
+        self._forget(fresh, found[0].shot)
+        # A leaf that was named in the hand is known better once it lies free.
+        freed = any(it.in_hand for it in self._known)
+        self._remember(
+            [*fresh, *(it for it in self.in_view if freed and it not in new and not it.is_poor)]
+        )
         return [*due, *fresh]
 
+    def glimpse(self, shot: Shot) -> list[Finding]:
+        """Take a frame of a moving view: a quick hand swaps leaves with no still moment between."""
+        lying = [
+            it for it in (*self._known, *(it.finding for it in self._waiting)) if not it.in_hand
+        ]
+        gone = self._stage.gone_among(lying, shot, still=False) if lying else []
+        left = [it for it in self._waiting if it.finding in gone]
+        self._waiting = [it for it in self._waiting if it not in left]
+        self._known = [it for it in self._known if it not in gone]
+        return _due(left)
+
     def accept(self, found: list[Finding]) -> None:
-        """Take what was recorded on demand, so that it is not recorded again."""
+        """Take what is recorded whether or not it is new, so that it is not recorded again."""
         self._waiting = []
-        self.in_view = [it for it in found if self.likeness.is_something(it)]
+        self.in_view = self._objects_among(found)
+        self._forget(self.in_view, found[0].shot)
         self._remember(self.in_view)
 
     def last(self) -> list[Finding]:
         """Return what is still to be recorded when a recording ends."""
         waited, self._waiting = self._waiting, []
-        return self._worth_a_record(waited)
+        return _due(waited)
+
+    def _continued(self, poor: Finding, waited: list[Waiting], seconds: float) -> Waiting:
+        """Keep the best picture of a poor object: the newest, but none with a hand in the way."""
+        earlier = next((it for it in waited if self._stage.is_same(it.finding, poor)), None)
+        if earlier is None or (earlier.finding.in_hand and not poor.in_hand):
+            return Waiting(poor, seconds, seconds)
+        best = earlier.finding if poor.in_hand and not earlier.finding.in_hand else poor
+        return Waiting(best, earlier.since, seconds)
 
     def _objects_among(self, found: list[Finding]) -> list[Finding]:
-        things = [it for it in found if self.likeness.is_something(it)]
+        things = self._stage.objects_among(found)
         if self._empty_view is None:
             self._empty_view = things
         if not things:
             self._fixtures = []
         ignored = [*self._empty_view, *self._fixtures]
-        return [it for it in things if not any(self.likeness.is_unmoved(o, it) for o in ignored)]
+        return [it for it in things if not any(self._stage.is_unmoved(old, it) for old in ignored)]
 
     def _is_in_view(self, old: Finding) -> bool:
-        return any(self.likeness.is_same(old, it) for it in self.in_view)
+        return any(self._stage.is_same(old, it) for it in self.in_view)
 
     def _is_recorded(self, new: Finding) -> bool:
         """A poor picture's record does not stand in the way of a good one's."""
-        earlier = (it for it in self._known if new.is_poor or not it.is_poor)
-        return any(self.likeness.is_same(it, new) for it in earlier)
+        earlier = (it for it in self._known if new.is_poor or it.record.species or not it.is_poor)
+        return any(self._stage.is_same(it, new) for it in earlier)
+
+    def _forget(self, fresh: list[Finding], shot: Shot) -> None:
+        missing = [it for it in self._known if not self._is_in_view(it)]
+        gone = [] if self._waiting else self._stage.gone_among(missing, shot, still=True)
+        for old in missing:
+            # Of several leaves, each has its own place. Otherwise, a new object is the only one.
+            replaced = any(it.record.box is None or old.overlap(it) > 0 for it in fresh)
+            if replaced and not old.is_familiar:
+                self._fixtures = [*self._fixtures[: MOST_FIXTURES - 1], old]
+            if replaced or old in gone:
+                self._known.remove(old)
 
     def _remember(self, recorded: list[Finding]) -> None:
-        same = self.likeness.is_same
+        same = self._stage.is_same
         others = [old for old in self._known if not any(same(old, it) for it in recorded)]
         self._known = [*others, *recorded][-MOST_KNOWN:]
 
-    @staticmethod
-    def _worth_a_record(left: list[Waiting]) -> list[Finding]:
-        """Of poor pictures whose object has left, return those that were no hand or brief blur."""
-        return [
-            it
-            for it, since in left
-            if it.shot.seconds > since and not it.reaches_in
-            if it.outline is not None or it.record.reason != "blurred"
-        ]
+
+def _due(left: list[Waiting]) -> list[Finding]:
+    return [it.finding for it in left if it.counts_though_gone()]

@@ -1,0 +1,149 @@
+"""Cameras: one record for each of 50 filmed leaves, and what an empty scene costs."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+from PIL import Image
+
+import edgeid
+from benchmarks.figures import figure, heading, options
+from benchmarks.rig import Watch, family  # which also puts the tests' helpers on the path
+from edgeid.imaging.arrays import Floats
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+# isort: split
+import drawn_leaves
+import filmed
+from camera_servers import MjpegServer
+
+LEAVES = 50
+IDLE_SECONDS = 15
+DECODE_ONLY = """
+import cv2, sys
+cv2.setNumThreads(0)
+video = cv2.VideoCapture(sys.argv[1])
+while video.read()[0]:
+    pass
+"""
+
+Leaves = Sequence[tuple[str, Floats]]
+
+
+def drawn(seeds: range) -> Leaves:
+    return [(it, filmed.drawn_leaf(it, seed)) for seed in seeds for it in drawn_leaves.SPECIES]
+
+
+def photographed(data: Path, part: str) -> Leaves:
+    """Return the leaves of `pink` that its authors' masks cut out."""
+    leaves = []
+    for photo in sorted(data.glob(f"pink/{part}/*/*.jpg")):
+        species = photo.parent.name
+        if (mask := data / "pink/masks" / species / f"{photo.stem}.png").exists():
+            cover = np.asarray(Image.open(mask).convert("L")) > 127
+            leaves.append((species, filmed.photographed_leaf(np.asarray(Image.open(photo)), cover)))
+    return leaves
+
+
+def model_of(leaves: Leaves, folder: Path, **scene: object) -> Path:
+    """Train on two photos of each leaf on the tray."""
+    film = filmed.Film(0, **scene)
+    for number, (species, leaf) in enumerate(leaves):
+        (specimen := folder / "photos" / species / str(number)).mkdir(parents=True)
+        for shot in "ab":
+            (specimen / f"{shot}.jpg").write_bytes(film.still(leaf))
+    train(find_photos(folder / "photos"), "leaf").save(folder / "leaves.edgeid")
+    return folder / "leaves.edgeid"
+
+
+def fifty_leaves(name: str, taught: Leaves, shown: Leaves, seed: int, **scene: object) -> None:
+    heading(f"A video of {LEAVES} {name}, with noise, a hand and drifting light")
+    with TemporaryDirectory() as scratch:
+        folder, film = Path(scratch), filmed.Film(seed, **scene)
+        model = model_of(taught, folder, **scene)
+        leaves = [shown[it] for it in film.random.permutation(len(shown))[:LEAVES]]
+        filmed.write_video(folder / "tray.avi", film.frames(leaf for _, leaf in leaves))
+        watch, started = Watch(folder, model), time.monotonic()
+        write_config(watch, "tray.avi")
+        lines = watch.run("watch", "--once", "--json").stdout.splitlines()
+        seconds = time.monotonic() - started
+        stills = map(edgeid.load(model).identify, film.stills)
+        best = [it.candidates[0].species if it.candidates else None for it in stills]
+    records = [json.loads(line) for line in lines]
+    once = right = 0
+    for (species, _), (start, end) in zip(leaves, film.rests, strict=True):
+        its = [it for it in records if start - 1 <= it["video_seconds"] <= end]
+        once += len(its) == 1
+        right += bool(its) and its[0]["candidates"][0]["species"] == species
+    still = sum(name == species for name, (species, _) in zip(best, leaves, strict=True))
+    figure("Leaves with exactly one record", once, at_least=LEAVES)
+    figure("Records in all", len(records), at_most=LEAVES)
+    note = f"video {right / LEAVES:.0%}, stills {still / LEAVES:.0%}"
+    figure(
+        "Top-1 below the stills'", 100 * (still - right) / LEAVES, " points", at_most=3, note=note
+    )
+    figure("Frames read a second, with start-up", film.count / seconds)
+
+
+def write_config(watch: Watch, at: str) -> None:
+    model = f'model = "{watch.model}"' if watch.model else ""
+    (watch.folder / "edgeid.toml").write_text(f'state = "state"\n{model}\n[[source]]\nat = "{at}"')
+
+
+def empty_scene() -> None:
+    heading("An empty 720p scene at 10 frames a second, over MJPEG")
+    tray = np.full((720, 1280, 3), 215, np.uint8)
+    with (
+        TemporaryDirectory() as folder,
+        MjpegServer(tray, noise=5) as server,
+        closing(Watch(folder, None)) as watch,
+        psutil.Popen(
+            [sys.executable, "-c", DECODE_ONLY, server.url], stderr=subprocess.DEVNULL
+        ) as bare,
+    ):
+        try:
+            write_config(watch, server.url)
+            watch.start().until(lambda: "nothing in view" in watch.status().sources[0].activity)
+            time.sleep(3)  # past the daemon's first chores
+            groups = [family(watch), [bare]]
+            before = np.array([cpu_seconds(it) for it in groups])
+            time.sleep(IDLE_SECONDS)
+            ours, decoding = ([cpu_seconds(it) for it in groups] - before) * 100 / IDLE_SECONDS
+            records = len(watch.records())
+        finally:
+            bare.kill()
+    note = f"all of edgeid {ours:.1f}%, OpenCV reading the same stream {decoding:.1f}%"
+    figure("Share of a core beyond decoding", ours - decoding, "%", at_most=5, note=note)
+    figure("Records", records, at_most=0)
+
+
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(it.cpu_times()[:2]) for it in processes)
+
+
+def main() -> None:
+    parser = options(__doc__)
+    parser.add_argument("--seed", type=int, default=2027, help="another gives another film")
+    parser.add_argument("--only", choices=["drawn", "real", "empty"], action="append")
+    arguments = parser.parse_args()
+    parts = arguments.only or ["drawn", "real", "empty"]
+    if "drawn" in parts:
+        taught, shown = drawn(range(8)), drawn(range(200, 209))
+        fifty_leaves("drawn leaves", taught, shown, arguments.seed, paper=(235, 225, 200))
+    if "real" in parts and arguments.data:
+        taught, shown = photographed(arguments.data, "train"), photographed(arguments.data, "test")
+        fifty_leaves("real leaves from pink/test", taught, shown, arguments.seed, size=(640, 480))
+    if "empty" in parts:
+        empty_scene()
+
+
+if __name__ == "__main__":
+    main()

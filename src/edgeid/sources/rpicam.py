@@ -1,0 +1,100 @@
+"""A Raspberry Pi's ribbon camera, through the program `rpicam-vid`."""
+
+import io
+import shutil
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Generator
+from threading import Event
+from typing import Annotated, cast
+
+import simplejpeg
+from msgspec import Meta
+
+from edgeid.errors import EdgeIdError
+from edgeid.plugin.source import Frame, Sighting, Source
+from edgeid.sources.camera_options import Microseconds, Rate, Side
+
+PROGRAM = "rpicam-vid"
+START, END = b"\xff\xd8\xff", b"\xff\xd9"
+MOST_FRAME_BYTES = 64 << 20
+
+Gain = Annotated[float, Meta(gt=0, le=64)]
+
+
+class Rpicam(Source):
+    gives_frames = True
+
+    def __init__(
+        self,
+        camera: Annotated[int, Meta(ge=0)] = 0,
+        width: Side = 1280,
+        height: Side = 720,
+        fps: Rate = 10.0,
+        exposure_microseconds: Microseconds | None = None,
+        gain: Gain | None = None,
+        white_balance_gains: tuple[Gain, Gain] | None = None,
+        focus_dioptres: Annotated[float, Meta(ge=0, le=100)] | None = None,
+    ) -> None:
+        self.pulse_seconds = 1 / fps
+        values = {
+            "--timeout": 0,  # else it stops after five seconds
+            "--codec": "mjpeg",
+            "--quality": 93,  # its default of 50 wipes out grain
+            "--camera": camera,
+            "--width": width,
+            "--height": height,
+            "--framerate": fps,
+            "--shutter": exposure_microseconds,
+            "--gain": gain,
+            "--awbgains": white_balance_gains and "{},{}".format(*white_balance_gains),
+            "--autofocus-mode": None if focus_dioptres is None else "manual",
+            "--lens-position": focus_dioptres,
+            "--output": "-",
+        }
+        given = [str(word) for pair in values.items() if pair[1] is not None for word in pair]
+        self._arguments = ["--nopreview", "--flush", *given]
+
+    def watch(self, stop: Event) -> Generator[Sighting, None, None]:
+        if not (program := shutil.which(PROGRAM)):
+            raise EdgeIdError(f"{PROGRAM} is not installed; run `sudo apt install rpicam-apps`.")
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            [program, *self._arguments], stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        ) as process:
+            # It prints a line for each frame, and would stop once nobody reads them.
+            said: deque[bytes] = deque(maxlen=20)
+            listener = threading.Thread(target=said.extend, args=(process.stderr,), daemon=True)
+            listener.start()
+            try:
+                for data in pictures(cast(io.BufferedReader, process.stdout)):
+                    if stop.is_set():
+                        return
+                    try:
+                        pixels = simplejpeg.decode_jpeg(data, "RGB")
+                    except ValueError:  # the next frame is a moment away
+                        continue
+                    yield Frame(pixels)
+            finally:
+                process.terminate()
+                listener.join()
+        lines = [line.decode(errors="replace").strip() for line in said]
+        cause = next((line for line in reversed(lines) if "ERROR" in line), "")
+        cause = cause.rpartition("ERROR")[2].strip(":* ") or f"exit status {process.returncode}"
+        raise EdgeIdError(f"{PROGRAM} has stopped: {cause}")
+
+
+def pictures(stream: io.BufferedReader) -> Generator[bytes, None, None]:
+    """Split JPEGs that come back to back. These hold no thumbnails, so each has one end marker."""
+    pending = bytearray()
+    while chunk := stream.read1(1 << 20):
+        searched = max(len(pending) - 1, 0)
+        pending += chunk
+        while (end := pending.find(END, searched)) >= 0:
+            if (start := pending.rfind(START, 0, end)) >= 0:
+                yield bytes(pending[start : end + len(END)])
+            del pending[: end + len(END)]
+            searched = 0
+        if len(pending) > MOST_FRAME_BYTES:
+            raise EdgeIdError(f"{PROGRAM} gives something other than JPEG frames.")
