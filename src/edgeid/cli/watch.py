@@ -1,7 +1,7 @@
 """`edgeid watch`."""
 
 import signal
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Thread
 
@@ -10,9 +10,12 @@ from msgspec.structs import replace
 
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import Printer
+from edgeid.daemon.camera.secrets import hide_arguments
 from edgeid.daemon.config import Config, SourceConfig
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.history import Filter
+from edgeid.daemon.web_settings import WebConfig
+from edgeid.web.places import photos_folder, with_own_model
 
 
 @click.command()
@@ -24,6 +27,17 @@ from edgeid.daemon.history import Filter
 )
 @daemon_options
 @click.option("--once", is_flag=True, help="Handle what is there now, then exit.")
+@click.option("--kiosk", is_flag=True, help="Serve the Kiosk, Bench, Review and Teach pages.")
+@click.option(
+    "--port",
+    type=click.IntRange(1, 65_535),
+    help=f"The pages' port.  [default: {WebConfig().port}]",
+)
+@click.option(
+    "--photos",
+    type=click.Path(path_type=Path, file_okay=False),
+    help="The folder of labelled pictures that Teach fills and trains on.  [default: STATE/photos]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print each record as a line of JSON.")
 @click.option("--quiet", is_flag=True, help="Print no records.")
 def watch(
@@ -32,6 +46,9 @@ def watch(
     config_file: Path | None,
     state: Path | None,
     once: bool,
+    kiosk: bool,
+    port: int | None,
+    photos: Path | None,
     as_json: bool,
     quiet: bool,
 ) -> None:
@@ -40,24 +57,49 @@ def watch(
     A SOURCE is a folder, a camera's number or device, an rtsp:// or http:// address, a video
     file, or `rpicam`. These are watched besides any that the config names.
     """
-    config = _with_arguments(chosen_config(config_file, state), sources, model)
+    hide_arguments()
+    config = chosen_config(config_file, state)
+    web = _pages(config, once, kiosk, port, photos)
+    if "" in sources or not (sources or config.sources or web):
+        raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
+    config = with_own_model(_with_arguments(config, sources, model), create=bool(web))
+    taught = [photos_folder(config, it)] if (it := web or config.web) else []
     extra_sinks = {} if quiet else {"output": Printer(as_json)}
-    with closing(Daemon(config, once=once, extra_sinks=extra_sinks)) as daemon:
+    daemon = Daemon(config, once=once, teachable=bool(web), outputs=taught, extra_sinks=extra_sinks)
+    with closing(daemon), ExitStack() as stack:
         first = daemon.journal.newest
         for ending in (signal.SIGTERM, signal.SIGINT):
             # From a thread, since the handler may interrupt a holder of the event's lock.
             signal.signal(ending, lambda *_: Thread(target=daemon.stop.set).start())
-        daemon.run()
+        if web:
+            from edgeid.web.server import serving
+
+            stack.enter_context(serving(daemon, web))
+        daemon.run(until_stopped=bool(web))
         errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
         if once and (errors or daemon.status().faults()):
             raise SystemExit(1)
 
 
+def _pages(
+    config: Config, once: bool, kiosk: bool, port: int | None, photos: Path | None
+) -> WebConfig | None:
+    """A `[web]` table serves the pages as `--kiosk` does, but not in a run with `--once`."""
+    if once and kiosk:
+        raise click.UsageError("--once would end the pages at once; leave out it or --kiosk.")
+    if once or not (kiosk or config.web):
+        if port or photos:
+            raise click.UsageError("--port and --photos are for the pages; add --kiosk.")
+        return None
+    web = config.web or WebConfig()
+    return replace(
+        web, port=port or web.port, photos=str(photos.absolute()) if photos else web.photos
+    )
+
+
 def _with_arguments(config: Config, sources: tuple[str, ...], model: Path | None) -> Config:
     if config.base != ".":  # what is typed starts from here, not from the config's folder
         sources = tuple(str(Path(it).absolute()) if Path(it).exists() else it for it in sources)
-    if "" in sources or not (sources or config.sources):
-        raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
     return replace(
         config,
         sources=(*config.sources, *(SourceConfig(at=it) for it in sources)),

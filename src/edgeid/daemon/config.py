@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.errors import ConfigError, without_secrets
+from edgeid.daemon.web_settings import WebConfig
 from edgeid.model.typed_toml import read_toml
 from edgeid.plugin.mounts import unless_blocked
 from edgeid.plugin.sink import Seconds
@@ -73,6 +74,7 @@ class Config(Section, frozen=True):
     sinks: tuple[dict[str, Any], ...] = field(default=(), name="sink")
     metrics: MetricsConfig | None = None
     retention: RetentionConfig | None = None
+    web: WebConfig | None = None
 
     def path(self, text: str | Path) -> Path:
         """Return a path from the config as an absolute one."""

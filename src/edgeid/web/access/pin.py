@@ -1,0 +1,94 @@
+"""The operator's PIN. The first one needs a code that only whoever started edgeid can see."""
+
+import hashlib
+import hmac
+import os
+import re
+import secrets
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from edgeid.errors import EdgeIdError
+from edgeid.web.access.tokens import same, secret_in
+from edgeid.web.errors import RefusedError, bad_request
+from edgeid.web.stored import Stored, read_stored, write_stored
+
+CODE_DIGITS = 8
+FREE_TRIES = 5
+FIRST_WAIT_SECONDS = 30
+LONGEST_WAIT_SECONDS = 15 * 60
+
+
+class Hashed(Stored, frozen=True):
+    salt: bytes
+    scrypt: bytes
+
+
+class Failures(Stored, frozen=True):
+    in_a_row: int
+
+
+class Pin:
+    """Wrong tries are counted on disk, so that pulling the plug earns no new ones."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file, self._code_file = folder / "pin.json", folder / "setup-code"
+        self._failures_file = folder / "failures.json"
+        self._lock = threading.RLock()
+        self._hashed = read_stored(self._file, Hashed)
+        self.setup_code: str | None = None
+        if not self._hashed:
+            if not self._code_file.exists():  # the operator deleted a forgotten PIN
+                self._failures_file.unlink(missing_ok=True)
+            fresh = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
+            self.setup_code = secret_in(self._code_file, fresh, CODE_DIGITS)
+        failures = read_stored(self._failures_file, Failures)
+        self._failures = failures.in_a_row if failures else 0
+        self._failed_at = time.monotonic()  # a Pi has no clock that outlives a restart
+
+    def check(self, given: str) -> None:
+        """Refuse anything but the PIN or, while there is none, the setup code."""
+        with self._lock:
+            if (wait := self._wait()) > 0:
+                message = "There were too many wrong tries; wait, then try again."
+                raise RefusedError(429, "locked", message, wait)
+            self._count(self._failures + 1)
+            if not self._matches(given):
+                what = "setup code" if self.setup_code else "PIN"
+                raise RefusedError(401, "wrong_pin", f"That is not the {what}.", self._wait())
+            self._count(0)
+
+    def change(self, old: str, new: str) -> None:
+        if not re.fullmatch(r"[0-9]{6,12}", new):
+            raise bad_request("A PIN has 6 to 12 digits.")
+        if len(set(new)) == 1 or new in "01234567890123" or new in "32109876543210":
+            raise bad_request("A visitor would guess that PIN; choose another.")
+        with self._lock:
+            self.check(old)
+            salt = os.urandom(16)
+            hashed = Hashed(salt, _hash(new, salt))
+            write_stored(self._file, hashed)
+            self._hashed, self.setup_code = hashed, None
+            self._code_file.unlink(missing_ok=True)
+
+    def _matches(self, given: str) -> bool:
+        if self._hashed:
+            return hmac.compare_digest(_hash(given, self._hashed.salt), self._hashed.scrypt)
+        return self.setup_code is not None and same(given.replace(" ", ""), self.setup_code)
+
+    def _wait(self) -> float:
+        if self._failures < FREE_TRIES:
+            return 0
+        doubled = FIRST_WAIT_SECONDS << min(self._failures - FREE_TRIES, 10)
+        return self._failed_at + min(doubled, LONGEST_WAIT_SECONDS) - time.monotonic()
+
+    def _count(self, failures: int) -> None:
+        self._failures, self._failed_at = failures, time.monotonic()
+        with suppress(EdgeIdError):  # a full disk must not lock the operator out
+            write_stored(self._failures_file, Failures(failures))
+
+
+def _hash(pin: str, salt: bytes) -> bytes:
+    return hashlib.scrypt(pin.encode(), salt=salt, n=2**14, r=8, p=1, dklen=32)

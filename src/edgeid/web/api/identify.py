@@ -1,0 +1,134 @@
+"""New records: of an uploaded picture, of what the camera sees, and of a whole sample."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+from starlette.responses import HTMLResponse, Response
+
+from edgeid.daemon.models import full_operations
+from edgeid.errors import PictureError
+from edgeid.model.model import Examination, Model
+from edgeid.plugin.sink import Entry
+from edgeid.record import Record
+from edgeid.reports.identification import Finding, finding, identification_page
+from edgeid.reports.page import data_url
+from edgeid.web.access.doors import Role, client_of
+from edgeid.web.api.kiosk import OfSource
+from edgeid.web.api.records import entry_of, entry_with
+from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
+from edgeid.web.errors import RefusedError, bad_request
+from edgeid.web.pictures import SMALL, fields_of, file_of, open_upload, small_jpeg, suffix_of
+from edgeid.web.showing import verdict
+from edgeid.web.site import UPLOADS, Site
+
+REPORT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'self'"
+)
+
+
+class Labels(OfSource, frozen=True):
+    sample: Name | None = None
+    declared: Name | None = None
+
+
+class Upload(Labels, frozen=True):
+    dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+
+
+class Sample(Fields, frozen=True):
+    records: Annotated[list[Seq], Meta(min_length=1, max_length=200)]
+    declared: Name | None = None
+
+
+def _examine(site: Site, data: bytes, wanted: Upload) -> Examination:
+    model = site.model(wanted.source)
+    with site.decoding:
+        with suppress(PictureError):  # the model makes an `error` record of it
+            open_upload(data, site.settings.upload_megapixels)
+        found = model.examine(data, declared=wanted.declared, dpi=wanted.dpi)
+    record = replace(found.record, source=UPLOADS, sample=wanted.sample)
+    kept = None if record.status == "error" else data
+    if model.name not in site.journal.full_operations():
+        site.journal.note_model(model.name, len(model.levels), full_operations(model))
+    return found._replace(record=site.uploads.append(record, kept, suffix_of(data)))
+
+
+def identify(site: Site, call: Call) -> Record:
+    return _examine(site, call.body, call.query(Upload)).record
+
+
+def identify_for_visitor(site: Site, call: Call) -> object:
+    """Only the sender sees the result, so nobody can put a picture on another's screen."""
+    source = call.query(OfSource).source
+    found = _examine(site, call.body, Upload(source))
+    preview, outlines = None, []
+    if found.record.status != "error":
+        with site.decoding:
+            picture = open_upload(call.body, site.settings.upload_megapixels)
+            preview = data_url(small_jpeg(picture, 4 * SMALL))
+        if found.outline is not None:
+            points = found.outline[:: len(found.outline) // 400 + 1]
+            outlines = [(points / (picture.width, picture.height)).round(4).tolist()]
+    shown = verdict(found.record, site.model(source), site.names)
+    return {"verdict": shown, "picture": preview, "outlines": outlines}
+
+
+def capture(site: Site, call: Call) -> Record:
+    wanted = call.json(Labels)
+    site.model(wanted.source)
+    return site.camera(wanted.source).trigger(wanted.sample, wanted.declared)
+
+
+def capture_for_visitor(site: Site, call: Call) -> object:
+    source = call.json(OfSource).source
+    camera, model = site.camera(source), site.model(source)
+    site.rates[Role.VISITOR].spend(client_of(call.request))
+    return {"verdict": verdict(camera.trigger(), model, site.names)}
+
+
+def fuse(site: Site, call: Call) -> Record:
+    wanted = call.json(Sample)
+    records = [entry_with(site, seq).record for seq in dict.fromkeys(wanted.records)]
+    first = records[0]
+    if not first.sample or any(it.sample != first.sample or it.fused_from for it in records):
+        raise bad_request("The records must be of single pictures, all with the same sample id.")
+    if any(it.model != first.model for it in records):
+        message = "The model changed between these pictures; take the earlier ones again."
+        raise RefusedError(409, "model_changed", message)
+    fused = site.model_named(first.model).fuse(records, declared=wanted.declared or first.declared)
+    fused = replace(fused, sample=first.sample, source=first.source)
+    return site.journal.append(fused, of_sample=True)
+
+
+def report(site: Site, call: Call) -> Response:
+    entry = entry_of(site, call)
+    model, fields = site.model_named(entry.record.model), fields_of(site.journal, entry.record)
+    findings = [_finding(site, model, it) for it in fields or [entry]]
+    page = identification_page(model, findings, entry.record if fields else None)
+    return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})
+
+
+def _finding(site: Site, model: Model, entry: Entry) -> Finding:
+    """Examine the picture again for its working, which is shown only if it tells the same story."""
+    record = entry.record
+    try:
+        data = file_of(entry)
+    except RefusedError:
+        return Finding(record)
+    with site.decoding:
+        again = model.examine(data)
+        same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
+        return finding(again._replace(record=record) if same else Examination(record), data)
+
+
+ENDPOINTS = (
+    Endpoint("POST", "/api/identify", Role.OPERATOR, identify, takes_picture=True),
+    Endpoint("POST", "/api/capture", Role.OPERATOR, capture),
+    Endpoint("POST", "/api/samples", Role.OPERATOR, fuse),
+    Endpoint("GET", "/api/records/{seq}/report", Role.OPERATOR, report),
+    Endpoint("POST", "/api/kiosk/identify", Role.VISITOR, identify_for_visitor, takes_picture=True),
+    Endpoint("POST", "/api/kiosk/capture", Role.VISITOR, capture_for_visitor),
+)

@@ -1,0 +1,108 @@
+"""What the kiosk page needs: the present scene, its pictures and its words."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from msgspec import Meta
+from starlette.responses import Response
+
+from edgeid.web import replies
+from edgeid.web.access.doors import Role
+from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
+from edgeid.web.errors import not_found
+from edgeid.web.pictures import LARGE
+from edgeid.web.showing import verdict
+from edgeid.web.site import Site
+
+
+class OfSource(Fields, frozen=True):
+    source: Name | None = None
+
+
+class NextFrame(OfSource, frozen=True):
+    after: Seq = 0
+
+
+class OfSpecies(OfSource, frozen=True):
+    species: str = ""
+
+
+class Hold(OfSource, frozen=True):
+    seconds: Annotated[float, Meta(ge=0, le=60)] = 10.0
+
+
+def kiosk(site: Site, call: Call) -> object:
+    source = site.source_named(call.query(OfSource).source)
+    camera = site.cameras.get(source or "")
+    return {
+        "text": site.text,
+        "camera": camera and camera.station.config.camera.mode,
+        "folder": bool(source) and not camera,
+        "uploads": site.settings.visitor_uploads,
+        "show_seconds": site.settings.show_seconds,
+    }
+
+
+def _scene(site: Site, source: str | None) -> dict[str, object]:
+    model = site.slot_of(source).model
+    scene: dict[str, object] = {"ready": bool(model), "has_pin": not site.doors.pin.setup_code}
+    if camera := site.cameras.get(source or ""):
+        live = camera.live.scene
+        record = live.record if live.state == "judged" else None
+        scene |= {"state": live.state, "outlines": live.outlines, "advice": live.advice}
+    else:
+        record = next(
+            (it.record for it in site.showcase.entries() if it.record.source == source), None
+        )
+        scene |= {"state": "judged" if record else "empty", "outlines": [], "advice": None}
+    return scene | {"verdict": record and verdict(record, model, site.names)}
+
+
+def scenes(site: Site, call: Call) -> Response:
+    source = site.source_named(call.query(OfSource).source)
+
+    async def stream() -> AsyncIterator[bytes]:
+        while not site.closing:
+            seen = site.pulse.count
+            yield replies.event("scene", _scene(site, source))
+            await site.pulse.wait(seen, replies.HEARTBEAT_SECONDS)
+
+    return replies.events(stream())
+
+
+def shown_picture(site: Site, call: Call) -> Response:
+    for entry in site.showcase.entries():
+        if entry.record.id == call.request.path_params["id"]:
+            return replies.picture(site.previews.of_record(entry, LARGE))
+    raise not_found("That picture is not on show.")
+
+
+def reference(site: Site, call: Call) -> Response:
+    wanted = call.query(OfSpecies)
+    if data := site.model(wanted.source).reference(wanted.species):
+        return replies.picture(data)
+    raise not_found("The model holds no picture of that species.")
+
+
+def frame(site: Site, call: Call) -> Response | None:
+    wanted = call.query(NextFrame)
+    if not (found := site.camera(wanted.source).live.next_jpeg(wanted.after, 1.0)):
+        return None
+    response = replies.picture(found[1])
+    response.headers["x-frame"] = str(found[0])
+    return response
+
+
+def hold(site: Site, call: Call) -> None:
+    wanted = call.json(Hold)
+    site.camera(wanted.source).hold(wanted.seconds)
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/api/kiosk", Role.VISITOR, kiosk),
+    Endpoint("GET", "/api/kiosk/scenes", Role.VISITOR, scenes),
+    Endpoint("GET", "/api/kiosk/pictures/{id}", Role.VISITOR, shown_picture),
+    Endpoint("GET", "/api/reference", Role.VISITOR, reference),
+    Endpoint("GET", "/api/camera/frame", Role.VISITOR, frame),
+    Endpoint("POST", "/api/camera/hold", Role.OPERATOR, hold),
+)

@@ -1,0 +1,162 @@
+"""Taught pictures, retraining, switching over and rolling back."""
+
+from pathlib import Path
+
+from starlette.responses import Response
+
+from edgeid.model.names import plain
+from edgeid.record import path_text
+from edgeid.web import replies
+from edgeid.web.access.doors import Role
+from edgeid.web.endpoint import Call, Endpoint, Fields, Name
+from edgeid.web.errors import RefusedError
+from edgeid.web.pictures import SMALL, open_upload
+from edgeid.web.site import Site
+from edgeid.web.teach import reviewed
+from edgeid.web.teach.job import Order
+from edgeid.web.teach.library import picture_id
+from edgeid.web.teach.plan import plan_for
+
+
+class OfSpecies(Fields, frozen=True):
+    species: Name
+
+
+class OfSpecimen(OfSpecies, frozen=True):
+    specimen: Name | None = None
+
+
+class Renaming(OfSpecies, frozen=True):
+    to: Name
+
+
+class Training(Fields, frozen=True):
+    forget: bool = False
+
+
+def overview(site: Site, _: Call) -> object:
+    model, earlier = site.slot.model, site.versions.earlier()
+    comparison = site.versions.comparison()
+    return {
+        "photos": path_text(site.library.folder),
+        "model": model and {"name": model.name, "species": model.species},
+        "earlier_model": site.versions.name_of(earlier[-1]) if earlier else None,
+        "plan": plan_for(site.library, model)[0],
+        "reviewed": sum(1 for _ in reviewed.lessons(site.daemon, site.library)),
+        "training": site.job.report,
+        "comparison": comparison,
+        "switched": bool(comparison and model and comparison.new_sha256 == model.sha256),
+    }
+
+
+def add_species(site: Site, call: Call) -> object:
+    return {"species": site.library.add_species(call.json(OfSpecies).species)}
+
+
+def rename_species(site: Site, call: Call) -> object:
+    site.job.refuse_if_running()
+    wanted = call.json(Renaming)
+    return {"species": site.library.rename(wanted.species, wanted.to)}
+
+
+def remove_species(site: Site, call: Call) -> None:
+    site.job.refuse_if_running()
+    site.library.remove_species(call.query(OfSpecies).species)
+
+
+def pictures(site: Site, call: Call) -> object:
+    species = plain(call.query(OfSpecies).species)
+    own = [it for it in site.library.photos() if plain(it.species) == species]
+    return [{"id": picture_id(it.path), "specimen": it.specimen} for it in own]
+
+
+def _added(path: Path) -> object:
+    species, specimen = map(path_text, path.parts[-3:-1])
+    return {"id": picture_id(path), "species": species, "specimen": specimen}
+
+
+def add_picture(site: Site, call: Call) -> object:
+    wanted = call.query(OfSpecimen)
+    with site.decoding:
+        open_upload(call.body, site.settings.upload_megapixels).pixels(SMALL)
+    return _added(site.library.add(wanted.species, wanted.specimen, call.body))
+
+
+def capture(site: Site, call: Call) -> object:
+    wanted = call.json(OfSpecimen)
+    return _added(site.library.add(wanted.species, wanted.specimen, site.camera(None).still()))
+
+
+def picture(site: Site, call: Call) -> Response:
+    return replies.picture(site.previews.of_file(site.library.find(call.request.path_params["id"])))
+
+
+def remove_picture(site: Site, call: Call) -> None:
+    site.job.refuse_if_running()
+    site.library.set_aside(site.library.find(call.request.path_params["id"]))
+
+
+def add_reviewed(site: Site, _: Call) -> object:
+    site.job.refuse_if_running()
+    added, faults = reviewed.learn(site.daemon, site.library)
+    return {"added": added, "faults": faults}
+
+
+def progress(site: Site, _: Call) -> object:
+    return site.job.report
+
+
+def train(site: Site, call: Call) -> object:
+    site.job.refuse_if_running()
+    plan = plan_for(site.library, site.slot.model)[0]
+    if not plan.ready:
+        message = "Training needs two species with enough specimens and pictures."
+        raise RefusedError(409, "too_few", message)
+    if plan.forgotten and not call.json(Training).forget:
+        raise RefusedError(
+            409,
+            "cannot_extend",
+            f"The model in use cannot be extended: the training pictures of {len(plan.forgotten)} "
+            f"of its species are not in {site.library.folder}. Copy them there, or send "
+            '{"forget": true} for a model without those species.',
+        )
+    old = site.versions.keep_present()
+    folders = str(site.library.folder), str(site.versions.folder)
+    site.job.start(Order(*folders, str(old) if old else None, site.recipe))
+    return site.job.report
+
+
+def cancel(site: Site, _: Call) -> None:
+    site.job.cancel()
+
+
+def switch(site: Site, _: Call) -> object:
+    site.job.refuse_if_running()
+    site.versions.switch()
+    site.pulse.beat()
+    return {"model": site.model().name}
+
+
+def roll_back(site: Site, _: Call) -> object:
+    site.job.refuse_if_running()
+    site.versions.roll_back()
+    return {"model": site.model().name}
+
+
+ENDPOINTS = (
+    Endpoint("GET", "/api/teach", Role.OPERATOR, overview),
+    Endpoint("POST", "/api/teach/species", Role.OPERATOR, add_species),
+    Endpoint("PATCH", "/api/teach/species", Role.OPERATOR, rename_species),
+    Endpoint("DELETE", "/api/teach/species", Role.OPERATOR, remove_species),
+    Endpoint("GET", "/api/teach/pictures", Role.OPERATOR, pictures),
+    Endpoint("POST", "/api/teach/pictures", Role.OPERATOR, add_picture, takes_picture=True),
+    Endpoint("GET", "/api/teach/pictures/{id}", Role.OPERATOR, picture),
+    Endpoint("DELETE", "/api/teach/pictures/{id}", Role.OPERATOR, remove_picture),
+    Endpoint("POST", "/api/teach/capture", Role.OPERATOR, capture),
+    Endpoint("POST", "/api/teach/reviewed", Role.OPERATOR, add_reviewed),
+    Endpoint("GET", "/api/teach/training", Role.OPERATOR, progress),
+    Endpoint("POST", "/api/teach/training", Role.OPERATOR, train),
+    Endpoint("DELETE", "/api/teach/training", Role.OPERATOR, cancel),
+    Endpoint("POST", "/api/teach/switch", Role.OPERATOR, switch),
+    Endpoint("POST", "/api/teach/roll-back", Role.OPERATOR, roll_back),
+)

@@ -1,0 +1,70 @@
+"""The routes: four pages, their files, and the API."""
+
+from functools import partial
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from edgeid.web import replies
+from edgeid.web.access.doors import Role
+from edgeid.web.access.guard import Guard
+from edgeid.web.api import identify, kiosk, records, session, teach
+from edgeid.web.errors import RefusedError
+from edgeid.web.site import Site
+
+STATIC = Path(__file__).with_name("static")
+PAGES = {"/": "kiosk", "/bench": "bench", "/review": "review", "/teach": "teach"}
+ENDPOINTS = tuple(
+    it for topic in (session, kiosk, identify, records, teach) for it in topic.ENDPOINTS
+)
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".toml": "text/plain",
+}
+
+
+def make_app(site: Site) -> ASGIApp:
+    shell = (STATIC / "page.html").read_text(encoding="utf-8")
+    routes = [it.route(site) for it in ENDPOINTS]
+    for path, name in PAGES.items():
+        routes.append(Route(path, partial(_page, site, shell.replace("{page}", name))))
+    # One route a file, so that no request is ever turned into a path.
+    for file in STATIC.rglob("*"):
+        if file.suffix in _TYPES:
+            response = Response(file.read_bytes(), media_type=_TYPES[file.suffix])
+            routes.append(Route(f"/static/{file.relative_to(STATIC)}", response, methods=["GET"]))
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
+    return Guard(app, site.settings)
+
+
+async def _page(site: Site, html: str, request: Request) -> Response:
+    """A page holds no data, and asks for the PIN itself. A link with a token admits a screen."""
+    try:
+        if (token := request.query_params.get("token")) is not None:
+            query = request.url.remove_query_params("token").query
+            response = RedirectResponse(request.url.path + (query and f"?{query}"), 303)
+            site.doors.admit_screen(token, request, response)
+            return response
+        if site.doors.role(request) > Role.STRANGER:
+            return HTMLResponse(html)
+        fault = ""
+    except RefusedError as error:
+        fault = str(error)
+    form = (STATIC / "token.html").read_text(encoding="utf-8")
+    return HTMLResponse(form.replace("{fault}", fault), 401, {"www-authenticate": "Bearer"})
+
+
+def _no_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    if error.status_code == 405:
+        return replies.refusal(
+            RefusedError(405, "wrong_method", f"{request.method} is not taken here.")
+        )
+    return replies.refusal(RefusedError(404, "not_found", "There is nothing at this address."))

@@ -1,0 +1,139 @@
+"""Everything that the pages reach: the daemon, and what is kept beside it for them."""
+
+import threading
+from functools import partial
+
+from edgeid.daemon.camera.feed import CameraFeed
+from edgeid.daemon.camera.keeper import Keeper
+from edgeid.daemon.config import Config
+from edgeid.daemon.daemon import Daemon
+from edgeid.daemon.errors import ConfigError
+from edgeid.daemon.history import Filter
+from edgeid.daemon.models import ModelSlot
+from edgeid.daemon.web_settings import WebConfig
+from edgeid.errors import suggest
+from edgeid.model.model import BUNDLED, Model
+from edgeid.model.recipe import built_in_names, load_recipe
+from edgeid.web.access.doors import Doors, Role
+from edgeid.web.access.limits import RateLimit
+from edgeid.web.errors import RefusedError, not_found
+from edgeid.web.pictures import Previews
+from edgeid.web.places import photos_folder
+from edgeid.web.pulse import Pulse
+from edgeid.web.showing import Showcase
+from edgeid.web.teach.job import Job
+from edgeid.web.teach.library import Library
+from edgeid.web.teach.versions import Versions
+from edgeid.web.wording import Names, read_text
+
+UPLOADS = "upload"  # the source in the records of uploaded pictures
+SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a screen shows them
+
+
+class Site:
+    def __init__(self, daemon: Daemon, settings: WebConfig) -> None:
+        config = daemon.config
+        self.daemon, self.settings, self.journal = daemon, settings, daemon.journal
+        self.text = read_text(config.path(settings.text) if settings.text else None)
+        self.names = Names(config.path(settings.names) if settings.names else None)
+        self.recipe = _recipe(config, settings.recipe)
+        self.cameras = {name: it for name, it in daemon.feeds.items() if isinstance(it, CameraFeed)}
+        self.source = self._main_source()
+        self.slot = self._main_slot()
+        self.doors = Doors(daemon.state, settings)
+        self.rates = {
+            Role.VISITOR: RateLimit(settings.visitor_uploads_per_minute, "pictures"),
+            Role.OPERATOR: RateLimit(settings.operator_uploads_per_minute, "pictures"),
+        }
+        self.decoding = threading.Lock()  # one upload at a time, which bounds the memory
+        self.uploads = Keeper(self.journal, UPLOADS, settings.keep_uploads_megabytes)
+        self.previews = Previews(self.journal)
+        self.showcase = Showcase(settings.show_seconds)
+        self.library = Library(photos_folder(config, settings))
+        self.versions = Versions(self.slot, daemon.state, daemon.registry)
+        self.job = Job()
+        self.pulse = Pulse()
+        self.closing = False
+
+    def _main_source(self) -> str | None:
+        stations, wanted = self.daemon.stations, self.settings.source
+        if UPLOADS in stations:
+            raise ConfigError(
+                f"{UPLOADS!r} names uploaded pictures; give that source another `name`."
+            )
+        if wanted and wanted not in stations:
+            raise ConfigError(f"[web] names the source {wanted!r}. {suggest(wanted, stations)}")
+        return wanted or next(iter(self.cameras or stations), None)
+
+    def _main_slot(self) -> ModelSlot:
+        daemon = self.daemon
+        if self.source:
+            return daemon.stations[self.source].slot
+        path = daemon.config.path(daemon.config.model or BUNDLED)
+        daemon.slots[path] = ModelSlot(path, daemon.registry, may_be_missing=True)
+        return daemon.slots[path]
+
+    def source_named(self, name: str | None) -> str | None:
+        if name and name not in self.daemon.stations:
+            raise not_found(f"There is no source {name!r}.")
+        return name or self.source
+
+    def camera(self, name: str | None) -> CameraFeed:
+        if camera := self.cameras.get(self.source_named(name) or ""):
+            return camera
+        raise RefusedError(409, "no_camera", "This source is no camera; upload pictures instead.")
+
+    def slot_of(self, name: str | None) -> ModelSlot:
+        source = self.source_named(name)
+        return self.daemon.stations[source].slot if source else self.slot
+
+    def model(self, source: str | None = None) -> Model:
+        if model := self.slot_of(source).model:
+            return model
+        raise RefusedError(409, "no_model", "There is no model yet; teach it some species first.")
+
+    def models(self) -> list[Model]:
+        return [model for slot in self.daemon.slots.values() if (model := slot.model)]
+
+    def model_named(self, name: str) -> Model:
+        in_use = next((it for it in self.models() if it.name == name), None)
+        if model := in_use or self.versions.model_named(name):
+            return model
+        message = f"The model {name} has been replaced; take the pictures again."
+        raise RefusedError(409, "model_changed", message)
+
+    def start(self) -> None:
+        self.daemon.spawn("pages", partial(self._follow_journal, self.journal.newest))
+        for camera in self.cameras.values():
+            self.daemon.spawn("pages", partial(self._follow_camera, camera))
+
+    def close(self) -> None:
+        self.closing = True
+        self.pulse.beat()
+        self.job.cancel()
+
+    def _follow_journal(self, seen: int) -> None:
+        stop, folders = self.daemon.stop, self.daemon.stations.keys() - self.cameras.keys()
+        while not stop.is_set():
+            if self.journal.wait(seen, 60, stop):
+                newest = self.journal.newest
+                latest = self.journal.page(Filter(), before=newest + 1, limit=8) if folders else []
+                for entry in reversed(latest):
+                    if entry.seq > seen and entry.record.source in folders:
+                        self.showcase.put(entry)
+                seen = newest
+                self.pulse.beat()
+                stop.wait(SHOWN_EVERY_SECONDS)
+
+    def _follow_camera(self, camera: CameraFeed) -> None:
+        version = camera.live.scene.version
+        while not self.daemon.stop.is_set():
+            if version != (version := camera.live.next_scene(version, 60).version):
+                self.pulse.beat()
+
+
+def _recipe(config: Config, name: str | None) -> str | None:
+    if name:
+        name = name if name.casefold() in built_in_names() else str(config.path(name))
+        load_recipe(name)  # a mistake shows at the start, and not after an hour of taking pictures
+    return name

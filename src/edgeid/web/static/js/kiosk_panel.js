@@ -1,0 +1,58 @@
+// What the kiosk says beside the picture. Every word comes from the text file.
+
+import { url } from "./api.js";
+import { fill, h, icon, percent, photo } from "./dom.js";
+
+const CHOICES = 3;
+const STILL_IN_THE_RUNNING = 0.03;
+
+export const notice = (text, title, hint) => h(".notice", h("h1", text[title]), hint && h("p", text[hint]));
+
+export function verdictPanel(verdict, text, source) {
+  const root = h(".verdict");
+  const reference = (card) => photo(card.has_reference && url("reference", { species: card.species, source }));
+
+  function named(card, badge) {
+    const title = card.common_name || card.species;
+    const longestWord = Math.max(...title.split(" ").map((it) => it.length));
+    return [
+      h(
+        ".named",
+        h(".words", badge, h("h1", { "--letters": Math.max(longestWord, title.length / 1.8, 8) }, title), card.common_name && h("p.latin", card.species)),
+        card.has_reference && reference(card),
+      ),
+      card.note && h("p.note", card.note),
+    ];
+  }
+
+  function candidate(card) {
+    const open = () => {
+      const back = h("button.back", { onclick: () => overview().querySelector(".candidate").focus() }, icon("back"), text.back);
+      fill(root, named(card, h("p.badge", text.compare)), back).className = "verdict chosen";
+      back.focus();
+    };
+    return h("button.candidate", { onclick: open }, reference(card), h("span.name", card.common_name || card.species), h("span.share", percent(card.probability)));
+  }
+
+  const shelf = (title, cards) => h(".shelf", title && h("h2", title), h(".candidates", cards.slice(0, CHOICES).map(candidate)));
+
+  function overview() {
+    const { status, reason, genus, candidates } = verdict;
+    const [best, ...others] = candidates;
+    root.className = `verdict ${reason === "close_call" ? "choice" : ""}`;
+    if (status === "identified") {
+      const sure = text.sure.replace("{percent}", percent(best.probability));
+      return fill(root, named(best, h("p.badge", icon("check"), `${text.identified} · ${sure}`)), shelf(text.runners_up, others));
+    }
+    if (reason === "close_call") {
+      const rivals = candidates.filter((it, place) => place < 2 || it.probability >= STILL_IN_THE_RUNNING);
+      const badge = genus ? text.genus.replace("{genus}", () => genus) : text.unsure;
+      return fill(root, h(".words", h("p.badge", badge), h("h1.question", text.which), h("p.note", text.close_call)), shelf(null, rivals));
+    }
+    const title = { unsure: "unsure", no_subject: "nothing", error: "failed" }[status];
+    const advice = reason in text ? reason : status === "error" ? "unreadable" : "try_again";
+    return fill(root, notice(text, title, advice), reason === "unfamiliar" && shelf(text.nearest, candidates));
+  }
+
+  return overview();
+}

@@ -1,0 +1,91 @@
+// What Review, Bench and Teach share: the sign-in, the top bar, and locking when left alone.
+
+import { Refusal, get, post, send } from "./api.js";
+import { toast } from "./dialogs.js";
+import { fill, h, icon, iconButton, pause } from "./dom.js";
+import { keypad } from "./pin.js";
+
+const PAGES = { review: "Review", bench: "Bench", teach: "Teach" };
+const KEYPAD_SECONDS = 120; // a visitor who wandered here must not leave the kiosk hidden
+const HOLD_SECONDS = 3;
+
+let touchedAt = performance.now();
+let renewedAt = performance.now();
+let signedIn = false;
+let leaving = false;
+
+/** Waits for the daemon first, since a browser's own error page would never recover. */
+async function goWhenUp(address) {
+  if (leaving) return;
+  leaving = true;
+  fill(document.body, h("p.empty", "One moment…"));
+  const isDown = () => send("DELETE", "session").then(() => false, (it) => it.code === "offline");
+  while (await isDown()) await pause(1000);
+  location.replace(address);
+}
+
+const lock = () => goWhenUp("/");
+
+function watchForIdling(seconds) {
+  for (const name of ["pointerdown", "keydown", "wheel"]) {
+    addEventListener(name, () => (touchedAt = performance.now()), { capture: true, passive: true });
+  }
+  setInterval(() => {
+    const now = performance.now();
+    if (now - touchedAt > 1000 * (signedIn ? seconds : KEYPAD_SECONDS)) lock();
+    else if (signedIn && touchedAt > renewedAt && now - renewedAt > Math.min(seconds * 100, 15_000)) {
+      renewedAt = now;
+      send("PUT", "session").catch(report);
+    }
+  }, 1000);
+}
+
+function report(refusal) {
+  if (["sign_in_needed", "token_needed"].includes(refusal.code)) goWhenUp(location.pathname + location.search);
+  else toast(refusal.message, true);
+}
+
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Refusal)) return;
+  event.preventDefault();
+  report(event.reason);
+});
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+/** Resolves, once the operator is signed in, to the page's `main` and the daemon's status. */
+export async function operatorPage(name) {
+  document.title = `${PAGES[name]} · edgeid`;
+  const [session, early] = await Promise.all([get("session"), get("status").catch(() => null)]);
+  watchForIdling(session.sign_out_seconds);
+  if (!session.operator) await keypad(session.has_pin ? "pin" : "code", "Back to the kiosk", lock);
+  signedIn = true;
+  const status = early ?? (await get("status"));
+  const main = h(`main.${name}`);
+  const link = ([page, label]) => h("a.button.plain", { href: `/${page}`, "aria-current": page === name ? "page" : null }, icon(page), label);
+  const changePin = () => keypad("old", "Cancel", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
+  const troubles = [...status.faults, ...status.daemon.sources.flatMap((it) => it.warnings)];
+  fill(
+    document.body,
+    h(
+      "header.bar",
+      h("span.brand", h("img", { src: "/static/leaf.svg", alt: "" }), "edgeid"),
+      h("nav", Object.entries(PAGES).map(link)),
+      iconButton("key", "Change the PIN", changePin),
+      h("button.lock", { onclick: lock, "aria-label": "Lock and show the kiosk" }, icon("lock"), h("span", "Kiosk")),
+    ),
+    troubles.map((it) => h("p.trouble", icon("warning"), it)),
+    main,
+  );
+  return { main, status };
+}
+
+/** Keeps the camera from making records of its own while `wanted()` and this page is in sight. */
+export function holdCamera(wanted = () => true) {
+  const renew = () => {
+    // Each renewal also renews the session, which is safe: this page locks itself when idle.
+    if (wanted() && !document.hidden && !leaving) post("camera/hold", { seconds: HOLD_SECONDS }).catch(() => {});
+  };
+  setInterval(renew, (HOLD_SECONDS * 1000) / 3);
+  renew();
+  return renew;
+}

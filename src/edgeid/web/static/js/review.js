@@ -1,0 +1,103 @@
+// The history: which records are listed, and the filters that narrow them.
+
+import { get, url } from "./api.js";
+import { charts } from "./review_charts.js";
+import { dialog, oneAtATime } from "./dialogs.js";
+import { count, fill, h, icon } from "./dom.js";
+import { field } from "./keyboard.js";
+import { operatorPage } from "./operator.js";
+import { entryCard } from "./review_entry.js";
+import { STATUSES } from "./verdicts.js";
+
+const PAGE = 24;
+const TABS = {
+  unsure: ["Unsure", { status: "unsure", reviewed: false }, "No unsure picture is waiting."],
+  all: ["All", {}, "There are no records yet. They appear as pictures are identified."],
+  reviewed: ["Reviewed", { reviewed: true }, "Nothing has been confirmed or corrected yet."],
+  charts: ["Charts", {}],
+};
+
+const { main, status } = await operatorPage("review");
+const [tools, content] = [h(".tools"), h(".content")];
+let tab = "unsure";
+let filters = {};
+let turn = 0;
+
+/** The days are the operator's own, and records' times are UTC. */
+function query() {
+  const midnight = (day, later) => {
+    const moment = new Date(`${day}T00:00`);
+    moment.setDate(moment.getDate() + later);
+    return moment.toISOString();
+  };
+  const { from, to, ...rest } = filters;
+  return { ...rest, since: from && midnight(from, 0), until: to && midnight(to, 1), ...TABS[tab][1] };
+}
+
+async function editFilters() {
+  const select = (label, name, options) =>
+    h("label.field", h("span", label), h("select", { name }, [["", "Any"], ...options].map(([value, text]) => h("option", { value, selected: value === filters[name] }, text))));
+  const day = (label, name) => h("label.field", h("span", label), h("input", { type: "date", name, value: filters[name], max: "9999-01-01" }));
+  const typed = (label, name, species) => field(label, { name, value: filters[name] }, species).element;
+  const chosen = await dialog("filters", "Filter the records", (close) => {
+    const onsubmit = (event) => {
+      event.preventDefault();
+      close(Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
+    };
+    return h(
+      "form",
+      { onsubmit },
+      select("Status", "status", Object.entries(STATUSES)),
+      select("Source", "source", status.sources.map((it) => [it, it])),
+      typed("Species", "species", status.species),
+      typed("Sample id", "sample"),
+      day("From", "from"),
+      day("To", "to"),
+      typed("Part of the file name", "path"),
+      h(".buttons", h("button", { type: "button", onclick: () => close({}) }, "Clear"), h("button.primary", "Apply")),
+    );
+  });
+  if (!chosen) return;
+  filters = chosen;
+  await show(tab === "unsure" && (filters.status || filters.species) ? "all" : tab);
+}
+
+function drawTools() {
+  const active = Object.keys(filters).length;
+  // A spreadsheet that writes 0,5 also expects semicolons.
+  const separator = (0.5).toLocaleString().includes(",") ? ";" : null;
+  fill(
+    tools,
+    h(".tabs", Object.entries(TABS).map(([name, [label]]) => h("button", { "aria-pressed": name === tab, onclick: () => show(name) }, label))),
+    h(active ? "button.on" : "button", { onclick: editFilters }, icon("filter"), active ? count(active, "filter") : "Filter"),
+    h("a.button", { href: url("records.csv", { ...query(), separator }), download: true }, icon("download"), "CSV"),
+  );
+}
+
+function list(first, wanted) {
+  const [cards, more] = [h(".entries"), h("button.more", "Show older ones")];
+  let before;
+  function add(page) {
+    cards.append(...page.entries.map((it) => entryCard(it, status.species)));
+    before = page.entries.at(-1)?.record.seq;
+    more.hidden = !page.more;
+  }
+  more.onclick = oneAtATime(async () => add(await get("records", { ...wanted, before, limit: PAGE })));
+  add(first);
+  const nothing = Object.keys(filters).length ? "No record fits these filters." : TABS[tab][2];
+  return first.entries.length ? [cards, more] : h("p.empty", icon("review"), nothing);
+}
+
+async function show(name, orElse) {
+  const mine = ++turn;
+  tab = name;
+  const wanted = query();
+  const answer = await (tab === "charts" ? get("summary", wanted) : get("records", { ...wanted, limit: PAGE }));
+  if (mine !== turn) return;
+  if (orElse && !answer.entries.length) return show(orElse);
+  drawTools();
+  fill(content, tab === "charts" ? charts(answer) : list(answer, wanted));
+}
+
+fill(main, tools, content);
+await show("unsure", "all");

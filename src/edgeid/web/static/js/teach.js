@@ -1,0 +1,144 @@
+// The species that have been taught, and the way from them to a new model.
+
+import { get, post, send, url } from "./api.js";
+import { confirmed, dialog, oneAtATime, toast } from "./dialogs.js";
+import { count, fill, h, icon, pause, photo } from "./dom.js";
+import { askText } from "./keyboard.js";
+import { holdCamera, operatorPage } from "./operator.js";
+import { comparisonView } from "./teach_comparison.js";
+import { needs, speciesView } from "./teach_species.js";
+
+const { main, status } = await operatorPage("teach");
+let state; // as GET /api/teach gives it
+let opened = null; // a species' view, while one is open
+let following = false;
+const hold = status.camera && holdCamera(() => opened);
+
+async function refresh() {
+  state = await get("teach");
+  if (!opened) fill(main, speciesList(), modelPanel());
+  if (state.training.running) follow();
+  return state;
+}
+
+function open(name) {
+  const close = () => {
+    opened = null;
+    return refresh();
+  };
+  opened = speciesView(name, { camera: status.camera, refresh, close });
+  fill(main, opened);
+  scrollTo(0, 0);
+  if (hold) hold();
+}
+
+async function addSpecies() {
+  const taught = new Set(state.plan.species.map((it) => it.name));
+  const species = status.species.filter((it) => !taught.has(it.name));
+  const save = async (name) => name && (await post("teach/species", { species: name })).species;
+  const name = await askText("Name of the species", { species, save });
+  if (name) open(name);
+}
+
+const addReviewed = oneAtATime(async () => {
+  const { added, faults } = await post("teach/reviewed");
+  toast([`Added ${count(added, "picture")}.`, ...faults.slice(0, 2)].join(" "), faults.length > 0);
+  await refresh();
+});
+
+function speciesList() {
+  const card = (it) =>
+    h("button.card.species", { onclick: () => open(it.name) }, photo(it.cover && url(`teach/pictures/${it.cover}`)), h("span.words", h("b", it.name), h("span.soft", `${count(it.specimens, "specimen")}, ${count(it.pictures, "picture")}`), needs(it)));
+  const { species } = state.plan;
+  return h(
+    "section.taught",
+    h(".heading", h("h1", "Species"), h(species.length < 2 ? "button.primary" : "button", { onclick: addSpecies }, icon("plus"), "Add a species")),
+    state.reviewed > 0 && h(".callout.good", h("span", `${count(state.reviewed, "reviewed picture")} can be taught.`), h("button", { onclick: addReviewed }, "Add them")),
+    species.length
+      ? h(".species-list", species.map(card))
+      : h("ol.steps.card", h("li", "Add two or more species."), h("li", "Show it at least three specimens of each, and eight pictures in all."), h("li", "Train, look at the result, and switch over.")),
+    h("p.soft.where", "The pictures are kept in ", h("code", state.photos)),
+  );
+}
+
+function listed(names) {
+  return names.length > 4 ? `${names.slice(0, 3).join(", ")} and ${names.length - 3} more` : names.join(", ");
+}
+
+const train = oneAtATime(async () => {
+  const { forgotten } = state.plan;
+  const warning = `The training pictures of ${listed(forgotten)} are not here, so the new model will not know ${forgotten.length > 1 ? "them" : "it"}. To keep a species, copy its pictures into ${state.photos} first. Nothing changes until you switch over, and you can roll back.`;
+  if (forgotten.length && !(await confirmed("The model in use cannot be extended", warning, "Train a new model"))) return;
+  await post("teach/training", { forget: forgotten.length > 0 });
+  await refresh();
+});
+
+async function follow() {
+  if (following) return;
+  following = true;
+  try {
+    for (let report = state.training; report.running; await pause(400)) {
+      report = await get("teach/training").catch((it) => (it.code === "offline" ? report : Promise.reject(it)));
+      main.querySelector("progress")?.setAttribute("value", report.share);
+      main.querySelector(".stage-name")?.replaceChildren(`${report.stage}… ${Math.round(report.share * 100)}%`);
+    }
+  } finally {
+    following = false;
+  }
+  const before = state.comparison?.new_sha256;
+  await refresh();
+  if (!opened && state.comparison && state.comparison.new_sha256 !== before) compare();
+}
+
+async function change(path, message) {
+  const { model } = await post(path);
+  toast(`${message} ${model} is in use.`);
+  await refresh();
+}
+
+async function compare() {
+  const wanted = await dialog("comparison", state.comparison.old ? "Old and new, side by side" : "The first model", (close) => comparisonView(state, close));
+  if (wanted) await change("teach/switch", "Switched over.");
+}
+
+async function rollBack() {
+  const text = `${state.earlier_model} will identify again. Your pictures stay, and ${state.model.name} is kept.`;
+  if (await confirmed("Go back to the earlier model?", text, "Roll back")) await change("teach/roll-back", "Rolled back.");
+}
+
+function training() {
+  const { plan, training: report, comparison, switched } = state;
+  if (report.running) {
+    const stop = () => send("DELETE", "teach/training");
+    return [h("p.stage-name", `${report.stage}…`), h("progress", { value: report.share, "aria-label": "Training" }), h("p.soft", "Identifying goes on meanwhile."), h("button", { onclick: stop }, "Stop")];
+  }
+  const included = plan.species.filter((it) => it.included).length;
+  const waiting = plan.species.length - included;
+  const pending = comparison && !switched;
+  const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` ${waiting} more will join when ready.` : ""}`;
+  return [
+    report.error && h("p.callout.bad", { role: "alert" }, report.error),
+    h("p.soft", plan.ready ? summary : `Training needs two species that are ready; ${included ? "one is" : "none is"}.`),
+    pending && h("button.primary", { onclick: compare }, "See the new model"),
+    h(pending ? "button" : "button.primary", { onclick: train, disabled: !plan.ready }, icon("teach"), pending ? "Train again" : "Train"),
+  ];
+}
+
+function modelPanel() {
+  const { model, plan, earlier_model: earlier, switched } = state;
+  const lost = plan.forgotten.length;
+  return h(
+    "aside",
+    h("section.card", h("h2", "Training"), training()),
+    h(
+      "section.card.in-use",
+      h("h2", "Model in use"),
+      model ? h("p", h("b", model.name), h("span.soft", ` · ${count(model.species.length, "species", "species")}`)) : h("p.soft", "None yet."),
+      lost > 0 && h("p.callout", `It cannot be extended: the training pictures of ${lost === model.species.length ? "its" : `${lost} of its`} species are not here. A new model will know only the species on this page.`),
+      !lost && plan.missing_pictures > 0 && h("p.soft", `A new model will lack ${plan.missing_pictures} of the pictures that this one learnt from.`),
+      h(".pair", switched && h("button", { onclick: compare }, "Results"), earlier && h("button", { onclick: rollBack }, icon("undo"), "Roll back")),
+    ),
+  );
+}
+
+await refresh();

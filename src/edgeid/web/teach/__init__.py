@@ -1,0 +1,1 @@
+"""Teaching: the pictures, retraining on them, and switching between models."""

@@ -1,0 +1,180 @@
+"""The PHOTOS folder: a folder a species, and below it a folder a specimen. Nothing is deleted."""
+
+import hashlib
+import os
+import re
+import threading
+import time
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+
+from edgeid.errors import PhotosError
+from edgeid.imaging.files import is_stray, natural_key, walk_pictures
+from edgeid.model.archive import write_atomically
+from edgeid.model.names import plain
+from edgeid.plugin.source import stamp
+from edgeid.record import path_text
+from edgeid.training.photos import _SPLIT_NAMES, Photo, find_photos
+from edgeid.web.errors import RefusedError, bad_request, not_found
+from edgeid.web.pictures import suffix_of
+
+REMOVED = ".removed"  # hidden, so training passes over it
+LONGEST_NAME = 200  # bytes
+NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
+
+
+def checked_name(typed: str, what: str) -> str:
+    """Return a name that is one visible folder on any file system, or say why it cannot be."""
+    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    if not name or len(name.encode()) > LONGEST_NAME:
+        raise bad_request(f"The {what} needs a name, of at most {LONGEST_NAME} bytes.")
+    if found := NOT_IN_A_NAME.search(name):
+        raise bad_request(
+            f"The name of a {what} is also a folder's, so it cannot hold {found[0]!r}."
+        )
+    if is_stray(name) or (what == "species" and name.casefold() in _SPLIT_NAMES):
+        raise bad_request(f"Training would not take a folder called {name!r} for a {what}.")
+    return name
+
+
+def picture_id(path: Path) -> str:
+    """Return what pages call a picture, so that no request ever holds a path."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
+
+
+class Library:
+    """Every call looks at the folder afresh, since people also fill it by hand."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.RLock()
+        self._listed: dict[str, Path] = {}
+        self._hash = lru_cache(200_000)(_hash)
+
+    def species(self) -> list[str]:
+        """Return the names of the species' folders, empty ones too."""
+        return [_shown(it) for it in _folders(self.folder)]
+
+    def photos(self) -> list[Photo]:
+        """Return what `edgeid train` would find here."""
+        if not any(next(walk_pictures(it), None) for it in _folders(self.folder)):
+            return []
+        photos = find_photos(self.folder)
+        self._listed = {picture_id(it.path): it.path for it in photos}
+        return photos
+
+    def sha256(self, path: Path) -> str:
+        try:
+            return self._hash(path, stamp(path.stat()))
+        except OSError:
+            return "0" * 64
+
+    def find(self, wanted: str) -> Path:
+        if wanted not in self._listed:
+            self.photos()
+        if (path := self._listed.get(wanted)) and path.is_file():
+            return path
+        raise not_found("There is no such picture among the taught ones.")
+
+    def add_species(self, species: str) -> str:
+        with self._lock:
+            return _shown(_child(self.folder, species, "species"))
+
+    def add(self, species: str, specimen: str | None, data: bytes, stem: str = "") -> Path:
+        """Store a picture durably. Without a specimen's name, it starts a new specimen."""
+        mark = hashlib.sha256(data).hexdigest()[:12]
+        with self._lock:
+            specimen = specimen and checked_name(specimen, "specimen")
+            home = _child(self.folder, species, "species")
+            if twin := next(home.glob(f"*/*-{mark}.*"), None):
+                where = f"{_shown(home)}, {_shown(twin.parent)}"
+                raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
+            folder = _child(home, specimen or _next_specimen(home), "specimen")
+            path = folder / f"{stem or time.strftime('%Y%m%d-%H%M%S')}-{mark}{suffix_of(data)}"
+            write_atomically(path, data)
+            _sync(folder)
+            return path
+
+    def rename(self, species: str, typed: str) -> str:
+        with self._lock:
+            folder, name = self._existing(species), checked_name(typed, "species")
+            if _named(self.folder, name) not in (None, folder):
+                raise RefusedError(409, "name_taken", f"There is already a species {name!r}.")
+            folder.rename(self.folder / name)
+            return name
+
+    def remove_species(self, species: str) -> None:
+        with self._lock:
+            self.set_aside(self._existing(species))
+
+    def set_aside(self, path: Path) -> None:
+        """Move a picture or a species to where training does not look."""
+        with self._lock:
+            wanted = self.folder / REMOVED / path.relative_to(self.folder)
+            wanted.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(next(it for it in _free_names(wanted) if not os.path.lexists(it)))
+            if path.parent.parent.parent == self.folder and not any(path.parent.iterdir()):
+                path.parent.rmdir()
+
+    def _existing(self, species: str) -> Path:
+        if folder := _named(self.folder, species):
+            return folder
+        raise not_found(f"There is no species {species!r} among the taught ones.")
+
+
+def _folders(parent: Path) -> list[Path]:
+    try:
+        found = [it for it in parent.iterdir() if not is_stray(it.name) and it.is_dir()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise PhotosError(f"{parent} cannot be read: {error.strerror}.") from error
+    return sorted(found, key=lambda it: natural_key(it.name))
+
+
+def _shown(folder: Path) -> str:
+    return " ".join(unicodedata.normalize("NFC", path_text(folder.name)).split())
+
+
+def _named(parent: Path, name: str) -> Path | None:
+    alike = [it for it in _folders(parent) if plain(_shown(it)) == plain(name)]
+    return min(alike, key=lambda it: _shown(it) != name, default=None)
+
+
+def _child(parent: Path, name: str, what: str) -> Path:
+    """Return the folder of this name however it is spelt, and make it if there is none."""
+    if folder := _named(parent, name):
+        return folder
+    folder = parent / checked_name(name, what)
+    folder.mkdir(parents=True)
+    _sync(parent)
+    return folder
+
+
+def _next_specimen(home: Path) -> str:
+    names = [re.fullmatch(r"specimen ([0-9]{1,9})", plain(it.name)) for it in _folders(home)]
+    return f"specimen {max((int(it[1]) for it in names if it), default=0) + 1}"
+
+
+def _free_names(wanted: Path) -> Iterator[Path]:
+    yield wanted
+    for number in count(2):
+        yield wanted.with_stem(f"{wanted.stem} ({number})")
+
+
+def _hash(path: Path, _stamp: str) -> str:
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _sync(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,68 @@
+"""What visitors read: the kiosk's text, and each species' common name and note."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from edgeid.daemon.errors import ConfigError
+from edgeid.errors import suggest
+from edgeid.model.names import plain
+from edgeid.model.typed_toml import read_toml
+from edgeid.plugin.table import TableError, read_table
+
+DEFAULT_TEXT = Path(__file__).parent / "static" / "text.toml"
+_NAME_COLUMNS = ("common name", "common", "vernacular name", "name")
+_NOTE_COLUMNS = ("note", "notes", "description", "about")
+
+
+class About(msgspec.Struct, frozen=True):
+    common_name: str = ""
+    note: str = ""
+
+
+def read_text(translation: Path | None) -> dict[str, str]:
+    """Return the kiosk's text. What a translation leaves out stays in English."""
+    text = read_toml(DEFAULT_TEXT, dict[str, str], ConfigError)
+    if translation is None:
+        return text
+    for key, line in read_toml(translation, dict[str, object], ConfigError).items():
+        if key not in text:
+            raise ConfigError(f"{translation}: unknown key {key!r}. {suggest(key, text)}")
+        if not isinstance(line, str):
+            raise ConfigError(f"{translation}: the value of {key} must be text in quotes.")
+        if unknown := _blanks(line) - _blanks(text[key]):
+            known = ", ".join(sorted(_blanks(text[key]))) or "nothing"
+            raise ConfigError(f"{translation}: {key} can fill in {known}, but not {min(unknown)}.")
+        text[key] = line
+    return text
+
+
+def _blanks(line: str) -> set[str]:
+    return set(re.findall(r"\{\w*\}", line))
+
+
+class Names:
+    """A row matches its species whatever the letter case, spacing or underscores."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._rows: dict[str, About] = {}
+        if path is None:
+            return
+        for row in read_table(path, ["species"], [*_NAME_COLUMNS, *_NOTE_COLUMNS]):
+            name, note = (
+                next((row[it] for it in columns if row[it]), "")
+                for columns in (_NAME_COLUMNS, _NOTE_COLUMNS)
+            )
+            if not row["species"]:
+                raise TableError(f"{path}, line {row.line} names no species; fill it in.")
+            about = About(name, note)
+            if self._rows.setdefault(plain(row["species"]), about) != about:
+                raise TableError(
+                    f"{path}, line {row.line} describes {row['species']!r} again; keep one row."
+                )
+        if self._rows and set(self._rows.values()) == {About()}:
+            raise TableError(f"{path} has nothing under 'common name' or 'note'; check its header.")
+
+    def about(self, species: str) -> About:
+        return self._rows.get(plain(species), About())
