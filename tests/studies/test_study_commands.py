@@ -35,7 +35,7 @@ NARROW = ("--scales", "1", "--systems", "slf1", "--repeats", "2")
 @pytest.fixture(autouse=True, scope="module")
 def _short_trials():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(estimate, "TRIAL_ROWS", 64)
+        patch.setattr(estimate, "TRIAL_ROWS", 128)
         yield
 
 
@@ -142,7 +142,7 @@ def test_variants_of_an_extractor_are_compared_in_tables(texture_photos, tmp_pat
     options = *extractors, "--classifier", "forest:trees=5", "--report", tmp_path / "page.html"
     text = run("study", "cascade", texture_photos, *NARROW, *options).stdout
     assert "Feature sets against lpq" in text
-    assert re.search(r"true +SLF 1 .* [+-]\d+\.\d \([+-].* to .*\) .* 2\.3\d", text)  # 113 / 49
+    assert re.search(r"true +SLF 1 .* [+-]\d+\.\d ± \d+\.\d .* 2\.3\d", text)  # 113 / 49
 
 
 def test_bad_pictures_and_copies_are_skipped(texture_photos, tmp_path):

@@ -98,7 +98,7 @@ def cascade(
     from edgeid.studies.cascade import CascadeStudy
     from edgeid.studies.cascade_report import cascade_report
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
-    from edgeid.studies.cascade_tables import all_tables, conclusion
+    from edgeid.studies.cascade_tables import KEY, all_tables, conclusion
     from edgeid.studies.cluster import workers
     from edgeid.studies.files import csv_text, recipe_text
     from edgeid.studies.wording import census_line
@@ -121,7 +121,9 @@ def cascade(
     if as_json:
         click.echo(msgspec.json.encode(results))
     else:
-        print_tables(f"{census_line(results.census)}.", all_tables(results), conclusion(results))
+        print_tables(
+            f"{census_line(results.census)}. {KEY}", all_tables(results), conclusion(results)
+        )
 
 
 def _given(option: str) -> bool:

@@ -25,7 +25,7 @@ Measure = Callable[[Row], tuple[float, float | None]]  # a mean and its deviatio
 def cascade_report(results: Results) -> str:
     sets = list(dict.fromkeys(row.features for row in results.systems))
     sections = [
-        Section("", [_tiles(results), tables.conclusion(results)]),
+        Section("", [_tiles(results), tables.conclusion(results), tables.KEY]),
         Section(
             "Accuracy against cost",
             [
@@ -44,9 +44,7 @@ def cascade_report(results: Results) -> str:
     if len(results.sweep) > len(results.systems):
         sweeps: list[Plot | Table] = [plot(partial(_sweep, results, name)) for name in sets]
         sections.append(Section("Scale", [*sweeps, tables.sweep_table(results)]))
-    saving: list[str | Table] = [
-        "The best S is chosen anew on each replication's validation pictures; the median and the "
-        "range are shown. An interval that holds 0 shows no difference.",
+    saving = [
         tables.headline_table(results),
         tables.costs_table(results),
     ]

@@ -8,8 +8,6 @@ from edgeid.studies.cascade_results import Comparison, Results, Row
 from edgeid.studies.design import BEST, EACH
 from edgeid.studies.wording import fraction, percent, points
 
-DIFFERENCE = ">Points (95% interval)"
-
 
 def method_name(method: str) -> str:
     return "AMLF" if method == "amlf" else f"SLF {method[-1]}"
@@ -17,9 +15,7 @@ def method_name(method: str) -> str:
 
 def scale_name(row: Row) -> str:
     if row.scale == BEST:
-        chosen = [own[0] for own in row.scales]
-        span = f", {min(chosen):g}-{max(chosen):g}" if len(set(chosen)) > 1 else ""
-        return f"best ({median_low(chosen):g}{span})"
+        return f"best {median_low(own[0] for own in row.scales):g}"
     return "its own for each head" if row.scale == EACH else f"{row.scale:g}"
 
 
@@ -28,7 +24,7 @@ def describe(row: Row) -> str:
 
 
 def systems_table(results: Results) -> Table:
-    columns = ["Features", "System", ">Top-1 %", ">Classifications", ">Classification cost"]
+    columns = ["Features", "System", ">Top-1 %", ">Calls", ">Class. cost"]
     rows = [
         [
             row.features,
@@ -41,7 +37,7 @@ def systems_table(results: Results) -> Table:
         for row in results.systems
     ]
     caption = f"The systems at S = {scale_name(results.systems[0])}; costs are for one picture"
-    return Table([*columns, ">Leave at level 1/2/3, %"], rows, caption)
+    return Table([*columns, ">Exits %"], rows, caption)
 
 
 def sweep_table(results: Results) -> Table:
@@ -65,7 +61,7 @@ def headline_table(results: Results) -> Table:
         for it in results.headline
     ]
     caption = f"Against {describe(results.headline[0].against)}"
-    return Table(["System", "S", *_COMPARED, ">Leave at 1/2/3, %"], rows, caption)
+    return Table(["System", "S", *_COMPARED, ">Exits %"], rows, caption)
 
 
 def costs_table(results: Results) -> Table:
@@ -76,8 +72,10 @@ def costs_table(results: Results) -> Table:
         whole = _cost(costs.global_ops, row.global_deviation)
         names = method_name(row.method), scale_name(row)
         rows.append([*names, *parts, whole, short_number(costs.real_ops), f"{costs.ms:.2f}"])
-    columns = ["System", "S", ">Features", ">Classification", ">Global", ">Really done", ">CPU ms"]
-    return Table(columns, rows, "Operations for one picture by the paper's equations, and as run")
+    columns = ["System", "S", ">Features", ">Class.", ">Global", ">Real", ">CPU ms"]
+    return Table(
+        columns, rows, "Operations for one picture: by the paper's equations, and really done"
+    )
 
 
 def extractors_table(results: Results) -> Table:
@@ -121,7 +119,12 @@ def conclusion(results: Results) -> str:
     )
 
 
-_COMPARED = (">Top-1 %", DIFFERENCE, ">Classification cost", ">Global cost")
+KEY = (
+    "Top-1 is a mean ± its deviation. A gain is in points, ± its 95% interval. Class. cost is "
+    "classifier calls x support vectors, or the like. Exits are at levels 1/2/3. The best S is "
+    "chosen on each replication's validation pictures, and its median is shown."
+)
+_COMPARED = (">Top-1 %", ">Gain ± 95%", ">Class. cost", ">Global")
 
 
 def _compared(it: Comparison) -> list[str]:
@@ -135,7 +138,7 @@ def _cost(mean: float, deviation: float | None) -> str:
 
 
 def _exits(row: Row) -> str:
-    return " / ".join(f"{100 * share:.0f}" for share in row.exits) if len(row.exits) > 1 else ""
+    return "/".join(f"{100 * share:.0f}" for share in row.exits) if len(row.exits) > 1 else ""
 
 
 def _change(row: Row, usual: Row) -> str:

@@ -12,7 +12,9 @@ from edgeid.model.recipe import ClassifierSpec
 from edgeid.plugin.classifier import Classifier, Settings
 from edgeid.training.heads import Labelling, Learner
 
-TRIAL_ROWS = 2400
+TRIAL_ROWS = 12_000
+TRIAL_SECONDS = 0.25  # trials double in size until one takes this long
+SEARCH_ROWS = 2000
 PROCESS_BYTES = 350e6  # Python and the libraries
 WORKER_BYTES = 100e6  # a decoded picture, or a classifier's working matrices
 
@@ -44,13 +46,14 @@ class Pace:
     rows: int
     seconds: float
     power: float
+    search_rows: int
     search_seconds: float
 
     def fitting(self, rows: float) -> float:
         return float(self.seconds * (rows / self.rows) ** self.power)
 
     def searching(self, rows: float) -> float:
-        return self.search_seconds * min(2 * rows / self.rows, 1)
+        return self.search_seconds * min(rows / self.search_rows, 1)
 
 
 def measure_pace(
@@ -58,11 +61,11 @@ def measure_pace(
 ) -> Pace:
     """Fit drawn rows of the real width, and as many a species as there will be."""
     random = np.random.default_rng(0)
-    each = min(max(rows // species, 4), TRIAL_ROWS // 4)
+    each = min(max(rows // species, 4), TRIAL_ROWS // 16)
     count = min(max(species, 4), TRIAL_ROWS // each)
     labels = np.arange(count).repeat(each)
     # Like real features, these overlap, and vary in few directions.
-    hidden = random.normal(size=(count, 12))[labels] + random.normal(size=(len(labels), 12))
+    hidden = random.normal(0, 0.7, (count, 12))[labels] + random.normal(size=(len(labels), 12))
     drawn = hidden @ random.normal(size=(12, width)) + random.normal(size=(len(labels), width))
     folds = np.where(np.arange(len(labels)) % 4, -1, 0)
     labelling = Labelling(labels, folds, np.ones(len(labels), bool))
@@ -73,9 +76,13 @@ def measure_pace(
         fitted = learner.fit(settings, slice(kept))
         return time.thread_time() - started, fitted.settings
 
-    fit(each + 4, None)  # imports the classifier's libraries
-    half = count // 2 * each
-    searching, settings = fit(half, None)
-    small, large = fit(half, settings)[0], fit(len(labels), settings)[0]
-    power = math.log((large + 1e-6) / (small + 1e-6), len(labels) / half)
-    return Pace(len(labels), large, min(max(power, 1), 2), max(searching - small, 0))
+    settings = fit(each + 4, None)[1]  # this also imports the classifier's libraries
+    sizes, seconds = [2 * each], [fit(2 * each, settings)[0]]
+    while len(sizes) < 2 or (sizes[-1] < len(labels) and seconds[-1] < TRIAL_SECONDS):
+        # No step is much less than a doubling, or noise would decide the power.
+        sizes.append(2 * sizes[-1] if 3 * sizes[-1] < len(labels) else len(labels))
+        seconds.append(fit(sizes[-1], settings)[0])
+    power = math.log((seconds[-1] + 1e-6) / (seconds[-2] + 1e-6), sizes[-1] / sizes[-2])
+    searched = min(sizes[-1], max(SEARCH_ROWS, sizes[0]))
+    searching = max(fit(searched, None)[0] - fit(searched, settings)[0], 0)
+    return Pace(sizes[-1], seconds[-1], min(max(power, 1), 2), searched, searching)

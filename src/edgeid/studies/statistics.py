@@ -46,7 +46,7 @@ def paired_difference(ours: Sequence[Flags], theirs: Sequence[Flags], pictures: 
     # Agreeing on a few pictures proves little, so allow for one more that differs.
     variance = max(variance, 1 / tested**2 / len(gains))
     mean, reach = float(means.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return Difference(mean, max(mean - reach, -1.0), min(mean + reach, 1.0))
+    return Difference(mean, mean - reach, mean + reach)
 
 
 def cheapest_of_the_best(

@@ -10,8 +10,7 @@ def percent(accuracy: Spread) -> str:
 
 
 def points(difference: Difference) -> str:
-    low, high = 100 * difference.low, 100 * difference.high
-    return f"{100 * difference.mean:+z.1f} ({low:+z.1f} to {high:+z.1f})"
+    return f"{100 * difference.mean:+z.1f} ± {100 * (difference.high - difference.mean):.1f}"
 
 
 def fraction(share: float) -> str:
