@@ -13,7 +13,7 @@ from edgeid.imaging.files import is_picture_name, natural_key, walk_pictures
 from edgeid.record import path_text
 from edgeid.training.photos_listed import listed_pictures
 
-_SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ def _by_folder(root: Path, paths: list[Path]) -> list[Photo]:
             f"{root} has pictures but no species folders; put each species in its own folder, "
             "give --label-pattern, or name a CSV of file and species."
         )
-    if splits := {photo.species for photo in photos if photo.species.casefold() in _SPLIT_NAMES}:
+    if splits := {photo.species for photo in photos if photo.species.casefold() in SPLIT_NAMES}:
         raise PhotosError(
             f"{root} holds parts of a set, not species; name one, such as {root / min(splits)}."
         )

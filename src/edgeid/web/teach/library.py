@@ -17,7 +17,7 @@ from edgeid.model.archive import write_atomically
 from edgeid.model.names import plain
 from edgeid.plugin.source import stamp
 from edgeid.record import path_text
-from edgeid.training.photos import _SPLIT_NAMES, Photo, find_photos
+from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
 from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.pictures import suffix_of
 
@@ -35,7 +35,7 @@ def checked_name(typed: str, what: str) -> str:
         raise bad_request(
             f"The name of a {what} is also a folder's, so it cannot hold {found[0]!r}."
         )
-    if is_stray(name) or (what == "species" and name.casefold() in _SPLIT_NAMES):
+    if is_stray(name) or (what == "species" and name.casefold() in SPLIT_NAMES):
         raise bad_request(f"Training would not take a folder called {name!r} for a {what}.")
     return name
 
