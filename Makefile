@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench soak model
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
@@ -16,6 +16,17 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These read the picture sets from EDGEID_DATA, and the peer's script from EDGEID_PEER.
+BENCHMARKS ?= headline unsure robustness training kernels leaves decode studies daemon cameras kiosk
+bench: $(VENV)/installed-dev
+	@set -e; for topic in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$topic; done
+
+soak: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.soak
+
+model: $(VENV)/installed
+	$(BIN)/python -m edgeid.bundled.build "$(EDGEID_DATA)"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from benchmarks import sets
+from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
 from edgeid.imaging.decode import open_picture
 from edgeid.model.features import Vectors
@@ -82,6 +82,21 @@ def stages(model: Model, pictures: list[bytes]) -> dict[str, float]:
     return spent
 
 
+def phone_photos(data: Path, script: Path) -> None:
+    heading("Test pictures enlarged to 12 megapixels, with sensor noise, at JPEG quality 90")
+    random = np.random.default_rng(0)
+    for name in ("bark", "pink"):
+        pictures, _ = sets.labelled(data / name / "test")
+        large = []
+        for pixels in map(sets.pixels_of, pictures[:: len(pictures) // 5]):
+            pixels = cv2.resize(pixels, (3024, 4032), interpolation=cv2.INTER_CUBIC)
+            noise = random.integers(0, 6, pixels.shape, np.uint8)
+            large.append(changes.saved(cv2.add(pixels, noise), 90))
+        both = sets.peer(script, data / name / "train"), sets.trained(data / name / "train", False)
+        peer_ms, ms = side_by_side([it.identify for it in both], large)
+        figure(f"{name}: time", ms / peer_ms, note=f"{ms:.1f} ms against the peer's {peer_ms:.1f}")
+
+
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--sets", nargs="+", default=sets.SETS)
@@ -121,6 +136,7 @@ def main() -> None:
             parts = stages(model, pictures)
             parts["hash, record and Python"] = ms - sum(parts.values())
             print("    ms: " + ", ".join(f"{stage} {it:.3f}" for stage, it in parts.items()))
+    phone_photos(args.data, args.peer)
     heading("Against the peer: geometric means")
     for kind, (most_time, most_errors, most_points) in TARGETS.items():
         plain, fair = map(sets.geometric_mean, zip(*errors[kind], strict=True))

@@ -1,7 +1,9 @@
 """The `edgeid` command. A subcommand's libraries are imported only when it runs."""
 
 import importlib
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -52,5 +54,8 @@ class Commands(click.Group):
 @click.version_option(package_name="edgeid")
 def main() -> None:
     """Name the wood or leaf species in pictures."""
+    # A name that the terminal cannot show is spelt out, and does not end the run.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     logging.getLogger("edgeid").setLevel(logging.INFO)

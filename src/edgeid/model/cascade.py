@@ -10,9 +10,10 @@ import numpy as np
 from edgeid.errors import PluginError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import Feature, Vectors
-from edgeid.model.fusion import TINY, fuse
+from edgeid.model.fusion import fuse
 from edgeid.model.manifest import LevelFit
 from edgeid.model.novelty import FAR, Prototypes, Signals
+from edgeid.model.ranking import rank
 from edgeid.model.recipe import Fusion
 from edgeid.runtime import Graph
 
@@ -42,18 +43,12 @@ class Step(NamedTuple):
         )
 
 
-def calibrate(probabilities: Floats, power: float) -> Floats:
-    raised: Floats = np.maximum(probabilities, TINY, dtype=np.float64) ** power
-    raised /= raised.sum(axis=-1, keepdims=True)
-    return raised
-
-
-def make_step(fit: LevelFit, probabilities: Floats, ranking: Ints, signals: Signals) -> Step:
-    best = int(ranking[0])
-    top = float(probabilities[best])
-    margin = top - float(probabilities[ranking[1]])
+def make_step(fit: LevelFit, probabilities: Floats, best: Ints, signals: Signals) -> Step:
+    species = best.item(0)
+    top = probabilities.item(species)
+    margin = top - probabilities.item(best.item(1))
     akin = fit.novelty.kinship(signals, top) >= fit.novelty.least_kinship
-    return Step(best, top, margin, fit.thresholds[best], fit.novelty.novelty(signals), akin)
+    return Step(species, top, margin, fit.thresholds[species], fit.novelty.novelty(signals), akin)
 
 
 def mean_row(rows: Floats) -> Floats:
@@ -82,30 +77,29 @@ class Level:
     operations: int
 
     def judge(self, vectors: Vectors) -> tuple[Step, Floats, Ints]:
-        """Return the step, the calibrated probabilities, and the species from best to worst."""
+        """Return the step, the calibrated probabilities, and the best five species."""
         head = self.heads[0]
         rows = vectors.joined(head.features, head.grid)
         opinions, embedding = head.run(rows)
         if len(self.heads) > 1:
             others = [it.run(vectors.joined(it.features, it.grid))[0] for it in self.heads[1:]]
             opinions = np.concatenate([opinions, *others])
-        probabilities = calibrate(fuse(opinions, self.fusion), self.fit.power)
-        ranking = np.argsort(-probabilities, kind="stable")
-        signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), ranking[0])
-        step = make_step(self.fit, probabilities, ranking, signals)
+        probabilities, best = rank(fuse(opinions, self.fusion), self.fit.power)
+        signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), best.item(0))
+        step = make_step(self.fit, probabilities, best, signals)
         if math.isnan(signals.residual + step.probability):
             raise PluginError("An extractor or a classifier gave a value that is not a number.")
-        return step, probabilities, ranking
+        return step, probabilities, best
 
 
 def run_cascade(
     levels: Sequence[Level], vectors: Vectors, least_probability: float
 ) -> tuple[list[Step], Floats, Ints]:
-    """Return a step for each level that ran, and the last one's probabilities and ranking."""
+    """Return a step for each level that ran, and the last one's probabilities and best five."""
     steps = []
     for level in levels:
-        step, probabilities, ranking = level.judge(vectors)
+        step, probabilities, best = level.judge(vectors)
         steps.append(step)
         if step.leaves(least_probability):
             break
-    return steps, probabilities, ranking
+    return steps, probabilities, best

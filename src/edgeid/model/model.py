@@ -24,7 +24,7 @@ from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
 from edgeid.model.probe import check_probe
-from edgeid.model.verdict import SHORTLIST, fuse_records, with_declaration, with_genus
+from edgeid.model.verdict import fuse_records, with_declaration, with_genus
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record, new_record, path_text
 
@@ -192,18 +192,20 @@ class Model:
             fault = "wrong_scale"
         vectors = Vectors(subject)
         levels = self.levels[:1] if fault else self.levels
-        steps, probabilities, ranking = run_cascade(levels, vectors, self._least_to_leave)
+        steps, probabilities, best = run_cascade(levels, vectors, self._least_to_leave)
         reason = fault or steps[-1].doubt(self.manifest.sure_above)
-        best = ranking[:SHORTLIST]
-        names = [self.species[place] for place in best.tolist()]
+        candidates = [
+            Candidate(self.species[at], round(probabilities.item(at) * 1e4) / 1e4)
+            for at in best.tolist()
+        ]
         operations = sum([level.operations for level in levels[: len(steps)]])
         record = new_record(
             self.name,
             "unsure" if reason else "identified",
-            species=None if reason else names[0],
+            species=None if reason else candidates[0].species,
             reason=reason,
             message=reason and ADVICE[reason],
-            candidates=tuple(map(Candidate, names, probabilities[best].round(4).tolist())),
+            candidates=tuple(candidates),
             level=len(steps),
             cost=Cost(vectors.operations, operations, _ms_since(started)),
             **place,
@@ -237,4 +239,4 @@ def _as_bytes(given: object) -> bytes:
 
 
 def _ms_since(started: float) -> float:
-    return round((time.thread_time() - started) * 1000, 3)
+    return round((time.thread_time() - started) * 1e6) / 1000

@@ -87,10 +87,13 @@ def _signals(
     squares[first : first + each] = np.inf
     lengths = math.sqrt((point * point).sum() * (centre * centre).sum())
     # One wild feature should not outweigh the rest, so each counts for 5 deviations at most.
-    steps = np.minimum(np.abs(features - prototypes[species, nearest - first]) * weights, 5)
+    steps, prototype = np.empty(len(features), np.float32), prototypes[species, nearest - first]
+    for at in range(len(steps)):
+        step = abs(features[at] - prototype[at]) * weights[at]
+        steps[at] = np.float32(25) if step > np.float32(5) else step * step
     return (
         0.5 * math.log(own / len(point) + 1e-9),
         0.5 * math.log(squares.min() / len(point) + 1e-9),
         (point * centre).sum() / (lengths + 1e-9),
-        0.5 * math.log((steps * steps).mean() + 1e-9),
+        0.5 * math.log(steps.mean() + 1e-9),
     )

@@ -10,9 +10,9 @@ from edgeid.errors import EdgeIdError
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.manifest import Manifest
 from edgeid.model.names import species_named
+from edgeid.model.ranking import SHORTLIST
 from edgeid.record import Candidate, Cost, Declaration, Record, new_record
 
-SHORTLIST = 5
 RULED_OUT = 0.02  # the probability below which a declared name is inconsistent
 FLOOR = 1e-3  # no single picture can rule a species out more firmly in a fused verdict
 

@@ -28,7 +28,9 @@ def conclusion(results: SetResults) -> str:
     count, enough = len(results.ranking), results.flattens_at
     if enough == count:
         return f"Accuracy does not flatten: no fewer features come within a standard error of all {count}."
-    return f"Accuracy flattens at {enough} of {count} features, within a standard error of its best."
+    return (
+        f"Accuracy flattens at {enough} of {count} features, within a standard error of its best."
+    )
 
 
 def agreement_tables(sets: Sequence[SetResults], both: Agreement) -> list[Table]:
@@ -81,7 +83,9 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
             blocks.append(Table(["Picture", "Cause"], [*skipped.items()], "Skipped"))
         sections.append(Section(results.name, blocks))
     if both:
-        shares = plot(partial(_shares, sets, both.features[:LISTED]), "By the sum of the shares.", (9.6, 4))
+        shares = plot(
+            partial(_shares, sets, both.features[:LISTED]), "By the sum of the shares.", (9.6, 4)
+        )
         joint: list[Plot | Table] = [shares, *agreement_tables(sets, both)]
         sections.append(Section("The two sets", joint))
     lead = " ".join(f"{it.name}: {census_line(it.census)}." for it in sets)
@@ -147,6 +151,8 @@ def _shares(sets: Sequence[SetResults], features: Sequence[Joint], axes: "Axes")
     axes.vlines(places, first, second, color="grey", linewidth=0.8)
     for results, shares in zip(sets, (first, second), strict=True):
         axes.plot(places, shares, "o", markersize=5, label=results.name)
-    axes.set_xticks(places, [it.name for it in features], rotation=60, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        places, [it.name for it in features], rotation=60, ha="right", rotation_mode="anchor"
+    )
     axes.set(ylabel="Share of importance, %", ylim=0, xlim=(-1, len(features)))
     axes.legend(loc="upper right")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
-from edgeid.model.cascade import calibrate
 from edgeid.model.novelty import NoveltyRule, Signals, log_odds
+from edgeid.model.ranking import calibrate
 from edgeid.training.levels import HeldOut
 
-POWERS = np.geomspace(0.05, 20, 80)
+POWERS = np.geomspace(0.1, 10, 41)
 LEAST_SURE = 0.7  # a species is never named below this, however easy training was
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
 STRANGERS_NAMED = 0.08

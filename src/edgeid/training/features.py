@@ -2,7 +2,6 @@
 
 import hashlib
 import statistics
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,8 +36,6 @@ class Sample(NamedTuple):
     measures: Measures
     sketch: Pixels  # a tiny grey copy, for finding duplicates
     operations: list[int]  # for each of the wanted; those that share work show it once
-    ms: list[float]  # CPU time for each, likewise
-    opening_ms: float  # CPU time to decode the file and find its subject
 
 
 @dataclass(frozen=True)
@@ -170,7 +167,6 @@ def _read(
     path: Path, framing: Framing, wanted: Wanted, variations: int, seed: int
 ) -> tuple[Sample, list[list[Floats]]]:
     data = read_file(path)
-    started = time.thread_time()
     sha256 = hashlib.sha256(data).hexdigest()
     picture = open_picture(data)
     subjects = framing.subjects(picture)
@@ -179,8 +175,7 @@ def _read(
     measures = subjects[0].measure()
     if framing.subject == "frame" and measures.contrast < 0.5:
         raise PictureError("blank", "The picture is blank.")
-    opening_ms = (time.thread_time() - started) * 1000
-    rows, operations, ms = _describe(subjects[0], wanted)
+    rows, operations = _describe(subjects[0], wanted)
     view = subjects[0].view(min(feature.spec.scale for feature, _ in wanted))
     sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
     copies = [rows]
@@ -188,16 +183,15 @@ def _read(
     random = np.random.default_rng([seed, int(sha256[:16], 16)])
     for _ in range(variations):
         copies += [_describe(it, wanted)[0] for it in vary(picture, framing, random)]
-    return Sample(sha256, measures, sketch, operations, ms, opening_ms), copies
+    return Sample(sha256, measures, sketch, operations), copies
 
 
-def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int], list[float]]:
+def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]]:
     vectors = Vectors(subject)
-    blocks, operations, ms = [], [], []
+    blocks, operations = [], []
     for feature, grid in wanted:
-        before, started = vectors.operations, time.thread_time()
+        before = vectors.operations
         rows = vectors.of(feature, grid)
-        ms.append((time.thread_time() - started) * 1000)
         operations.append(vectors.operations - before)
         shape = (grid * grid, len(feature.extractor.names))
         if getattr(rows, "shape", None) != shape or not np.isfinite(rows).all():
@@ -205,4 +199,4 @@ def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]
                 f"The extractor {feature.spec.name!r} must give finite numbers shaped {shape}."
             )
         blocks.append(rows)
-    return blocks, operations, ms
+    return blocks, operations

@@ -7,9 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeid.imaging.arrays import Floats, Ints
-from edgeid.model.cascade import Step, calibrate, make_step
+from edgeid.model.cascade import Step, make_step
 from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
 from edgeid.model.novelty import Signals
+from edgeid.model.ranking import calibrate, rank
 from edgeid.model.recipe import Recipe
 from edgeid.training.abstain import fit_novelty, fit_power, fit_sure_above
 from edgeid.training.levels import HeldOut, TrainedLevel
@@ -82,10 +83,8 @@ def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:
 
 def _steps(fit: LevelFit, held_out: HeldOut) -> list[Step]:
     return [
-        make_step(fit, row, np.argsort(-row, kind="stable"), Signals(*signals))
-        for row, signals in zip(
-            calibrate(held_out.probabilities, fit.power), held_out.signals, strict=True
-        )
+        make_step(fit, *rank(row, fit.power), Signals(*signals))
+        for row, signals in zip(held_out.probabilities, held_out.signals.tolist(), strict=True)
     ]
 
 

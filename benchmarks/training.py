@@ -1,0 +1,49 @@
+"""The time, memory and model size of `edgeid train`, and how they grow."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import changes, sets
+from benchmarks.figures import figure, heading, options
+from benchmarks.processes import run_edgeid
+from edgeid.training.photos import find_photos
+from edgeid.training.variations import expose
+
+
+def write_tenfold(source: Path, target: Path) -> None:
+    """Write ten different copies of each picture."""
+    random = np.random.default_rng(0)
+    for photo in find_photos(source):
+        pixels = sets.pixels_of(photo.path.read_bytes())
+        (target / photo.species).mkdir(exist_ok=True, parents=True)
+        for copy in range(10):
+            moved = np.rot90(changes.zoomed(pixels, random.uniform(1, 1.1)), copy)
+            data = changes.saved(expose(moved.copy(), random.uniform(0.9, 1.1)), 98)
+            (target / photo.species / f"{photo.path.stem}-{copy}.jpg").write_bytes(data)
+
+
+def main() -> None:
+    args = options(__doc__).parse_args()
+    sets.require(data=args.data)
+    heading("Training with the default recipes, on every core")
+    wood = args.data / "wood" / "train"
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch, "model.edgeid")
+        run_edgeid("train", wood, "-o", model)  # so that the kernels are compiled
+        once = run_edgeid("train", wood, "-o", model)
+        once.show("wood", seconds=20, gigabytes=2)
+        write_tenfold(wood, Path(scratch, "tenfold"))
+        tenfold = run_edgeid("train", Path(scratch, "tenfold"), "-o", model)
+        growth = tenfold.seconds / once.seconds
+        note = f"{tenfold.seconds:.0f} s"
+        figure("ten times the pictures: growth in time", growth, "x", at_most=12, note=note)
+        figure("ten times the pictures: peak memory", tenfold.gigabytes, " GB", at_most=2)
+        run = run_edgeid("train", args.data / "silhouettes" / "train", "-o", model)
+        size, note = model.stat().st_size / 1e6, f"trained in {run.seconds:.0f} s"
+        figure("a hundred species: model size", size, " MB", at_most=10, note=note)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+import os
+import socket
+import subprocess
+import sys
+import zipfile
+
+import drawn
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import edgeid
+from edgeid.errors import PluginError
+from edgeid.extractors.cnn import Cnn
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+
+def write_network(path, shape=(1, 3, "h", "w")):
+    filters = np.random.default_rng(0).normal(size=(16, 3, 5, 5)).astype(np.float32)
+    graph = helper.make_graph(
+        [helper.make_node("Conv", ["x", "w"], ["c"]), helper.make_node("Relu", ["c"], ["y"])],
+        "tiny",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(filters, "w")],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin")
+    return str(path)
+
+
+def test_a_local_network_travels_inside_the_model(texture_photos, tmp_path):
+    train(find_photos(texture_photos), deep=write_network(tmp_path / "net.onnx")).save(
+        tmp_path / "m"
+    )
+    (tmp_path / "net.onnx").unlink()
+    (tmp_path / "weights.bin").unlink()
+    model = edgeid.load(tmp_path / "m")
+    network = model.levels[-1].heads[0].features[-1].extractor
+    assert len(network.names) == 16
+    assert network.operations(None) == 156 * 156 * 16 * 3 * 5 * 5
+    assert model.identify(drawn.texture(2, 90)).candidates[0].species == drawn.SPECIES[2]
+
+
+def test_a_file_that_is_no_network_is_refused(tmp_path):
+    (tmp_path / "net.onnx").write_text("not a graph")
+    with pytest.raises(PluginError, match="not a whole ONNX file"):
+        Cnn(str(tmp_path / "net.onnx"))
+    with pytest.raises(PluginError, match="No such file"):
+        Cnn(str(tmp_path / "other.onnx"))
+
+
+def test_a_failed_download_says_what_to_do(texture_photos, tmp_path):
+    with socket.socket() as closed:  # bound but not listening, so it refuses
+        closed.bind(("127.0.0.1", 0))
+        hub = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HOME": str(tmp_path),
+        }
+        command = [
+            sys.executable,
+            "-m",
+            "edgeid",
+            "train",
+            texture_photos,
+            "--deep",
+            "-o",
+            tmp_path / "m",
+        ]
+        done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "give an ONNX file with --network" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.usefixtures("data")  # it downloads, which a plain run of the tests must not
+def test_the_default_network_is_fetched_and_kept_with_its_notice(texture_photos, tmp_path):
+    train(find_photos(texture_photos), deep=True).save(tmp_path / "m")
+    with zipfile.ZipFile(tmp_path / "m") as model:
+        (notice,) = (model.read(it) for it in model.namelist() if it.endswith("NOTICE.txt"))
+    assert b"apache-2.0" in notice
+    assert len(edgeid.load(tmp_path / "m").levels) == 3

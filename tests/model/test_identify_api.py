@@ -1,0 +1,193 @@
+import hashlib
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import drawn
+import drawn_leaves
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import edgeid
+from edgeid.extractors.covariance import Covariance
+from edgeid.model.ranking import rank
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+
+@pytest.fixture(scope="module")
+def model(texture_model):
+    return edgeid.load(texture_model)
+
+
+@pytest.fixture(scope="module")
+def leaf_model(tmp_path_factory):
+    return train(find_photos(drawn_leaves.write_photos(tmp_path_factory.mktemp("leaves")))).model
+
+
+def named(model, kind, change=lambda it: it):
+    return [model.identify(change(drawn.texture(kind, seed))) for seed in range(100, 110)]
+
+
+def test_a_record_has_the_promised_fields(model, texture_photos):
+    path = texture_photos / "Tectona grandis" / "003.jpg"
+    record = json.loads(model.identify(path).to_json())
+    assert list(record) == [
+        *("schema", "id", "time", "path", "sha256", "model", "status", "species"),
+        *("reason", "message", "candidates", "level", "cost"),
+    ]
+    assert (record["status"], record["species"], record["reason"]) == (
+        "identified",
+        "Tectona grandis",
+        None,
+    )
+    assert record["sha256"] == hashlib.sha256(path.read_bytes()).hexdigest()
+    assert re.fullmatch(r"wood@[0-9a-f]{6}", record["model"])
+    assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", record["time"])
+    assert model.trained_on(record["sha256"])
+    assert not model.trained_on("0" * 64)
+
+
+def test_path_bytes_and_arrays_agree(model, tmp_path):
+    pixels = drawn.texture(1, 50)
+    (tmp_path / "a.png").write_bytes(data := drawn.encoded(pixels, "PNG"))
+    strided = np.asfortranarray(pixels)
+    strided.flags.writeable = False
+    ways = [tmp_path / "a.png", str(tmp_path / "a.png"), data, bytearray(data), pixels, strided]
+    assert len({model.identify(way).candidates for way in ways}) == 1
+
+
+def test_threads_share_a_model(model):
+    pictures = [drawn.texture(seed % 4, seed) for seed in range(40)]
+    with ThreadPoolExecutor(4) as pool:
+        together = [it.candidates for it in pool.map(model.identify, pictures)]
+    assert together == [model.identify(it).candidates for it in pictures]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda it: it,
+        np.rot90,
+        np.fliplr,
+        lambda it: cv2.convertScaleAbs(it, alpha=0.8),
+        lambda it: cv2.resize(it, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC),
+        lambda it: drawn.encoded(it, quality=70),
+    ],
+)
+def test_new_pictures_of_a_known_species_are_found(model, change):
+    for kind, species in enumerate(drawn.SPECIES):
+        records = named(model, kind, change)
+        assert {it.candidates[0].species for it in records} == {species}
+        assert {it.species for it in records} <= {species, None}
+
+
+def test_most_known_pictures_are_named_and_unknown_species_are_not(model):
+    assert sum(bool(it.species) for kind in range(4) for it in named(model, kind)) >= 30
+    strangers = [it for kind in range(10, 16) for it in named(model, kind)]
+    assert sum(bool(it.species) for it in strangers) <= 3
+    assert {it.reason for it in strangers} >= {"unfamiliar"}
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda it: cv2.GaussianBlur(it, (0, 0), 3), "blurred"),
+        (lambda it: it // 4, "too_dark"),
+        (lambda it: cv2.convertScaleAbs(it, alpha=1, beta=130), "too_bright"),
+        (lambda it: it[:30, :30], "too_small"),
+    ],
+)
+def test_a_poor_picture_leaves_at_once_with_advice(model, change, reason):
+    record = model.identify(change(drawn.texture(0, 100)))
+    assert (record.status, record.reason, record.level) == ("unsure", reason, 1)
+    assert record.message
+    assert len(record.candidates) == 4
+
+
+def test_a_blank_picture_has_no_subject(model, leaf_model):
+    for one in (model, leaf_model):
+        record = one.identify(np.full((200, 200, 3), 200, np.uint8))
+        assert (record.status, record.candidates, record.level) == ("no_subject", (), None)
+
+
+def test_leaf_checks(leaf_model):
+    first, second = list(drawn_leaves.SPECIES)[:2]
+    assert leaf_model.manifest.recipe_name == "leaf"
+    assert leaf_model.identify(drawn_leaves.photo(first, 50)).candidates[0].species == first
+    whole = drawn_leaves.photo(first, 50, degrees=0)
+    assert leaf_model.identify(whole[:, :185]).reason == "cut_off"
+    pair = np.hstack([whole, drawn_leaves.photo(second, 50, degrees=0)])
+    assert leaf_model.identify(pair).reason == "several_leaves"
+    each = sorted(
+        (it.record for it in leaf_model.examine_all(pair, each_leaf=True)), key=lambda it: it.box
+    )
+    assert [it.candidates[0].species for it in each] == [first, second]
+    right = leaf_model.examine(pair, region=(0.5, 0, 0.5, 1))
+    assert right.record.candidates[0].species == second
+    assert right.outline[:, 0].min() > whole.shape[1]
+
+
+@given(st.integers(1, 70), st.integers(1, 700), st.sampled_from([(), (1,), (3,)]), st.booleans())
+def test_any_array_gives_a_record_and_no_name(model, leaf_model, height, width, depth, turned):
+    pixels = np.random.default_rng(0).integers(0, 256, (height, width, *depth), np.uint8)
+    for one in (model, leaf_model):
+        assert one.identify(np.rot90(pixels, turned)).status in ("unsure", "no_subject")
+
+
+@pytest.mark.parametrize(
+    "array", [np.zeros((9, 9)), np.zeros((9, 9, 4), "u1"), np.zeros((0, 9), "u1")]
+)
+def test_a_wrong_array_is_an_error_record(model, array):
+    assert model.identify(array).reason == "bad_array"
+
+
+@pytest.mark.parametrize(
+    "describe",
+    [
+        lambda *_: 1 / 0,
+        lambda *_: np.full((1, 378), np.nan),
+        lambda *_: np.ones((1, 3)),
+        lambda *_: None,
+    ],
+)
+def test_a_failing_plugin_is_an_error_record(model, monkeypatch, describe):
+    monkeypatch.setattr(Covariance, "describe", describe)
+    record = model.identify(drawn.texture(0, 0))
+    assert (record.status, record.reason) == ("error", "plugin_failed")
+
+
+def test_only_the_levels_that_ran_are_charged(model):
+    blends = (
+        cv2.addWeighted(drawn.texture(0, 9), share, drawn.texture(1, 9), 1 - share, 0)
+        for share in np.linspace(0, 1, 40)
+    )
+    costs = {it.level: it.cost for it in map(model.identify, blends)}
+    assert costs[1].feature_ops == 130 * 128 * 128
+    assert costs[2].feature_ops == costs[1].feature_ops + 9 * (2 * 128 * 128 + 64 * 64)
+    assert costs[2].classifier_ops > costs[1].classifier_ops > 0
+
+
+def test_a_stated_scale_is_corrected_for_or_named(tmp_path):
+    model = train(find_photos(drawn.write_textures(tmp_path, dpi=(1200, 1200))), "texture").model
+    wide = drawn.texture(2, 70, (384, 384))
+    assert model.identify(wide).species is None
+    assert (
+        model.identify(drawn.encoded(wide, dpi=(1200, 1200))).candidates[0].species
+        == drawn.SPECIES[2]
+    )
+    assert (
+        model.identify(wide, dpi=1200).candidates
+        == model.identify(wide[128:256, 128:256]).candidates
+    )
+    assert model.identify(wide, dpi=9600).reason == "wrong_scale"
+
+
+@given(st.lists(st.floats(0, 1, width=32), min_size=2, max_size=12), st.floats(0.1, 10))
+def test_ranking_is_a_sort(values, power):
+    calibrated, best = rank(np.array(values, np.float32), power)
+    assert calibrated.sum() == pytest.approx(1)
+    assert best.tolist() == np.argsort(-calibrated, kind="stable")[:5].tolist()

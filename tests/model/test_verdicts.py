@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+
+import edgeid
+from edgeid.model.fusion import fuse, margins
+from edgeid.model.names import find_genera, species_named
+from edgeid.model.verdict import with_declaration, with_genus
+from edgeid.record import Candidate, Cost, new_record
+
+NIGRA, FUSCA, TEAK, OAK = "Dalbergia nigra", "Dalbergia fusca", "Tectona grandis", "Quercus robur"
+
+
+@pytest.fixture(scope="module")
+def model(texture_model):
+    return edgeid.load(texture_model)
+
+
+def said(*pairs, reason=None):
+    return new_record(
+        "m",
+        "unsure" if reason else "identified",
+        species=None if reason else pairs[0][0],
+        reason=reason,
+        candidates=tuple(Candidate(*pair) for pair in pairs),
+        level=1,
+        cost=Cost(10, 1, 0.5),
+    )
+
+
+SURE = said((NIGRA, 0.995), (FUSCA, 0.004), (TEAK, 0.001))
+SURE_TEAK = said((TEAK, 0.999), (OAK, 0.001))
+ROSEWOODS = said((NIGRA, 0.6), (FUSCA, 0.399), (TEAK, 0.001), reason="close_call")
+TORN = said((NIGRA, 0.6), (TEAK, 0.4), reason="close_call")
+STRANGE = said((NIGRA, 1.0), (TEAK, 0.0), reason="unfamiliar")
+BLURRED = said((OAK, 1.0), (TEAK, 0.0), reason="blurred")
+BROKEN = new_record("m", "error", reason="damaged", message="Damaged.")
+
+
+@pytest.mark.parametrize(
+    ("names", "genera"),
+    [
+        (
+            [NIGRA, "Intsia spp", "Quercus x turneri", "tilia_cordata"],
+            ["Dalbergia", "Intsia", "Quercus", "Tilia"],
+        ),
+        (["Acer campestre L.", "Acer rubrum", "Oak"], ["Acer", "Acer"]),
+        (
+            ["Red oak", "Red maple", "Silver birch", "Silver maple", "White poplar", "White cedar"],
+            [],
+        ),
+        (["Chinese fir", "Chinese catalpa", "Japanese cherry"], []),
+        (["Cedro rosa", "Cedro blanco", "Madera roja"], []),
+        (["Sample 1", "Sample 2", "柚木"], []),
+    ],
+)
+def test_only_binomials_have_a_genus(names, genera):
+    assert list(find_genera(names).values()) == genera
+
+
+@pytest.mark.parametrize(
+    ("typed", "covered"),
+    [
+        (" dalbergia  NIGRA", {NIGRA}),
+        ("Tectona grandis L.f.", {TEAK}),
+        ("Dalbergia", {NIGRA, FUSCA}),
+        ("Dalbergia spp.", {NIGRA, FUSCA}),
+        ("Dalbergia retusa", set()),
+        ("Dalbergia nigra var. alba", set()),
+        ("Teak", set()),
+    ],
+)
+def test_typed_names(typed, covered):
+    species = [NIGRA, FUSCA, TEAK]
+    assert species_named(typed, species, find_genera(species)) == covered
+
+
+def test_a_close_call_within_a_genus_names_it(model):
+    assert with_genus(ROSEWOODS, model.manifest).genus == "Dalbergia"
+    assert with_genus(TORN, model.manifest).genus is None
+
+
+@pytest.mark.parametrize(
+    ("record", "declared", "answer"),
+    [
+        (SURE, NIGRA, "consistent"),
+        (SURE, "Dalbergia", "consistent"),
+        (SURE, TEAK, "inconsistent"),
+        (SURE, "Swietenia macrophylla", "cannot_tell"),
+        (ROSEWOODS, NIGRA, "cannot_tell"),
+        (ROSEWOODS, "Dalbergia", "consistent"),
+        (ROSEWOODS, TEAK, "inconsistent"),
+        (TORN, OAK, "cannot_tell"),
+        (STRANGE, NIGRA, "cannot_tell"),
+        (STRANGE, TEAK, "cannot_tell"),
+        (BROKEN, NIGRA, "cannot_tell"),
+    ],
+)
+def test_declarations(model, record, declared, answer):
+    if record.reason == "close_call":
+        record = with_genus(record, model.manifest)
+    assert with_declaration(record, declared, model.manifest).declaration == answer
+
+
+@pytest.mark.parametrize(
+    ("records", "species", "reason"),
+    [
+        ([SURE, SURE, ROSEWOODS], NIGRA, None),
+        ([SURE, BLURRED, BLURRED, BROKEN], NIGRA, None),
+        ([SURE, SURE, SURE_TEAK], None, "disagreement"),
+        ([SURE] * 9 + [SURE_TEAK], NIGRA, None),
+        ([ROSEWOODS] * 20, None, "close_call"),
+        ([SURE, STRANGE, STRANGE], None, "unfamiliar"),
+        ([BROKEN, BLURRED], None, "blurred"),
+        ([BROKEN], None, "damaged"),
+    ],
+)
+def test_one_verdict_for_a_specimen(model, records, species, reason):
+    fused = model.fuse(records)
+    assert (fused.species, fused.reason) == (species, reason)
+    assert fused.fused_from == tuple(it.id for it in records)
+    assert fused.cost.feature_ops == sum(it.cost.feature_ops for it in records)
+
+
+def test_fusing_one_record_keeps_its_probabilities(model):
+    fused = model.fuse([ROSEWOODS])
+    assert [it.probability for it in fused.candidates] == pytest.approx(
+        [0.6, 0.399, 0.001], abs=2e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [("sum", [0.5, 0.5]), ("max", [0.9 / 1.6, 0.7 / 1.6]), ("vote", [1.25 / 3.5, 2.25 / 3.5])],
+)
+def test_fusion_rules(rule, expected):
+    assert fuse(np.array([[0.9, 0.1], [0.3, 0.7], [0.3, 0.7]]), rule) == pytest.approx(expected)
+
+
+def test_product_and_margin():
+    fused = fuse(np.array([[0.8, 0.2], [0.5, 0.5]]), "product")
+    assert fused == pytest.approx([2 / 3, 1 / 3])
+    assert margins(np.array([0.1, 0.6, 0.3])) == pytest.approx(0.3)

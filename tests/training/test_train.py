@@ -1,0 +1,216 @@
+import shutil
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+
+import drawn
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+import edgeid
+from edgeid.classifiers.linear import Linear
+from edgeid.cli.main import main
+from edgeid.errors import ModelError
+from edgeid.model.recipe import built_in_names, load_recipe
+from edgeid.plugin import hookimpl
+from edgeid.plugin.registry import Registry
+from edgeid.training.abstain import fit_power, fit_sure_above
+from edgeid.training.folds import assign_folds
+from edgeid.training.photos import Photo, find_photos
+from edgeid.training.planning import resolve
+from edgeid.training.thresholds import NEVER, choose_thresholds, exit_levels
+from edgeid.training.train import train
+
+QUICK = """
+[[levels]]
+[[levels.heads]]
+classifiers = [{ name = "linear" }]
+extractors = [{ name = "clbp" }, { name = "colour", scale = 0.25 }]
+"""
+
+
+@pytest.fixture
+def quick(tmp_path):
+    (tmp_path / "quick.toml").write_text(QUICK)
+    return tmp_path / "quick.toml"
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, ["train", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_the_same_pictures_and_seed_give_the_same_file(texture_photos, texture_model, tmp_path):
+    moved = shutil.copytree(texture_photos, tmp_path / "elsewhere")
+    command = ["train", moved, "-o", tmp_path / "m.edgeid", "--thumbnails"]
+    done = subprocess.run(
+        [sys.executable, "-m", "edgeid", *command], capture_output=True, text=True, check=True
+    )
+    assert "Recipe: texture, as the pictures show a surface" in done.stdout
+    assert "Leave here" in done.stdout
+    assert (tmp_path / "m.edgeid").read_bytes() == texture_model.read_bytes()
+
+
+def test_messy_pictures_are_listed_and_training_goes_on(tmp_path, quick):
+    names = [unicodedata.normalize("NFD", "Ipê roxo"), "柚木", "[bold]Oak"]
+    photos = drawn.write_textures(tmp_path / "photos", names, 12)
+    first, second, third = (photos / name for name in names)
+    (first / "broken.JPG").write_bytes(b"\xff\xd8 not really")
+    (first / "._000.jpg").write_bytes(b"stray")
+    (first / "blank.png").write_bytes(drawn.encoded(np.zeros((128, 128), np.uint8), "PNG"))
+    shutil.copy(first / "000.jpg", first / "copy.jpg")
+    shutil.copy(second / "001.jpg", third / "twice.jpg")
+    (first / "again.jpg").write_bytes(drawn.encoded(drawn.texture(0, 5), quality=80))
+    (first / "misfiled.jpg").write_bytes(drawn.encoded(drawn.texture(1, 77)))
+    result = run(photos, "-o", tmp_path / "m.edgeid", "--recipe", quick)
+    assert result.exit_code == 0
+    skipped = {
+        Path(line.split(": ")[0]).name for line in result.stderr.splitlines() if "Skipped" in line
+    }
+    assert skipped == {"broken.JPG", "blank.png", "copy.jpg", "001.jpg", "twice.jpg"}
+    twins, _, labels = result.stdout.partition("Check these labels")
+    assert "again.jpg" in twins
+    assert "misfiled.jpg" in labels
+    model = edgeid.load(tmp_path / "m.edgeid")
+    assert set(model.species) == {"Ipê roxo", "柚木", "[bold]Oak"}
+    assert model.reference("柚木") is None
+
+
+@pytest.mark.parametrize(
+    ("species", "count", "message"),
+    [(["Oak"], 5, "only 'Oak' has pictures"), (["Oak", "Ash"], 2, "'Ash' has 2")],
+)
+def test_too_little_is_refused(tmp_path, species, count, message):
+    result = run(drawn.write_textures(tmp_path / "p", species, count), "-o", tmp_path / "m.edgeid")
+    assert (result.exit_code, message in result.stderr) == (1, True)
+    assert not (tmp_path / "m.edgeid").exists()
+
+
+def test_a_species_that_cannot_be_read_is_not_dropped_silently(tmp_path, quick):
+    photos = drawn.write_textures(tmp_path / "p", count=3)
+    for path in (photos / "Quercus robur").iterdir():
+        path.write_bytes(b"")
+    assert "'Quercus robur' has 0" in run(photos, "-o", tmp_path / "m", "--recipe", quick).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "scale =",
+            "scael =",
+            "unknown key 'scael' in levels[1].heads[1].extractors[2]. Did you mean 'scale'?",
+        ),
+        ("0.25", "4", "wrong value in levels[1].heads[1].extractors[2].scale"),
+        ('"clbp"', '"clpb"', "No extractor named 'clpb'"),
+        ('"linear"', '"linear", options = { centers = [1] }', "Did you mean 'centres'?"),
+        ('"linear"', '"linear", options = { centres = [0] }', "must be 1 or more"),
+        ('"clbp"', '"clbp", options = { radius = "big" }', "cannot use its option 'radius'"),
+        ('"colour"', '"colour", features = ["HueAverage"]', "no feature 'HueAverage'"),
+        ('"clbp"', '"leaf-shape"', 'needs subject = "leaf"'),
+        ("classifiers", "# classifiers", "'classifiers' is missing"),
+        ("[[levels]]", "[[levels]", "not valid TOML"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_named(texture_photos, tmp_path, quick, old, new, message):
+    quick.write_text(QUICK.replace(old, new))
+    result = run(texture_photos, "-o", tmp_path / "m.edgeid", "--recipe", quick)
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_built_in_recipes_resolve(name):
+    assert resolve(load_recipe(name.upper()), Registry()).levels
+
+
+@pytest.mark.parametrize("recipe", ["texture", "amlf"])
+def test_two_species_of_three_pictures_are_enough(tmp_path, recipe):
+    trained = train(find_photos(drawn.write_textures(tmp_path, ["A", "B"], 3)), recipe)
+    assert not trained.report.supported
+    assert [it.species for it in trained.report.thin] != []
+    firsts = [trained.model.identify(drawn.texture(kind, 40)).candidates[0] for kind in (0, 1)]
+    assert [it.species for it in firsts] == ["A", "B"]
+
+
+def test_a_rare_species_is_found_beside_common_ones(tmp_path):
+    drawn.write_textures(tmp_path, drawn.SPECIES, 3)
+    drawn.write_textures(tmp_path, drawn.SPECIES[:3], 50)
+    model = train(find_photos(tmp_path), "texture").model
+    found = {model.identify(drawn.texture(3, seed)).candidates[0].species for seed in range(60, 70)}
+    assert found == {drawn.SPECIES[3]}
+
+
+def test_a_graph_that_differs_from_its_classifier_is_not_saved(texture_photos, quick):
+    class Inverted(Linear):
+        def fit(self, features, labels, *others):
+            fitted = super().fit(features, labels, *others)
+            fitted.export = super().fit(features, labels.max() - labels, *others).export
+            return fitted
+
+    class Plugin:
+        @hookimpl
+        def edgeid_classifiers(self):
+            return {"inverted": Inverted}
+
+    quick.write_text(QUICK.replace("linear", "inverted"))
+    with pytest.raises(ModelError, match="'inverted' exports does not give the probabilities"):
+        train(find_photos(texture_photos), quick, registry=Registry(Plugin()))
+
+
+@given(
+    st.lists(st.lists(st.integers(0, 7), min_size=3, max_size=30), min_size=2, max_size=5),
+    st.integers(0, 9),
+)
+def test_folds_keep_specimens_together_and_every_species_in_training(specimens, seed):
+    photos = [Photo(Path(), f"s{at}", str(it)) for at, own in enumerate(specimens) for it in own]
+    folds = assign_folds(photos, seed)
+    for at, own in enumerate(specimens):
+        pairs = {
+            (it.specimen, fold)
+            for it, fold in zip(photos, folds, strict=True)
+            if it.species == f"s{at}"
+        }
+        assert len({fold for _, fold in pairs}) > 1
+        assert len(set(own)) == 1 or len(pairs) == len(set(own))
+
+
+def test_without_specimens_folds_are_runs_of_neighbours():
+    folds = assign_folds([Photo(Path(), "a")] * 20, 0)
+    assert np.flatnonzero(np.diff(folds)).tolist() == [3, 7, 11, 15]
+
+
+def two_levels(leads, right):
+    first = np.where(right, 0.5 + np.array(leads) / 2, 0.5 - np.array(leads) / 2)
+    return np.array([np.c_[first, 1 - first], [[1, 0]] * len(leads)]), np.zeros(len(leads), int)
+
+
+def test_thresholds_send_on_just_the_doubtful_pictures():
+    probabilities, labels = two_levels([0.9, 0.8, 0.6, 0.3, 0.2], [1, 1, 1, 0, 1])
+    thresholds = choose_thresholds(probabilities, labels, [1, 10])
+    assert exit_levels(probabilities, thresholds).tolist() == [0, 0, 0, 1, 1]
+    never = choose_thresholds(*two_levels([0.9, 0.8], [0, 1]), [1, 10])
+    assert never[0, 0] == NEVER
+
+
+def test_calibration_undoes_overconfidence():
+    random = np.random.default_rng(0)
+    true = random.dirichlet([0.5] * 4, 3000)
+    labels = np.array([random.choice(4, p=row) for row in true])
+    assert fit_power(true**3, labels) == pytest.approx(1 / 3, rel=0.15)
+
+
+def test_the_abstain_rule_reaches_its_precision_on_new_answers():
+    random = np.random.default_rng(0)
+    seen, new = random.beta(4, 0.5, (2, 3000))
+    for precision in (0.9, 0.97, 0.99):
+        least, supported = fit_sure_above(seen, random.random(3000) < seen, precision)
+        assert supported
+        assert new[new >= least].mean() >= precision
+    least, supported = fit_sure_above(
+        np.array([0.99, 0.96, 0.5]), np.array([True, False, True]), 0.97
+    )
+    assert (least > 0.96, supported) == (True, False)
