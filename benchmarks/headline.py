@@ -22,7 +22,7 @@ TARGETS = {"default": (0.4, 0.9, 2), "--deep": (0.5, 0.7, 1)}  # time, errors, p
 
 
 def side_by_side(functions: Sequence[Callable[[bytes], object]], pictures: list[bytes]) -> Any:
-    """Return each function's median CPU ms a picture. Their passes alternate, to share any noise."""
+    """Return each function's median CPU ms a picture. Passes alternate, to share any noise."""
     passes = np.empty((PASSES, len(functions)))
     for turn, place in np.ndindex(passes.shape):
         start = time.thread_time()

@@ -25,6 +25,8 @@ def texture(kind, seed, size=(128, 128)):
         cv2.circle(gray, centre, 2 + kind % 3, 40, -1)
     tint = np.array([1.2, traits.uniform(0.8, 1.05), traits.uniform(0.5, 0.8)])
     rgb = gray[..., None] * (tint + random.normal(0, 0.015, 3)) * random.uniform(0.9, 1.1)
+    stains = cv2.GaussianBlur(random.normal(size=(height, width, 3)), (0, 0), 3)
+    rgb *= 1 + 0.04 * stains / stains.std()
     return rgb.clip(0, 255).astype(np.uint8)
 
 

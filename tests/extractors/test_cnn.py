@@ -1,5 +1,4 @@
 import os
-import socket
 import subprocess
 import sys
 import zipfile
@@ -53,23 +52,18 @@ def test_a_file_that_is_no_network_is_refused(tmp_path):
 
 
 def test_a_failed_download_says_what_to_do(texture_photos, tmp_path):
-    with socket.socket() as closed:  # bound but not listening, so it refuses
-        closed.bind(("127.0.0.1", 0))
-        hub = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
-            "HF_HOME": str(tmp_path),
-        }
-        command = [
-            sys.executable,
-            "-m",
-            "edgeid",
-            "train",
-            texture_photos,
-            "--deep",
-            "-o",
-            tmp_path / "m",
-        ]
-        done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
+    hub = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    command = [
+        sys.executable,
+        "-m",
+        "edgeid",
+        "train",
+        texture_photos,
+        "--deep",
+        "-o",
+        tmp_path / "m",
+    ]
+    done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
     assert done.returncode == 1
     assert "give an ONNX file with --network" in done.stderr
     assert "Traceback" not in done.stderr

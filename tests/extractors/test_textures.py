@@ -8,7 +8,7 @@ from skimage.color import rgb2hsv
 
 from edgeid.extractors.clbp import Clbp
 from edgeid.extractors.colour import Colour
-from edgeid.extractors.covariance import SHIFTS, Covariance
+from edgeid.extractors.covariance import NOISE, SHIFTS, Covariance
 from edgeid.extractors.responses import BORDER, CHANNELS, LOGS, responses
 from edgeid.imaging.frame import ArrayView
 from edgeid.imaging.resize import halve
@@ -40,9 +40,9 @@ def test_clbp_is_the_same_when_turned_or_mirrored(seed, radius, way):
 @pytest.mark.parametrize(
     ("gray", "name"),
     [
-        ([[0, 0, 0], [0, 90, 0], [0, 0, 0]], "c1_s0_m8"),
-        ([[90, 90, 90], [10, 10, 10], [9, 9, 9]], "c0_s5_m3"),
-        ([[0, 90, 0], [90, 45, 90], [0, 90, 0]], "c0_s9_m0"),
+        ([[0, 0, 0], [0, 90, 0], [0, 0, 0]], "c1_s0_m8"),  # mean 10, step 30
+        ([[90, 90, 90], [10, 10, 10], [9, 9, 9]], "c0_s5_m3"),  # mean 36, step 20
+        ([[0, 90, 0], [90, 45, 90], [0, 90, 0]], "c0_s9_m0"),  # mean 45, step 75
     ],
 )
 def test_clbp_on_paper(gray, name):
@@ -63,7 +63,7 @@ def test_responses_match_scipy():
     view = ArrayView(drawn.texture(1, 0, (60, 44)))
     planes = dict(zip(CHANNELS, responses(view).astype(float), strict=True))
     logs = LOGS[halve(view.rgb)].astype(float)
-    red = logs[..., 0] - logs[..., 1]
+    red = ndimage.convolve(logs[..., 0] - logs[..., 1], np.outer([1, 2, 1], [1, 2, 1]) / 16) // 1
     inside = np.s_[BORDER:-BORDER, BORDER:-BORDER]
     edge = np.hypot(ndimage.sobel(red, 0), ndimage.sobel(red, 1)) / 4
     spot = ndimage.convolve(red, [[0.5, 0, 0.5], [0, -2, 0], [0.5, 0, 0.5]])
@@ -78,7 +78,9 @@ def test_responses_match_scipy():
 def test_covariance_matches_numpy(pixels, grid):
     side = (64 - 2 * BORDER) // grid
     planes = responses(ArrayView(pixels))[:, BORDER:, BORDER:][:, :side, :side]
-    covariance = np.cov(planes.reshape(len(CHANNELS), -1), bias=True) + np.eye(len(CHANNELS)) / 4
+    covariance = np.cov(planes.reshape(len(CHANNELS), -1), bias=True) + NOISE * np.eye(
+        len(CHANNELS)
+    )
     deviations = np.sqrt(covariance.diagonal())
     values, axes = np.linalg.eigh(covariance / np.outer(deviations, deviations))
     logarithm = axes * -sum(shift / (values + shift) for shift in SHIFTS) @ axes.T

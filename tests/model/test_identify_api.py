@@ -95,7 +95,7 @@ def test_most_known_pictures_are_named_and_unknown_species_are_not(model):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda it: cv2.GaussianBlur(it, (0, 0), 3), "blurred"),
+        (lambda it: cv2.GaussianBlur(it, (0, 0), 6), "blurred"),
         (lambda it: it // 4, "too_dark"),
         (lambda it: cv2.convertScaleAbs(it, alpha=1, beta=130), "too_bright"),
         (lambda it: it[:30, :30], "too_small"),

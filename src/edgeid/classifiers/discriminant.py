@@ -1,4 +1,4 @@
-"""Discriminant analysis: the few directions in which species differ. Two classifiers build on it."""
+"""Discriminant analysis: the few directions in which species differ. Two classifiers use it."""
 
 import itertools
 from abc import ABC, abstractmethod

@@ -48,17 +48,28 @@ def _pattern(*bits: bool) -> np.uint8:
 
 
 @kernel
+def _mean_and_step(gray: Pixels, radius: int) -> tuple[np.uint8, np.uint8]:
+    """Return the mean grey, and the mean gap between pixels `radius` apart, down or across."""
+    values = gray.reshape(-1)
+    below = values[radius * gray.shape[1] :]
+    brightness, gaps, pairs = 0, 0, len(below)
+    for at in range(len(values)):
+        brightness += values[at]
+    for at in range(len(below)):
+        gaps += gap(values[at], below[at])
+    for y in range(len(gray)):
+        row, right = gray[y], gray[y, radius:]
+        for x in range(len(right)):
+            gaps += gap(row[x], right[x])
+        pairs += len(right)
+    return np.uint8(brightness // len(values)), np.uint8(gaps // max(pairs, 1))
+
+
+@kernel
 def _codes(gray: Pixels, radius: int, diagonal: int) -> Pixels:
     height, width = max(gray.shape[0] - 2 * radius, 0), max(gray.shape[1] - 2 * radius, 0)
     codes = np.empty((height, width), np.uint8)
-    brightness = gaps = 0
-    for y in range(height):
-        row, right, below = gray[y], gray[y, radius:], gray[y + radius]
-        for x in range(width):
-            brightness += row[x]
-            gaps += gap(row[x], right[x]) + gap(row[x], below[x])
-    middle = np.uint8(brightness // max(codes.size, 1))
-    step = np.uint8(gaps // max(2 * codes.size, 1))
+    middle, step = _mean_and_step(gray, radius)
     near, far = radius - diagonal, radius + diagonal
     for y in range(height):
         out, centres = codes[y], gray[y + radius, radius:]

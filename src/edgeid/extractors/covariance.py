@@ -8,6 +8,7 @@ from edgeid.extractors.responses import BORDER, CHANNELS, COUNT, Shorts, respons
 from edgeid.plugin.extractor import Extractor, Floats, View, kernel
 
 RUN = 512  # products that can be summed in 32 bits
+NOISE = 8.0  # a variance of about 1%, below which differences are those of JPEG and rounding
 SHIFTS = (0.03, 0.3, 3.0)
 WIDTH = 2 * COUNT + 3 + COUNT * (COUNT + 1) // 2
 
@@ -56,7 +57,7 @@ def _describe(planes: Shorts, pixels: int) -> Floats:
         for other in range(one, COUNT):
             covariance = products[one, other] / max(pixels, 1) - means[one] * means[other]
             matrix[one, other] = matrix[other, one] = covariance
-        matrix[one, one] += 0.25  # rounding noise, which also keeps a flat response finite
+        matrix[one, one] += NOISE
     deviations = np.sqrt(np.diag(matrix))
     for one in range(COUNT):
         for other in range(COUNT):

@@ -23,7 +23,7 @@ STAGES = (
 def fetch(network: str) -> tuple[Mapping[str, Floats], str]:
     """Return the weights of `NAME@REVISION` on Hugging Face, and a notice of their terms."""
     from huggingface_hub import ModelCard, hf_hub_download
-    from huggingface_hub.utils import disable_progress_bars
+    from huggingface_hub.utils.tqdm import disable_progress_bars
     from safetensors.numpy import load_file
 
     name, _, revision = network.partition("@")

@@ -54,14 +54,17 @@ def _responses(gray: Pixels, rgb: Pixels) -> Shorts:
     _shape(light, width, 1, out[9], out[10], out[11], out[12])
     _along(light, width, out[13], out[14])
     _shape(_blurred(light, width), width, 2, out[15], out[16], out[17], out[18])
-    for colour in range(2):
-        plane = out[1 + colour]
-        _edge(plane, width, out[19 + 2 * colour])
-        _spot(plane, width, 1, out[20 + 2 * colour])
-        _spot(_blurred(plane, width), width, 2, out[23 + colour])
     for channel in range(3):
         plane, offsets = out[channel], out[3 + channel]
         mean = np.int16(_total(plane) // len(plane))
+        if channel:
+            # JPEG keeps little fine colour, so looking at it would tell file formats apart.
+            smooth = _blurred(plane, width)
+            for at in range(len(plane)):
+                plane[at] = smooth[at]
+            _edge(plane, width, out[17 + 2 * channel])
+            _spot(plane, width, 1, out[18 + 2 * channel])
+            _spot(plane, width, 2, out[22 + channel])
         for at in range(len(plane)):
             offsets[at] = abs(np.int16(plane[at] - mean))
     for plane in out:

@@ -124,7 +124,12 @@ class Vectors:
 
     def joined(self, features: Sequence[Feature], grid: int) -> Floats:
         parts = [self.of(feature, grid) for feature in features]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        try:
+            return np.concatenate(parts, axis=1, dtype=np.float32)
+        except (TypeError, ValueError) as error:
+            raise PluginError(
+                f"An extractor gave something other than its rows: {error}"
+            ) from error
 
 
 def _failure(feature: Feature, error: Exception) -> EdgeIdError:

@@ -15,7 +15,8 @@ from edgeid.training.photos import Photo
 FEWEST_PICTURES = 3
 ENOUGH_PICTURES = 8
 ENOUGH_SPECIMENS = 3
-ALIKE = 0.02  # the distance between two sketches of length 1 that show the same picture
+# Two sketches of one picture differ by less, in grey levels and as a share of their contrast.
+ALIKE_LEVELS, ALIKE_SHARE = 1.5, 0.15
 
 
 class Suspect(NamedTuple):
@@ -73,15 +74,13 @@ def near_copies(table: Table) -> list[tuple[Photo, Photo]]:
     """Return pairs that are one picture saved twice: resized, say, or at another quality."""
     sketches = np.array([sample.sketch.ravel() for sample in table.samples], np.float32)
     sketches -= sketches.mean(axis=1, keepdims=True)
-    sketches /= np.linalg.norm(sketches, axis=1, keepdims=True) + 1e-9
-    distances, nearest = KDTree(sketches).query(sketches, k=2, distance_upper_bound=ALIKE)
-    pairs = {
-        (min(place, other), max(place, other))
-        for place in range(len(sketches))
-        for distance, other in zip(distances[place], nearest[place], strict=True)
-        if other != place and np.isfinite(distance)
-    }
-    return [(table.photos[first], table.photos[second]) for first, second in sorted(pairs)]
+    # A tree is quick in few dimensions only, so it searches the main axes and the rest confirm.
+    points = sketches @ np.linalg.eigh(sketches.T @ sketches)[1][:, -12:]
+    nearest = KDTree(points).query(points, k=2)[1]
+    pairs = np.unique(np.sort(nearest, axis=1), axis=0)
+    gaps = (sketches[pairs[:, 0]] - sketches[pairs[:, 1]]).std(axis=1)
+    alike = (gaps < ALIKE_LEVELS) & (gaps < ALIKE_SHARE * sketches[pairs[:, 0]].std(axis=1))
+    return [(table.photos[first], table.photos[second]) for first, second in pairs[alike]]
 
 
 def suspects(
@@ -103,7 +102,7 @@ def thin_species(
     right = probabilities.argmax(axis=1) == labels
     found = []
     for label, name in enumerate(species):
-        own = np.flatnonzero(labels == label)
+        own = np.flatnonzero(labels == label).tolist()
         named = {photos[place].specimen for place in own} - {None}
         thin = Thin(name, len(own), len(named) or None, float(right[own].mean()))
         if len(own) < ENOUGH_PICTURES or 0 < len(named) < ENOUGH_SPECIMENS or thin.accuracy < 0.8:

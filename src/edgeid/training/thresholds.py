@@ -41,22 +41,20 @@ def choose_thresholds(
     leads = margins(probabilities)
     if may_leave is not None:
         leads = np.where(may_leave, leads, -1.0)
-    spent, each = np.cumsum(costs), np.arange(pictures)
-
-    def outcome(thresholds: Floats) -> tuple[float, float]:
-        exits = _first_exit(leads >= np.take_along_axis(thresholds, best_species, axis=1))
-        return float(right[exits, each].mean()), float(spent[exits].mean())
-
     steps = min(40, max(2, int(COMBINATIONS ** (1 / max(levels - 1, 1))) - 1))
     grids = [_grid(lead, steps) for lead in leads[:-1]]
-    tried = [
-        np.broadcast_to(np.array([*choice, 0.0])[:, None], (levels, species))
-        for choice in itertools.product(*grids)
-    ]
-    accuracies, prices = np.array([outcome(thresholds) for thresholds in tried]).T
+    tried = np.array([[*choice, 0.0] for choice in itertools.product(*grids)])
+    # From the last level back, each level's exits replace what would have happened after it.
+    hits, exits = right[-1][None], np.full((1, pictures), levels - 1, np.int8)
+    for level in reversed(range(levels - 1)):
+        leaves = (leads[level] >= grids[level][:, None])[:, None]
+        hits = np.where(leaves, right[level], hits).reshape(-1, pictures)
+        exits = np.where(leaves, np.int8(level), exits).reshape(-1, pictures)
+    accuracies = hits.mean(axis=1)
+    prices = sum(cost * (exits >= level).mean(axis=1) for level, cost in enumerate(costs))
     floor = accuracy_floor(accuracies.max(), pictures, tolerance)
     cheapest = np.lexsort((-accuracies, np.where(accuracies >= floor, prices, np.inf)))[0]
-    chosen: Floats = tried[cheapest].copy()
+    chosen: Floats = np.repeat(tried[cheapest][:, None], species, axis=1)
     if by_species:
         # A species may leave at any lower margin at which it was seen, and was never wrong.
         for level, one in itertools.product(range(levels - 1), range(species)):
