@@ -9,7 +9,6 @@ import numpy as np
 from edgeid.plugin import hookimpl
 from edgeid.plugin.extractor import CodeExtractor
 from edgeid.plugin.sink import Sink
-from edgeid.plugin.source import ScanEnded, Source
 
 CUES = {"raise": 0, "crash": 1, "hang": 2}
 
@@ -35,14 +34,6 @@ class Moody(CodeExtractor):
         return view.gray >> 4
 
 
-class Blocked(Source):
-    pulse_seconds = 0.01
-
-    def watch(self, stop):
-        threading.Event().wait()
-        yield ScanEnded(Path())
-
-
 class Stuck(Sink):
     def write(self, entries):
         threading.Event().wait()
@@ -51,11 +42,6 @@ class Stuck(Sink):
 @hookimpl
 def edgeid_extractors():
     return {"moody": Moody}
-
-
-@hookimpl
-def edgeid_sources():
-    return {"blocked": Blocked}
 
 
 @hookimpl

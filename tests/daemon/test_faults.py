@@ -107,10 +107,17 @@ def test_a_picture_that_raises_crashes_or_hangs_is_set_aside_alone(watch, moody_
     assert [it["status"] == "error" for it in watch.records()[23:]] == [False]
 
 
-def test_a_blocked_source_or_sink_stalls_neither_the_others_nor_sigterm(watch):
+def test_a_blocked_mount_or_sink_stalls_neither_the_others_nor_sigterm(watch):
+    if not (private_disk.may_mount() and os.access("/dev/fuse", os.W_OK)):
+        pytest.skip("this user may not mount")
     faulty_plugin.install(watch)
-    watch.configure(more='[[source]]\ntype = "blocked"\n[[sink]]\ntype = "stuck"\n')
-    watch.start().record_of(watch.put("a.jpg").name)
+    watch.configure(more='[[source]]\nat = "dead"\n[[sink]]\ntype = "stuck"\n')
+    (watch.folder / "dead").mkdir()
+    # A FUSE mount that nobody serves blocks every call, as a lost NFS server does.
+    options = "fd=9,rootmode=40000,user_id=0,group_id=0"
+    mounted = f'exec 9<>/dev/fuse && mount -i -t fuse -o {options} none dead && exec "$@"'
+    watch.start(wrapper=[*private_disk.PRIVATE, "sh", "-c", mounted, "sh"])
+    watch.record_of(watch.put("a.jpg").name)
     assert "blocked" in watch.until(lambda: watch.status().sources[1].fault)
     assert watch.status().sources[0].fault is None
     assert [sink.behind for sink in watch.status().sinks if sink.name == "stuck"] == [1]

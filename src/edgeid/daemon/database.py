@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +126,10 @@ class Database:
                 self._readers.append(reader)
 
     def close(self) -> None:
+        with self.write_lock, suppress(sqlite3.Error, StateError), closing(self._writer):
+            # A reader closes last, and so leaves SQLite's side files in place. Without them, a
+            # user who may not write to the folder could not read the journal either.
+            self.read("SELECT id FROM journal")
+            self._writer.execute("PRAGMA wal_checkpoint")
         while self._readers:
             self._readers.pop().close()
-        with self.write_lock:
-            self._writer.close()

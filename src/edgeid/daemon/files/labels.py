@@ -69,7 +69,7 @@ class Labeller:
         declared: dict[str, str] = {}
         table = read_table(path, [column], [*{"sample", "declared", "species"} - {column}])
         for row in table:
-            label = Label(row["sample"] or None, row["declared"] or row["species"] or None)
+            label = Label(_spaced(row["sample"]), _spaced(row["declared"] or row["species"]))
             clash = row[column] and rows.setdefault(_key(row[column]), label) != label
             if label.sample and label.declared:
                 known = declared.setdefault(label.sample, label.declared)
@@ -87,8 +87,13 @@ class Labeller:
         return True
 
 
+def _spaced(text: str) -> str | None:
+    """A pasted no-break space must not split one sample in two."""
+    return " ".join(text.split()) or None
+
+
 def _key(text: str) -> str:
-    return text.replace("\\", "/").removeprefix("./").casefold()
+    return (_spaced(text) or "").replace("\\", "/").removeprefix("./").casefold()
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
