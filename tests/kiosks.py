@@ -75,7 +75,9 @@ class Kiosk(Watch):
         if isinstance(body, dict):
             body = json.dumps(body)
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=90)) as link:
-            link.request(method, path + (f"?{urlencode(query)}" if query else ""), body, headers or {})
+            link.request(
+                method, path + (f"?{urlencode(query)}" if query else ""), body, headers or {}
+            )
             yield link.getresponse()
 
     def ask(self, method, path, body=None, headers=None, /, **query):

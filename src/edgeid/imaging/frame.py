@@ -61,7 +61,10 @@ def _gray_as_rgb(view: View) -> Pixels:
 
 @kernel
 def _tone_and_sharpness(gray: Pixels) -> tuple[float, float, float]:
-    """Return the mean, the deviation, and how 1-pixel steps compare with 4-pixel steps."""
+    """Return the mean, the deviation, and a sharpness that is 1 for noise and 0 for a slope.
+
+    It compares steps of 1 pixel with steps of 4, which on a slope are 4 times as large.
+    """
     count = total = squares = fine = coarse = 0
     for y in range(0, len(gray) - 4, 4):
         row, below, far_below = gray[y], gray[y + 1], gray[y + 4]
@@ -73,4 +76,5 @@ def _tone_and_sharpness(gray: Pixels) -> tuple[float, float, float]:
             coarse += gap(value, row[x + 4]) + gap(value, far_below[x])
         count += max(len(row) - 4, 0)
     mean = total / max(count, 1)
-    return mean, np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0)), fine / max(coarse, 1)
+    deviation = np.sqrt(max(squares / max(count, 1) - mean * mean, 0.0))
+    return mean, deviation, max(4 * fine / max(coarse, 1) - 1, 0.0) / 3

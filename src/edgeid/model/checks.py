@@ -27,6 +27,8 @@ ADVICE = {
 PICTURE_FAULTS = frozenset(ADVICE) - {"unfamiliar", "close_call", "disagreement"}
 
 FLAT = 2.0  # grey levels of deviation that a camera's noise alone can make
+# Shares of the softest training pictures' sharpness. An outline's falls more slowly with blur.
+BLURRED = {"frame": 0.5, "leaf": 0.8}
 
 
 class Limits(msgspec.Struct, frozen=True):
@@ -65,7 +67,7 @@ def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -
         dark_below=low.brightness * 0.55,
         bright_above=min(high.brightness * 1.8, max(high.brightness * 1.25, 235)),
         small_below=min(low.pixels * 0.2, framing.working_pixels * framing.top_scale * 0.5),
-        blurred_below=low.sharpness * 0.8,
+        blurred_below=low.sharpness * BLURRED[framing.subject],
         cut_off_above=high.cut_off + 0.05,
         rival_above=max(high.rival, 0.3),
     )

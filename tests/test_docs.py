@@ -1,0 +1,62 @@
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+from edgeid.cli.main import COMMANDS
+from edgeid.model import recipe
+from edgeid.model.checks import ADVICE
+from edgeid.model.model import Model
+from edgeid.plugin.registry import Registry
+from edgeid.record import Candidate, Cost, Record
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("src/**/*.md")]
+
+
+def missing(names, *pages):
+    text = "".join((ROOT / page).read_text() for page in pages)
+    return [name for name in names if f"`{name}`" not in text]
+
+
+def test_every_record_field_and_reason_is_documented():
+    fields = [name for struct in (Record, Candidate, Cost) for name in struct.__struct_fields__]
+    assert missing(fields, "docs/records.md") == []
+    assert missing(ADVICE, "docs/unsure.md") == []
+
+
+def test_every_method_of_a_model_is_documented():
+    text = (ROOT / "docs/records.md").read_text()
+    assert [it for it in vars(Model) if it[0] != "_" and f"model.{it}(" not in text] == []
+
+
+def test_every_recipe_and_key_is_documented():
+    keys = [name for it in recipe.Section.__subclasses__() for name in it.__struct_fields__]
+    assert missing(keys + recipe.built_in_names(), "docs/recipes.md") == []
+
+
+def test_every_extractor_classifier_and_option_is_documented():
+    names = {
+        name
+        for it in Registry().registrations.values()
+        if it.kind in ("extractor", "classifier") and it.origin.startswith("edgeid ")
+        for name in (it.name, *inspect.signature(it.factory()).parameters)
+    }
+    assert missing(names - {"assets"}, "docs/extractors.md", "docs/leaves.md") == []
+
+
+def test_the_readme_names_every_command_and_page():
+    text = (ROOT / "README.md").read_text()
+    assert [name for name in COMMANDS if not re.search(rf"(edgeid |make |`){name}\b", text)] == []
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
