@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from edgeid.imaging.arrays import Flags
+from edgeid.training.thresholds import accuracy_floor
 
 
 class Spread(msgspec.Struct, frozen=True):
@@ -53,8 +54,7 @@ def cheapest_of_the_best(
     accuracies: Sequence[float], costs: Sequence[float], pictures: int, tolerance: float = 1.0
 ) -> int:
     """Return the place of the cheapest within `tolerance` standard errors of the best accuracy."""
-    best = max(accuracies)
-    floor = best - tolerance * math.sqrt(best * (1 - best) / pictures) - 1e-12
+    floor = accuracy_floor(max(accuracies), pictures, tolerance)
     good = [place for place, accuracy in enumerate(accuracies) if accuracy >= floor]
     return min(good, key=lambda place: (costs[place], -accuracies[place]))
 
