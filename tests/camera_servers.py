@@ -1,11 +1,17 @@
-"""Network cameras on loopback, which can stall, stop and start again."""
+"""Cameras for tests: MJPEG and RTSP servers on loopback, and a stand-in for `rpicam-vid`."""
 
 import base64
+import json
+import os
+import signal
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import numpy as np
 import simplejpeg
@@ -93,3 +99,92 @@ class _Stream(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class RtspServer:
+    """Like `MjpegServer`, with no noise. It is GStreamer's, under the system's Python."""
+
+    COMMAND = ("/usr/bin/python3", "-I", str(Path(__file__).with_name("rtsp_camera.py")))
+
+    def __init__(self, pixels, folder, *, login="user:password"):
+        self.login, self.port, self._picture = login, 0, Path(folder) / "rtsp.jpg"
+        self._process = None
+        self.show(pixels)
+
+    @classmethod
+    def is_installed(cls):
+        check = "import gi; gi.require_version('GstRtspServer', '1.0')"
+        python = cls.COMMAND[0]
+        return Path(python).exists() and not subprocess.run([python, "-I", "-c", check]).returncode
+
+    @property
+    def url(self):
+        return f"rtsp://{self.login}@127.0.0.1:{self.port}/stream"
+
+    def show(self, pixels):
+        _replace(self._picture, pixels)
+
+    def stall(self):
+        self._process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self._process.send_signal(signal.SIGCONT)
+
+    def start(self):
+        command = [*self.COMMAND, str(self.port), self._picture, *self.login.split(":")]
+        self._process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        with self._process.stdout as out:
+            self.port = int(out.readline())
+        return self
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class RpicamStandIn:
+    """Put `environment` into the daemon's, and it finds this program as `rpicam-vid`."""
+
+    PROGRAM = """
+import json, os, pathlib, sys, time
+here = pathlib.Path(__file__).parent
+with (here / "calls").open("a") as calls:
+    print(json.dumps([os.getpid(), *sys.argv[1:]]), file=calls)
+if (here / "missing").exists():
+    sys.exit("ERROR: *** no cameras available ***")
+while True:
+    if (here / "stalled").exists():
+        print("ERROR: Device timeout detected, attempting a restart!!!", file=sys.stderr)
+    else:
+        print("#1 (10.00 fps) exp 33251.00 ag 8.00 dg 1.00" * 500, file=sys.stderr)
+        sys.stdout.buffer.write((here / "frame.jpg").read_bytes())
+        sys.stdout.flush()
+    time.sleep(0.1)
+"""
+
+    def __init__(self, pixels, folder):
+        self.folder = Path(folder) / "rpicam-stand-in"
+        self.folder.mkdir()
+        (self.folder / "rpicam-vid").write_text(f"#!{sys.executable}{self.PROGRAM}")
+        (self.folder / "rpicam-vid").chmod(0o755)
+        self.environment = {"PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}"}
+        self.show(pixels)
+
+    def show(self, pixels):
+        _replace(self.folder / "frame.jpg", pixels)
+
+    def calls(self):
+        """Return each run's process id, followed by its arguments."""
+        return [json.loads(line) for line in (self.folder / "calls").read_text().splitlines()]
+
+
+def _replace(path, pixels):
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), 92))
+    draft.replace(path)

@@ -37,6 +37,12 @@ def photographed_leaf(pixels, mask):
     return square
 
 
+def tray_with(species=None, seed=50):
+    """Return the pixels of the usual tray: empty, or with one drawn leaf."""
+    leaves = [(drawn_leaf(species, seed), 160 + 120j, 30)] if species else []
+    return Film(0).tray(*leaves)
+
+
 def write_video(path, frames, fps=FPS, codec="MJPG"):
     writer = None
     for frame in frames:
@@ -65,6 +71,13 @@ class Film:
         """Return a JPEG of a leaf somewhere on the tray."""
         return drawn.encoded(self._photo(self._with_leaf(leaf, *self._somewhere())))
 
+    def tray(self, *leaves):
+        """Return the tray in even light, with each leaf as a cut-out, a place and an angle."""
+        view = self._tray
+        for leaf in leaves:
+            view = self._with_leaf(*leaf, view)
+        return view.astype(np.uint8)
+
     def frames(self, leaves):
         yield from self.wait(self._tray, 0.8)
         for leaf in leaves:
@@ -77,10 +90,11 @@ class Film:
         for _ in range(round(seconds * FPS)):
             yield self._shot(view)
 
-    def wave(self, view):
+    def wave(self, view, pause=None):
         """A hand comes in, perhaps stops for a while, and goes."""
         hand, to = self._hand(), self._somewhere()[0]
-        for share in (0.8, 0.5, 0.25, 0.1, *[0] * self.random.choice([1, 5, 12]), 0.2, 0.5, 0.8):
+        pause = self.random.choice([1, 5, 12]) if pause is None else pause
+        for share in (0.8, 0.5, 0.25, 0.1, *[0] * pause, 0.2, 0.5, 0.8):
             yield self._shot(hand(view, to, share))
 
     def _visit(self, leaf):
@@ -112,14 +126,14 @@ class Film:
         across, down = self.random.uniform(0.45, 0.55, 2) * self.size
         return complex(across, down), self.random.uniform(0, 360)
 
-    def _with_leaf(self, leaf, place, degrees):
+    def _with_leaf(self, leaf, place, degrees, view=None):
         share = 0.85 * self.size[1] / len(leaf)
         small = cv2.resize(leaf, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
         middle = len(small) / 2
         move = cv2.getRotationMatrix2D((middle, middle), degrees, 1)
         move[:, 2] += place.real - middle, place.imag - middle
         placed = cv2.warpAffine(small, move, self.size)
-        return self._tray * (1 - placed[..., 3:]) + placed[..., :3]
+        return (self._tray if view is None else view) * (1 - placed[..., 3:]) + placed[..., :3]
 
     def _hand(self):
         """Return what draws one hand: its fingertips at a place, or a share of the way out."""
@@ -146,7 +160,9 @@ class Film:
         seconds, self.count = self.count / FPS, self.count + 1
         level, slope, warmth = self.drift * np.sin(seconds / np.array([5, 8, 11]) + self._phases)
         tint = np.diag((1 + level) * np.array([1 + warmth / 5, 1, 1 - warmth / 5]))
-        return self._photo(cv2.transform(view, tint) * (1 + np.float32(slope / 2) * self._slope))
+        return self._photo(
+            cv2.transform(np.float32(view), tint) * (1 + np.float32(slope / 2) * self._slope)
+        )
 
     def _photo(self, view):
         down, across = self.random.integers(64, size=2)

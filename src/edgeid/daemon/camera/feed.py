@@ -175,7 +175,9 @@ class CameraFeed:
 
         def write() -> None:
             nonlocal stored
-            stored = self._keeper.append(record, picture, also=recording and recording.save)
+            stored = self._keeper.append(
+                record, picture, also=recording.save if recording else None
+            )
 
         return stored if station.persist(write) else None
 

@@ -32,7 +32,9 @@ class Field:
     def is_same(self, old: Finding, new: Finding) -> bool:
         # What is unfamiliar may be the table, and most of that still shows around a sample.
         on_table = new.is_familiar and not old.is_familiar
-        return _share_alike(old.shot, new.shot) > (0.9 if on_table else 0.4)
+        least = 0.9 if on_table else 0.4
+        softness = [1.0, 2.5] if old.is_poor or new.is_poor else [1.0]  # focus may have changed
+        return any(_share_alike(old.shot, new.shot, it) > least for it in softness)
 
     def gone_among(self, views: list[Finding], shot: Shot, *, still: bool) -> list[Finding]:
         """A plain view of another colour than the empty one is a hand, or the dark."""
@@ -51,15 +53,16 @@ def _is_plain(shot: Shot) -> bool:
     return bool(np.median(np.abs(middle)) < PLAIN)
 
 
-def _detail(shot: Shot) -> Floats:
+def _detail(shot: Shot, softness: float = 1.0) -> Floats:
     """Return a view's grain: without the sensor's noise, and without shading."""
     gray = shot.gray(DETAIL_PIXELS).astype(np.float32)
-    return np.asarray(cv2.GaussianBlur(gray, (0, 0), 0.8) - cv2.GaussianBlur(gray, (0, 0), 2.5))
+    fine, coarse = (cv2.GaussianBlur(gray, (0, 0), it * softness) for it in (0.8, 2.5))
+    return np.asarray(fine - coarse)
 
 
-def _share_alike(old: Shot, new: Shot) -> float:
+def _share_alike(old: Shot, new: Shot, softness: float = 1.0) -> float:
     """Return how much of the new view's grain is the old one's, allowing for a small slip."""
-    before, now = _detail(old), _detail(new)
+    before, now = _detail(old, softness), _detail(new, softness)
     height, width = now.shape
     if before.shape != now.shape or min(height, width) < 4 * CELLS:
         return float(before.shape == now.shape and np.abs(before - now).mean() < PLAIN)

@@ -25,8 +25,10 @@ class Finding:
 
     @property
     def is_poor(self) -> bool:
-        """Whether the picture is at fault, which the next moment may cure."""
-        return self.record.reason in PICTURE_FAULTS or self.in_hand
+        """Whether the picture may be at fault, which the next moment may cure."""
+        # A texture that is a little out of focus looks strange before it looks blurred.
+        strange_texture = self.outline is None and self.record.reason == "unfamiliar"
+        return self.record.reason in PICTURE_FAULTS or self.in_hand or strange_texture
 
     @property
     def is_familiar(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 from edgeid.daemon.camera.motion import Shot, rim
 from edgeid.imaging.arrays import Flags, Floats
 
-FOREIGN = 16.0  # grey levels by which a hand, or its shadow, differs from the tray
+FOREIGN = 9.0  # grey levels by which a hand, or its shadow, differs from the tray
 LEAST_HAND = 0.01  # of the view
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -16,9 +16,8 @@ def find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
     small, hands = shot.thumbnail, np.zeros_like(leaves)
     foreign = _largest(small - shot.ground) > FOREIGN
     if clear and clear.thumbnail.shape == small.shape:
-        relit = clear.thumbnail * ((shot.ground + 1) / (clear.ground + 1))
-        changed = _largest(small - relit) > FOREIGN
-        if rim(changed).mean() > 0.4:  # another background, and not a thing on the old one
+        changed = _largest(small - _relit(clear, shot)) > FOREIGN
+        if rim(changed).mean() > 0.5:  # another background, and not a thing on the old one
             return hands
         foreign &= changed
     marked = (foreign & ~leaves).astype(np.uint8)
@@ -37,6 +36,22 @@ def find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
 
 def grown(flags: Flags, cells: int) -> Flags:
     return np.asarray(cv2.dilate(flags.astype(np.uint8), _SQUARE, iterations=cells) > 0)
+
+
+def _relit(old: Shot, new: Shot) -> Floats:
+    """Return the old thumbnail in the new one's light, which may have shifted to one side."""
+    tinted = old.thumbnail * ((new.ground + 1) / (old.ground + 1))
+    height, width = tinted.shape[:2]
+    down, across = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
+    gains = (rim(new.thumbnail).sum(axis=1) + 3) / (rim(tinted).sum(axis=1) + 3) - 1
+    places = np.column_stack([rim(it) for it in np.broadcast_arrays(1.0, down, across)])
+    usual = np.abs(gains) < 0.25
+    for _ in range(2):  # the second time, without the hand
+        level, per_down, per_across = plane = np.linalg.lstsq(places[usual], gains[usual])[0]
+        misses = np.abs(places @ plane - gains)
+        usual = misses <= np.quantile(misses, 0.6)
+    light = 1 + level + per_down * down + per_across * across
+    return np.asarray(np.minimum(tinted * light[..., None].astype(np.float32), 255))
 
 
 def _largest(steps: Floats) -> Floats:

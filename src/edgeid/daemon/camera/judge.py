@@ -107,7 +107,13 @@ class Judge:
             return True
         if shot.seconds - self._looked.seconds < 0.85 * LOOK_AGAIN_SECONDS:
             return False
-        return self._objects.may_improve or self._has_changed(shot)
+        if self._objects.advice or self._has_changed(shot):
+            return True
+        # Neither focus nor the level of light counts as a change, but either may cure a fault.
+        ratio = (
+            (shot.sharpness + 1) / (self._looked.sharpness + 1) if self._objects.may_improve else 1
+        )
+        return not 0.92 < ratio < 1.08
 
     def _has_changed(self, shot: Shot) -> bool:
         return not self._looked or self._motion.differ(self._looked.thumbnail, shot.thumbnail)

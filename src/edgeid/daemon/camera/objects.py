@@ -1,5 +1,6 @@
 """Remembers what lies in view, so that each object gets one record however often it is seen."""
 
+import math
 from typing import NamedTuple, Protocol
 
 from edgeid.daemon.camera.findings import Finding
@@ -33,13 +34,20 @@ class Waiting(NamedTuple):
     finding: Finding
     since: float
     until: float
+    moved: float = -math.inf  # when the view last did
+
+    def is_due(self) -> bool:
+        """A hand that moves is passing, however long it takes."""
+        if self.finding.in_hand:
+            return self.until - max(self.since, self.moved) >= HAND_SECONDS
+        return self.until - self.since >= POOR_SECONDS
 
     def counts_though_gone(self) -> bool:
         """Say whether it lay there, and was neither a hand nor a microscope on its way."""
         found = self.finding
         if found.in_hand:
             return found.is_familiar and self.until > self.since
-        if found.outline is None or found.record.reason == "blurred":
+        if found.record.reason == "blurred":
             return found.outline is not None and self.until > self.since
         return True
 
@@ -64,7 +72,7 @@ class Objects:
 
     @property
     def may_improve(self) -> bool:
-        """Whether to look again though nothing moves: focus does not show in a thumbnail."""
+        """Whether a change of focus or of light could give a better verdict."""
         return any(it.is_poor for it in self.in_view)
 
     def sift(self, found: list[Finding], seconds: float) -> list[Finding]:
@@ -78,15 +86,13 @@ class Objects:
         fresh = [it for it in new if not it.is_poor]
         for poor in (it for it in new if it.is_poor):
             waiting = self._continued(poor, waited, seconds)
-            if seconds - waiting.since >= (HAND_SECONDS if poor.in_hand else POOR_SECONDS):
+            if waiting.is_due():
                 fresh.append(waiting.finding)
             else:
                 self._waiting.append(waiting)
         self._forget(fresh, found[0].shot)
-        # A leaf that was named in the hand is known better once it lies free.
-        freed = any(it.in_hand for it in self._known)
         self._remember(
-            [*fresh, *(it for it in self.in_view if freed and it not in new and not it.is_poor)]
+            [*fresh, *(it for it in self.in_view if it not in new and self._shows_more(it))]
         )
         return [*due, *fresh]
 
@@ -97,7 +103,7 @@ class Objects:
         ]
         gone = self._stage.gone_among(lying, shot, still=False) if lying else []
         left = [it for it in self._waiting if it.finding in gone]
-        self._waiting = [it for it in self._waiting if it not in left]
+        self._waiting = [it._replace(moved=shot.seconds) for it in self._waiting if it not in left]
         self._known = [it for it in self._known if it not in gone]
         return _due(left)
 
@@ -119,7 +125,7 @@ class Objects:
         if earlier is None or (earlier.finding.in_hand and not poor.in_hand):
             return Waiting(poor, seconds, seconds)
         best = earlier.finding if poor.in_hand and not earlier.finding.in_hand else poor
-        return Waiting(best, earlier.since, seconds)
+        return earlier._replace(finding=best, until=seconds)
 
     def _objects_among(self, found: list[Finding]) -> list[Finding]:
         things = self._stage.objects_among(found)
@@ -137,6 +143,11 @@ class Objects:
         """A poor picture's record does not stand in the way of a good one's."""
         earlier = (it for it in self._known if new.is_poor or it.record.species or not it.is_poor)
         return any(self._stage.is_same(it, new) for it in earlier)
+
+    def _shows_more(self, new: Finding) -> bool:
+        """Say whether a recorded leaf is seen better than before, when fingers were on it."""
+        olds = (it for it in self._known if not new.is_poor and self._stage.is_same(it, new))
+        return any(it.in_hand or new.place.sum() > 1.1 * it.place.sum() for it in olds)
 
     def _forget(self, fresh: list[Finding], shot: Shot) -> None:
         missing = [it for it in self._known if not self._is_in_view(it)]

@@ -54,9 +54,11 @@ class Tray:
             return False
         if "blurred" in (old.record.reason, new.record.reason):
             return overlap > 0.7
-        tolerance = NUDGED_SIZE if old in self._touched else SAME_SIZE
-        alike = np.allclose(_sizes(old), _sizes(new), rtol=tolerance)
-        return bool(alike or (old in self._touched and _shared_edge(old, new) > 0.5))
+        change, touched = np.abs(_sizes(new) / _sizes(old) - 1), old in self._touched
+        if change.max() < (NUDGED_SIZE if touched else SAME_SIZE):
+            return True
+        # A hand of the tray's own colour shows only as a missing piece.
+        return bool((touched or change[0] > 0.04) and _shared_edge(old, new) > 0.45)
 
     def gone_among(self, leaves: list[Finding], shot: Shot, *, still: bool) -> list[Finding]:
         hands = find_hands(shot, self._clear, np.zeros(shot.thumbnail.shape[:2], bool))

@@ -1,0 +1,176 @@
+"""What the pages ask of a camera, and the sources' own parts."""
+
+import io
+import re
+import threading
+from contextlib import closing, contextmanager
+from inspect import signature
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import simplejpeg
+from camera_servers import MjpegServer
+from filmed import tray_with
+from hypothesis import given
+from hypothesis import strategies as st
+from watching import wait_for
+
+from edgeid.daemon.camera.child import Outbox
+from edgeid.daemon.camera.live import CameraError
+from edgeid.daemon.camera.settings import CameraConfig
+from edgeid.daemon.config import Config, SourceConfig, read_config
+from edgeid.daemon.daemon import Daemon
+from edgeid.errors import EdgeIdError
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.source import Frame
+from edgeid.sources.rpicam import Rpicam, pictures
+from edgeid.sources.video import Pace, Video
+
+ACER, BETULA = "Acer fictum", "Betula ficta"
+
+
+@contextmanager
+def running(folder, model, at):
+    config = Config(state=str(folder / "state"), model=str(model), sources=(SourceConfig(at=at),))
+    with closing(Daemon(config, teachable=True)) as daemon:
+        thread = threading.Thread(target=daemon.run)
+        thread.start()
+        try:
+            yield next(iter(daemon.feeds.values()))
+        finally:
+            daemon.stop.set()
+            thread.join()
+
+
+def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
+    model = tmp_path / "taught.edgeid"
+    with MjpegServer(tray_with(ACER)) as server, running(tmp_path, model, server.url) as camera:
+        live, journal = camera.live, camera.station.journal
+        wait_for(lambda: live.scene.state == "still")
+        still = simplejpeg.decode_jpeg(camera.still())
+        assert np.abs(still - tray_with(ACER).astype(int)).mean() < 3
+        number, _ = live.next_jpeg(seconds=60)
+        assert live.next_jpeg(number, 60)[0] > number
+        with pytest.raises(CameraError, match="no model yet"):
+            camera.trigger()
+
+        camera.hold(600)
+        model.write_bytes(tray_model.read_bytes())
+        camera.station.slot.reload()
+        record = camera.trigger("box 7", BETULA)
+        assert (record.seq, record.sample, record.declared) == (1, "box 7", BETULA)
+        assert record.candidates[0].species == ACER
+        assert journal.get(1).place.is_file()
+
+        server.show(tray_with(BETULA))
+        wait_for(lambda: live.scene.state == "still")
+        camera.still()
+        assert journal.newest == 1
+        camera.hold(0)
+        wait_for(lambda: live.scene.record.seq == 2)
+        assert live.scene.record.candidates[0].species == BETULA
+
+        server.show(tray_with())
+        wait_for(lambda: live.scene.state == "empty")
+        assert camera.trigger().status == "no_subject"
+        server.stop()
+        wait_for(lambda: live.scene.fault)
+        assert (live.scene.state, live.next_jpeg(seconds=0)) == ("offline", None)
+        with pytest.raises(CameraError, match="gives no picture"):
+            camera.still()
+
+
+def test_a_slow_reader_gets_the_newest_frame_and_every_triggered_one():
+    outbox = Outbox()
+    for number in range(100):
+        outbox.put(Frame(np.full((1, 1), number), triggered=number in (20, 21)))
+    assert [outbox.take()[0].pixels.item() for _ in range(3)] == [20, 21, 99]
+
+
+def test_a_stream_is_scaled_down_to_fit_and_keeps_its_colours():
+    with MjpegServer(np.full((240, 320, 3), (200, 100, 30), np.uint8)) as server:
+        source = Video(server.url, width=160, height=160)
+        with closing(source.watch(threading.Event())) as frames:
+            pixels = next(frames).pixels
+        with pytest.raises(EdgeIdError, match="no stream at that path"):
+            next(Video(server.url.replace("stream", "other")).watch(threading.Event()))
+    assert pixels.shape == (120, 160, 3)
+    assert pixels.mean(axis=(0, 1)) == pytest.approx((200, 100, 30), abs=3)
+
+
+def test_a_usb_camera_is_given_its_settings_in_order(monkeypatch, caplog):
+    given_settings = []
+
+    class Camera:
+        def __init__(self, *_): ...
+        def release(self): ...
+
+        def isOpened(self):  # noqa: N802 - OpenCV's name
+            return True
+
+        def set(self, key, value):
+            given_settings.append((key, value))
+            return key != cv2.CAP_PROP_FOCUS
+
+        def grab(self):
+            return False
+
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    monkeypatch.setattr(Path, "exists", lambda _: True)
+    monkeypatch.setattr("os.access", lambda *_: True)
+    source = Video("0", exposure_microseconds=8000, white_balance_kelvin=5000, focus=0)
+    with pytest.raises(EdgeIdError, match="unplugged"):
+        next(source.watch(threading.Event()))
+    assert given_settings[-6:] == [
+        *[(cv2.CAP_PROP_AUTO_EXPOSURE, 1), (cv2.CAP_PROP_EXPOSURE, 80)],
+        *[(cv2.CAP_PROP_AUTO_WB, 0), (cv2.CAP_PROP_WB_TEMPERATURE, 5000)],
+        *[(cv2.CAP_PROP_AUTOFOCUS, 0), (cv2.CAP_PROP_FOCUS, 0)],
+    ]
+    assert "does not take the option focus" in caplog.text
+
+
+@pytest.mark.parametrize(("rate", "kept"), [(5, 50), (10, 100), (15, 100), (29.97, 100)])
+def test_pacing_thins_a_fast_camera_and_spares_an_uneven_one(rate, kept):
+    times = np.arange(0, 10, 1 / rate)
+    times += np.random.default_rng(0).uniform(-0.01, 0.01, len(times))
+    assert sum(map(Pace(10).is_due, times)) == pytest.approx(kept, abs=1)
+
+
+@given(st.integers(1, 900), st.integers(0, 600))
+def test_rpicam_frames_are_split_however_the_pipe_cuts_them(size, lost):
+    class Pipe(io.BytesIO):
+        def read1(self, _):
+            return self.read(size)
+
+    noise = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
+    frames = [simplejpeg.encode_jpeg(it) for it in noise]
+    assert list(pictures(Pipe(frames[0][:lost] + b"".join(frames)))) == frames
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ('camera = {trigger = "interval"}', "every_seconds go together"),
+        ("camera = {stil_seconds = 1}", "still_seconds"),
+        ("options = {width = 640}", "both width and height"),
+        ("options = {focus = 3}", "only a USB camera has focus"),
+        ("options = {fps = 0}", "fps"),
+    ],
+)
+def test_wrong_settings_are_explained(tmp_path, keys, words):
+    (tmp_path / "edgeid.toml").write_text(f'[[source]]\nat = "rtsp://127.0.0.1/"\n{keys}')
+
+    def build():
+        (source,) = read_config(tmp_path / "edgeid.toml").sources
+        Registry().build("source", "video", source.options, at=source.at)
+
+    with pytest.raises(EdgeIdError, match=words):
+        build()
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[2] / "docs/cameras.md").read_text()
+    names = {*CameraConfig.__struct_fields__, *signature(Video).parameters}
+    assert names | {*signature(Rpicam).parameters} <= set(re.findall(r"`(\w+)`", page))

@@ -1,0 +1,229 @@
+"""One record for each object: frames go straight to the judge, on a clock of their own."""
+
+from itertools import chain
+
+import cv2
+import drawn
+import drawn_leaves
+import filmed
+import numpy as np
+import pytest
+import simplejpeg
+from filmed import Film, drawn_leaf, tray_with
+
+import edgeid
+from edgeid.daemon.camera.judge import Judge
+from edgeid.daemon.camera.live import Live
+from edgeid.daemon.camera.settings import CameraConfig
+from edgeid.daemon.config import SourceConfig
+from edgeid.plugin.source import Frame
+
+SPECIES = list(drawn_leaves.SPECIES)
+ACER, BETULA = SPECIES[:2]
+
+
+@pytest.fixture(scope="module")
+def leaves(tray_model):
+    return edgeid.load(tray_model)
+
+
+@pytest.fixture(scope="module")
+def woods(texture_model):
+    return edgeid.load(texture_model)
+
+
+class Run:
+    def __init__(self, model, *parts, source=None, **camera):
+        self.records, self.shots, self.scenes, self.live = [], [], [], Live()
+        config = SourceConfig(at="test", camera=CameraConfig(**camera), **source or {})
+        self.judge, self._count = Judge(config, self.live, self._store), 0
+        self.play(model, *parts)
+
+    def play(self, model, *parts, triggered=False):
+        for pixels in chain(*parts):
+            sent = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, 92))
+            self.judge.see(Frame(sent, self._count / filmed.FPS, triggered), model)
+            self.scenes.append(self.live.scene)
+            self._count += 1
+        return self
+
+    def _store(self, record, shot):
+        self.records.append(record)
+        self.shots.append(shot)
+        return record
+
+    @property
+    def best(self):
+        return [it.candidates[0].species for it in self.records]
+
+
+def held(view, seconds=0.7, noise=1.5, seed=0):
+    random = np.random.default_rng(seed)
+    for _ in range(round(seconds * filmed.FPS)):
+        yield (view + random.normal(0, noise, (*view.shape[:2], 1))).clip(0, 255).astype(np.uint8)
+
+
+def wood(kind, seed=0, size=(128, 128)):
+    return drawn.texture(kind, 100 + seed, size)
+
+
+def blurred(view, sigma):
+    return cv2.GaussianBlur(view, (0, 0), sigma)
+
+
+STAGE = np.full((128, 128, 3), 200, np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("seed", "scene"), [(1, {}), (2, {"noise": 8, "drift": 0.25}), (3, {"paper": (235, 225, 200)})]
+)
+def test_each_filmed_leaf_gets_one_record(leaves, seed, scene):
+    film, names = Film(seed, **scene), SPECIES + SPECIES[-1:] * 2
+    run = Run(leaves, film.frames(drawn_leaf(it, 30 + n) for n, it in enumerate(names)))
+    assert run.best == names
+
+
+def test_hands_and_light_on_an_empty_tray_give_no_record(leaves):
+    film, empty = Film(4, drift=0.3), tray_with()
+    hands = [film.wave(empty, pause) for pause in (0, 3, 12, 25) * 2]
+    run = Run(leaves, film.wait(empty, 8), *hands, held(empty * 0.05), film.wait(empty, 1))
+    assert run.records == []
+    assert run.scenes[-1].state == "empty"
+
+
+def test_a_leaf_outlasts_hands_darkness_and_drift(leaves):
+    film, view = Film(5, drift=0.3), tray_with(ACER)
+    hands = [film.wave(view, pause) for pause in (0, 5, 25)]
+    covered = held(np.full_like(view, (190, 130, 95)))
+    run = Run(leaves, film.wait(view, 10), *hands, covered, held(view * 0.01), film.wait(view, 1))
+    assert run.best == [ACER]
+    assert run.scenes[-1].state == "judged"
+
+
+def test_the_same_leaf_laid_down_again_is_judged_again(leaves):
+    view = tray_with(ACER)
+    assert Run(leaves, held(view), held(tray_with(), 0.1), held(view)).best == [ACER, ACER]
+
+
+def test_slides_with_no_gap_each_get_a_record(leaves):
+    slides = [held(tray_with(it, seed)) for it in SPECIES[:3] for seed in (50, 51)]
+    assert Run(leaves, *slides).best == [it for it in SPECIES[:3] for _ in "ab"]
+
+
+def test_the_scene_follows_the_leaf(leaves):
+    run = Run(leaves, held(tray_with()), held(tray_with(ACER)), held(tray_with()))
+    states = [it.state for it in run.scenes]
+    assert states[6:10] == ["empty", "moving", "moving", "judged"]
+    (outline,) = run.scenes[13].outlines
+    assert np.mean(outline, axis=0) == pytest.approx((0.5, 0.5), abs=0.05)
+    assert (run.scenes[-1].outlines, run.scenes[-1].record) == ([], run.records[0])
+
+
+def test_the_sharpest_frames_are_fused(leaves):
+    view = tray_with(BETULA)
+    frames = [blurred(view, 0.8), view, blurred(view, 0.7), blurred(view, 0.9), blurred(view, 1)]
+    one, three = (Run(leaves, frames, still_seconds=0.4, fuse_frames=it) for it in (1, 3))
+    assert [it.seconds for it in three.shots] == [0.1]
+    assert three.records[0].cost.feature_ops > 2 * one.records[0].cost.feature_ops
+
+
+def test_a_leaf_that_comes_into_focus_gets_only_its_sharp_record(leaves):
+    view = tray_with(ACER)
+    run = Run(leaves, held(blurred(view, 4), 1), held(view))
+    assert [it.reason for it in run.records] != ["blurred"]
+    assert run.best == [ACER]
+    assert "blurred" in {it.advice for it in run.scenes}
+
+
+@pytest.mark.parametrize("seconds", [0.8, 4])
+def test_a_leaf_that_stays_blurred_gets_one_unsure_record(leaves, seconds):
+    run = Run(leaves, held(blurred(tray_with(ACER), 4), seconds), held(tray_with()))
+    assert [it.reason for it in run.records] == ["blurred"]
+
+
+def test_each_leaf_records_only_the_leaf_that_was_added(leaves):
+    film = Film(0, size=(640, 240))
+    first, second = (drawn_leaf(ACER, 50), 170 + 120j, 0), (drawn_leaf(BETULA, 50), 470 + 120j, 0)
+    views = [film.tray(first), film.tray(first, second), film.tray(second), film.tray()]
+    run = Run(leaves, *map(held, views), source={"each_leaf": True})
+    assert run.best == [ACER, BETULA]
+    assert run.records[0].box[0] < 320 < run.records[1].box[0]
+
+
+def test_only_the_region_counts(leaves):
+    outside = [tray_with(SPECIES[n % 6]) for n in range(6)]
+    frames = [np.hstack(pair) for pair in zip(outside, held(tray_with(BETULA)), strict=False)]
+    run = Run(leaves, frames, source={"region": (0.5, 0, 0.5, 1)})
+    assert run.best == [BETULA]
+    assert run.shots[0].pixels.shape == (240, 320, 3)
+
+
+def test_a_microscope_gives_a_record_for_each_sample_from_the_first_frame(woods):
+    kinds = [0, 2, 2, 3]
+    run = Run(woods, *(held(wood(kind, seed)) for seed, kind in enumerate(kinds)), held(STAGE))
+    assert run.best == [drawn.SPECIES[it] for it in kinds]
+
+
+def test_a_microscope_ignores_its_stage_and_the_blur_before_a_sample_is_in_focus(woods):
+    between = [held(STAGE, 3, noise=5), held(blurred(wood(3), 2.5), 1)]
+    run = Run(woods, held(STAGE), held(wood(2)), *between, held(wood(3)), held(STAGE))
+    assert run.best == drawn.SPECIES[2:]
+    assert run.scenes[-1].state == "empty"
+
+
+def test_a_sample_outlasts_a_slip_a_hand_and_new_light(woods):
+    large = wood(2, size=(160, 160))
+    view, slipped, half_covered = large[:128, :128], large[9:137, 6:134], large[:128, :128].copy()
+    half_covered[:, :60] = 190, 130, 95
+    views = [STAGE, view, half_covered, np.zeros_like(view), view * 0.75, slipped]
+    assert Run(woods, *(held(it, 2) for it in views)).best == [drawn.SPECIES[2]]
+
+
+def test_a_trembling_hand_held_microscope_gets_one_record(woods):
+    large, random = wood(2, size=(160, 160)), np.random.default_rng(0)
+    shaken = [
+        cv2.getRectSubPix(large, (128, 128), 80 + random.normal(0, 0.8, 2)) for _ in range(40)
+    ]
+    assert Run(woods, shaken, tolerance=4).best == [drawn.SPECIES[2]]
+
+
+@pytest.mark.parametrize("starts_empty", [False, True])
+def test_a_patterned_belt_is_not_recorded_each_time_it_shows(woods, starts_empty):
+    cells = np.random.default_rng(0).integers(40, 200, (16, 16, 3), np.uint8)
+    belt = cv2.resize(cells, (128, 128), interpolation=cv2.INTER_NEAREST)
+    views = [belt, wood(2), belt, wood(3), belt]
+    run = Run(woods, *(held(it, 2) for it in views), starts_empty=starts_empty)
+    assert run.best[not starts_empty :] == drawn.SPECIES[2:]
+    assert run.scenes[-1].state == "empty"
+
+
+def test_the_interval_trigger_judges_a_moving_view_and_skips_an_empty_one(woods):
+    board = wood(2, size=(128 + 30 * 8, 128))
+    moving = [np.ascontiguousarray(board[:, left : left + 128]) for left in range(0, 240, 8)]
+    assert Run(woods, moving).records == []
+    run = Run(woods, moving, held(STAGE, 2), every_seconds=1)
+    assert [it.seconds for it in run.shots] == [0, 1, 2]
+
+
+def test_on_demand_only_a_triggered_frame_is_judged(leaves):
+    run = Run(leaves, held(tray_with(ACER)), trigger="demand")
+    assert (run.records, run.scenes[-1].state) == ([], "still")
+    assert run.play(leaves, [tray_with(ACER)], triggered=True).best == [ACER]
+
+
+def test_what_waited_for_a_model_is_judged_when_it_comes(leaves):
+    run = Run(None, held(tray_with(ACER)))
+    assert run.scenes[-1].state == "still"
+    assert run.play(leaves, held(tray_with(ACER))).best == [ACER]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 500, 3), (240, 320), (17, 23, 3)])
+def test_frames_of_any_size_or_grey_may_follow_each_other(leaves, woods, shape):
+    odd = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    for model, usual, name in [(leaves, tray_with(ACER), ACER), (woods, wood(2), drawn.SPECIES[2])]:
+        run = Run(model)
+        for number, pixels in enumerate([usual] * 20 + [odd] * 25 + [usual] * 5):
+            run.judge.see(Frame(pixels, number / 10), model)
+            assert run.live.next_jpeg()[1].startswith(b"\xff\xd8")
+        assert run.best[0] == name
+        assert "error" not in {it.status for it in run.records}
