@@ -30,7 +30,9 @@ class Broker:
         )
 
     def start(self):
-        self._process = subprocess.Popen([MOSQUITTO, "-c", self._folder / "mosquitto.conf"])
+        self._process = subprocess.Popen(
+            [MOSQUITTO, "-c", self._folder / "mosquitto.conf"], stderr=subprocess.DEVNULL
+        )
         wait_for(self._listens)
         # Its session outlives a restart, so it misses nothing that the broker accepted.
         client = Client(CallbackAPIVersion.VERSION2, "witness", clean_session=False)
