@@ -64,7 +64,7 @@ class Keeper:
         """A picture that cannot be written costs no record."""
         assert record.seq
         try:
-            self._make_room(len(data))
+            self._make_room(record.seq, len(data))
             self._write(record.seq, f"{record.seq:08}{suffix}", data)
         except OSError as error:
             self.condition.fail(f"{describe(error)} Records go on without their pictures.")
@@ -73,10 +73,6 @@ class Keeper:
 
     def _write(self, seq: int, name: str, data: bytes) -> None:
         path = self.folder / name
-        if self._kept and self._kept[-1][0] == seq:  # left by a commit that never happened
-            _, old, size = self._kept.pop()
-            self._bytes -= size
-            (self.folder / old).unlink(missing_ok=True)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with path.open("wb") as file:
@@ -91,8 +87,12 @@ class Keeper:
         self._bytes += len(data)
         self._journal.set_places({seq: path})
 
-    def _make_room(self, wanted: int) -> None:
+    def _make_room(self, new_seq: int, wanted: int) -> None:
         """This runs inside a transaction, so no label can arrive between the check and the end."""
+        while self._kept and self._kept[-1][0] >= new_seq:  # left by a commit that never happened
+            _, old, size = self._kept.pop()
+            self._bytes -= size
+            (self.folder / old).unlink(missing_ok=True)
         while self._kept:
             seq, name, size = self._kept[0]
             entry = self._journal.get(seq)
