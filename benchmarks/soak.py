@@ -8,6 +8,7 @@ import statistics
 import time
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 from benchmarks.figures import figure, heading
 from benchmarks.rig import Bench, Tail, Watch, bench, broker, family, private_disk
@@ -108,8 +109,21 @@ def disk_outage(bench: Bench) -> None:
         check_logs(watch, "Disk full", OUTAGE_FILES)
 
 
+def megabytes(watch: Watch) -> tuple[float, float]:
+    """Return the memory that the daemon and its workers allocated, and their libraries' pages.
+
+    What they share is counted once. Libraries count in full even if other programs use them too.
+    """
+    allocated, libraries = 0, Counter[str]()
+    for process in family(watch):
+        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        allocated += 1024 * int(rollup.partition("Pss_Anon:")[2].split()[0])
+        maps = process.memory_maps()
+        libraries |= Counter({it.path: it.rss - it.anonymous for it in maps})
+    return allocated / 1e6, libraries.total() / 1e6
+
+
 def memory(bench: Bench) -> None:
-    """The proportional set size counts a page that processes share once, as the machine does."""
     with bench.watch() as watch:
         for part in range(10):
             bench.stock(watch.folder / f"part{part}", LONG_RUN // 10)
@@ -118,16 +132,19 @@ def memory(bench: Bench) -> None:
             (watch.folder / f"part{part}").rename(watch.inbox / f"part{part}")
             while (done := tail.seq()) < (part + 1) * LONG_RUN // 10:
                 assert watch.process.poll() is None, watch.messages()
-                sizes = [it.memory_full_info() for it in family(watch)]
-                samples.append((done, sum(it.pss for it in sizes) / 1e6, sizes[0].rss / 1e6))
-                time.sleep(0.5)
-    early = statistics.median(size for done, size, _ in samples if 0.1 < done / LONG_RUN < 0.3)
-    late = statistics.median(size for done, size, _ in samples if done / LONG_RUN > 0.8)
-    note = f"PSS; the main process's RSS is {max(it[2] for it in samples):.0f} MB"
-    peak = max(it[1] for it in samples)
-    figure("Peak memory of the daemon and its workers", peak, " MB", at_most=250, note=note)
-    name = f"Growth from the first 10-30% of {LONG_RUN:,} to the last 20%"
-    figure(name, late - early, " MB", at_most=5, note=f"{early:.0f} to {late:.0f} MB")
+                samples.append((done / LONG_RUN, *megabytes(watch)))
+                time.sleep(1)
+    _, allocated, libraries = max(samples, key=lambda it: it[1] + it[2])
+    note = f"{allocated:.0f} allocated, {libraries:.0f} of libraries"
+    name = "Peak memory of the daemon and its workers"
+    figure(name, allocated + libraries, " MB", at_most=250, note=note)
+    fifths = [
+        statistics.median(size for done, size, _ in samples if int(5 * done) == fifth)
+        for fifth in range(5)
+    ]
+    note = f"allocated, by fifth: {', '.join(f'{size:.0f}' for size in fifths)}"
+    name = f"Growth from the second to the last fifth of {LONG_RUN:,}"
+    figure(name, fifths[-1] - fifths[1], " MB", at_most=5, note=note)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ class StateError(EdgeIdError):
 
 def without_secrets(text: str) -> str:
     """Cut each URL down to its scheme and host: passwords, paths and queries may all be secret."""
-    return re.sub(r"(\w{1,16}://)(?:\S*@)?([^\s/?#]*)\S*", r"\1\2", text)
+    return re.sub(r"(\w{1,16}://)(?:.*@)?([^\s/?#]*)\S*", r"\1\2", text)
 
 
 def describe(error: BaseException) -> str:

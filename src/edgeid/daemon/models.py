@@ -67,9 +67,11 @@ class ModelSlot:
     def _load(self) -> None:
         data = read_model_file(self.path)
         if not self.loaded or data != self.loaded.data:
-            old, self.loaded = self.loaded, Loaded(Model(data, self.path, self._registry), data)
+            model = Model(data, self.path, self._registry)
+            model.identify(draw_probe())  # loads the remaining kernels once, not in each worker
+            old, self.loaded = self.model, Loaded(model, data)
             if old:
-                log.info("Model %s replaces %s.", self.loaded.model.name, old.model.name)
+                log.info("Model %s replaces %s.", model.name, old.name)
 
 
 def full_operations(model: Model) -> float:
