@@ -103,15 +103,16 @@ class Video(Source):
         return video
 
     def _live(self, video: cv2.VideoCapture) -> Iterator[Frame]:
-        pace = Pace(self._fps)
+        pace, count = Pace(self._fps), 0
         while video.grab():  # every frame, or they would queue up
+            count += 1
             if pace.is_due(time.monotonic()) and (pixels := self._pixels(video)) is not None:
                 yield Frame(pixels)
-        raise EdgeIdError(
-            "The camera has stopped giving frames; it may be unplugged, or in use elsewhere."
-            if self._is_device
-            else "The stream has ended."
-        )
+        if self._is_device:
+            raise EdgeIdError("The camera gives no frames; it may be unplugged, or in use.")
+        if count == 1:
+            raise EdgeIdError("The address gives one picture; use that of the camera's stream.")
+        raise EdgeIdError("The stream has ended.")
 
     def _recorded(self, video: cv2.VideoCapture) -> Iterator[Frame]:
         pace, rate = Pace(self._fps), video.get(cv2.CAP_PROP_FPS)
