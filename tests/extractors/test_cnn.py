@@ -37,7 +37,7 @@ def test_a_local_network_travels_inside_the_model(texture_photos, tmp_path):
     (tmp_path / "net.onnx").unlink()
     (tmp_path / "weights.bin").unlink()
     model = edgeid.load(tmp_path / "m")
-    network = model.levels[-1].heads[0].features[-1].extractor
+    network = model.levels[-1].heads[-1].features[-1].extractor
     assert len(network.names) == 16
     assert network.operations(None) == 156 * 156 * 16 * 3 * 5 * 5
     assert model.identify(drawn.texture(2, 90)).candidates[0].species == drawn.SPECIES[2]

@@ -24,6 +24,7 @@ from edgeid.training.photos import Photo, find_photos
 from edgeid.training.planning import resolve
 from edgeid.training.thresholds import NEVER, choose_thresholds, exit_levels
 from edgeid.training.train import train
+from edgeid.training.weights import fit_weights
 
 QUICK = """
 [[levels]]
@@ -214,3 +215,13 @@ def test_the_abstain_rule_reaches_its_precision_on_new_answers():
         np.array([0.99, 0.96, 0.5]), np.array([True, False, True]), 0.97
     )
     assert (least > 0.96, supported) == (True, False)
+
+
+@pytest.mark.parametrize("rule", ["sum", "product"])
+def test_a_head_that_only_guesses_gets_little_weight(rule):
+    random = np.random.default_rng(0)
+    labels = random.integers(4, size=400)
+    knowing = 0.7 * np.eye(4)[labels] + 0.3 * random.dirichlet([1] * 4, 400)
+    weights = fit_weights([knowing[:, None], random.dirichlet([0.3] * 4, (400, 4))], labels, rule)
+    assert weights.mean() == pytest.approx(1)
+    assert weights[0] > 4 * weights[1:].sum()

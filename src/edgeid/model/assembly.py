@@ -49,7 +49,8 @@ def assemble(archive: Archive, features: Mapping[bytes, Feature]) -> list[Level]
             for head, its_fit in zip(spec.heads, fit.heads, strict=True)
         )
         operations += prototypes.embedded.size + prototypes.weights.size
-        levels.append(Level(heads, spec.fusion, fit, prototypes, operations))
+        weights = None if fit.weights is None else np.array(fit.weights, np.float32)
+        levels.append(Level(heads, spec.fusion, fit, prototypes, operations, weights))
     return levels
 
 
@@ -62,6 +63,7 @@ def check_shapes(levels: list[Level], species: int) -> None:
             for head, width in zip(level.heads, widths, strict=True)
         ]
         axes, each = results[0][1].shape[1], level.prototypes.features.shape[1]
+        patches = sum(head.grid**2 for head in level.heads)
         wanted = [
             (axes, species * each),
             (axes,),
@@ -72,6 +74,7 @@ def check_shapes(levels: list[Level], species: int) -> None:
         if (
             [part.shape for part in level.prototypes] != wanted
             or not each
+            or (level.weights is not None and len(level.weights) != patches)
             or len(level.fit.thresholds) != species
             or any(probabilities.shape != (1, species) for probabilities, _ in results)
         ):

@@ -75,6 +75,7 @@ class Level:
     fit: LevelFit
     prototypes: Prototypes  # of the first head
     operations: int
+    weights: Floats | None
 
     def judge(self, vectors: Vectors) -> tuple[Step, Floats, Ints]:
         """Return the step, the calibrated probabilities, and the best five species."""
@@ -84,7 +85,7 @@ class Level:
         if len(self.heads) > 1:
             others = [it.run(vectors.joined(it.features, it.grid))[0] for it in self.heads[1:]]
             opinions = np.concatenate([opinions, *others])
-        probabilities, best = rank(fuse(opinions, self.fusion), self.fit.power)
+        probabilities, best = rank(fuse(opinions, self.fusion, self.weights), self.fit.power)
         signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), best.item(0))
         step = make_step(self.fit, probabilities, best, signals)
         if math.isnan(signals.residual + step.probability):

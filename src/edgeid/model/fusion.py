@@ -8,13 +8,17 @@ from edgeid.model.recipe import Fusion
 TINY = 1e-30
 
 
-def fuse(opinions: Floats, rule: Fusion) -> Floats:
-    """Fuse `[..., opinions, species]` into `[..., species]`, summing to 1."""
+def fuse(opinions: Floats, rule: Fusion, weights: Floats | None = None) -> Floats:
+    """Fuse `[..., opinions, species]` into `[..., species]`, summing to 1.
+
+    The sum and product rules take `weights`: one for each opinion, with a mean of 1.
+    """
     if opinions.shape[-2] == 1:
         return opinions[..., 0, :]
     if rule == "product":
         # The geometric mean ranks as the product does, and keeps margins below 1.
-        scores = np.exp(np.log(np.maximum(opinions, TINY)).mean(axis=-2))
+        logs = np.log(np.maximum(opinions, TINY))
+        scores = np.exp((logs if weights is None else logs * weights[:, None]).mean(axis=-2))
     elif rule == "max":
         scores = opinions.max(axis=-2)
     elif rule == "vote":
@@ -22,7 +26,7 @@ def fuse(opinions: Floats, rule: Fusion) -> Floats:
         votes = opinions == opinions.max(axis=-1, keepdims=True)
         scores = votes.sum(axis=-2, dtype=np.float32) + opinions.mean(axis=-2) / 2
     else:
-        scores = opinions.sum(axis=-2)
+        scores = (opinions if weights is None else opinions * weights[:, None]).sum(axis=-2)
     fused: Floats = scores / scores.sum(axis=-1, keepdims=True)
     return fused
 

@@ -21,6 +21,7 @@ class LevelFit(msgspec.Struct, frozen=True):
     power: float  # probabilities are raised to it, which calibrates them
     thresholds: tuple[float, ...]  # for each species, the margin at which it leaves here
     novelty: NoveltyRule
+    weights: tuple[float, ...] | None = None  # for each patch of each head, in a weighted level
 
 
 class LevelRates(msgspec.Struct, frozen=True):

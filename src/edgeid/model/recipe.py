@@ -58,6 +58,11 @@ class HeadSpec(Section, frozen=True):
 class LevelSpec(Section, frozen=True):
     heads: Annotated[tuple[HeadSpec, ...], Some]
     fusion: Fusion = "sum"
+    weighted: bool = False  # training fits how much each head counts
+
+    def __post_init__(self) -> None:
+        if self.weighted and self.fusion not in ("sum", "product"):
+            raise ValueError('weighted needs fusion = "sum" or "product"')
 
 
 class Recipe(Section, frozen=True):

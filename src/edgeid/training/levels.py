@@ -17,6 +17,7 @@ from edgeid.training.features import Table
 from edgeid.training.heads import Judged, Labelling, Learner, Split, fold_splits, stranger_splits
 from edgeid.training.progress import Progress
 from edgeid.training.thresholds import accuracy_floor
+from edgeid.training.weights import fit_weights, log_loss
 
 Result = TypeVar("Result")
 
@@ -38,6 +39,7 @@ class TrainedLevel(NamedTuple):
     heads: list[TrainedHead]
     known: HeldOut  # with the picture's specimen withheld
     strangers: HeldOut | None  # with its whole species withheld
+    weights: Floats | None
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,11 @@ class CrossValidation:
         for level in recipe.levels:
             places = [specs.index(head) for head in level.heads]
             own = [heads[place] for place in places]
-            known = self._fuse(level, [it.folds for it in own], fold_splits(self.labelling))
-            unknown = [strangers[place] for place in places]
-            levels.append(
-                TrainedLevel(own, known, self._fuse(level, unknown, splits) if splits else None)
-            )
+            folds, withheld = [it.folds for it in own], [strangers[place] for place in places]
+            weights = self._weights(level, folds) if level.weighted else None
+            known = self._fuse(level, folds, fold_splits(self.labelling), weights)
+            unknown = self._fuse(level, withheld, splits, weights) if splits else None
+            levels.append(TrainedLevel(own, known, unknown, weights))
         return levels
 
     def best_scale(self, recipe: Recipe) -> float:
@@ -114,12 +116,19 @@ class CrossValidation:
         trained = iter(map(TrainedHead, learners, fits, folds))
         return [max([next(trained) for _ in own], key=self._merit) for own in rivals]
 
+    @property
+    def _truth_by_fold(self) -> Ints:
+        return np.concatenate(
+            [self.labelling.labels[it.judge] for it in fold_splits(self.labelling)]
+        )
+
     def _merit(self, head: TrainedHead) -> float:
-        """Return the mean log probability of the right species, which is steadier than accuracy."""
-        splits = fold_splits(self.labelling)
         opinions = np.concatenate([judged.opinions.mean(axis=1) for judged in head.folds])
-        truth = np.concatenate([self.labelling.labels[split.judge] for split in splits])
-        return float(np.log(opinions[np.arange(len(truth)), truth] + 0.01).mean())
+        return -log_loss(opinions, self._truth_by_fold)
+
+    def _weights(self, level: LevelSpec, heads: list[list[Judged]]) -> Floats:
+        opinions = [np.concatenate([judged.opinions for judged in folds]) for folds in heads]
+        return fit_weights(opinions, self._truth_by_fold, level.fusion)
 
     def _judge(
         self, stage: str, learners: Sequence[tuple[Learner, Settings]], splits: Sequence[Split]
@@ -128,12 +137,20 @@ class CrossValidation:
         results = iter(self._run(stage, jobs))
         return [[next(results) for _ in splits] for _ in learners]
 
-    def _fuse(self, level: LevelSpec, heads: list[list[Judged]], splits: list[Split]) -> HeldOut:
+    def _fuse(
+        self,
+        level: LevelSpec,
+        heads: list[list[Judged]],
+        splits: list[Split],
+        weights: Floats | None = None,
+    ) -> HeldOut:
         probabilities = np.empty((len(self._truth), self.labelling.species_count), np.float32)
         signals = np.empty((len(self._truth), 4))
         for split, *judged in zip(splits, *heads, strict=True):
             pictures = self.table.owners[split.judge]
-            fused = fuse(np.concatenate([it.opinions for it in judged], axis=1), level.fusion)
+            fused = fuse(
+                np.concatenate([it.opinions for it in judged], axis=1), level.fusion, weights
+            )
             probabilities[pictures] = fused
             signals[pictures] = [judged[0].signals(*it) for it in enumerate(fused.argmax(axis=1))]
         return HeldOut(probabilities, signals)

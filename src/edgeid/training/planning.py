@@ -54,10 +54,12 @@ def resolve(recipe: Recipe, registry: Registry) -> Recipe:
 def with_network(recipe: Recipe, network: str | bool) -> Recipe:
     """Add a last level that reads a pretrained network beside the features before it."""
     options = {} if network is True else {"network": network}
-    last = recipe.levels[-1].heads[0]
+    last = recipe.levels[-1]
     head = HeadSpec(
         extractors=(ExtractorSpec(name="cnn", scale=recipe.top_scale(), options=options),),
-        classifiers=(ClassifierSpec(name="kernel"),),
-        inherit=last.grid == 1,
+        classifiers=last.heads[0].classifiers[-1:],
+        inherit=last.heads[0].grid == 1,
     )
-    return replace(recipe, levels=(*recipe.levels, LevelSpec(heads=(head,))))
+    # The heads before it keep a say, which is nearly all of it where the network sees little.
+    level = LevelSpec(heads=(*last.heads, head), fusion="product", weighted=True)
+    return replace(recipe, levels=(*recipe.levels, level))

@@ -76,6 +76,7 @@ def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:
             HeadFit(dict(it.fitted.settings), int(it.fitted.operations)) for it in level.heads
         ),
         power=power,
+        weights=None if level.weights is None else tuple(level.weights.tolist()),
         thresholds=(0.0,) * probabilities.shape[1],
         novelty=fit_novelty(level.known, level.strangers, labels, power),
     )
