@@ -14,7 +14,7 @@ class WebConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     host_names: tuple[Text, ...] = ()
     certificate: Text | None = None
     private_key: Text | None = None
-    source: Text | None = None
+    sources: tuple[Text, ...] = ()
     photos: Text | None = None
     recipe: Text | None = None
     names: Text | None = None

@@ -17,7 +17,7 @@ from edgeid.daemon.errors import describe
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.web import replies
 from edgeid.web.access.doors import Role, client_of
-from edgeid.web.errors import RefusedError, bad_request
+from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.site import Site
 
 JSON_BYTES = 64 << 10
@@ -87,6 +87,9 @@ class Endpoint:
             if role == Role.STRANGER:
                 raise RefusedError(401, "token_needed", "Other devices need a token.")
             raise RefusedError(401, "sign_in_needed", "This needs the operator's PIN or token.")
+        shown = (None, "", site.source, *site.settings.sources)
+        if role < Role.OPERATOR and request.query_params.get("source") not in shown:
+            raise not_found("That source is not shown to visitors; add it to sources under [web].")
         if self.takes_picture:
             if role == Role.VISITOR and not site.settings.visitor_uploads:
                 message = "Visitors may not upload here; give the operator's token."

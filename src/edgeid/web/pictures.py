@@ -6,15 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import simplejpeg
 
 from edgeid.daemon.history import Filter, History
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.resize import resize, scaled
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
+from edgeid.reports.previews import small_jpeg
 from edgeid.web.errors import RefusedError, not_found
 
 SMALL, LARGE = 320 * 240, 1280 * 960
@@ -39,14 +38,6 @@ def open_upload(data: bytes, megapixels: float) -> Picture:
         message = "This TIFF has several pages; send each as a picture of its own."
         raise RefusedError(422, "several_pages", message)
     return picture
-
-
-def small_jpeg(picture: Picture, pixels: int) -> bytes:
-    share = min(pixels / (picture.width * picture.height), 1)
-    width, height = scaled(picture.width, picture.height, share)
-    small = np.atleast_3d(resize(picture.pixels(width * height), width, height))
-    colours = "RGB" if small.shape[2] == 3 else "GRAY"
-    return bytes(simplejpeg.encode_jpeg(small, 82, colours, "420"))
 
 
 def file_of(entry: Entry) -> bytes:

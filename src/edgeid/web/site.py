@@ -8,12 +8,12 @@ from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.config import Config
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.errors import ConfigError
-from edgeid.daemon.history import Filter
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.errors import suggest
 from edgeid.model.model import BUNDLED, Model
 from edgeid.model.recipe import built_in_names, load_recipe
+from edgeid.plugin.sink import Entry
 from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
 from edgeid.web.errors import RefusedError, not_found
@@ -56,14 +56,17 @@ class Site:
         self.closing = False
 
     def _main_source(self) -> str | None:
-        stations, wanted = self.daemon.stations, self.settings.source
+        stations, wanted = self.daemon.stations, self.settings.sources
         if UPLOADS in stations:
             raise ConfigError(
                 f"{UPLOADS!r} names uploaded pictures; give that source another `name`."
             )
-        if wanted and wanted not in stations:
-            raise ConfigError(f"[web] names the source {wanted!r}. {suggest(wanted, stations)}")
-        return wanted or next(iter(self.cameras or stations), None)
+        for name in wanted:
+            if name not in stations:
+                raise ConfigError(
+                    f"There is no source {name!r} for [web]. {suggest(name, stations)}"
+                )
+        return next(iter(wanted or self.cameras or stations), None)
 
     def _main_slot(self) -> ModelSlot:
         daemon = self.daemon
@@ -113,17 +116,24 @@ class Site:
         self.job.cancel()
 
     def _follow_journal(self, seen: int) -> None:
-        stop, folders = self.daemon.stop, self.daemon.stations.keys() - self.cameras.keys()
+        stop, folders = (
+            self.daemon.stop,
+            {self.source, *self.settings.sources} - {None, *self.cameras},
+        )
         while not stop.is_set():
             if self.journal.wait(seen, 60, stop):
                 newest = self.journal.newest
-                latest = self.journal.page(Filter(), before=newest + 1, limit=8) if folders else []
-                for entry in reversed(latest):
-                    if entry.seq > seen and entry.record.source in folders:
+                for name in folders:
+                    if entry := self._newest_of(name, seen, newest):
                         self.showcase.put(entry)
                 seen = newest
                 self.pulse.beat()
                 stop.wait(SHOWN_EVERY_SECONDS)
+
+    def _newest_of(self, source: str | None, after: int, until: int) -> Entry | None:
+        query = "SELECT max(seq) FROM entries WHERE seq > ? AND seq <= ? AND source = ?"
+        [(seq,)] = self.journal.database.read(query, (after, until, source))
+        return self.journal.get(seq) if seq else None
 
     def _follow_camera(self, camera: CameraFeed) -> None:
         version = camera.live.scene.version

@@ -35,6 +35,10 @@ def read_text(translation: Path | None) -> dict[str, str]:
             known = ", ".join(sorted(_blanks(text[key]))) or "nothing"
             raise ConfigError(f"{translation}: {key} can fill in {known}, but not {min(unknown)}.")
         text[key] = line
+    if not re.fullmatch(r"(?i)[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2}|-[0-9]{3})?", text["language"]):
+        raise ConfigError(f'{translation}: language must be a code such as "de" or "pt-BR".')
+    if text["direction"].lower() not in ("ltr", "rtl"):
+        raise ConfigError(f'{translation}: direction must be "ltr" or "rtl".')
     return text
 
 

@@ -14,12 +14,13 @@ from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.reports.identification import Finding, finding, identification_page
 from edgeid.reports.page import data_url
+from edgeid.reports.previews import small_jpeg
 from edgeid.web.access.doors import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import SMALL, fields_of, file_of, open_upload, small_jpeg, suffix_of
+from edgeid.web.pictures import SMALL, fields_of, file_of, open_upload, suffix_of
 from edgeid.web.showing import verdict
 from edgeid.web.site import UPLOADS, Site
 
@@ -83,8 +84,10 @@ def capture(site: Site, call: Call) -> Record:
 
 
 def capture_for_visitor(site: Site, call: Call) -> object:
-    source = call.json(OfSource).source
+    source = call.query(OfSource).source
     camera, model = site.camera(source), site.model(source)
+    if camera.station.config.camera.mode != "demand":
+        raise RefusedError(409, "not_on_demand", "This camera decides by itself when to look.")
     site.rates[Role.VISITOR].spend(client_of(call.request))
     return {"verdict": verdict(camera.trigger(), model, site.names)}
 

@@ -30,6 +30,7 @@ class Score(msgspec.Struct):
 class Scores(msgspec.Struct, frozen=True):
     total: Score
     species: dict[str, Score]
+    unknown: list[str]  # the species among those that the model was never taught
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -76,7 +77,8 @@ def _lot(specimen: list[Photo]) -> bytes:
 
 
 def score(model: Model, photos: Sequence[Photo]) -> Scores:
-    scores = Scores(Score(), {it.species: Score() for it in photos})
+    species, known = {it.species: Score() for it in photos}, set(map(plain, model.species))
+    scores = Scores(Score(), species, [it for it in species if plain(it) not in known])
     for photo in photos:
         record = model.identify(photo.path)
         best = record.candidates[0].species if record.candidates else ""

@@ -17,7 +17,7 @@ class Species(msgspec.Struct, frozen=True):
     specimens: int
     more_pictures: int  # still needed
     more_specimens: int
-    known: bool  # to the model in use
+    known: bool  # the model in use was trained on some of these pictures
     included: bool  # in the next training
     cover: str | None  # a picture's id
 
@@ -38,19 +38,21 @@ def plan_for(library: Library, model: Model | None) -> tuple[Plan, list[Photo], 
         by_species[photo.species].append(photo)
     filled = {plain(name) for name in by_species}
     by_species |= {name: [] for name in library.species() if plain(name) not in filled}
-    known = {plain(name): name for name in model.species} if model else {}
+    seen = [it for it in photos if model and model.trained_on(library.sha256(it.path))]
+    learnt = {it.species for it in seen}
     species = [
-        _species(name, by_species[name], plain(name) in known)
-        for name in sorted(by_species, key=plain)
+        _species(name, by_species[name], name in learnt) for name in sorted(by_species, key=plain)
     ]
     included = [photo for it in species if it.included for photo in by_species[it.name]]
-    seen = [it for it in photos if model and model.trained_on(library.sha256(it.path))]
-    found = len({library.sha256(it.path) for it in seen})
     kept = {plain(it.name) for it in species if it.included}
+    found = len({library.sha256(it.path) for it in seen if plain(it.species) in kept})
+    missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
+    # With every picture still here, a name that has gone was only changed.
+    old_names = model.species if model and missing else ()
     plan = Plan(
         species=species,
-        forgotten=[name for key, name in known.items() if key not in kept],
-        missing_pictures=max(sum(model.manifest.pictures) - found, 0) if model else 0,
+        forgotten=[name for name in old_names if plain(name) not in kept],
+        missing_pictures=missing,
         new_pictures=len(set(included) - set(seen)),
         ready=len(kept) >= 2,
     )

@@ -20,7 +20,6 @@ function keyboard(input, capitalise) {
     const { selectionStart: start, selectionEnd: end } = input;
     input.setRangeText(text, start === end ? Math.max(start - back, 0) : start, end, "end");
     input.dispatchEvent(new Event("input"));
-    draw(LETTERS, capitalise && !input.value);
   }
 
   function draw(newRows, newShifted) {
@@ -40,6 +39,7 @@ function keyboard(input, capitalise) {
     );
   }
 
+  input.addEventListener("input", () => draw(LETTERS, capitalise && !input.value));
   draw(rows, shifted);
   return board;
 }
@@ -77,9 +77,7 @@ export function field(label, attributes = {}, species = undefined) {
   const input = h("input", { "aria-label": label, autocomplete: "off", spellcheck: "false", maxlength: 200, ...attributes });
   async function open() {
     const text = input.disabled ? undefined : await askText(label, { value: input.value, species });
-    if (text === undefined) return;
-    input.value = text;
-    input.dispatchEvent(new Event("change"));
+    if (text !== undefined) input.value = text;
   }
   input.onclick = (event) => event.pointerType === "touch" && !isPhone && open();
   const element = h(".field", h("span", label), h(".entry", input, (species || !isPhone) && iconButton("keyboard", `Keyboard for ${label}`, open)));

@@ -85,7 +85,7 @@ function build() {
   document.title = text.title;
   view.element.ariaLabel = text.view;
   const upload = ([file]) => ask(post("kiosk/identify", file, { source }));
-  const capture = () => ask(post("kiosk/capture", { source }));
+  const capture = () => ask(post("kiosk/capture", undefined, { source }));
   fill(
     heading,
     h("span.title", icon("leaf"), text.title),

@@ -31,7 +31,9 @@ export function verdictPanel(verdict, text, source) {
       fill(root, named(card, h("p.badge", text.compare)), back).className = "verdict chosen";
       back.focus();
     };
-    return h("button.candidate", { onclick: open }, reference(card), h("span.name", card.common_name || card.species), h("span.share", percent(card.probability)));
+    // The probabilities assume a known species, so they say nothing of an unfamiliar one.
+    const share = verdict.reason !== "unfamiliar" && h("span.share", percent(card.probability));
+    return h("button.candidate", { onclick: open }, reference(card), h("span.name", card.common_name || card.species), share);
   }
 
   const shelf = (title, cards) => h(".shelf", title && h("h2", title), h(".candidates", cards.slice(0, CHOICES).map(candidate)));

@@ -115,10 +115,10 @@ function training() {
   const included = plan.species.filter((it) => it.included).length;
   const waiting = plan.species.length - included;
   const pending = comparison && !switched;
-  const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` ${waiting} more will join when ready.` : ""}`;
+  const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` Not ready, and left out: ${waiting}.` : ""}`;
   return [
     report.error && h("p.callout.bad", { role: "alert" }, report.error),
-    h("p.soft", plan.ready ? summary : `Training needs two species that are ready; ${included ? "one is" : "none is"}.`),
+    h("p.soft", plan.ready ? summary : included ? "One species is ready. Training needs two." : "Training needs two species that are ready."),
     pending && h("button.primary", { onclick: compare }, "See the new model"),
     h(pending ? "button" : "button.primary", { onclick: train, disabled: !plan.ready }, icon("teach"), pending ? "Train again" : "Train"),
   ];
@@ -128,14 +128,14 @@ function modelPanel() {
   const { model, plan, earlier_model: earlier, switched } = state;
   const lost = plan.forgotten.length;
   return h(
-    "aside",
+    plan.ready ? "aside.ready" : "aside",
     h("section.card", h("h2", "Training"), training()),
     h(
       "section.card.in-use",
       h("h2", "Model in use"),
       model ? h("p", h("b", model.name), h("span.soft", ` · ${count(model.species.length, "species", "species")}`)) : h("p.soft", "None yet."),
       lost > 0 && h("p.callout", `It cannot be extended: the training pictures of ${lost === model.species.length ? "its" : `${lost} of its`} species are not here. A new model will know only the species on this page.`),
-      !lost && plan.missing_pictures > 0 && h("p.soft", `A new model will lack ${plan.missing_pictures} of the pictures that this one learnt from.`),
+      !lost && plan.missing_pictures > 0 && h("p.callout", `Of the pictures that it was trained on, ${plan.missing_pictures} ${plan.missing_pictures > 1 ? "are" : "is"} not here. A new model learns only from those on this page.`),
       h(".pair", switched && h("button", { onclick: compare }, "Results"), earlier && h("button", { onclick: rollBack }, icon("undo"), "Roll back")),
     ),
   );

@@ -1,0 +1,155 @@
+import csv
+import hashlib
+import http.client
+import io
+import ssl
+import subprocess
+from contextlib import closing
+
+import drawn
+import pytest
+from kiosks import Kiosk, next_event
+from PIL import Image
+from watching import picture
+
+import edgeid
+
+
+def test_a_posted_picture_gets_the_librarys_record_and_is_logged(kiosk, texture_model):
+    data = picture(1)
+    record = kiosk.do("POST", "identify", data, declared="Quercus robur")
+    same = edgeid.load(texture_model).identify(data).to_dict()
+    assert record["candidates"] == list(same["candidates"])
+    assert (record["species"], record["source"]) == ("Tectona grandis", "upload")
+    assert record["declaration"] == "inconsistent"
+    assert record["sha256"] == hashlib.sha256(data).hexdigest()
+    kiosk.until(lambda: record in kiosk.records())
+    shown = kiosk.operate("GET", f"records/{record['seq']}/picture").body
+    assert Image.open(io.BytesIO(shown)).size == (128, 128)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [(b"", "empty"), (b"<svg/>", "not_a_picture"), (picture()[:900], "truncated")],
+)
+def test_a_bad_picture_gets_an_error_record(kiosk, data, reason):
+    record = kiosk.do("POST", "identify", data)
+    assert (record["status"], record["reason"]) == ("error", reason)
+    assert kiosk.operate("POST", "teach/pictures", data, species="Oak").refusal == (422, reason)
+
+
+def test_what_would_be_half_read_is_refused(kiosk):
+    form = kiosk.bearer | {"content-type": "multipart/form-data; boundary=x"}
+    assert kiosk.ask("POST", "/api/identify", picture(), form).refusal == (415, "not_raw")
+    pages = drawn.encoded(
+        drawn.texture(0, 0),
+        "TIFF",
+        save_all=True,
+        append_images=[Image.new("RGB", (9, 9))],
+        compression="jpeg",
+    )
+    assert kiosk.operate("POST", "identify", pages).refusal == (422, "several_pages")
+
+
+def test_a_correction_lies_beside_the_record(kiosk):
+    record = kiosk.do("POST", "identify", picture(2), sample="corrected")
+    address = f"records/{record['seq']}"
+    kiosk.do("POST", f"{address}/correction", {"species": None})
+    word = kiosk.do("POST", f"{address}/correction", {"species": " quercus  ROBUR", "note": "=1+1"})
+    assert (word["species"], word["corrects"]) == ("Quercus robur", record["id"])
+    assert kiosk.do("GET", address) == {"record": record, "correction": word, "has_picture": True}
+    assert not kiosk.do("GET", "records", sample="corrected", reviewed="false")["entries"]
+    text = kiosk.operate("GET", "records.csv", sample="corrected").body.decode("utf-8-sig")
+    [row] = csv.DictReader(io.StringIO(text))
+    assert (row["species"], row["reviewed_species"]) == ("Tectona grandis", "Quercus robur")
+    assert row["reviewed_note"] == "'=1+1"
+
+
+def test_pages_filters_and_totals(kiosk):
+    made = [kiosk.do("POST", "identify", picture(3, kind), sample="paged") for kind in (2, 3, 2)]
+
+    def found(**query):
+        page = kiosk.do("GET", "records", sample="paged", **query)
+        return [it["record"] for it in page["entries"]], page["more"]
+
+    assert found(limit=2) == ([made[2], made[1]], True)
+    assert found(limit=2, before=made[1]["seq"]) == ([made[0]], False)
+    assert found(species="Quercus robur") == ([made[1]], False)
+    assert found(since=made[0]["time"].replace("Z", "+01:00"))[0] == made[::-1]
+    assert found(since=made[0]["time"].replace("Z", "-01:00"))[0] == []
+    totals = kiosk.do("GET", "summary", sample="paged")
+    assert totals["species"] == {"Tectona grandis": 2, "Quercus robur": 1}
+
+
+@pytest.mark.parametrize(
+    "query",
+    [{"spceies": "a"}, {"status": "ok"}, {"limit": 0}, {"before": 10**30}, {"since": "01/02/2027"}],
+)
+def test_a_wrong_query_is_explained(kiosk, query):
+    assert kiosk.operate("GET", "records", **query).refusal == (400, "bad_request")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"{", b"[]", b"\xff", b"{}", b'{"species": " "}', b'{"species": "\\ud800"}', b"[" * 9999],
+)
+def test_a_wrong_body_is_explained(kiosk, body):
+    seq = kiosk.do("POST", "identify", picture())["seq"]
+    assert kiosk.operate("POST", f"records/{seq}/correction", body).refusal == (400, "bad_request")
+
+
+@pytest.mark.parametrize("seq", ["0", "999999", "x", "9" * 5000])
+def test_a_missing_record_is_not_found(kiosk, seq):
+    assert kiosk.operate("GET", f"records/{seq}").refusal == (404, "not_found")
+
+
+def test_the_stream_gives_each_entry_once_and_resumes(kiosk):
+    with kiosk.opened("GET", "/api/stream", None, kiosk.bearer) as stream:
+        record = kiosk.do("POST", "identify", picture(4))
+        while (event := next_event(stream))["data"] != record:  # other tests' files may come first
+            pass
+    assert (event["event"], event["id"]) == ("record", str(record["seq"]))
+    word = kiosk.do("POST", f"records/{record['seq']}/correction", {"species": "Teak"})
+    resumed = kiosk.bearer | {"last-event-id": str(word["seq"] - 1)}
+    with kiosk.opened("GET", "/api/stream", None, resumed) as stream:
+        event = next_event(stream)
+    assert (event["event"], event["data"]) == ("correction", word)
+
+
+def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
+    sample = "<b>lot 7</b>"
+    fields = [kiosk.do("POST", "identify", picture(seed), sample=sample) for seed in (5, 6, 7)]
+    seqs = [it["seq"] for it in fields]
+    fused = kiosk.do("POST", "samples", {"records": seqs[:2], "declared": "Tectona grandis"})
+    assert (fused["species"], fused["declaration"]) == ("Tectona grandis", "consistent")
+    assert fused["fused_from"] == [it["id"] for it in fields[:2]]
+    assert kiosk.do("GET", "summary", sample=sample)["records"] == 3
+    report = kiosk.operate("GET", f"records/{fused['seq']}/report")
+    assert b"2 pictures of one specimen" in report.body
+    assert b"&lt;b&gt;lot 7" in report.body
+    assert "script-src" not in report.headers["content-security-policy"]
+    stranger = kiosk.do("POST", "identify", picture(), sample="another")["seq"]
+    for mixed in ([seqs[0], stranger], [seqs[0], fused["seq"]]):
+        assert kiosk.operate("POST", "samples", {"records": mixed}).status == 400
+
+
+def test_a_folder_has_no_camera(kiosk):
+    assert kiosk.operate("POST", "capture").refusal == (409, "no_camera")
+
+
+def test_a_certificate_gives_https(tmp_path, texture_model):
+    made = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=kiosk"
+    names = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(f"{made} {names}".split(), cwd=tmp_path, check=True, capture_output=True)
+    web = 'certificate = "cert.pem"\nprivate_key = "key.pem"'
+    with Kiosk(tmp_path, texture_model, at=None, web=web) as kiosk:
+        trust = ssl.create_default_context(cafile=tmp_path / "cert.pem")
+        with closing(http.client.HTTPSConnection("127.0.0.1", kiosk.port, context=trust)) as link:
+            link.request("GET", f"/?token={kiosk.secret('screen-token')}")
+            assert "Secure" in link.getresponse().headers["set-cookie"]
+
+
+def test_a_port_in_use_is_explained(kiosk, tmp_path, texture_model):
+    result = Kiosk(tmp_path, texture_model).run("watch", "--port", str(kiosk.port))
+    assert result.returncode == 1
+    assert "Address already in use. Choose another --port" in result.stderr

@@ -1,0 +1,217 @@
+"""Real pages in a real browser, on a touch screen the size of the Pi's."""
+
+import re
+
+import drawn
+import drawn_leaves
+import numpy as np
+import pytest
+from camera_servers import MjpegServer
+from kiosks import PIN, Kiosk, chromium
+from playwright.sync_api import expect
+from watching import picture
+
+TRAY = np.full((240, 320, 3), 250, np.uint8)
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=120_000)
+    with chromium() as it:
+        yield it
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any script error, broken policy or request to another host."""
+    context = browser.new_context(viewport={"width": 800, "height": 480}, has_touch=True)
+    context.set_default_timeout(120_000)
+    page, faults = context.new_page(), []
+    own = re.compile(r"http://127\.0\.0\.1:|data:|blob:")
+    page.on("pageerror", faults.append)
+    page.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
+    page.on("request", lambda it: own.match(it.url) or faults.append(it.url))
+    yield page
+    context.close()
+    assert faults == []
+
+
+def tap(page, *names):
+    for name in names:
+        page.get_by_role("button", name=name, exact=True).last.tap()
+
+
+def key_in(page, title, digits):
+    expect(page.get_by_role("heading", name=title)).to_be_visible()
+    tap(page, *digits, "Enter")
+
+
+def files(pictures):
+    return [
+        {"name": f"{number}.jpg", "mimeType": "image/jpeg", "buffer": data}
+        for number, data in enumerate(pictures)
+    ]
+
+
+def leaves(species, seeds):
+    return files(drawn.encoded(drawn_leaves.photo(species, seed)) for seed in seeds)
+
+
+def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
+    with MjpegServer(TRAY) as camera, Kiosk(tmp_path, at=camera.url) as kiosk:
+        bundled = kiosk.do("GET", "status")["model"]
+        page.goto(kiosk.url)
+        expect(page.locator(".view:not(.blank)")).to_be_visible()
+        expect(page.get_by_text("Place a sample")).to_be_visible()
+        camera.show(drawn_leaves.photo("Acer fictum", 90))
+        expect(page.locator(".candidate").first).to_be_visible()
+        expect(page.locator(".outlines polygon")).to_have_count(1)
+        [first] = kiosk.wait(1)
+
+        page.get_by_role("link", name="Set up").tap()
+        key_in(page, "Enter the setup code", "000")
+        expect(page.get_by_text("That is not the setup code.")).to_be_visible()
+        key_in(page, "Enter the setup code", kiosk.secret("setup-code"))
+        key_in(page, "Choose a PIN", PIN)
+        key_in(page, "Repeat the PIN", PIN)
+
+        page.get_by_role("link", name="Review").tap()
+        tap(page, "Another", *"Maplw", "Backspace", "e", "Done")
+        expect(page.get_by_role("button", name="Maple", pressed=True)).to_be_visible()
+        entry = kiosk.do("GET", f"records/{first['seq']}")
+        assert (entry["record"], entry["correction"]["species"]) == (first, "Maple")
+
+        page.get_by_role("link", name="Teach").tap()
+        expect(page.get_by_text("It cannot be extended")).to_be_visible()
+        tap(page, "Add them")
+        page.get_by_role("button", name="Needs 2 more specimens, 7 more pictures").tap()
+        for taken in (1, 2):
+            tap(page, "Capture")
+            expect(page.locator(".current .thumbnail")).to_have_count(1)
+            expect(page.locator(".specimen:not(.fresh)")).to_have_count(1 + taken)
+            tap(page, "Next specimen")
+            scene = kiosk.ask("GET", "/api/camera/frame").headers["x-frame"]
+            camera.show(drawn_leaves.photo("Acer fictum", 90 + taken))
+            kiosk.until(
+                lambda scene=scene: (
+                    int(kiosk.ask("GET", "/api/camera/frame").headers["x-frame"]) > int(scene) + 3
+                )
+            )
+        page.locator("input[type=file]").set_input_files(leaves("Acer fictum", range(12)))
+        tap(page, "Each is a different one")
+        expect(page.get_by_text("Ready")).to_be_visible()
+        tap(page, "Species", "Add a species", *"Willow", "Done")
+        expect(page.get_by_text("Needs 3 more specimens")).to_be_visible()
+        page.locator("input[type=file]").set_input_files(leaves("Salix ficta", range(15)))
+        tap(page, "Each is a different one")
+        expect(page.get_by_text("Ready")).to_be_visible()
+        camera.show(TRAY)
+        tap(page, "Species", "Train", "Train a new model")
+        expect(page.get_by_role("progressbar")).to_be_visible()
+        expect(page.locator(".sides .figure b")).to_have_text(["0%", "100%"])
+        tap(page, "Switch over")
+        expect(page.locator(".in-use")).to_contain_text("2 species")
+
+        tap(page, "Lock and show the kiosk")
+        expect(page.get_by_text("Place a sample")).to_be_visible()
+        camera.show(drawn_leaves.photo("Salix ficta", 3))
+        expect(page.locator(".verdict h1")).to_have_text("Willow")
+
+        page.get_by_role("link", name="Operator").tap()
+        key_in(page, "Operator sign-in", PIN)
+        page.get_by_role("link", name="Bench").tap()
+        page.get_by_label("Sample id", exact=True).tap()
+        tap(page, *"b-7", "Done", "Keyboard for Declared species", "Maple")
+        for taken in (1, 2):
+            tap(page, "Capture a field")
+            expect(page.locator("figure")).to_have_count(taken)
+        tap(page, "Verdict")
+        expect(page.locator(".result h1")).to_have_text("Willow")
+        expect(page.locator(".declaration")).to_contain_text("Maple")
+        tap(page, "Report")
+        expect(page.frame_locator("iframe").get_by_text("b-7").first).to_be_visible()
+        tap(page, "Close")
+
+        page.get_by_role("link", name="Teach").tap()
+        tap(page, "Roll back", "Roll back")
+        expect(page.locator(".in-use")).to_contain_text(bundled)
+        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 30
+
+
+def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, texture_model):
+    (tmp_path / "names.csv").write_text(
+        f"species,common name,note\nTectona grandis,Teca,{MARKUP}\n"
+    )
+    (tmp_path / "pt.toml").write_text('language = "pt"\nreconnecting = "Já volto"\ndone = "Fim"')
+    web = 'names = "names.csv"\ntext = "pt.toml"\nvisitor_uploads = true'
+    with Kiosk(tmp_path, texture_model, web=web) as kiosk:
+        page.goto(kiosk.url)
+        expect(page.locator("html")).to_have_attribute("lang", "pt")
+        page.locator("input[type=file]").set_input_files(files([picture(1, 3)]))
+        expect(page.locator(".verdict h1")).to_have_text("Quercus robur")
+        page.keyboard.press("1")
+        expect(page.get_by_text("Compare it with yours")).to_be_visible()
+        page.keyboard.press("Escape")
+        tap(page, "Fim")
+        page.locator("input[type=file]").set_input_files(files([b"junk"]))
+        expect(page.get_by_text("I cannot read that picture")).to_be_visible()
+
+        assert kiosk.stop() == 0
+        expect(page.get_by_text("Já volto")).to_be_visible()
+        kiosk.start()
+        kiosk.put(f"{MARKUP}.jpg", picture(1))
+        expect(page.locator(".verdict h1")).to_have_text("Teca")
+        expect(page.locator(".note")).to_have_text(MARKUP)
+        expect(page.locator(".view:not(.blank)")).to_be_visible()
+
+        kiosk.choose_pin()
+        page.goto(f"{kiosk.url}/review")
+        expect(page.get_by_text("Operator sign-in")).to_be_visible()
+        page.keyboard.type(f"{PIN}\n")
+        expect(page.locator(".caption b").first).to_have_text(f"{MARKUP}.jpg")
+        tap(page, "Charts")
+        expect(page.get_by_role("row", name="Tectona grandis 1")).to_be_visible()
+        with page.expect_download() as download:
+            page.get_by_role("link", name="CSV").tap()
+        assert MARKUP in download.value.path().read_text()
+        page.goto(kiosk.url)  # and whoever comes next is a visitor again
+        expect(page.locator(".panel h1")).to_be_visible()
+        page.go_back()
+        expect(page.get_by_text("Operator sign-in")).to_be_visible()
+
+
+def test_a_close_call_asks_the_visitor(page, kiosk):
+    page.goto(kiosk.url)
+    expect(page.locator(".panel h1")).to_be_visible()
+    page.evaluate(
+        """async () => {
+            const { verdictPanel } = await import("/static/js/kiosk_panel.js");
+            const { text } = await (await fetch("/api/kiosk")).json();
+            const candidates = [["Dalbergia nigra", 0.6], ["Dalbergia fusca", 0.39], ["Oak", 0.01]]
+                .map(([species, probability]) => ({ species, probability, has_reference: true }));
+            const verdict = { status: "unsure", reason: "close_call", genus: "Dalbergia", candidates };
+            document.body.replaceChildren(verdictPanel(verdict, text));
+        }"""
+    )
+    expect(page.get_by_text("Which looks like yours?")).to_be_visible()
+    expect(page.get_by_text("A kind of Dalbergia")).to_be_visible()
+    expect(page.locator(".candidate .name")).to_have_text(["Dalbergia nigra", "Dalbergia fusca"])
+    page.locator(".candidate").last.tap()
+    expect(page.locator("h1")).to_have_text("Dalbergia fusca")
+
+
+def test_an_empty_start_says_so_and_an_idle_page_locks(page, tmp_path):
+    with Kiosk(tmp_path, "new.edgeid", at=None, web="sign_out_seconds = 2") as kiosk:
+        assert kiosk.operate("POST", "identify", picture()).refusal == (409, "no_model")
+        assert kiosk.operate("POST", "teach/training").refusal == (409, "too_few")
+        kiosk.choose_pin()
+        page.goto(f"{kiosk.url}/teach")
+        key_in(page, "Operator sign-in", PIN)
+        expect(page.get_by_text("Nothing has been taught yet")).to_be_visible()
+        drawn.write_textures(kiosk.photos, drawn.SPECIES[:2], count=8)
+        assert kiosk.train()["comparison"]["old"] is None
+        kiosk.do("POST", "teach/switch")
+        expect(page.get_by_text("Waiting for a picture")).to_be_visible()
+        record = kiosk.do("POST", "identify", picture(0, 1))
+        assert record["candidates"][0]["species"] == drawn.SPECIES[1]

@@ -1,0 +1,197 @@
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import drawn
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from kiosks import Kiosk
+from watching import picture, wait_for
+
+import edgeid
+from edgeid.training.photos import Photo, find_photos
+from edgeid.web.errors import RefusedError
+from edgeid.web.teach import retrain
+from edgeid.web.teach.comparison import hold_out
+from edgeid.web.teach.job import Order
+from edgeid.web.teach.library import Library, checked_name
+from edgeid.web.teach.plan import plan_for
+
+
+def trainer_of(kiosk):
+    children = psutil.Process(kiosk.process.pid).children()
+    return next((it for it in children if "edgeid.web.teach.retrain" in it.cmdline()), None)
+
+
+def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, texture_photos):
+    original = own_model.read_bytes()
+    with Kiosk(tmp_path, own_model) as kiosk:
+        old_name = kiosk.do("GET", "teach")["model"]["name"]
+        for kind, name in [(5, "Swietenia nova"), (6, "Passing fancy")]:
+            for seed in range(9):
+                specimen = f"block {seed // 3}"
+                kiosk.do(
+                    "POST", "teach/pictures", picture(seed, kind), species=name, specimen=specimen
+                )
+        refused = kiosk.operate("POST", "teach/training")
+        assert refused.refusal == (409, "cannot_extend")
+        assert str(kiosk.photos) in refused.json["message"]
+        kiosk.do("DELETE", "teach/species", species="passing fancy")
+        assert len(list(kiosk.photos.glob(".removed/Passing fancy/*/*.jpg"))) == 9
+        shutil.copytree(texture_photos, kiosk.photos, dirs_exist_ok=True)
+        plan = kiosk.do("GET", "teach")["plan"]
+        assert (plan["forgotten"], plan["missing_pictures"], plan["new_pictures"]) == ([], 0, 9)
+
+        kiosk.do("POST", "teach/training")
+        trainer = kiosk.until(lambda: trainer_of(kiosk))
+        kiosk.until(lambda: trainer.nice() == 19)
+        trainer.suspend()
+        assert kiosk.operate("POST", "teach/training").refusal == (409, "training")
+        kiosk.put("meanwhile.jpg")
+        assert kiosk.record_of("meanwhile.jpg")["model"] == old_name
+        trainer.kill()
+        assert "No picture is lost" in kiosk.until(
+            lambda: kiosk.do("GET", "teach/training")["error"]
+        )
+        kiosk.do("POST", "teach/training")
+        kiosk.do("DELETE", "teach/training")
+        assert kiosk.do("GET", "teach/training")["error"] is None
+        assert not trainer_of(kiosk)
+
+        comparison = kiosk.train()["comparison"]
+        old, new = comparison["old"], comparison["new"]
+        assert comparison["old_rebuilt"]
+        assert old["total"]["pictures"] == new["total"]["pictures"] == 4 * 4 + 3
+        assert old["unknown"] == ["Swietenia nova"]
+        assert new["species"]["Swietenia nova"]["best_guess_right"] == 3
+        assert own_model.read_bytes() == original
+
+        before = kiosk.do("POST", "identify", picture())
+        new_name = kiosk.do("POST", "teach/switch")["model"]
+        kiosk.put("after.jpg", picture(50, 5))
+        after = kiosk.record_of("after.jpg")
+        assert (after["model"], after["candidates"][0]["species"]) == (new_name, "Swietenia nova")
+        assert sum(edgeid.load(own_model).manifest.pictures) == 4 * 16 + 9
+        assert old_name.encode() in kiosk.operate("GET", f"records/{before['seq']}/report").body
+
+        kiosk.do("POST", "teach/training")
+        trainer = kiosk.until(lambda: trainer_of(kiosk))
+        kiosk.process.kill()
+        wait_for(lambda: not trainer.is_running() or trainer.status() == "zombie")
+        kiosk.process.wait()
+        kiosk.start()
+        assert kiosk.do("POST", "teach/roll-back")["model"] == old_name
+        assert own_model.read_bytes() == original
+        assert kiosk.operate("POST", "teach/roll-back").refusal == (409, "no_earlier_model")
+        assert kiosk.do("POST", "teach/switch")["model"] == new_name
+
+
+def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
+    with Kiosk(tmp_path, own_model) as kiosk:
+
+        def say(record, species):
+            kiosk.do("POST", f"records/{record['seq']}/correction", {"species": species})
+
+        def taught():
+            kiosk.do("POST", "teach/reviewed")
+            assert kiosk.do("GET", "teach")["reviewed"] == 0
+            return {it.path.read_bytes(): it.species for it in Library(kiosk.photos).photos()}
+
+        file = kiosk.put("one.jpg", picture(1))
+        first = kiosk.record_of("one.jpg")
+        fields = [kiosk.do("POST", "identify", picture(n), sample="../7")["seq"] for n in (2, 3)]
+        sample = kiosk.do("POST", "samples", {"records": fields})
+        say(first, "Teak")
+        say(sample, "Oak")
+        assert kiosk.do("GET", "teach")["reviewed"] == 3
+        assert taught() == {picture(1): "Teak", picture(2): "Oak", picture(3): "Oak"}
+        file.unlink()
+        say(first, "Ash")
+        say(sample, None)
+        assert taught() == {picture(1): "Ash"}
+        [listed] = kiosk.do("GET", "teach/pictures", species="Ash")
+        kiosk.do("DELETE", f"teach/pictures/{listed['id']}")
+        assert taught() == {}
+        assert picture(1) in {it.read_bytes() for it in kiosk.photos.glob(".removed/Ash/*/*")}
+        say(first, "Either/or")
+        say(sample, "Either/or")
+        assert "cannot hold '/'" in kiosk.do("POST", "teach/reviewed")["faults"][0]
+
+
+def test_no_contestant_has_seen_a_held_out_picture(
+    texture_photos, own_model, tmp_path, monkeypatch
+):
+    judged, real_score = [], retrain.score
+
+    def spy(model, photos):
+        judged.append((model, photos))
+        return real_score(model, photos)
+
+    monkeypatch.setattr(retrain, "score", spy)
+    library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
+    for species in drawn.SPECIES[2:]:  # too few are left for a copy of the old model
+        shutil.rmtree(library.folder / species)
+    for kind, species in enumerate(drawn.SPECIES[:3]):
+        for seed in range(12):
+            library.add(species, f"block {seed // 2}", picture(seed, kind))
+    with (tmp_path / "reports").open("wb") as output:
+        order = Order(str(library.folder), str(tmp_path), str(own_model), None)
+        retrain.retrain(order, retrain.Steps(output))
+    (old, old_photos), (new, new_photos) = judged
+    assert old.sha256 == edgeid.load(own_model).sha256
+    assert old_photos == new_photos != []
+    for model in (old, new):
+        assert not any(model.trained_on(library.sha256(it.path)) for it in new_photos)
+
+
+def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
+    library = Library(tmp_path / "photos")
+    library.add_species("Ash")
+    library.add("Red oak", None, picture(1))
+    library.add("red_OAK ", None, picture(2, saved_as="PNG"))
+    library.add("Red oak", "Specimen 2", picture(3))
+    with pytest.raises(RefusedError, match="already in Red oak, specimen 1"):
+        library.add("Red oak", None, picture(1))
+    found = Counter((it.species, it.specimen) for it in find_photos(library.folder))
+    assert found == {("Red oak", "specimen 1"): 1, ("Red oak", "specimen 2"): 2}
+    plan = plan_for(library, None)[0]
+    needs = [(it.name, it.more_specimens, it.more_pictures) for it in plan.species]
+    assert (needs, plan.ready) == ([("Ash", 3, 8), ("Red oak", 1, 5)], False)
+    with pytest.raises(RefusedError, match="already a species"):
+        library.rename("Ash", "red oak")
+
+
+def test_a_renamed_species_is_not_a_forgotten_one(tmp_path, texture_photos, texture_model):
+    library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
+    model = edgeid.load(texture_model)
+    library.rename("Tectona grandis", "Teak")
+    assert plan_for(library, model)[0].forgotten == []
+    library.remove_species("Teak")
+    assert plan_for(library, model)[0].forgotten == ["Tectona grandis"]
+
+
+@given(st.lists(st.integers(1, 9), min_size=2, max_size=12))
+def test_specimens_are_held_out_whole_and_leave_enough(sizes):
+    photos = [
+        Photo(Path(f"{specimen}-{shot}"), "Oak", str(specimen))
+        for specimen, size in enumerate(sizes)
+        for shot in range(size)
+    ]
+    held = hold_out(photos)
+    assert all(len(it) == sizes[int(it[0].specimen)] for it in held)
+    if held:
+        assert len(photos) - sum(map(len, held)) >= max(3, len(photos) / 2)
+    if len(sizes) >= 3 and len(photos) >= 8:  # what the page calls ready
+        assert held
+
+
+@given(st.text(st.sampled_from("./\\ \0\n\u2028a~é") | st.characters(codec="utf-8")))
+def test_an_accepted_name_is_one_visible_folder(typed):
+    try:
+        name = checked_name(typed, "species")
+    except RefusedError:
+        return
+    assert Path("photos", name).parts == ("photos", name)
+    assert not name.startswith(".")
