@@ -44,12 +44,13 @@ class Waiting(NamedTuple):
 
     def counts_though_gone(self) -> bool:
         """Say whether it lay there, and was neither a hand nor a microscope on its way."""
-        found = self.finding
+        found, stayed = self.finding, self.until > self.since
+        blurred = found.record.reason == "blurred"
         if found.in_hand:
-            return found.is_familiar and self.until > self.since
-        if found.record.reason == "blurred":
-            return found.outline is not None and self.until > self.since
-        return True
+            return stayed and found.is_familiar
+        if found.outline is None:
+            return stayed and not blurred
+        return stayed or not blurred
 
 
 class Objects:
