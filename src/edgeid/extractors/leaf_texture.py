@@ -1,5 +1,7 @@
 """Colour, veins and gloss of a leaf's blade, inside it and along its margin."""
 
+from typing import Any
+
 import numpy as np
 
 from edgeid.extractors.leaf_bins import WHOLE, dot, numbered, put_joint, share_out
@@ -31,7 +33,7 @@ class LeafTexture(Extractor):
 
     def prepare(self, view: View) -> Floats:
         assert view.mask is not None
-        return _features(view.rgb, view.mask)
+        return _features(view.rgb, view.gray, view.mask)
 
     def describe(self, prepared: Floats, grid: int) -> Floats:
         return prepared if grid == 1 else prepared.repeat(grid * grid, axis=0)
@@ -41,26 +43,27 @@ class LeafTexture(Extractor):
 
 
 @kernel
-def _features(rgb: Pixels, mask: Pixels) -> Floats:
+def _features(rgb: Pixels, gray: Pixels, mask: Pixels) -> Floats:
     rows = np.zeros((1, _COUNT), np.float32)
     out = rows[0]
     width = mask.shape[1]
-    depth, least = _depths(mask)
+    all_depths, least = _depths(mask)
+    light, mean = _relative_light(gray.ravel(), all_depths, least)
+    # Filters read every row, but every second row is enough to count on.
+    depth = _second_rows(all_depths, width, 0)
     core = np.empty(len(depth), np.int16)
-    count = 0
+    values = np.empty((_RESPONSES, len(core)), np.int16)
+    count, lights, depths, own = 0, values[0], values[3], _second_rows(light, width, 0)
     for index in range(len(depth)):
         core[index] = depth[index] >= least
         count += core[index]
     if not count:
         return rows
-    values = np.empty((_RESPONSES, len(core)), np.int16)
-    light, mean = _colours(rgb.ravel(), core, count, values)
-    depths = values[3]
     for index in range(len(core)):
-        depths[index] = 50 * depth[index] * core[index]
-    for number, reach in enumerate(REACHES):
-        source = light if reach == 1 else _blurred(light, width, reach // 2)
-        _filter(source, core, width, reach, values[_FIRST_FILTER + _EACH * number :])
+        lights[index], depths[index] = _whole(own[index], core[index]), 50 * depth[index] * core[index]
+    _colours(_second_rows(rgb.ravel(), 3 * width, 0), core, values[1], values[2])
+    _filter(light, core, width, 1, values[_FIRST_FILTER:])
+    _filter(_blurred(light, width), core, width, 2, values[_FIRST_FILTER + _EACH :])
     out[0] = np.log(mean)
     at = _put_moments(out, 1, values, core, count)
     zones = np.empty((2, len(core)), np.int16)
@@ -117,34 +120,50 @@ def _root(value: np.float32) -> np.float32:
 
 
 @kernel
-def _colours(rgb: Pixels, core: Ints, count: int, values: Ints) -> tuple[Floats, float]:
-    """Fill in the three colour responses. Return lightness over its mean, less 1, and that mean."""
-    grays = np.empty(len(core), np.int16)
-    lights, reds, yellows = values[0], values[1], values[2]
+def _relative_light(gray: Pixels, depth: Pixels, least: int) -> tuple[Floats, float]:
+    """Return lightness over its mean less 1, which is 0 off the blade, and that mean."""
+    total, count, floor = np.uint32(0), np.uint32(0), np.uint8(least)
+    for index in range(len(gray)):
+        total = np.uint32(total + gray[index] * (depth[index] >= floor))
+        count = np.uint32(count + (depth[index] >= floor))
+    mean = total / max(float(count), 1.0)
+    light, middle, gain = np.empty(len(gray), np.float32), f32(mean), f32(1 / (mean + 8))
+    for index in range(len(gray)):
+        light[index] = (f32(gray[index]) - middle) * gain * f32(depth[index] >= floor)
+    return light, float(mean + 8)
+
+
+@kernel
+def _second_rows(values: Any, width: int, shift: int) -> Any:
+    """Return the even rows of a flat picture, read `shift` places on, with 0 beyond its ends."""
+    out = np.zeros((len(values) // width + 1) // 2 * width, values.dtype)
+    for start in range(0, len(out), width):
+        first = 2 * start + shift
+        if first >= 0:
+            source, target = values[first : first + width], out[start:]
+            for x in range(len(source)):
+                target[x] = source[x]
+    return out
+
+
+@kernel
+def _colours(rgb: Pixels, core: Ints, reds: Ints, yellows: Ints) -> None:
     for index in range(len(core)):
         red, green, blue = f32(rgb[3 * index]), f32(rgb[3 * index + 1]), f32(rgb[3 * index + 2])
         gain = f32(4) / (red + green + blue + f32(30))
         reds[index] = _whole((red - green) * gain, core[index])
         yellows[index] = _whole((f32(0.5) * (red + green) - blue) * gain, core[index])
-        grays[index] = np.int32(red + green + green + blue + f32(32))
-    mean = f32(dot(grays, core) / count)
-    light = np.empty(len(core), np.float32)
-    for index in range(len(core)):
-        light[index] = (f32(grays[index]) / mean - f32(1)) * f32(core[index])
-        lights[index] = _whole(light[index], core[index])
-    return light, float(mean / 4)
 
 
 @kernel
 def _filter(light: Floats, core: Ints, width: int, reach: int, out: Ints) -> None:
-    size, down = len(light), reach * width
-    padded = np.zeros(size + 2 * (down + reach), np.float32)
-    centre = padded[down + reach :]
-    for index in range(size):
-        centre[index] = light[index]
-    north, south = padded[reach:], padded[2 * down + reach :]
-    west, east = padded[down:], padded[down + 2 * reach :]
-    north_east, south_west, south_east = padded[2 * reach :], padded[2 * down :], south[reach:]
+    north_west = _second_rows(light, width, -reach * width - reach)
+    west = _second_rows(light, width, -reach)
+    south_west = _second_rows(light, width, reach * width - reach)
+    north, centre, south = north_west[reach:], west[reach:], south_west[reach:]
+    north_east, east, south_east = north[reach:], centre[reach:], south[reach:]
+    size = len(east)  # what lies past it is in the view's margin
+    out[:_EACH, size:] = 0
     ridges, sizes, slopes, lines, lengthwise = out[0], out[1], out[2], out[3], out[4]
     for at in range(size):
         across, along = south[at] - north[at], east[at] - west[at]
@@ -154,7 +173,7 @@ def _filter(light: Floats, core: Ints, width: int, reach: int, out: Ints) -> Non
         ridges[at], sizes[at] = _whole(ridge, core[at]), _whole(abs(ridge), core[at])
     for at in range(size):
         straight = (south[at] + north[at]) - (east[at] + west[at])
-        slant = f32(0.5) * ((padded[at] + south_east[at]) - (north_east[at] + south_west[at]))
+        slant = f32(0.5) * ((north_west[at] + south_east[at]) - (north_east[at] + south_west[at]))
         line = np.sqrt(np.sqrt(straight * straight + slant * slant))
         gain = f32(1) / (line + f32(0.01))
         lines[at] = _whole(line, core[at])
@@ -162,8 +181,8 @@ def _filter(light: Floats, core: Ints, width: int, reach: int, out: Ints) -> Non
 
 
 @kernel
-def _blurred(light: Floats, width: int, reach: int) -> Floats:
-    for step in (reach, reach * width):
+def _blurred(light: Floats, width: int) -> Floats:
+    for step in (1, width):
         out = np.zeros(len(light), np.float32)
         middle, after, target = light[step:], light[2 * step :], out[step:]
         for at in range(len(after)):

@@ -37,7 +37,7 @@ class Leaf(Subject):
     ) -> None:
         super().__init__()
         self._scene, self._spot, self._blade = scene, spot, blade
-        self._zoom, self._working_pixels = 1 << halvings, working_pixels
+        self._halvings, self._zoom, self._working_pixels = halvings, 1 << halvings, working_pixels
         self._pose = Pose(*find_pose(blade.outline, blade.stalk > 0))
         self.rival = 0.0
 
@@ -76,7 +76,8 @@ class Leaf(Subject):
         return clear and filled < 0.86 and self.area >= _LEAST_OTHER * main.area
 
     def _make_view(self, scale: float) -> View:
-        return LeafView(self._blade, self._pose, self._working_pixels * scale)
+        picture, halvings = self._scene.picture, self._halvings
+        return LeafView(self._blade, self._pose, self._working_pixels * scale, lambda more: _halved(picture, halvings + more))
 
     def measure(self) -> Measures:
         return Measures(self.area, *edge_measures(*self._blade), self.rival)
@@ -90,7 +91,7 @@ def find_leaves(
     `top_scale` is the largest view that will be asked for.
     """
     wanted = working_pixels * top_scale
-    scene = _survey(picture, 4 * wanted)
+    scene = _survey(picture, 2 * wanted)
     if scene is None:
         return []
     for place, spot in enumerate(scene.spots[:_TRIES]):

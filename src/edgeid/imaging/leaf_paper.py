@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
-from edgeid.imaging.kernel import kernel
+from edgeid.imaging.kernel import gap, kernel
+from edgeid.imaging.leaf_runs import find_runs, paint
 
 PAPER, THING, BEYOND = 0, 1, 2
 
@@ -28,21 +29,19 @@ class Ground(NamedTuple):
 
 def find_ground(thumbnail: Pixels) -> Ground:
     """`thumbnail` is `[height, width, channels]`."""
-    steps, smooth, grain, tolerance = _steps(thumbnail)
-    count, regions = cv2.connectedComponents(smooth, connectivity=4)
-    kinds, inner = _sort_regions(thumbnail, steps, np.asarray(regions, np.int32), count)
-    sheet = _sheet(regions == inner) if inner else None
+    kinds, steps, grain, tolerance, inner = _ground(thumbnail)
+    sheet = _sheet(inner) if inner.size else None
     if sheet is not None:
         kinds[:] = BEYOND
         cv2.fillConvexPoly(kinds, sheet, THING)
-        kinds[regions == inner] = PAPER
+        kinds[inner > 0] = PAPER
     return Ground(kinds, steps, grain, tolerance)
 
 
 def _sheet(region: Pixels) -> Ints | None:
     """Return the region's hull if its free sides meet at right angles, as no leaf's do."""
     contours, _ = cv2.findContours(
-        region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )
     corners = np.asarray(cv2.approxPolyDP(contours[0], 1.5, closed=True), np.int32)
     if _is_square_cut(corners[:, 0], region.shape[1], region.shape[0]):
@@ -81,10 +80,9 @@ def _steps(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
         row, above, below = rows[y], rows[max(y - 1, 0)], rows[min(y + 1, height - 1)]
         right, out = row[channels:], steps[y]
         for x in range(len(right)):
-            after[x] = max(row[x], right[x]) - min(row[x], right[x])
+            after[x] = gap(row[x], right[x])
         for x in range(len(row)):
-            up = np.uint8(max(row[x], above[x]) - min(row[x], above[x]))
-            down = np.uint8(max(row[x], below[x]) - min(row[x], below[x]))
+            up, down = gap(row[x], above[x]), gap(row[x], below[x])
             largest[x] = max(max(up, down), max(before[x], after[x]))
         if channels == 1:
             for x in range(width):
@@ -107,54 +105,48 @@ def _steps(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
 
 
 @kernel
-def _sort_regions(
-    thumbnail: Pixels, steps: Pixels, regions: Ints, count: int
-) -> tuple[Pixels, int]:
-    """Return each pixel's kind, and the largest smooth region clear of the rim if it is large."""
-    height, width = regions.shape
-    area, rim, roughness, tone = _region_sums(thumbnail, steps, regions, count)
+def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int, Pixels]:
+    """Return a `Ground`'s parts, and the mask of any large smooth region that is clear of the rim."""
+    steps, smooth, grain, tolerance = _steps(thumbnail)
+    runs, count = find_runs(smooth, 0)
+    area, rim, roughness, tone = _region_sums(thumbnail, steps, runs, count)
     kind_of = np.full(count, THING, np.uint8)
     main = inner = 0
     for region in range(1, count):
         if rim[region] >= 4 and rim[region] * rim[region] > _HUGGING * area[region]:
             kind_of[region] = PAPER
-            if not main or area[region] > area[main]:
+            if area[region] > area[main]:
                 main = region
-        elif area[region] > _SHEET_SHARE * height * width and (
-            not inner or area[region] > area[inner]
-        ):
+        elif area[region] > max(_SHEET_SHARE * steps.size, area[inner]):
             inner = region
     for region in range(1, count):
         flat = roughness[region] < area[region]
         unlike = abs(tone[region] / area[region] - tone[main] / max(area[main], 1)) > 16
         if kind_of[region] == PAPER and flat and unlike:
             kind_of[region] = BEYOND
-    kinds = np.empty((height, width), np.uint8)
-    for y in range(height):
-        row, out = regions[y], kinds[y]
-        for x in range(width):
-            out[x] = kind_of[np.uint32(row[x])]
-    return kinds, inner
+    kinds = np.full(steps.shape, THING, np.uint8)
+    paint(kinds, runs, kind_of)
+    inner_mask = np.zeros(steps.shape if inner else (0, 0), np.uint8)
+    if inner:
+        chosen = np.zeros(count, np.uint8)
+        chosen[inner] = 1
+        paint(inner_mask, runs, chosen)
+    return kinds, steps, grain, tolerance, inner_mask
 
 
 @kernel
 def _region_sums(
-    thumbnail: Pixels, steps: Pixels, regions: Ints, count: int
+    thumbnail: Pixels, steps: Pixels, runs: Ints, count: int
 ) -> tuple[Floats, Floats, Floats, Floats]:
     height, width, channels = thumbnail.shape
     area, rim, roughness, tone = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
-    for y in range(height):
-        row, start, rough, light = regions[y], 0, 0, 0
-        for x in range(width):
-            rough += steps[y, x]
-            light += thumbnail[y, x, channels // 2]
-            if x == width - 1 or row[x + 1] != row[x]:
-                area[row[x]] += x + 1 - start
-                roughness[row[x]] += rough
-                tone[row[x]] += light
-                if y == 0 or y == height - 1:
-                    rim[row[x]] += x + 1 - start
-                start, rough, light = x + 1, 0, 0
-        rim[row[0]] += 1
-        rim[row[width - 1]] += 1
+    for run in range(len(runs)):
+        y, start, end, region = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        rough = 0
+        for step in steps[y, start:end]:
+            rough += step
+        area[region] += end - start
+        roughness[region] += rough
+        tone[region] += (end - start) * thumbnail[y, (start + end) // 2, channels // 2]
+        rim[region] += (end - start) * (y == 0 or y == height - 1) + (start == 0) + (end == width)
     return area, rim, roughness, tone

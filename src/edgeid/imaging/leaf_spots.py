@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf_paper import BEYOND, PAPER, THING, Ground
+from edgeid.imaging.leaf_runs import find_runs, paint
 
 _MOST_SPOTS = 200
+_MASS, _X, _Y, _XX, _XY, _YY, _CONTACT, _PEAK, _REMOTE = range(9)
 
 
 class Spot(NamedTuple):
@@ -27,11 +28,8 @@ class Spot(NamedTuple):
 
 def find_spots(ground: Ground) -> tuple[Ints, list[Spot]]:
     """Return a label for each pixel, and the spots with the likeliest leaf first."""
-    things, edge = _things(ground.kinds)
-    count, labels = cv2.connectedComponents(things, connectivity=8)
-    labels = np.asarray(labels, np.int32)
-    ranked = _rank(labels, count, edge, ground.kinds, ground.steps, ground.tolerance)
-    return labels, [Spot(*row) for row in ranked[:_MOST_SPOTS].tolist()]
+    labels, ranked = _rank(ground.kinds, ground.steps, ground.tolerance)
+    return labels, [Spot(*row) for row in ranked.tolist()]
 
 
 @kernel
@@ -59,38 +57,13 @@ def _things(kinds: Pixels) -> tuple[Pixels, Pixels]:
 
 
 @kernel
-def _rank(
-    labels: Ints,
-    count: int,
-    edge: Pixels,
-    kinds: Pixels,
-    steps: Pixels,
-    tolerance: int,
-) -> Ints:
-    height, width = labels.shape
-    spots = np.zeros((count, 8), np.int64)
-    spots[:, 1], spots[:, 2] = width, height
-    sums = np.zeros((count, 9))
-    for y in range(height):
-        for x in range(width):
-            label = labels[y, x]
-            if not label:
-                continue
-            spot, total = spots[label], sums[label]
-            spot[0], spot[1], spot[2] = label, min(spot[1], x), min(spot[2], y)
-            spot[3], spot[4], spot[5] = max(spot[3], x + 1), y + 1, spot[5] + 1
-            # Strong edges place a thing; a faint crease that joins it does not.
-            weight = max(min(float(steps[y, x]) - tolerance, 60.0), 0.0)
-            across, down = x + 0.5 - width / 2, y + 0.5 - height / 2
-            total[0] += weight
-            total[1] += weight * across
-            total[2] += weight * down
-            total[3] += weight * across * across
-            total[4] += weight * across * down
-            total[5] += weight * down * down
-            total[6] += edge[y, x]
-            total[7] = max(total[7], steps[y, x])
-            total[8] += (across / width) ** 2 + (down / height) ** 2
+def _rank(kinds: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Ints]:
+    height, width = kinds.shape
+    things, edge = _things(kinds)
+    runs, count = find_runs(things, 1)
+    labels = np.zeros((height, width), np.int32)
+    paint(labels, runs, np.arange(count))
+    spots, sums = _measure(runs, count, edge, steps, tolerance)
     ground = paper = 0
     for kind in kinds.ravel():
         ground += kind != BEYOND
@@ -98,34 +71,66 @@ def _rank(
     reach = np.sqrt(ground / (height * width)) / 2
     scores = np.zeros(count)
     for label in range(1, count):
-        if paper > 0.05 * ground and sums[label, 7] > 2 * tolerance:
-            sums[label, 8] /= spots[label, 5] * reach * reach
-            spots[label, 7] = sums[label, 6] > 0 and sums[label, 8] > 0.6
+        if paper > 0.05 * ground and sums[label, _PEAK] > 2 * tolerance:
+            sums[label, _REMOTE] /= spots[label, 5] * reach * reach
+            spots[label, 7] = sums[label, _CONTACT] > 0 and sums[label, _REMOTE] > 0.6
             scores[label], spots[label, 6] = _score(
                 sums[label], spots[label, 5], reach * width, reach * height
             )
-    ranked = np.empty((np.count_nonzero(scores), 8), np.int64)
+    ranked = np.empty((min(np.count_nonzero(scores), _MOST_SPOTS), 8), np.int64)
     for place in range(len(ranked)):
         best = scores.argmax()
         scores[best] = 0
         for column in range(8):
             ranked[place, column] = spots[best, column]
-    return ranked
+    return labels, ranked
+
+
+@kernel
+def _measure(runs: Ints, count: int, edge: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Floats]:
+    """Return the rows that become `Spot`s, and each one's sums at the places named above."""
+    height, width = steps.shape
+    spots, sums = np.zeros((count, 8), np.int64), np.zeros((count, 9))
+    for run in range(len(runs)):
+        y, start, end, label = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
+        spot, total = spots[label], sums[label]
+        if not spot[0]:
+            spot[0], spot[1], spot[2] = label, start, y
+        spot[1], spot[3], spot[4] = min(spot[1], start), max(spot[3], end), y + 1
+        spot[5] += end - start
+        mass = moment = square = spread = contact = peak = 0
+        row, rim = steps[y, start:end], edge[y, start:end]
+        for x in range(len(row)):
+            # Strong edges place a thing; a faint crease that joins it does not.
+            weight, doubled = max(min(row[x] - tolerance, 60), 0), 2 * (start + x) + 1 - width
+            mass, moment, square = mass + weight, moment + weight * doubled, square + weight * doubled * doubled
+            spread, contact, peak = spread + doubled * doubled, contact + rim[x], max(peak, row[x])
+        down = y + 0.5 - height / 2
+        total[_MASS] += mass
+        total[_X] += moment / 2
+        total[_Y] += mass * down
+        total[_XX] += square / 4
+        total[_XY] += moment / 2 * down
+        total[_YY] += mass * down * down
+        total[_CONTACT] += contact
+        total[_PEAK] = max(total[_PEAK], peak)
+        total[_REMOTE] += spread / (4 * width * width) + len(row) * (down / height) ** 2
+    return spots, sums
 
 
 @kernel
 def _score(sums: Floats, area: int, half_width: float, half_height: float) -> tuple[float, bool]:
-    mass = sums[0]
-    x, y = sums[1] / mass, sums[2] / mass
-    xx, xy, yy = sums[3] / mass - x * x, sums[4] / mass - x * y, sums[5] / mass - y * y
+    mass = sums[_MASS]
+    x, y = sums[_X] / mass, sums[_Y] / mass
+    xx, xy, yy = sums[_XX] / mass - x * x, sums[_XY] / mass - x * y, sums[_YY] / mass - y * y
     gap = np.sqrt((xx - yy) * (xx - yy) + 4 * xy * xy)
     long, short = (xx + yy + gap) / 2, (xx + yy - gap) / 2 + 0.1
     off_centre = (x / half_width) ** 2 + (y / half_height) ** 2
     # A ruler is long and straight, and lies along the edge rather than pointing at the middle.
     outward = (xx * x * x + 2 * xy * x * y + yy * y * y) / max(x * x + y * y, 1e-9)
     ruler = long > 16 * short and outward < 0.4 * long and off_centre > 0.3
-    hugging = sums[6] * sums[6] / area
+    hugging = sums[_CONTACT] * sums[_CONTACT] / area
     clutter = ruler or (hugging > 1 and off_centre > 0.3)
-    remote = sums[8]  # the mean squared distance from the middle, where the edge is at 1
+    remote = sums[_REMOTE]  # the mean squared distance from the middle, where the edge is at 1
     score = np.sqrt(mass) / (1 + 8 * remote**4) / (1 + min(hugging, 4) * remote)
     return score * (0.02 if clutter else 1.0), clutter

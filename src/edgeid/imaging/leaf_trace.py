@@ -1,23 +1,19 @@
 """Follows a level of a map between its pixels, which gives outlines finer than a pixel."""
 
-import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf_polygon import polygon_area
 
-_SQUARE = np.ones((3, 3), np.uint8)
 _LEAST_PIECE = 0.03  # of the largest piece's area
 _MOST_PIECES = 40
+_LONGEST = 64  # times the map's width and height; the finest fronds reach a third of that
 
 
 def trace_leaf(contrast: Pixels, level: float) -> Floats | None:
     """Return `[n, 2]` x, y, clockwise on the screen, around all that belongs to the leaf."""
-    # A needle or a stalk thinner than a pixel is faint. Unlike a shadow, it is also narrow.
-    opened = np.asarray(cv2.morphologyEx(contrast, cv2.MORPH_OPEN, _SQUARE), np.uint8)
-    lifted = _lift_ridges(contrast, opened)
-    points, ends, areas = _trace(lifted, level)
+    points, ends, areas = _trace(contrast, level)
     if not len(areas):
         return None
     if len(areas) == 1:
@@ -60,32 +56,43 @@ def _nearest(first: Floats, second: Floats) -> tuple[float, int, int]:
 
 
 @kernel
-def _lift_ridges(contrast: Pixels, opened: Pixels) -> Pixels:
-    source, target = contrast.ravel(), opened.ravel()
-    for index in range(len(source)):
-        target[index] = min(2 * source[index] - target[index], 255)
-    return opened
+def _ridges_lifted(contrast: Pixels) -> Pixels:
+    """Count twice what is narrower than 3 pixels: a needle is faint, but no shadow is so narrow."""
+    values, width = contrast.ravel(), contrast.shape[1]
+    first, second = np.zeros_like(values), np.zeros_like(values)
+    for source, target, step in ((values, first, 1), (first, second, width)):
+        middle, after, out = source[step:], source[2 * step :], target[step:]
+        for at in range(len(after)):
+            out[at] = min(source[at], middle[at], after[at])
+    for source, target, step in ((second, first, 1), (first, second, width)):
+        middle, after, out = source[step:], source[2 * step :], target[step:]
+        for at in range(len(after)):
+            out[at] = max(source[at], middle[at], after[at])
+    for at in range(len(values)):
+        ridge = np.uint8(values[at] - second[at])
+        second[at] = values[at] + min(ridge, np.uint8(255 - values[at]))
+    return second
 
 
 @kernel
-def _trace(field: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
+def _trace(contrast: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
     """Return the points of every outer outline, where each begins and ends, and their areas."""
-    height, width = field.shape
-    values, floor = field.ravel(), np.uint8(level)
+    height, width = contrast.shape
+    values, floor = _ridges_lifted(contrast), np.uint8(level)
     seen = np.zeros(len(values), np.bool_)
-    points = np.empty((2 * len(values), 2), np.float32)  # no map has more edges between pixels
+    points = np.empty((_LONGEST * (height + width), 2), np.float32)
     ends, areas = [0], [0.0]
     moves = (-width, 1, width, -1)  # up, right, down, left
     move_x, move_y = (0, 1, 0, -1), (-1, 0, 1, 0)
     for row in range(1, height - 1, 1 + height // 48):
-        line = field[row]
+        line = values[row * width : (row + 1) * width]
         for column in range(1, width - 1):
             start = row * width + column
             if line[column] <= floor or line[column - 1] > floor or seen[start]:
                 continue
             # Walk with the leaf on the right hand, and the paper on the left.
             at, x, y, heading, count = start, column, row, 0, ends[-1]
-            while True:
+            while count < len(points):
                 side = (heading + 3) & 3
                 inside, outside = np.float32(values[at]), np.float32(values[at + moves[side]])
                 share = (inside - np.float32(level)) / (inside - outside)
@@ -106,8 +113,10 @@ def _trace(field: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
                     heading = (heading + 1) & 3
                 if at == start and heading == 0:
                     break
+            else:  # noise, and no leaf
+                return points[:0], np.zeros(1, np.int64), np.zeros(0)
             area = polygon_area(points[ends[-1] : count])
             if area > 0:  # a hole runs the other way round
                 ends.append(count)
                 areas.append(area)
-    return points[: ends[-1]].copy(), np.array(ends), np.array(areas)[1:]
+    return points[: ends[-1]], np.array(ends), np.array(areas)[1:]
