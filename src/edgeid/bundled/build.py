@@ -47,7 +47,9 @@ def _references(photos: Sequence[Photo]) -> dict[str, bytes]:
     outlines = defaultdict(list)
     for photo in photos:
         for leaf in find_leaves(open_picture(read_file(photo.path)), _OUTLINE_PIXELS):
-            outlines[photo.species].append(leaf.view(1.0).outline)
+            outline = leaf.view(1.0).outline
+            assert outline is not None
+            outlines[photo.species].append(outline)
     references = {}
     for species, own in outlines.items():
         file = io.BytesIO()

@@ -60,7 +60,10 @@ def _features(rgb: Pixels, gray: Pixels, mask: Pixels) -> Floats:
     if not count:
         return rows
     for index in range(len(core)):
-        lights[index], depths[index] = _whole(own[index], core[index]), 50 * depth[index] * core[index]
+        lights[index], depths[index] = (
+            _whole(own[index], core[index]),
+            50 * depth[index] * core[index],
+        )
     _colours(_second_rows(rgb.ravel(), 3 * width, 0), core, values[1], values[2])
     _filter(light, core, width, 1, values[_FIRST_FILTER:])
     _filter(_blurred(light, width), core, width, 2, values[_FIRST_FILTER + _EACH :])

@@ -7,6 +7,7 @@ from edgeid.imaging.leaf_contrast import contrast_map, fit_paper, split_level
 from edgeid.imaging.leaf_measures import edge_measures
 from edgeid.imaging.leaf_paper import Ground, find_ground
 from edgeid.imaging.leaf_polygon import bounds, polygon_area, smoothed
+from edgeid.imaging.leaf_sheet import is_square_cut
 from edgeid.imaging.leaf_spots import Spot, find_spots
 from edgeid.imaging.leaf_stalk import without_stalk
 from edgeid.imaging.leaf_trace import trace_leaf
@@ -17,7 +18,12 @@ from edgeid.imaging.view import Measures, Subject, View
 _THUMBNAIL_PIXELS = 2500
 _LEAST_SIDE = 8
 _TRIES = 3  # spots that may turn out to be specks before the picture is given up
-_CLEAR = 4.5  # a leaf's outline stands this many times above the paper's grain; a knot does not
+_CLEAR = 5.5  # a leaf's outline stands this many times above the paper's grain; a knot does not
+_ROUGH, _LEAST_ON_ROUGH = (
+    5,
+    0.025,
+)  # on ground of this grain, a smaller share of the frame is a pore
+_STRONG = 35  # contrast at the outline that shading does not reach
 _LEAST_OTHER = 0.04  # of the main leaf's area, for anything else to count as a leaf
 
 
@@ -61,23 +67,38 @@ class Leaf(Subject):
         """The blade's area, in the picture's full-size pixels."""
         return polygon_area(self._blade.outline) * self._zoom**2
 
-    def is_speck(self) -> bool:
+    def is_plausible(self) -> bool:
+        """Say whether this is no speck, and no piece of a ruler, a chart or the paper's edge."""
         picture, pose = self._scene.picture, self._pose
-        length = pose.length * self._zoom
-        if length < max(5, 0.02 * max(picture.width, picture.height)):
-            return True
-        small = length < max(16, 0.03 * max(picture.width, picture.height))
-        return small and pose.length < 1.8 * pose.breadth
+        length, side = pose.length * self._zoom, max(picture.width, picture.height)
+        stout = pose.length < 1.8 * pose.breadth
+        if length < (max(16, 0.03 * side) if stout else max(5, 0.015 * side)):
+            return False
+        if self._spot.clutter:
+            broad = pose.breadth > 0.05 * pose.length and pose.breadth * self._zoom > 5
+            if not (broad and 0.3 < self._fill < 0.8 and self._blade.level > _STRONG):
+                return False
+        return self._fill < 0.92 and not is_square_cut(pose.outline)
 
     def could_lie_beside(self, main: "Leaf") -> bool:
-        """Say whether this is another leaf, and not a crumb, a stain or a label."""
-        filled = polygon_area(self._blade.outline) / (self._pose.length * self._pose.breadth)
-        clear = self._blade.level > 0.4 * main._blade.level
-        return clear and filled < 0.86 and self.area >= _LEAST_OTHER * main.area
+        """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
+        shaped = min(0.3, 0.6 * main._fill) < self._fill < max(0.84, main._fill + 0.05)
+        clear = self._blade.level > 0.5 * main._blade.level
+        return shaped and clear and self.area >= _LEAST_OTHER * main.area
+
+    @property
+    def _fill(self) -> float:
+        """The share of its box that the blade fills."""
+        return polygon_area(self._blade.outline) / (self._pose.length * self._pose.breadth)
 
     def _make_view(self, scale: float) -> View:
         picture, halvings = self._scene.picture, self._halvings
-        return LeafView(self._blade, self._pose, self._working_pixels * scale, lambda more: _halved(picture, halvings + more))
+        return LeafView(
+            self._blade,
+            self._pose,
+            self._working_pixels * scale,
+            lambda more: _halved(picture, halvings + more),
+        )
 
     def measure(self) -> Measures:
         return Measures(self.area, *edge_measures(*self._blade), self.rival)
@@ -95,14 +116,14 @@ def find_leaves(
     if scene is None:
         return []
     for place, spot in enumerate(scene.spots[:_TRIES]):
-        main = None if spot.clutter else _cut_out(scene, spot, working_pixels, wanted)
+        main = _cut_out(scene, spot, working_pixels, wanted)
         if main is None:
             continue
         least = _LEAST_OTHER * spot.area if every else 0.2 * spot.area
         others = [
             leaf
             for other in scene.spots[place + 1 :]
-            if not other.clutter and not other.fringe and other.area >= least
+            if not other.fringe and other.area >= least
             if (leaf := _cut_out(scene, other, working_pixels, wanted))
             if leaf.could_lie_beside(main)
         ]
@@ -137,6 +158,8 @@ def _halved(picture: Picture, halvings: int) -> Pixels:
 
 
 def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> Leaf | None:
+    if scene.ground.grain >= _ROUGH and spot.area < _LEAST_ON_ROUGH * scene.labels.size:
+        return None
     box = spot.left, spot.top, spot.right, spot.bottom
     # The box of a slanted leaf is mostly paper, so its size goes by the leaf's area and length.
     longest = max(spot.right - spot.left, spot.bottom - spot.top)
@@ -148,11 +171,11 @@ def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> L
     zoom = 1 << scene.halvings - halvings
     contrast, left, top = contrast_map(pixels, scene.labels, spot.label, box, zoom, *paper)
     level = split_level(contrast)
-    if level < _CLEAR * (scene.ground.grain + 1):
+    if level < _CLEAR * (scene.ground.grain + 0.8):
         return None
     outline = trace_leaf(contrast, level)
     if outline is None or len(outline) < 8:
         return None
     blade = Blade(*without_stalk(smoothed(outline)), contrast, level, pixels, left, top)
     leaf = Leaf(scene, spot, blade, halvings, working_pixels)
-    return None if leaf.is_speck() else leaf
+    return leaf if leaf.is_plausible() else None

@@ -6,76 +6,81 @@ paper (padding, a table, the corners of a turned photo) is a thing that lies on 
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import gap, kernel
 from edgeid.imaging.leaf_runs import find_runs, paint
+from edgeid.imaging.leaf_sheet import is_sheet, row_spans
 
 PAPER, THING, BEYOND = 0, 1, 2
 
 _LEAST_STEP = 6  # in grey levels; less than this between neighbours is never an edge
 _HUGGING = 4.5  # rim squared over area: 8 for a corner, 2.5 for half a disc
-_SHEET_SHARE = 0.12
+_SHEET_SHARE = 0.15  # of the frame, at least
+_RIM = 4  # pixels that a sheet's border makes rough
 
 
 class Ground(NamedTuple):
     kinds: Pixels  # PAPER, THING or BEYOND for each pixel
     steps: Pixels  # the largest difference from a neighbour, in any channel
-    grain: int  # the median step
+    grain: int  # a third of the steps are no larger
     tolerance: int  # the largest step that is still smooth
 
 
 def find_ground(thumbnail: Pixels) -> Ground:
     """`thumbnail` is `[height, width, channels]`."""
-    kinds, steps, grain, tolerance, inner = _ground(thumbnail)
-    sheet = _sheet(inner) if inner.size else None
-    if sheet is not None:
-        kinds[:] = BEYOND
-        cv2.fillConvexPoly(kinds, sheet, THING)
-        kinds[inner > 0] = PAPER
-    return Ground(kinds, steps, grain, tolerance)
-
-
-def _sheet(region: Pixels) -> Ints | None:
-    """Return the region's hull if its free sides meet at right angles, as no leaf's do."""
-    contours, _ = cv2.findContours(
-        region, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
-    corners = np.asarray(cv2.approxPolyDP(contours[0], 1.5, closed=True), np.int32)
-    if _is_square_cut(corners[:, 0], region.shape[1], region.shape[0]):
-        return np.asarray(cv2.convexHull(contours[0]))
-    return None
+    return Ground(*_ground(thumbnail))
 
 
 @kernel
-def _is_square_cut(corners: Ints, width: int, height: int) -> bool:
-    total, parallel, square = 0.0, 0j, 0j
-    for index in range(len(corners)):
-        (x0, y0), (x1, y1) = corners[index - 1], corners[index]
-        if max(x0, x1) < 2 or max(y0, y1) < 2:
-            continue
-        if min(x0, x1) > width - 3 or min(y0, y1) > height - 3:
-            continue
-        side = complex(x1 - x0, y1 - y0)
-        weight = side.real * side.real + side.imag * side.imag  # long sides count for most
-        doubled = side * side / max(weight, 1.0)
-        total += weight
-        parallel += weight * doubled
-        square += weight * doubled * doubled
-    return abs(square) > 0.9 * total and abs(parallel) < 0.75 * total
+def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
+    steps = _steps(thumbnail)
+    height, width = steps.shape
+    frame = np.zeros((height, 2), np.int64)
+    frame[:, 1] = width
+    kinds, grain, runs, inner, area = _sort(thumbnail, steps, frame, 0)
+    spans = _sheet(kinds, runs, inner, area)
+    if not len(spans) and area > kinds.size / 3 and (kinds == PAPER).sum() < 0.08 * kinds.size:
+        spans = frame  # a thin dark border all round
+    if len(spans):
+        kinds, grain, _, _, _ = _sort(thumbnail, steps, spans, _RIM)
+    return kinds, steps, grain, _tolerance(grain)
 
 
 @kernel
-def _steps(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
+def _sheet(kinds: Pixels, runs: Ints, inner: int, inner_area: float) -> Ints:
+    """Return the spans of a sheet: the largest thing, or the largest smooth part of a thing."""
+    height, width = kinds.shape
+    things, total = np.empty_like(kinds), 0
+    source, target = kinds.ravel(), things.ravel()
+    for index in range(len(source)):
+        target[index] = source[index] == THING
+        total += target[index]
+    if total > _SHEET_SHARE * kinds.size:
+        thing_runs, count = find_runs(things, 0)
+        areas = np.zeros(count)
+        for run in range(len(thing_runs)):
+            areas[thing_runs[run, 3]] += thing_runs[run, 2] - thing_runs[run, 1]
+        largest = areas.argmax()
+        for own, region, area in ((thing_runs, largest, areas[largest]), (runs, inner, inner_area)):
+            if area > _SHEET_SHARE * kinds.size:
+                spans = row_spans(own, region, height)
+                if spans[height // 2, 0] < width // 2 < spans[height // 2, 1] and is_sheet(
+                    spans, area, width
+                ):
+                    return spans
+    return np.zeros((0, 2), np.int64)
+
+
+@kernel
+def _steps(thumbnail: Pixels) -> Pixels:
     height, width, channels = thumbnail.shape
     rows = thumbnail.reshape(height, width * channels)
     steps = np.empty((height, width), np.uint8)
     largest = np.empty(width * channels, np.uint8)
     across = np.zeros((width + 1) * channels, np.uint8)
     before, after = across[:-channels], across[channels:]
-    tally = np.zeros(256, np.int32)
     for y in range(height):
         row, above, below = rows[y], rows[max(y - 1, 0)], rows[min(y + 1, height - 1)]
         right, out = row[channels:], steps[y]
@@ -90,35 +95,57 @@ def _steps(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
         else:
             for x in range(width):
                 out[x] = max(largest[3 * x], largest[3 * x + 1], largest[3 * x + 2])
-        for x in range(y & 3, width, 4):
-            tally[out[x]] += 1
-    grain, seen, half = 0, tally[0], tally.sum() // 2
-    while seen < half:
-        grain += 1
-        seen += tally[grain]
-    tolerance = _LEAST_STEP + 2 * grain
-    smooth = np.empty((height, width), np.uint8)
-    flat_steps, flat_smooth = steps.ravel(), smooth.ravel()
-    for index in range(len(flat_steps)):
-        flat_smooth[index] = flat_steps[index] <= tolerance
-    return steps, smooth, grain, tolerance
+    return steps
 
 
 @kernel
-def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int, Pixels]:
-    """Return a `Ground`'s parts, and the mask of any large smooth region that is clear of the rim."""
-    steps, smooth, grain, tolerance = _steps(thumbnail)
+def _tolerance(grain: int) -> int:
+    return _LEAST_STEP + 5 * grain // 2
+
+
+@kernel
+def _smooth(steps: Pixels, spans: Ints) -> tuple[Pixels, int]:
+    """Return the smooth pixels within the spans, and the grain there."""
+    tally = np.zeros(256, np.int32)
+    for y in range(len(steps)):
+        for x in range(spans[y, 0] + (y & 3), spans[y, 1], 4):
+            tally[steps[y, x]] += 1
+    grain, seen, third = 0, tally[0], tally.sum() // 3
+    while seen < third:
+        grain += 1
+        seen += tally[grain]
+    smooth, tolerance = np.zeros_like(steps), _tolerance(grain)
+    for y in range(len(steps)):
+        row, out = steps[y, spans[y, 0] : spans[y, 1]], smooth[y, spans[y, 0] :]
+        for x in range(len(row)):
+            out[x] = row[x] <= tolerance
+    return smooth, grain
+
+
+@kernel
+def _sort(
+    thumbnail: Pixels, steps: Pixels, spans: Ints, slack: int
+) -> tuple[Pixels, int, Ints, int, float]:
+    """Sort the smooth regions within the spans: those that hug their rim are ground.
+
+    Return the kinds, the grain, the regions' runs, and the largest other region with its area.
+    """
+    smooth, grain = _smooth(steps, spans)
     runs, count = find_runs(smooth, 0)
-    area, rim, roughness, tone = _region_sums(thumbnail, steps, runs, count)
+    area, rim, roughness, tone, weight = _region_sums(thumbnail, steps, runs, count, spans, slack)
     kind_of = np.full(count, THING, np.uint8)
-    main = inner = 0
+    main, inner, outermost = 0, 0, rim.argmax()
     for region in range(1, count):
-        if rim[region] >= 4 and rim[region] * rim[region] > _HUGGING * area[region]:
+        hugging = _HUGGING / 3 if region == outermost else _HUGGING
+        if rim[region] >= 4 and rim[region] * rim[region] > hugging * area[region]:
             kind_of[region] = PAPER
-            if area[region] > area[main]:
-                main = region
-        elif area[region] > max(_SHEET_SHARE * steps.size, area[inner]):
+            main = region if weight[region] > weight[main] else main
+        elif area[region] > area[inner]:
             inner = region
+    if (
+        slack and area[inner] > 3 * (area * (kind_of == PAPER)).sum()
+    ):  # charts and rulers keep it from the sheet's rim
+        kind_of[inner], main = PAPER, inner
     for region in range(1, count):
         flat = roughness[region] < area[region]
         unlike = abs(tone[region] / area[region] - tone[main] / max(area[main], 1)) > 16
@@ -126,20 +153,20 @@ def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int, Pixels]:
             kind_of[region] = BEYOND
     kinds = np.full(steps.shape, THING, np.uint8)
     paint(kinds, runs, kind_of)
-    inner_mask = np.zeros(steps.shape if inner else (0, 0), np.uint8)
-    if inner:
-        chosen = np.zeros(count, np.uint8)
-        chosen[inner] = 1
-        paint(inner_mask, runs, chosen)
-    return kinds, steps, grain, tolerance, inner_mask
+    for y in range(len(kinds) if slack else 0):
+        kinds[y, : spans[y, 0]] = BEYOND
+        kinds[y, spans[y, 1] :] = BEYOND
+    return kinds, grain, runs, inner, area[inner]
 
 
 @kernel
 def _region_sums(
-    thumbnail: Pixels, steps: Pixels, runs: Ints, count: int
-) -> tuple[Floats, Floats, Floats, Floats]:
+    thumbnail: Pixels, steps: Pixels, runs: Ints, count: int, spans: Ints, slack: int
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """A region's weight is its area, with the middle of the frame counted many times."""
     height, width, channels = thumbnail.shape
-    area, rim, roughness, tone = np.zeros(count), np.zeros(count), np.zeros(count), np.zeros(count)
+    sums = np.zeros((5, count))
+    area, rim, roughness, tone, weight = sums[0], sums[1], sums[2], sums[3], sums[4]
     for run in range(len(runs)):
         y, start, end, region = runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3]
         rough = 0
@@ -148,5 +175,13 @@ def _region_sums(
         area[region] += end - start
         roughness[region] += rough
         tone[region] += (end - start) * thumbnail[y, (start + end) // 2, channels // 2]
-        rim[region] += (end - start) * (y == 0 or y == height - 1) + (start == 0) + (end == width)
-    return area, rim, roughness, tone
+        middle = max(min(end, 3 * width // 4) - max(start, width // 4), 0)
+        weight[region] += end - start + 4 * middle * (height <= 4 * y < 3 * height)
+        deep, above, below = 0, y - slack - 1, y + slack + 1
+        if above >= 0 and below < height:
+            left = max(start, spans[y, 0] + slack + 1, spans[above, 0], spans[below, 0])
+            deep = max(
+                min(end, spans[y, 1] - slack - 1, spans[above, 1], spans[below, 1]) - left, 0
+            )
+        rim[region] += end - start - deep
+    return area, rim, roughness, tone, weight

@@ -22,7 +22,7 @@ class Spot(NamedTuple):
     right: int
     bottom: int
     area: int
-    clutter: bool  # a ruler, a colour chart, or something else that belongs to the edge
+    clutter: bool  # it lies as a ruler or a colour chart would
     fringe: bool  # far out and touching the edge: a leaf only if there is nothing better
 
 
@@ -77,7 +77,7 @@ def _rank(kinds: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Ints]:
             scores[label], spots[label, 6] = _score(
                 sums[label], spots[label, 5], reach * width, reach * height
             )
-    ranked = np.empty((min(np.count_nonzero(scores), _MOST_SPOTS), 8), np.int64)
+    ranked = np.empty((min(int(np.count_nonzero(scores)), _MOST_SPOTS), 8), np.int64)
     for place in range(len(ranked)):
         best = scores.argmax()
         scores[best] = 0
@@ -87,7 +87,9 @@ def _rank(kinds: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _measure(runs: Ints, count: int, edge: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Floats]:
+def _measure(
+    runs: Ints, count: int, edge: Pixels, steps: Pixels, tolerance: int
+) -> tuple[Ints, Floats]:
     """Return the rows that become `Spot`s, and each one's sums at the places named above."""
     height, width = steps.shape
     spots, sums = np.zeros((count, 8), np.int64), np.zeros((count, 9))
@@ -103,7 +105,11 @@ def _measure(runs: Ints, count: int, edge: Pixels, steps: Pixels, tolerance: int
         for x in range(len(row)):
             # Strong edges place a thing; a faint crease that joins it does not.
             weight, doubled = max(min(row[x] - tolerance, 60), 0), 2 * (start + x) + 1 - width
-            mass, moment, square = mass + weight, moment + weight * doubled, square + weight * doubled * doubled
+            mass, moment, square = (
+                mass + weight,
+                moment + weight * doubled,
+                square + weight * doubled * doubled,
+            )
             spread, contact, peak = spread + doubled * doubled, contact + rim[x], max(peak, row[x])
         down = y + 0.5 - height / 2
         total[_MASS] += mass
@@ -128,9 +134,9 @@ def _score(sums: Floats, area: int, half_width: float, half_height: float) -> tu
     off_centre = (x / half_width) ** 2 + (y / half_height) ** 2
     # A ruler is long and straight, and lies along the edge rather than pointing at the middle.
     outward = (xx * x * x + 2 * xy * x * y + yy * y * y) / max(x * x + y * y, 1e-9)
-    ruler = long > 16 * short and outward < 0.4 * long and off_centre > 0.3
+    ruler = long > 12 * short and outward < 0.4 * long and off_centre > 0.12
     hugging = sums[_CONTACT] * sums[_CONTACT] / area
-    clutter = ruler or (hugging > 1 and off_centre > 0.3)
+    clutter = (ruler or hugging > 1) and off_centre > 0.3
     remote = sums[_REMOTE]  # the mean squared distance from the middle, where the edge is at 1
     score = np.sqrt(mass) / (1 + 8 * remote**4) / (1 + min(hugging, 4) * remote)
-    return score * (0.02 if clutter else 1.0), clutter
+    return score * (0.05 if clutter else 0.2 if ruler else 1.0), clutter

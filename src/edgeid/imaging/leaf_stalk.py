@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from edgeid.imaging.arrays import Floats, Ints
+from edgeid.imaging.arrays import Floats
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf_polygon import evenly_spaced, polygon_area, side_lengths
 
 _POINTS = 512
-_STUB = 1.2
+_STUB = 1.2  # a thin part this many times as long as it is wide is a stalk
+_EVEN = 0.72  # mean width over the width at the neck: 1 for a stalk, 0.5 for a pointed tip
+_FLARE = 1.5  # the blade begins where the stalk has grown this much wider than its neck
+_SHORTEST = 0.1  # of the thickness too; anything shorter is a tooth
 _THIN = 0.45  # of the leaf's thickness, which is twice its area over its perimeter
 
 
@@ -20,32 +23,36 @@ def without_stalk(outline: Floats) -> tuple[Floats, float]:
     points = evenly_spaced(outline, _POINTS)
     thickness = 2 * area / perimeter
     widest = _THIN * thickness + 0.5 * step
-    widths, places = np.empty(_POINTS), np.empty((_POINTS, 2), np.int64)
-    best, first, last = 0.0, 0, 0
-    for tip in range(_POINTS):
-        if _gap(points, tip - 4, tip + 4) > min(widest + step, 6.6 * step):
-            continue
-        count = _walk(points, tip, widest, widths, places)
-        if count < 4:
-            continue
-        # The blade begins where the stalk, which may be swollen at its foot, has doubled in width.
-        usual = widths[count // 2]
-        while widths[count - 1] > 1.8 * usual + 0.3 * step:
-            count -= 1
-        back, on = places[count - 1, 0], places[count - 1, 1]
-        length = (on - back) * step / 2
-        width = _enclosed(points, back, on) / length
-        tapers = widths[3 * count // 4] > 1.6 * widths[count // 4] + 0.1 * step
+    best, first, last, longest = 0.0, 0, 0, 0.0
+    for tip in _tips(points, step, widest):
+        back, on, length, width = _walk(points, tip, widest, step)
         # The stouter a part is, the longer it must be not to be taken for a lobe.
         slender = length > (_STUB + 10 * width / thickness) * width and width < 0.6 * thickness
-        if slender and not tapers and length / usual > best:
-            best, first, last = length / usual, on, back + _POINTS
+        if slender and length > _SHORTEST * thickness and length / width > best:
+            best, first, last, longest = length / width, on, back + _POINTS, length
     if not best or last - first < _POINTS // 4:
         return outline, 0.0
     blade = _between(outline, lengths, first * step, last * step)
     if len(blade) < 8 or polygon_area(blade) < 0.6 * area:
         return outline, 0.0
-    return blade, (_POINTS - last + first) * step / 2
+    return blade, longest
+
+
+@kernel
+def _tips(points: Floats, step: float, widest: float) -> list[int]:
+    """Return the points at which the outline turns back on itself, for a thin or a stout stalk."""
+    tips, gaps = [], np.empty(_POINTS, np.float32)
+    for reach in (4, max(int(0.6 * widest / step), 6)):
+        for tip in range(_POINTS):
+            gaps[tip] = _gap(points, tip - reach, tip + reach)
+        limit = min(widest + step, 1.6 * reach * step)
+        for tip in range(_POINTS):
+            sharpest = gaps[tip] < limit and gaps[tip] <= min(
+                gaps[tip - 1], gaps[tip + 1 - _POINTS]
+            )
+            if sharpest and _enclosed(points, tip - reach, tip + reach):  # a slit encloses nothing
+                tips.append(tip)
+    return tips
 
 
 @kernel
@@ -67,25 +74,34 @@ def _gap(points: Floats, first: int, second: int) -> float:
 
 
 @kernel
-def _walk(points: Floats, tip: int, widest: float, widths: Floats, places: Ints) -> int:
-    """Go down both sides from a tip, keeping abreast, until they part. Return the steps taken."""
-    back, on, count = tip - 1, tip + 1, 0
-    before, after = (tip - 2) & (_POINTS - 1), (tip + 2) & (_POINTS - 1)
-    turn = (points[tip, 0] - points[before, 0]) * (points[after, 1] - points[tip, 1])
-    turn -= (points[tip, 1] - points[before, 1]) * (points[after, 0] - points[tip, 0])
-    if turn < 0:  # the bottom of a slit
-        return 0
-    while on - back < _POINTS - 2:
+def _walk(points: Floats, tip: int, widest: float, step: float) -> tuple[int, int, float, float]:
+    """Go down both sides from a tip, keeping abreast, until they part.
+
+    Return the two points at which a stalk would end, its length (0 if it tapers), and its width.
+    """
+    back, on, length, area, width = tip, tip, 0.0, 0.0, 0.0
+    x, y = points[tip, 0], points[tip, 1]
+    found, slimmest, neck = (tip, tip, 0.0), 0.0, 0.0
+    while on - back < _POINTS - 4:
         both = _gap(points, back - 1, on + 1)
         one, other = _gap(points, back - 2, on + 1), _gap(points, back - 1, on + 2)
-        width = min(both, one, other)
+        before, width = width, min(both, one, other)
         if width > widest:
             break
         back -= 2 if width == one else 1
         on += 2 if width == other and width != one else 1
-        widths[count], places[count, 0], places[count, 1] = width, back, on
-        count += 1
-    return count
+        left, right = back & (_POINTS - 1), on & (_POINTS - 1)
+        next_x = np.float32(0.5) * (points[left, 0] + points[right, 0])
+        next_y = np.float32(0.5) * (points[left, 1] + points[right, 1])
+        ahead = np.sqrt((next_x - x) * (next_x - x) + (next_y - y) * (next_y - y))
+        x, y, length, area = next_x, next_y, length + ahead, area + ahead * (width + before) / 2
+        usual = max(width, area / (length + 1e-6)) + 0.3 * step
+        if length > slimmest * usual and area > _EVEN * length * width:
+            slimmest, neck = length / usual, usual
+        if width < _FLARE * neck:
+            found = back, on, length
+    back, on, length = found
+    return back, on, length, _enclosed(points, back, on) / max(length, 1e-6) + 1e-6
 
 
 @kernel

@@ -45,7 +45,9 @@ class Pose(NamedTuple):
 class LeafView(View):
     """The box around the blade has about `pixel_count` pixels, whatever the leaf's size."""
 
-    def __init__(self, blade: Blade, pose: Pose, pixel_count: float, reduced: Callable[[int], Pixels]) -> None:
+    def __init__(
+        self, blade: Blade, pose: Pose, pixel_count: float, reduced: Callable[[int], Pixels]
+    ) -> None:
         """`reduced` gives the blade's picture after some more halvings."""
         box = pose.length * max(pose.breadth, _NARROWEST * pose.length)
         self._zoom = math.sqrt(pixel_count / box)
@@ -81,12 +83,18 @@ class LeafView(View):
         x = pose.x - across * (self.width - 1) / 2 + down * (self.height - 1) / 2
         y = pose.y - down * (self.width - 1) / 2 - across * (self.height - 1) / 2
         halvings = 0  # reduce first, against aliasing
-        while self._zoom * (1 << halvings) < _MOST_REDUCED and min(blade.pixels.shape[:2]) >> halvings >= 4:
+        while (
+            self._zoom * (1 << halvings) < _MOST_REDUCED
+            and min(blade.pixels.shape[:2]) >> halvings >= 4
+        ):
             halvings += 1
         pixels = self._reduced(halvings) if halvings else blade.pixels
         words, left, top = packed(pixels, blade.contrast, blade.left, blade.top, halvings)
         share = 0.5**halvings
-        corner = (x + blade.left + 0.5) * share - 0.5 - left, (y + blade.top + 0.5) * share - 0.5 - top
+        corner = (
+            (x + blade.left + 0.5) * share - 0.5 - left,
+            (y + blade.top + 0.5) * share - 0.5 - top,
+        )
         size, step = (self.width, self.height), (across * share, down * share)
         return warped(words, self.outline, size, corner, step, int(_GAP * blade.level))
 
