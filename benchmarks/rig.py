@@ -54,7 +54,7 @@ class Bench:
     def stock(self, folder: Path, count: int) -> list[Path]:
         """Fill a folder with pictures. Repeats are hard links, which spare the disk."""
         folder.mkdir(exist_ok=True)
-        paths = [folder / f"{number:06}.jpg" for number in range(count)]
+        paths = [folder / f"{number}.jpg" for number in range(count)]
         originals = paths[: len(self.pictures)]
         for path, data in zip(originals, self.pictures, strict=False):
             path.write_bytes(data)

@@ -18,6 +18,7 @@ from edgeid.plugin.rows import COLUMNS
 
 KILLS, KILL_FILES = 200, 5_000
 OUTAGE_FILES, OUTAGE_SECONDS = 1_000, 10
+FLOOD = 20_000
 LONG_RUN = 100_000
 CSV = '[[sink]]\ntype = "csv"\n'
 
@@ -70,6 +71,18 @@ def kills(bench: Bench) -> None:
         figure("Kills that came with work unfinished", mid_work, note=f"of {KILLS}")
         count_faults(f"{KILLS} kills: faults in the journal", paths, KILL_FILES, damaged)
         check_logs(watch, f"{KILLS} kills", KILL_FILES)
+
+
+def flood(bench: Bench) -> None:
+    """The daemon is frozen meanwhile, so the kernel's queue of file events overflows."""
+    with bench.watch() as watch:
+        watch.start().record_of(watch.put("first.jpg", bench.pictures[0]).name)
+        watch.process.send_signal(signal.SIGSTOP)
+        bench.stock(watch.inbox, FLOOD)
+        watch.process.send_signal(signal.SIGCONT)
+        watch.until(lambda: caught_up(watch, FLOOD + 1))
+        time.sleep(2)
+        count_faults(f"{FLOOD:,} files at once: faults", watch.paths(), FLOOD)
 
 
 def broker_outage(bench: Bench) -> None:
@@ -148,7 +161,7 @@ def memory(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (kills, broker_outage, disk_outage, memory)}
+    parts = {part.__name__: part for part in (kills, flood, broker_outage, disk_outage, memory)}
     with bench(__doc__, list(parts)) as (rig, chosen):
         heading("The daemon under strain")
         for name in chosen:

@@ -48,7 +48,6 @@ def test_a_mistake_is_named_with_its_place(watch, source, more, message):
 
 
 def test_sources_are_told_apart_and_named_without_secrets(tmp_path):
-    (tmp_path / "clip.mp4").touch()
     (tmp_path / "2027").mkdir()
     places = ["a/in", "b/in", 0, "2027", "clip.mp4", "rpicam", "rtsp://me:p@ss@cam:554/x?key=1"]
     config = Config(base=str(tmp_path), sources=tuple(SourceConfig(at=it) for it in places))

@@ -151,6 +151,7 @@ def test_a_second_daemon_is_refused_and_ctrl_c_ends_the_first_cleanly(watch):
     for number in range(300):
         watch.put(f"{number}.jpg")
     os.killpg(watch.process.pid, signal.SIGINT)
-    assert (watch.process.wait(60), watch.messages()) == (0, "")
+    assert watch.process.wait(60) == 0
+    assert watch.messages() == f"Watching inbox. Records are kept in {watch.state}.\n"
     assert watch.run("watch", "--once").returncode == 0
     assert len(set(watch.paths())) == len(watch.paths()) == 300

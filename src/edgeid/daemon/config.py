@@ -20,6 +20,8 @@ from edgeid.record import path_text
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
+
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A table of the config."""
@@ -114,6 +116,8 @@ def _completed(source: SourceConfig, config: Config) -> SourceConfig:
         place = config.path(at)
         at, name = str(place), path_text(place.name) or "root"
         is_video = at.startswith(("/dev/video", "/dev/v4l/"))
+        if place.suffix.lower() in VIDEO_SUFFIXES:  # which may be yet to come
+            is_video = not unless_blocked(place.is_dir)
         kind = "video" if is_video or unless_blocked(place.is_file) else "folder"
     return replace(source, at=at, type=source.type or kind, name=source.name or name)
 

@@ -22,6 +22,7 @@ from edgeid.daemon.files.budget import PixelBudget
 from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.worker import serve
 from edgeid.daemon.journal import Journal
+from edgeid.daemon.memory import economise
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.sources import build_source, model_path
 from edgeid.daemon.state import lock_state
@@ -52,6 +53,7 @@ class Daemon:
         registry: Registry | None = None,
     ) -> None:
         """If `teachable`, model files need not exist yet. No source reads below `outputs`."""
+        economise()
         self.config, self.once = config, once
         self.state = config.path(config.state)
         self.registry = registry or Registry()
@@ -141,6 +143,8 @@ class Daemon:
         )
         self.spawn("chores", partial(chores.run, self.stop))
         systemd.notify("READY=1")
+        if self.stations and not self.once:
+            log.info("Watching %s. Records are kept in %s.", ", ".join(self.stations), self.state)
         while until_stopped and not self.stop.wait(1.0):  # signals are handled between waits
             pass
         self._join(feeds)

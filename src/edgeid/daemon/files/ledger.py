@@ -74,7 +74,9 @@ class Ledger:
 
     def _rows(self, columns: str, names: Sequence[bytes]) -> Iterator[Any]:
         for start in range(0, len(names), CHUNK):
-            chunk = names[start : start + CHUNK]
+            chunk = list(names[start : start + CHUNK])
+            # Few lengths, since SQLite keeps a large compiled statement for each.
+            chunk += [b""] * (min(it for it in (8, 64, CHUNK) if it >= len(chunk)) - len(chunk))
             yield from self._journal.database.read(
                 f"SELECT name, {columns} FROM files "
                 f"WHERE source = ? AND name IN ({','.join('?' * len(chunk))})",
