@@ -121,5 +121,6 @@ def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "these tests need chromium on PATH"
     with sync_playwright() as playwright:
-        with closing(playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)) as it:
-            yield it
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET_BROWSER)
+        with closing(browser):
+            yield browser

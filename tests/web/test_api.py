@@ -125,8 +125,7 @@ def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
     assert fused["fused_from"] == [it["id"] for it in fields[:2]]
     assert kiosk.do("GET", "summary", sample=sample)["records"] == 3
     report = kiosk.operate("GET", f"records/{fused['seq']}/report")
-    assert b"2 pictures of one specimen" in report.body
-    assert b"&lt;b&gt;lot 7" in report.body
+    assert b"2 pictures of sample &lt;b&gt;lot 7" in report.body
     assert "script-src" not in report.headers["content-security-policy"]
     stranger = kiosk.do("POST", "identify", picture(), sample="another")["seq"]
     for mixed in ([seqs[0], stranger], [seqs[0], fused["seq"]]):

@@ -6,6 +6,7 @@ import drawn
 import drawn_leaves
 import numpy as np
 import pytest
+import simplejpeg
 from camera_servers import MjpegServer
 from kiosks import PIN, Kiosk, chromium
 from playwright.sync_api import expect
@@ -17,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=90_000)
     with chromium() as it:
         yield it
 
@@ -26,7 +27,7 @@ def browser():
 def page(browser):
     """Fails the test on any script error, broken policy or request to another host."""
     context = browser.new_context(viewport={"width": 800, "height": 480}, has_touch=True)
-    context.set_default_timeout(120_000)
+    context.set_default_timeout(90_000)
     page, faults = context.new_page(), []
     own = re.compile(r"http://127\.0\.0\.1:|data:|blob:")
     page.on("pageerror", faults.append)
@@ -58,6 +59,17 @@ def leaves(species, seeds):
     return files(drawn.encoded(drawn_leaves.photo(species, seed)) for seed in seeds)
 
 
+def show(kiosk, camera, pixels):
+    """Return once the daemon's newest frame is this picture."""
+
+    def arrived():
+        frame = kiosk.ask("GET", "/api/camera/frame").body
+        return frame and np.abs(simplejpeg.decode_jpeg(frame) - pixels.astype(int)).mean() < 3
+
+    camera.show(pixels)
+    kiosk.until(arrived)
+
+
 def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
     with MjpegServer(TRAY) as camera, Kiosk(tmp_path, at=camera.url) as kiosk:
         bundled = kiosk.do("GET", "status")["model"]
@@ -87,17 +99,11 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         tap(page, "Add them")
         page.get_by_role("button", name="Needs 2 more specimens, 7 more pictures").tap()
         for taken in (1, 2):
+            show(kiosk, camera, drawn_leaves.photo("Acer fictum", 90 + taken))
             tap(page, "Capture")
             expect(page.locator(".current .thumbnail")).to_have_count(1)
             expect(page.locator(".specimen:not(.fresh)")).to_have_count(1 + taken)
             tap(page, "Next specimen")
-            scene = kiosk.ask("GET", "/api/camera/frame").headers["x-frame"]
-            camera.show(drawn_leaves.photo("Acer fictum", 90 + taken))
-            kiosk.until(
-                lambda scene=scene: (
-                    int(kiosk.ask("GET", "/api/camera/frame").headers["x-frame"]) > int(scene) + 3
-                )
-            )
         page.locator("input[type=file]").set_input_files(leaves("Acer fictum", range(12)))
         tap(page, "Each is a different one")
         expect(page.get_by_text("Ready")).to_be_visible()
@@ -106,7 +112,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         page.locator("input[type=file]").set_input_files(leaves("Salix ficta", range(15)))
         tap(page, "Each is a different one")
         expect(page.get_by_text("Ready")).to_be_visible()
-        camera.show(TRAY)
+        show(kiosk, camera, TRAY)
         tap(page, "Species", "Train", "Train a new model")
         expect(page.get_by_role("progressbar")).to_be_visible()
         expect(page.locator(".sides .figure b")).to_have_text(["0%", "100%"])
@@ -190,7 +196,7 @@ def test_a_close_call_asks_the_visitor(page, kiosk):
             const { text } = await (await fetch("/api/kiosk")).json();
             const candidates = [["Dalbergia nigra", 0.6], ["Dalbergia fusca", 0.39], ["Oak", 0.01]]
                 .map(([species, probability]) => ({ species, probability, has_reference: true }));
-            const verdict = { status: "unsure", reason: "close_call", genus: "Dalbergia", candidates };
+            const verdict = { reason: "close_call", genus: "Dalbergia", candidates };
             document.body.replaceChildren(verdictPanel(verdict, text));
         }"""
     )

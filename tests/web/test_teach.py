@@ -120,8 +120,9 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
         assert "cannot hold '/'" in kiosk.do("POST", "teach/reviewed")["faults"][0]
 
 
+@pytest.mark.parametrize("kept", [2, 4])
 def test_no_contestant_has_seen_a_held_out_picture(
-    texture_photos, own_model, tmp_path, monkeypatch
+    texture_photos, own_model, tmp_path, monkeypatch, kept
 ):
     judged, real_score = [], retrain.score
 
@@ -131,17 +132,18 @@ def test_no_contestant_has_seen_a_held_out_picture(
 
     monkeypatch.setattr(retrain, "score", spy)
     library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
-    for species in drawn.SPECIES[2:]:  # too few are left for a copy of the old model
+    for species in drawn.SPECIES[kept:]:  # with two, too few are left for a copy of the old model
         shutil.rmtree(library.folder / species)
     for kind, species in enumerate(drawn.SPECIES[:3]):
         for seed in range(12):
-            library.add(species, f"block {seed // 2}", picture(seed, kind))
+            library.add(species, f"block {seed // 2}", picture(100 + seed, kind))
     with (tmp_path / "reports").open("wb") as output:
         order = Order(str(library.folder), str(tmp_path), str(own_model), None)
         retrain.retrain(order, retrain.Steps(output))
     (old, old_photos), (new, new_photos) = judged
-    assert old.sha256 == edgeid.load(own_model).sha256
-    assert old_photos == new_photos != []
+    assert (old.sha256 == edgeid.load(own_model).sha256) == (kept == 2)
+    assert old_photos == new_photos
+    assert {it.species for it in new_photos} >= set(drawn.SPECIES[:3])
     for model in (old, new):
         assert not any(model.trained_on(library.sha256(it.path)) for it in new_photos)
 

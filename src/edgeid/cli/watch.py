@@ -67,17 +67,23 @@ def watch(
     extra_sinks = {} if quiet else {"output": Printer(as_json)}
     daemon = Daemon(config, once=once, teachable=bool(web), outputs=taught, extra_sinks=extra_sinks)
     with closing(daemon), ExitStack() as stack:
-        first = daemon.journal.newest
-        for ending in (signal.SIGTERM, signal.SIGINT):
+        first, signals = daemon.journal.newest, []
+
+        def stop(number: int, _: object) -> None:
+            signals.append(number)
             # From a thread, since the handler may interrupt a holder of the event's lock.
-            signal.signal(ending, lambda *_: Thread(target=daemon.stop.set).start())
+            Thread(target=daemon.stop.set).start()
+
+        for ending in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(ending, stop)
         if web:
             from edgeid.web.server import serving
 
             stack.enter_context(serving(daemon, web))
         daemon.run(until_stopped=bool(web))
         errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
-        if once and (errors or daemon.status().faults()):
+        # To be stopped is how a daemon's run ends well, whatever pictures it met.
+        if (once or not signals) and (errors or daemon.status().faults()):
             raise SystemExit(1)
 
 

@@ -46,10 +46,12 @@ def identification_page(
     records = [it.record for it in findings[:IN_FULL]] + ([together] if together else [])
     shown = sorted({it.species for record in records for it in record.candidates})
     pictures = f"{len(findings)} picture{'' if len(findings) == 1 else 's'}"
+    sample = (together or findings[0].record).sample if together or len(findings) == 1 else None
+    of = f" of sample {sample}" if sample else " of one specimen" if together else ""
     return render(
         "identification.html",
         title="Species screening report",
-        lead=f"{pictures}{' of one specimen' if together else ''}, judged by {model.name}",
+        lead=f"{pictures}{of}, judged by {model.name}",
         model=model,
         findings=findings,
         in_full=IN_FULL,

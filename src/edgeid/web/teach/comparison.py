@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -53,7 +53,7 @@ class Comparison(Stored, frozen=True):
     findings: list[Finding]
 
 
-def hold_out(photos: Sequence[Photo]) -> list[list[Photo]]:
+def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[list[Photo]]:
     """Return whole specimens, about a quarter of each species, chosen by no model's results."""
     by_species: dict[str, dict[int, list[Photo]]] = defaultdict(lambda: defaultdict(list))
     for photo, group in zip(photos, specimen_groups(photos, 4).tolist(), strict=True):
@@ -64,7 +64,8 @@ def hold_out(photos: Sequence[Photo]) -> list[list[Photo]]:
         for specimen in sorted(groups.values(), key=_lot):
             after = taken + len(specimen)
             leaves_enough = total - after >= max(FEWEST_PICTURES, total / 2)
-            if leaves_enough and (not taken or after <= total * HELD_OUT_SHARE):
+            wanted = not taken or after <= total * HELD_OUT_SHARE
+            if leaves_enough and wanted and not any(it in avoid for it in specimen):
                 held.append(specimen)
                 taken = after
     return held

@@ -30,6 +30,8 @@ from edgeid.web.teach.library import Library, picture_id
 from edgeid.web.teach.plan import plan_for
 from edgeid.web.teach.versions import CANDIDATE, COMPARISON
 
+MAY_BE_MISSING = 0.2  # of the old model's pictures
+
 
 class Steps:
     """Turns the stages of several trainings into one share that only grows."""
@@ -72,20 +74,22 @@ def retrain(order: Order, steps: Steps) -> None:
     plan, photos, seen = plan_for(Library(Path(order.photos)), old)
     extended = old if seen else None
     recipe = order.recipe or (_recipe_of(extended) if extended else choose_recipe(photos))
-    specimens = hold_out(photos)
-    spoilt = set(seen)
-    apart = {photo for specimen in specimens for photo in specimen}
-    old_part = _trainable([it for it in seen if it not in apart])
-    rebuilt = bool(old and apart & spoilt and old_part and _can_rebuild(old, seen))
+    held = [photo for specimen in hold_out(photos) for photo in specimen]
+    # A few pictures may have been removed since, but a copy from far fewer is another model.
+    rebuilt = bool(
+        old
+        and not set(seen).isdisjoint(held)
+        and plan.missing_pictures <= MAY_BE_MISSING * sum(old.manifest.pictures)
+        and _trainable(seen, without=set(held))
+    )
     if not rebuilt:
-        specimens = [it for it in specimens if spoilt.isdisjoint(it)]
-    held = [photo for specimen in specimens for photo in specimen]
+        held = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
     steps.count = 1 + bool(held) + rebuilt
 
     new = steps.train("Learning from every picture", photos, recipe, extended)
     unusable = {photo for photo, _ in new.report.skipped}  # copies among them
     left_out = unusable | set(held)
-    rest = _trainable([it for it in photos if it not in left_out])
+    rest = _trainable(photos, without=left_out)
     taught = {it.species for it in rest}
     held = [it for it in held if it not in unusable and it.species in taught]
     trial, rival = new.model, old
@@ -93,7 +97,7 @@ def retrain(order: Order, steps: Steps) -> None:
         trial = steps.train("Testing on specimens kept aside", rest, recipe, extended).model
     if held and old and rebuilt:
         title = "Testing the present model in the same way"
-        rival = steps.train(title, old_part, _recipe_of(old), old).model
+        rival = steps.train(title, _trainable(seen, without=left_out), _recipe_of(old), old).model
     comparison = Comparison(
         old_sha256=old.sha256 if old else None,
         new_sha256=new.model.sha256,
@@ -119,12 +123,8 @@ def _recipe_of(model: Model) -> Recipe | str:
     return name if as_built_in else recipe
 
 
-def _can_rebuild(model: Model, seen: Sequence[Photo]) -> bool:
-    """A few pictures may have been removed since, but a copy from far fewer is another model."""
-    return len(seen) >= 0.8 * sum(model.manifest.pictures)
-
-
-def _trainable(photos: list[Photo]) -> list[Photo]:
+def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:
+    photos = [it for it in photos if it not in without]
     counts = Counter(it.species for it in photos)
     enough = {species for species, count in counts.items() if count >= FEWEST_PICTURES}
     return [it for it in photos if it.species in enough] if len(enough) >= 2 else []

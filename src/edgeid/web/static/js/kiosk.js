@@ -23,6 +23,7 @@ function content() {
   if (!scene.ready) return { notice: ["no_model", "no_model_hint"] };
   if (scene.state === "offline") return { notice: ["no_camera", "no_camera_hint"] };
   if (scene.verdict) return { verdict: scene.verdict };
+  if (scene.advice === "unfamiliar") return { notice: ["looking"] }; // its verdict follows
   if (scene.advice) return { notice: ["unsure", scene.advice] };
   if (last) return { verdict: last };
   if (setup.camera === "demand") return { notice: ["place", "press_hint"] };

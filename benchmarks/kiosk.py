@@ -1,0 +1,148 @@
+"""The pages, in a real browser: from a still object to its name, and a long history."""
+
+import statistics
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from msgspec.structs import replace
+from playwright.sync_api import Browser, Page
+
+import edgeid
+from benchmarks.figures import figure, heading, options
+from edgeid.daemon.journal import Journal, Result, insert
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+import drawn_leaves
+from camera_servers import MjpegServer
+from kiosks import Kiosk, chromium
+
+SIZE = (1280, 720)
+OBJECTS = 18
+RECORDS = 100_000
+OPENINGS = 7
+
+# Notes, by the wall clock, the first frame drawn after each selector has a match.
+STOPWATCH = """
+window.seen = {};
+window.watchFor = (name, isThere) => {
+    delete seen[name];
+    const look = () => isThere() ? setTimeout(() => seen[name] = Date.now()) : requestAnimationFrame(look);
+    requestAnimationFrame(look);
+};
+watchFor("cards", () => document.querySelector(".entry-card"));
+watchFor("pictures", () => {
+    const inSight = [...document.querySelectorAll(".entry-card img")]
+        .filter((it) => it.getBoundingClientRect().top < innerHeight);
+    return inSight.length && inSight.every((it) => it.naturalWidth);
+});
+"""
+
+
+def new_page(browser: Browser) -> Page:
+    return browser.new_context(viewport={"width": 800, "height": 480}).new_page()
+
+
+def seen_at(page: Page, name: str) -> float:
+    return float(page.wait_for_function(f"() => seen.{name}", polling=250).json_value())
+
+
+def naming(browser: Browser, folder: Path, model: Path) -> None:
+    heading("A leaf before a 720p network camera at 10 frames a second, with the default settings")
+    tray = drawn_leaves.finish(np.full((SIZE[1], SIZE[0], 3), 250.0))
+    species, delays, named = list(drawn_leaves.SPECIES), [], 0
+    with MjpegServer(tray) as camera, Kiosk(folder, model, at=camera.url) as kiosk:
+        page = new_page(browser)
+        page.add_init_script(STOPWATCH.partition('watchFor("cards"')[0])
+        page.goto(kiosk.url)
+        page.wait_for_selector(".view:not(.blank)")
+        for number in range(OBJECTS):
+            name = species[number % len(species)]
+            leaf = drawn_leaves.photo(name, 100 + number, size=SIZE, uneven=0)
+            page.get_by_text("Place a sample").wait_for()
+            page.evaluate("() => watchFor('name', () => document.querySelector('.verdict'))")
+            camera.show(leaf)
+            placed = time.time() * 1000
+            delays.append(seen_at(page, "name") - placed)
+            named += page.locator(".panel h1").inner_text() == name
+            camera.show(tray)
+        page.context.close()
+    note = f"{named} of {OBJECTS} named rightly; the rest unsure or wrong"
+    median = statistics.median(delays)
+    figure("Still object to its name on the page, median", median, " ms", at_most=500, note=note)
+    figure("  the slowest, counting the first after the start", max(delays), " ms", at_most=500)
+
+
+def fill_journal(state: Path, model: Path, pictures: list[Path]) -> None:
+    """One record in ten is unsure, and they are spread over a hundred days."""
+    identifier = edgeid.load(model)
+    judged = [(identifier.identify(path), bytes(path)) for path in pictures]
+    start = datetime.now(UTC) - timedelta(100)
+    results = []
+    for number in range(RECORDS):
+        record, place = judged[number % len(judged)]
+        moment = (start + timedelta(100 * number / RECORDS)).isoformat(timespec="milliseconds")
+        record = replace(record, id=f"{number:032x}", source="inbox", time=f"{moment[:23]}Z")
+        if number % 10 == 0:
+            record = replace(record, status="unsure", species=None, reason="close_call")
+        results.append(Result(record, place))
+    state.mkdir()
+    journal = Journal(state)
+    with journal.growing() as connection:
+        insert(connection, results)
+    journal.database.close()
+
+
+def reviewing(browser: Browser, folder: Path, model: Path, pictures: list[Path]) -> None:
+    heading(f"The review page with {RECORDS:,} records, and nothing in the browser's cache")
+    fill_journal(folder / "state", model, pictures)
+    with Kiosk(folder, model) as kiosk:
+        kiosk.until(lambda: not any(it.behind for it in kiosk.status().sinks))
+        name, _, value = kiosk.choose_pin()["cookie"].partition("=")
+        page = new_page(browser)
+        page.context.add_cookies([{"name": name, "value": value, "url": kiosk.url}])
+        page.add_init_script(STOPWATCH)
+        cards, thumbnails = [], []
+        for _ in range(OPENINGS):
+            page.goto(f"{kiosk.url}/review", wait_until="commit")
+            thumbnails.append(seen_at(page, "pictures"))
+            opened = page.evaluate("() => performance.timeOrigin")
+            thumbnails[-1] -= opened
+            cards.append(seen_at(page, "cards") - opened)
+        page.context.close()
+        figure("The page opens, median", statistics.median(cards), " ms", at_most=300)
+        figure("  with the thumbnails in sight, median", statistics.median(thumbnails), " ms")
+        figure("  the first time after the start, in a new browser tab", cards[0], " ms")
+        for label, path, query in [
+            ("The totals behind the charts", "summary", {}),
+            ("The totals since a time of day", "summary", {"since": "2000-01-01T03:00Z"}),
+            ("A search of file names that finds nothing", "records", {"path": "absent"}),
+            ("The Teach page's overview", "teach", {}),
+            ("Every record as CSV", "records.csv", {}),
+        ]:
+            started = time.perf_counter()
+            assert kiosk.operate("GET", path, **query).status == 200
+            figure(label, (time.perf_counter() - started) * 1000, " ms")
+
+
+def main() -> None:
+    options(__doc__).parse_args()
+    with TemporaryDirectory() as scratch, chromium() as browser:
+        photos, camera, history = (Path(scratch, it) for it in ("photos", "camera", "history"))
+        camera.mkdir()
+        history.mkdir()
+        drawn_leaves.write_photos(photos, 12, size=SIZE, uneven=0)
+        model = Path(scratch, "leaves.edgeid")
+        train(find_photos(photos), "leaf", thumbnails=True).save(model)
+        naming(browser, camera, model)
+        reviewing(browser, history, model, sorted(photos.glob("*/*.jpg"))[:71])
+
+
+if __name__ == "__main__":
+    main()
