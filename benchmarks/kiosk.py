@@ -33,7 +33,8 @@ STOPWATCH = """
 window.seen = {};
 window.watchFor = (name, isThere) => {
     delete seen[name];
-    const look = () => isThere() ? setTimeout(() => seen[name] = Date.now()) : requestAnimationFrame(look);
+    const note = () => seen[name] = Date.now();
+    const look = () => isThere() ? setTimeout(note) : requestAnimationFrame(look);
     requestAnimationFrame(look);
 };
 watchFor("cards", () => document.querySelector(".entry-card"));

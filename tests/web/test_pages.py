@@ -122,7 +122,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         tap(page, "Lock and show the kiosk")
         expect(page.get_by_text("Place a sample")).to_be_visible()
         camera.show(drawn_leaves.photo("Salix ficta", 3))
-        expect(page.locator(".verdict h1")).to_have_text("Willow")
+        expect(page.locator(".named h1, .candidate .name").first).to_have_text("Willow")
 
         page.get_by_role("link", name="Operator").tap()
         key_in(page, "Operator sign-in", PIN)
@@ -133,7 +133,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
             tap(page, "Capture a field")
             expect(page.locator("figure")).to_have_count(taken)
         tap(page, "Verdict")
-        expect(page.locator(".result h1")).to_have_text("Willow")
+        expect(page.locator(".result .name").first).to_have_text("Willow")
         expect(page.locator(".declaration")).to_contain_text("Maple")
         tap(page, "Report")
         expect(page.frame_locator("iframe").get_by_text("b-7").first).to_be_visible()

@@ -84,12 +84,15 @@ class Library:
             return _shown(_child(self.folder, species, "species"))
 
     def add(self, species: str, specimen: str | None, data: bytes, stem: str = "") -> Path:
-        """Store a picture durably. Without a specimen's name, it starts a new specimen."""
+        """Store a picture durably. Without a specimen's name, it starts a new specimen.
+
+        A picture that the species already has is refused, unless `stem` gives it a name of its own.
+        """
         mark = hashlib.sha256(data).hexdigest()[:12]
         with self._lock:
             specimen = specimen and checked_name(specimen, "specimen")
             home = _child(self.folder, species, "species")
-            if twin := next(home.glob(f"*/*-{mark}.*"), None):
+            if not stem and (twin := next(home.glob(f"*/*-{mark}.*"), None)):
                 where = f"{_shown(home)}, {_shown(twin.parent)}"
                 raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
             folder = _child(home, specimen or _next_specimen(home), "specimen")

@@ -47,8 +47,8 @@ def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
         lesson = Lesson(entry, word, in_use)
         if any(it.name.startswith(f"{lesson.stem}-") for it in made):
             continue
-        usable = word.species and entry.record.status != "error"
-        if in_use or (usable and entry.place and entry.place.is_file()):
+        place = entry.place if word.species and entry.record.status != "error" else None
+        if in_use or (place and library.sha256(place) == entry.record.sha256):
             yield lesson
 
 
@@ -60,13 +60,13 @@ def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
         # One object is often shown several times in a row, so a day counts as one specimen.
         specimen = f"sample {record.sample}" if record.sample else f"{STEM} {record.time[:10]}"
         try:
-            data = lesson.outdated[0].read_bytes() if lesson.outdated else None
-            for path in lesson.outdated:
-                library.set_aside(path)
             if species:
-                data = data or _picture(daemon, lesson.entry)
+                copy = next(iter(lesson.outdated), None)
+                data = copy.read_bytes() if copy else _picture(daemon, lesson.entry)
                 library.add(species, NOT_IN_A_NAME.sub("_", specimen)[:48], data, lesson.stem)
                 added += 1
+            for path in lesson.outdated:
+                library.set_aside(path)
         except EdgeIdError as error:
             faults.append(f"Record {record.seq}: {error}")
     return added, faults

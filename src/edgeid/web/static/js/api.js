@@ -24,7 +24,10 @@ export async function send(method, path, body, query) {
     });
     answer = response.status === 204 ? null : await response.json();
   } catch {
-    throw new Refusal("offline", "edgeid does not answer. It may be restarting; try again in a moment.");
+    throw new Refusal(
+      "offline",
+      "edgeid does not answer. It may be restarting; try again in a moment.",
+    );
   }
   if (response.ok) return answer;
   throw new Refusal(answer.error, answer.message, Number(response.headers.get("retry-after")));

@@ -15,8 +15,16 @@ let work = JSON.parse(sessionStorage.getItem("bench")) ?? blank();
 
 const view = new View("The sample");
 const sample = field("Sample id", { placeholder: "Type or scan", value: work.sample });
-const declared = field("Declared species", { placeholder: "Optional", value: work.declared }, status.species);
-const [strip, buttons, result] = [h(".strip"), h(".actions"), h(".result.card", { "aria-live": "polite" })];
+const declared = field(
+  "Declared species",
+  { placeholder: "Optional", value: work.declared },
+  status.species,
+);
+const [strip, buttons, result] = [
+  h(".strip"),
+  h(".actions"),
+  h(".result.card", { "aria-live": "polite" }),
+];
 const form = h(".form", sample.element, declared.element, buttons);
 
 function labels() {
@@ -45,7 +53,10 @@ async function upload(files) {
 }
 
 const finish = oneAtATime(async () => {
-  work.verdict = await post("samples", { records: work.fields.map((it) => it.seq), declared: labels().declared });
+  work.verdict = await post("samples", {
+    records: work.fields.map((it) => it.seq),
+    declared: labels().declared,
+  });
   draw();
   result.querySelector(".primary").focus();
 });
@@ -62,25 +73,56 @@ function tile(record) {
     work.fields.splice(work.fields.indexOf(record), 1);
     draw();
   };
-  return h(`figure.${record.status}`, photo(pictureOf(record, "small")), h("figcaption", headline(record)), !work.verdict && iconButton("close", "Leave this field out", drop));
+  return h(
+    `figure.${record.status}`,
+    photo(pictureOf(record, "small")),
+    h("figcaption", headline(record)),
+    !work.verdict && iconButton("close", "Leave this field out", drop),
+  );
 }
 
 function drawResult(verdict) {
-  const row = (it) => h("p.option", { "--share": it.probability }, h("span.name", it.species), h("span.soft", percent(it.probability)));
+  const row = (it) =>
+    h(
+      "p.option",
+      { "--share": it.probability },
+      h("span.name", it.species),
+      h("span.soft", percent(it.probability)),
+    );
   fill(
     result,
-    h("p.about", statusTag(verdict), h("span.soft", `${verdict.sample} · ${count(verdict.fused_from.length, "field")}`)),
+    h(
+      "p.about",
+      statusTag(verdict),
+      h("span.soft", `${verdict.sample} · ${count(verdict.fused_from.length, "field")}`),
+    ),
     h("h1", headline(verdict)),
     declaration(verdict),
     verdict.message && h("p.soft", verdict.message),
     h(".choices", verdict.candidates.slice(0, 3).map(row)),
-    h(".actions", h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"), h("button.primary", { onclick: startOver }, "Next sample")),
+    h(
+      ".actions",
+      h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"),
+      h("button.primary", { onclick: startOver }, "Next sample"),
+    ),
   );
 }
 
 const verdictButton = h("button.finish", { onclick: finish });
-const captureButton = status.camera && h("button.primary.big", { onclick: capture }, icon("camera"), "Capture a field");
-fill(buttons, captureButton, fileButton(status.camera ? "button" : "button.primary.big", { multiple: true }, upload, icon("upload"), "Upload"), verdictButton);
+const captureButton =
+  status.camera && h("button.primary.big", { onclick: capture }, icon("camera"), "Capture a field");
+fill(
+  buttons,
+  captureButton,
+  fileButton(
+    status.camera ? "button" : "button.primary.big",
+    { multiple: true },
+    upload,
+    icon("upload"),
+    "Upload",
+  ),
+  verdictButton,
+);
 
 function draw() {
   const { fields, verdict } = work;
@@ -88,7 +130,12 @@ function draw() {
   sample.input.disabled = fields.length > 0;
   verdictButton.disabled = !fields.length;
   fill(verdictButton, icon("check"), "Verdict");
-  fill(strip, fields.length ? fields.map(tile) : h("p.soft", "Take three or more fields from different places on the sample."));
+  fill(
+    strip,
+    fields.length
+      ? fields.map(tile)
+      : h("p.soft", "Take three or more fields from different places on the sample."),
+  );
   [form.hidden, result.hidden] = [!!verdict, !verdict];
   if (verdict) drawResult(verdict);
   if (status.camera) view.live();
@@ -97,7 +144,8 @@ function draw() {
 
 // A barcode scanner types the id and then Enter.
 sample.input.onkeydown = (event) => event.key === "Enter" && declared.input.focus();
-declared.input.onkeyup = (event) => event.key === "Enter" && declared.input.value && buttons.firstChild.focus();
+declared.input.onkeyup = (event) =>
+  event.key === "Enter" && declared.input.value && buttons.firstChild.focus();
 
 if (status.model) {
   fill(main, h(".stage", view.element, strip), form, result);
@@ -105,5 +153,13 @@ if (status.model) {
   draw();
   sample.input.focus();
 } else {
-  fill(main, h("p.empty", icon("teach"), "There is no model yet.", h("a.button.primary", { href: "/teach" }, "Teach the first species")));
+  fill(
+    main,
+    h(
+      "p.empty",
+      icon("teach"),
+      "There is no model yet.",
+      h("a.button.primary", { href: "/teach" }, "Teach the first species"),
+    ),
+  );
 }

@@ -15,7 +15,14 @@ export function dialog(kind, title, build) {
       element.remove();
       resolve(answer);
     };
-    element.append(h("header", h("h2", title), iconButton("close", "Close", () => close())), h(".body", build(close)));
+    element.append(
+      h(
+        "header",
+        h("h2", title),
+        iconButton("close", "Close", () => close()),
+      ),
+      h(".body", build(close)),
+    );
     document.body.append(element);
     element.showModal();
   });
@@ -25,14 +32,32 @@ export function dialog(kind, title, build) {
 export const choose = (title, text, choices) =>
   dialog("question", title, (close) => [
     h("p", text),
-    h(".buttons", choices.map(([label, value], place) => h(place === choices.length - 1 ? "button.primary" : "button", { onclick: () => close(value) }, label))),
+    h(
+      ".buttons",
+      choices.map(([label, value], place) =>
+        h(
+          place === choices.length - 1 ? "button.primary" : "button",
+          { onclick: () => close(value) },
+          label,
+        ),
+      ),
+    ),
   ]);
 
-export const confirmed = (title, text, verb) => choose(title, text, [["Cancel", false], [verb, true]]);
+export const confirmed = (title, text, verb) =>
+  choose(title, text, [
+    ["Cancel", false],
+    [verb, true],
+  ]);
 
 export function toast(message, isFault = false) {
   document.querySelector(".toast")?.remove();
-  const element = h(`.toast.${isFault ? "bad" : "good"}`, { role: isFault ? "alert" : "status", popover: "manual" }, icon(isFault ? "warning" : "check"), message);
+  const element = h(
+    `.toast.${isFault ? "bad" : "good"}`,
+    { role: isFault ? "alert" : "status", popover: "manual" },
+    icon(isFault ? "warning" : "check"),
+    message,
+  );
   document.body.append(element);
   element.showPopover?.(); // above any dialog
   setTimeout(() => element.remove(), isFault ? 8000 : 2500);

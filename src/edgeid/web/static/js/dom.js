@@ -41,7 +41,8 @@ export function h(spec, ...children) {
     if (name.startsWith("on")) element[name] = value;
     else if (name.startsWith("--")) element.style.setProperty(name, value);
     else if (name.startsWith("aria-") && value != null) element.setAttribute(name, value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, ...children);
 }
@@ -58,21 +59,35 @@ export function svg(tag, attributes, ...children) {
 }
 
 export const icon = (name) =>
-  svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
+  svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": true },
+    svg("path", { d: ICONS[name] }),
+  );
 
 export const iconButton = (name, label, onclick) =>
-  h("button.plain.square", { type: "button", "aria-label": label, title: label, onclick }, icon(name));
+  h(
+    "button.plain.square",
+    { type: "button", "aria-label": label, title: label, onclick },
+    icon(name),
+  );
 
 /** A picture, or a quiet stand-in if there is none. */
 export function photo(src) {
   const box = h("span.photo", icon("leaf"));
-  if (src) box.append(h("img", { loading: "lazy", src, alt: "", onerror: (it) => it.target.remove() }));
+  if (src)
+    box.append(h("img", { loading: "lazy", src, alt: "", onerror: (it) => it.target.remove() }));
   return box;
 }
 
 /** A button that opens the file chooser. */
 export function fileButton(spec, attributes, onfiles, ...label) {
-  const input = h("input", { type: "file", accept: "image/*,.heic,.tif,.tiff", hidden: true, ...attributes });
+  const input = h("input", {
+    type: "file",
+    accept: "image/*,.heic,.tif,.tiff",
+    hidden: true,
+    ...attributes,
+  });
   input.onchange = () => {
     const files = [...input.files];
     input.value = "";

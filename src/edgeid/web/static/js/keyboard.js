@@ -7,14 +7,16 @@ const LETTERS = ["1234567890", "qwertyuiop", "asdfghjkl-", "zxcvbnm."];
 const OTHERS = ["áàâãäåæçéè", "êëíîïñóôõö", "øúüßšžčł×'", "()_/#&+,"];
 const SUGGESTIONS = 30;
 
-const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase();
+const folded = (text) =>
+  text.normalize("NFD").replace(/\p{M}/gu, "").replaceAll("_", " ").toLowerCase();
 
 function keyboard(input, capitalise) {
   // Keys must not take the caret out of the field.
   const board = h(".keyboard", { onmousedown: (event) => event.preventDefault() });
   let rows = LETTERS;
   let shifted = capitalise && !input.value;
-  const key = (spec, label, onclick, name) => h(`button.${spec}`, { type: "button", tabindex: -1, onclick, "aria-label": name }, label);
+  const key = (spec, label, onclick, name) =>
+    h(`button.${spec}`, { type: "button", tabindex: -1, onclick, "aria-label": name }, label);
 
   function type(text, back = 0) {
     const { selectionStart: start, selectionEnd: end } = input;
@@ -26,14 +28,21 @@ function keyboard(input, capitalise) {
     if (board.firstChild && newRows === rows && newShifted === shifted) return;
     [rows, shifted] = [newRows, newShifted];
     const cased = (letter) => (shifted && letter !== "ß" ? letter.toUpperCase() : letter);
-    const keys = rows.map((row) => [...row].map(cased).map((it) => key("letter", it, () => type(it))));
+    const keys = rows.map((row) =>
+      [...row].map(cased).map((it) => key("letter", it, () => type(it))),
+    );
     fill(
       board,
       keys.slice(0, 3),
       key(shifted ? "special.on" : "special", icon("shift"), () => draw(rows, !shifted), "Shift"),
       keys[3],
       key("special", icon("erase"), () => type("", 1), "Backspace"),
-      key("special.wide", rows === LETTERS ? "á ç #" : "abc", () => draw(rows === LETTERS ? OTHERS : LETTERS, shifted), "Other characters"),
+      key(
+        "special.wide",
+        rows === LETTERS ? "á ç #" : "abc",
+        () => draw(rows === LETTERS ? OTHERS : LETTERS, shifted),
+        "Other characters",
+      ),
       key("space", "", () => type(" "), "Space"),
       h("button.primary.wide", { tabindex: -1 }, "Done"),
     );
@@ -47,7 +56,14 @@ function keyboard(input, capitalise) {
 /** Resolves to the text, or undefined. `species` are offered as they match; `save` may refuse. */
 export function askText(title, { value = "", species, save = (text) => text } = {}) {
   return dialog("typing", title, (close) => {
-    const input = h("input", { value, "aria-label": title, autofocus: true, autocomplete: "off", spellcheck: "false", maxlength: 200 });
+    const input = h("input", {
+      value,
+      "aria-label": title,
+      autofocus: true,
+      autocomplete: "off",
+      spellcheck: "false",
+      maxlength: 200,
+    });
     const [offers, fault] = [h(".offers"), h("p.fault", { role: "alert" })];
     async function finish(text) {
       try {
@@ -58,8 +74,17 @@ export function askText(title, { value = "", species, save = (text) => text } = 
     }
     input.oninput = () => {
       const typed = folded(input.value.trim());
-      const fitting = (species ?? []).filter((it) => folded(`${it.name} ${it.common_name}`).includes(typed));
-      fill(offers, fitting.slice(0, SUGGESTIONS).map((it) => h("button.chip", { type: "button", onclick: () => finish(it.name) }, it.name)));
+      const fitting = (species ?? []).filter((it) =>
+        folded(`${it.name} ${it.common_name}`).includes(typed),
+      );
+      fill(
+        offers,
+        fitting
+          .slice(0, SUGGESTIONS)
+          .map((it) =>
+            h("button.chip", { type: "button", onclick: () => finish(it.name) }, it.name),
+          ),
+      );
       fault.textContent = "";
     };
     input.oninput();
@@ -68,18 +93,39 @@ export function askText(title, { value = "", species, save = (text) => text } = 
       event.preventDefault();
       finish(input.value);
     };
-    return h("form", { onsubmit }, input, fault, species?.length > 0 && offers, isPhone ? h("button.primary", "Done") : keyboard(input, !!species));
+    return h(
+      "form",
+      { onsubmit },
+      input,
+      fault,
+      species?.length > 0 && offers,
+      isPhone ? h("button.primary", "Done") : keyboard(input, !!species),
+    );
   });
 }
 
 /** A labelled text field. A finger on it, or its button, brings up the keyboard. */
 export function field(label, attributes = {}, species = undefined) {
-  const input = h("input", { "aria-label": label, autocomplete: "off", spellcheck: "false", maxlength: 200, ...attributes });
+  const input = h("input", {
+    "aria-label": label,
+    autocomplete: "off",
+    spellcheck: "false",
+    maxlength: 200,
+    ...attributes,
+  });
   async function open() {
     const text = input.disabled ? undefined : await askText(label, { value: input.value, species });
     if (text !== undefined) input.value = text;
   }
   input.onclick = (event) => event.pointerType === "touch" && !isPhone && open();
-  const element = h(".field", h("span", label), h(".entry", input, (species || !isPhone) && iconButton("keyboard", `Keyboard for ${label}`, open)));
+  const element = h(
+    ".field",
+    h("span", label),
+    h(
+      ".entry",
+      input,
+      (species || !isPhone) && iconButton("keyboard", `Keyboard for ${label}`, open),
+    ),
+  );
   return { element, input };
 }

@@ -35,7 +35,11 @@ function content() {
 function draw() {
   const now = content();
   const key = now.verdict?.id ?? String(now.notice);
-  if (key !== drawn) fill(panel, now.verdict ? verdictPanel(now.verdict, text, source) : notice(text, ...now.notice));
+  if (key !== drawn)
+    fill(
+      panel,
+      now.verdict ? verdictPanel(now.verdict, text, source) : notice(text, ...now.notice),
+    );
   drawn = key;
   document.body.dataset.status = now.verdict?.status ?? "";
   document.body.classList.toggle("stale", !own && !!last && !scene?.verdict && !!now.verdict);
@@ -91,13 +95,26 @@ function build() {
     heading,
     h("span.title", icon("leaf"), text.title),
     h("a.button.primary.set-up", { href: "/teach" }, text.set_up),
-    h("a.button.plain.square.operator", { href: "/review", "aria-label": text.operator, title: text.operator }, icon("lock")),
+    h(
+      "a.button.plain.square.operator",
+      { href: "/review", "aria-label": text.operator, title: text.operator },
+      icon("lock"),
+    ),
   );
   fill(
     actions,
     h("button.done", { onclick: () => showOwn(null) }, icon("check"), text.done),
-    setup.camera === "demand" && h("button.primary", { onclick: capture }, icon("camera"), text.identify),
-    setup.uploads && isPhone && fileButton("button.primary", { accept: "image/*", capture: "environment" }, upload, icon("camera"), text.take_photo),
+    setup.camera === "demand" &&
+      h("button.primary", { onclick: capture }, icon("camera"), text.identify),
+    setup.uploads &&
+      isPhone &&
+      fileButton(
+        "button.primary",
+        { accept: "image/*", capture: "environment" },
+        upload,
+        icon("camera"),
+        text.take_photo,
+      ),
     setup.uploads && fileButton("button", {}, upload, icon("picture"), text.upload),
   );
   fill(document.body, h("main", heading, view.element, panel, actions));
@@ -124,7 +141,8 @@ function follow() {
 }
 
 addEventListener("keydown", (event) => {
-  if (event.key === "Escape") (panel.querySelector(".back") ?? actions.querySelector(".done"))?.click();
+  if (event.key === "Escape")
+    (panel.querySelector(".back") ?? actions.querySelector(".done"))?.click();
   else if (/^[1-9]$/.test(event.key)) panel.querySelectorAll(".candidate")[event.key - 1]?.click();
 });
 

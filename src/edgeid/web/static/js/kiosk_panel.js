@@ -6,11 +6,13 @@ import { fill, h, icon, percent, photo } from "./dom.js";
 const CHOICES = 3;
 const STILL_IN_THE_RUNNING = 0.03;
 
-export const notice = (text, title, hint) => h(".notice", h("h1", text[title]), hint && h("p", text[hint]));
+export const notice = (text, title, hint) =>
+  h(".notice", h("h1", text[title]), hint && h("p", text[hint]));
 
 export function verdictPanel(verdict, text, source) {
   const root = h(".verdict");
-  const reference = (card) => photo(card.has_reference && url("reference", { species: card.species, source }));
+  const reference = (card) =>
+    photo(card.has_reference && url("reference", { species: card.species, source }));
 
   function named(card, badge) {
     const title = card.common_name || card.species;
@@ -18,7 +20,12 @@ export function verdictPanel(verdict, text, source) {
     return [
       h(
         ".named",
-        h(".words", badge, h("h1", { "--letters": Math.max(longestWord, title.length / 1.8, 8) }, title), card.common_name && h("p.latin", card.species)),
+        h(
+          ".words",
+          badge,
+          h("h1", { "--letters": Math.max(longestWord, title.length / 1.8, 8) }, title),
+          card.common_name && h("p.latin", card.species),
+        ),
         card.has_reference && reference(card),
       ),
       card.note && h("p.note", card.note),
@@ -27,16 +34,28 @@ export function verdictPanel(verdict, text, source) {
 
   function candidate(card) {
     const open = () => {
-      const back = h("button.back", { onclick: () => overview().querySelector(".candidate").focus() }, icon("back"), text.back);
+      const back = h(
+        "button.back",
+        { onclick: () => overview().querySelector(".candidate").focus() },
+        icon("back"),
+        text.back,
+      );
       fill(root, named(card, h("p.badge", text.compare)), back).className = "verdict chosen";
       back.focus();
     };
     // The probabilities assume a known species, so they say nothing of an unfamiliar one.
     const share = verdict.reason !== "unfamiliar" && h("span.share", percent(card.probability));
-    return h("button.candidate", { onclick: open }, reference(card), h("span.name", card.common_name || card.species), share);
+    return h(
+      "button.candidate",
+      { onclick: open },
+      reference(card),
+      h("span.name", card.common_name || card.species),
+      share,
+    );
   }
 
-  const shelf = (title, cards) => h(".shelf", title && h("h2", title), h(".candidates", cards.slice(0, CHOICES).map(candidate)));
+  const shelf = (title, cards) =>
+    h(".shelf", title && h("h2", title), h(".candidates", cards.slice(0, CHOICES).map(candidate)));
 
   function overview() {
     const { status, reason, genus, candidates } = verdict;
@@ -44,16 +63,35 @@ export function verdictPanel(verdict, text, source) {
     root.className = `verdict ${reason === "close_call" ? "choice" : ""}`;
     if (status === "identified") {
       const sure = text.sure.replace("{percent}", percent(best.probability));
-      return fill(root, named(best, h("p.badge", icon("check"), `${text.identified} · ${sure}`)), shelf(text.runners_up, others));
+      return fill(
+        root,
+        named(best, h("p.badge", icon("check"), `${text.identified} · ${sure}`)),
+        shelf(text.runners_up, others),
+      );
     }
     if (reason === "close_call") {
-      const rivals = candidates.filter((it, place) => place < 2 || it.probability >= STILL_IN_THE_RUNNING);
+      const rivals = candidates.filter(
+        (it, place) => place < 2 || it.probability >= STILL_IN_THE_RUNNING,
+      );
       const badge = genus ? text.genus.replace("{genus}", () => genus) : text.unsure;
-      return fill(root, h(".words", h("p.badge", badge), h("h1.question", text.which), h("p.note", text.close_call)), shelf(null, rivals));
+      return fill(
+        root,
+        h(
+          ".words",
+          h("p.badge", badge),
+          h("h1.question", text.which),
+          h("p.note", text.close_call),
+        ),
+        shelf(null, rivals),
+      );
     }
     const title = { unsure: "unsure", no_subject: "nothing", error: "failed" }[status];
     const advice = reason in text ? reason : status === "error" ? "unreadable" : "try_again";
-    return fill(root, notice(text, title, advice), reason === "unfamiliar" && shelf(text.nearest, candidates));
+    return fill(
+      root,
+      notice(text, title, advice),
+      reason === "unfamiliar" && shelf(text.nearest, candidates),
+    );
   }
 
   return overview();

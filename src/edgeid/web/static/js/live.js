@@ -13,20 +13,27 @@ export class View {
   #points = [];
 
   constructor(label) {
-    this.element = h(".view.blank", { role: "img", "aria-label": label }, icon("leaf"), this.#canvas, this.#outlines);
+    this.element = h(
+      ".view.blank",
+      { role: "img", "aria-label": label },
+      icon("leaf"),
+      this.#canvas,
+      this.#outlines,
+    );
   }
 
   /** Asks for one frame at a time, so a slow screen skips frames and never falls behind. */
   async live(source) {
     const turn = this.#begin("live");
-    for (let after = 0; turn && turn === this.#turn; ) {
+    for (let after = 0; turn && turn === this.#turn;) {
       const paced = pause(document.hidden ? 1000 : FRAME_MS);
       try {
         const signal = AbortSignal.timeout(10_000);
         const response = await fetch(url("camera/frame", { source, after }), { signal });
         if (!response.ok) throw new Error(response.statusText);
         after = response.headers.get("x-frame") ?? after;
-        const frame = response.status === 200 ? await createImageBitmap(await response.blob()) : null;
+        const frame =
+          response.status === 200 ? await createImageBitmap(await response.blob()) : null;
         if (turn === this.#turn && (frame || this.#isLate())) this.#draw(frame);
         frame?.close();
       } catch {
@@ -41,7 +48,10 @@ export class View {
     const turn = this.#begin(src);
     if (!turn) return;
     const image = src && h("img", { src });
-    const loaded = await image?.decode().then(() => image, () => null);
+    const loaded = await image?.decode().then(
+      () => image,
+      () => null,
+    );
     if (turn === this.#turn) this.#draw(loaded);
   }
 
@@ -50,7 +60,10 @@ export class View {
     const { width, height } = this.#canvas;
     const points = (outline) => outline.map(([x, y]) => `${x * width},${y * height}`).join(" ");
     this.#outlines.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    fill(this.#outlines, outlines.map((it) => svg("polygon", { points: points(it) })));
+    fill(
+      this.#outlines,
+      outlines.map((it) => svg("polygon", { points: points(it) })),
+    );
   }
 
   #drawnAt = 0;

@@ -19,7 +19,11 @@ async function goWhenUp(address) {
   if (leaving) return;
   leaving = true;
   fill(document.body, h("p.empty", "One moment…"));
-  const isDown = () => send("DELETE", "session").then(() => false, (it) => it.code === "offline");
+  const isDown = () =>
+    send("DELETE", "session").then(
+      () => false,
+      (it) => it.code === "offline",
+    );
   while (await isDown()) await pause(1000);
   location.replace(address);
 }
@@ -33,7 +37,11 @@ function watchForIdling(seconds) {
   setInterval(() => {
     const now = performance.now();
     if (now - touchedAt > 1000 * (signedIn ? seconds : KEYPAD_SECONDS)) lock();
-    else if (signedIn && touchedAt > renewedAt && now - renewedAt > Math.min(seconds * 100, 15_000)) {
+    else if (
+      signedIn &&
+      touchedAt > renewedAt &&
+      now - renewedAt > Math.min(seconds * 100, 15_000)
+    ) {
       renewedAt = now;
       send("PUT", "session").catch(report);
     }
@@ -41,7 +49,8 @@ function watchForIdling(seconds) {
 }
 
 function report(refusal) {
-  if (["sign_in_needed", "token_needed"].includes(refusal.code)) goWhenUp(location.pathname + location.search);
+  if (["sign_in_needed", "token_needed"].includes(refusal.code))
+    goWhenUp(location.pathname + location.search);
   else toast(refusal.message, true);
 }
 
@@ -61,8 +70,15 @@ export async function operatorPage(name) {
   signedIn = true;
   const status = early ?? (await get("status"));
   const main = h(`main.${name}`);
-  const link = ([page, label]) => h("a.button.plain", { href: `/${page}`, "aria-current": page === name ? "page" : null }, icon(page), label);
-  const changePin = () => keypad("old", "Cancel", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
+  const link = ([page, label]) =>
+    h(
+      "a.button.plain",
+      { href: `/${page}`, "aria-current": page === name ? "page" : null },
+      icon(page),
+      label,
+    );
+  const changePin = () =>
+    keypad("old", "Cancel", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
   const troubles = [...status.faults, ...status.daemon.sources.flatMap((it) => it.warnings)];
   fill(
     document.body,
@@ -71,7 +87,12 @@ export async function operatorPage(name) {
       h("span.brand", h("img", { src: "/static/leaf.svg", alt: "" }), "edgeid"),
       h("nav", Object.entries(PAGES).map(link)),
       iconButton("key", "Change the PIN", changePin),
-      h("button.lock", { onclick: lock, "aria-label": "Lock and show the kiosk" }, icon("lock"), h("span", "Kiosk")),
+      h(
+        "button.lock",
+        { onclick: lock, "aria-label": "Lock and show the kiosk" },
+        icon("lock"),
+        h("span", "Kiosk"),
+      ),
     ),
     troubles.map((it) => h("p.trouble", icon("warning"), it)),
     main,
@@ -83,7 +104,8 @@ export async function operatorPage(name) {
 export function holdCamera(wanted = () => true) {
   const renew = () => {
     // Each renewal also renews the session, which is safe: this page locks itself when idle.
-    if (wanted() && !document.hidden && !leaving) post("camera/hold", { seconds: HOLD_SECONDS }).catch(() => {});
+    if (wanted() && !document.hidden && !leaving)
+      post("camera/hold", { seconds: HOLD_SECONDS }).catch(() => {});
   };
   setInterval(renew, (HOLD_SECONDS * 1000) / 3);
   renew();

@@ -5,16 +5,27 @@ import { fill, h, icon } from "./dom.js";
 
 const LONGEST = 12;
 const STEPS = {
-  code: ["Enter the setup code", "edgeid printed eight digits when it started. They show that this kiosk is yours."],
+  code: [
+    "Enter the setup code",
+    "edgeid printed eight digits when it started. They show that this kiosk is yours.",
+  ],
   pin: ["Operator sign-in", "Enter your PIN to use Review, Bench and Teach."],
   old: ["Change the PIN", "First enter the present one."],
-  fresh: ["Choose a PIN", "Use 6 to 12 digits. It keeps visitors out of the history and the teaching."],
+  fresh: [
+    "Choose a PIN",
+    "Use 6 to 12 digits. It keeps visitors out of the history and the teaching.",
+  ],
   again: ["Repeat the PIN", "Once more, to be sure."],
 };
 
 /** Covers the page until the operator is signed in. `first` is "code", "pin" or "old". */
 export function keypad(first, leaveLabel, leave) {
-  const [title, hint, dots, fault] = [h("h1"), h("p.soft"), h(".dots", { "aria-hidden": true }), h("p.fault", { role: "alert" })];
+  const [title, hint, dots, fault] = [
+    h("h1"),
+    h("p.soft"),
+    h(".dots", { "aria-hidden": true }),
+    h("p.fault", { role: "alert" }),
+  ];
   const screen = h("dialog.keypad", { "aria-label": "Sign in", closedby: "none", tabindex: -1 });
   let step, typed, old, fresh, busy, countdown, signedIn;
 
@@ -72,7 +83,13 @@ export function keypad(first, leaveLabel, leave) {
   const digit = (it) => h("button", { onclick: () => press(it) }, it);
   fill(
     screen,
-    h(".words", h("img", { src: "/static/leaf.svg", alt: "" }), title, hint, h("button.plain.leave", { onclick: () => leave(screen) }, icon("back"), leaveLabel)),
+    h(
+      ".words",
+      h("img", { src: "/static/leaf.svg", alt: "" }),
+      title,
+      hint,
+      h("button.plain.leave", { onclick: () => leave(screen) }, icon("back"), leaveLabel),
+    ),
     h(
       ".pad",
       dots,

@@ -31,14 +31,35 @@ function query() {
     return moment.toISOString();
   };
   const { from, to, ...rest } = filters;
-  return { ...rest, since: from && midnight(from, 0), until: to && midnight(to, 1), ...TABS[tab][1] };
+  return {
+    ...rest,
+    since: from && midnight(from, 0),
+    until: to && midnight(to, 1),
+    ...TABS[tab][1],
+  };
 }
 
 async function editFilters() {
   const select = (label, name, options) =>
-    h("label.field", h("span", label), h("select", { name }, [["", "Any"], ...options].map(([value, text]) => h("option", { value, selected: value === filters[name] }, text))));
-  const day = (label, name) => h("label.field", h("span", label), h("input", { type: "date", name, value: filters[name], max: "9999-01-01" }));
-  const typed = (label, name, species) => field(label, { name, value: filters[name] }, species).element;
+    h(
+      "label.field",
+      h("span", label),
+      h(
+        "select",
+        { name },
+        [["", "Any"], ...options].map(([value, text]) =>
+          h("option", { value, selected: value === filters[name] }, text),
+        ),
+      ),
+    );
+  const day = (label, name) =>
+    h(
+      "label.field",
+      h("span", label),
+      h("input", { type: "date", name, value: filters[name], max: "9999-01-01" }),
+    );
+  const typed = (label, name, species) =>
+    field(label, { name, value: filters[name] }, species).element;
   const chosen = await dialog("filters", "Filter the records", (close) => {
     const onsubmit = (event) => {
       event.preventDefault();
@@ -48,13 +69,21 @@ async function editFilters() {
       "form",
       { onsubmit },
       select("Status", "status", Object.entries(STATUSES)),
-      select("Source", "source", status.sources.map((it) => [it, it])),
+      select(
+        "Source",
+        "source",
+        status.sources.map((it) => [it, it]),
+      ),
       typed("Species", "species", status.species),
       typed("Sample id", "sample"),
       day("From", "from"),
       day("To", "to"),
       typed("Part of the file name", "path"),
-      h(".buttons", h("button", { type: "button", onclick: () => close({}) }, "Clear"), h("button.primary", "Apply")),
+      h(
+        ".buttons",
+        h("button", { type: "button", onclick: () => close({}) }, "Clear"),
+        h("button.primary", "Apply"),
+      ),
     );
   });
   if (!chosen) return;
@@ -68,9 +97,24 @@ function drawTools() {
   const separator = (0.5).toLocaleString().includes(",") ? ";" : null;
   fill(
     tools,
-    h(".tabs", Object.entries(TABS).map(([name, [label]]) => h("button", { "aria-pressed": name === tab, onclick: () => show(name) }, label))),
-    h(active ? "button.on" : "button", { onclick: editFilters }, icon("filter"), active ? count(active, "filter") : "Filter"),
-    h("a.button", { href: url("records.csv", { ...query(), separator }), download: true }, icon("download"), "CSV"),
+    h(
+      ".tabs",
+      Object.entries(TABS).map(([name, [label]]) =>
+        h("button", { "aria-pressed": name === tab, onclick: () => show(name) }, label),
+      ),
+    ),
+    h(
+      active ? "button.on" : "button",
+      { onclick: editFilters },
+      icon("filter"),
+      active ? count(active, "filter") : "Filter",
+    ),
+    h(
+      "a.button",
+      { href: url("records.csv", { ...query(), separator }), download: true },
+      icon("download"),
+      "CSV",
+    ),
   );
 }
 
@@ -82,7 +126,9 @@ function list(first, wanted) {
     before = page.entries.at(-1)?.record.seq;
     more.hidden = !page.more;
   }
-  more.onclick = oneAtATime(async () => add(await get("records", { ...wanted, before, limit: PAGE })));
+  more.onclick = oneAtATime(async () =>
+    add(await get("records", { ...wanted, before, limit: PAGE })),
+  );
   add(first);
   const nothing = Object.keys(filters).length ? "No record fits these filters." : TABS[tab][2];
   return first.entries.length ? [cards, more] : h("p.empty", icon("review"), nothing);
@@ -92,7 +138,9 @@ async function show(name, orElse) {
   const mine = ++turn;
   tab = name;
   const wanted = query();
-  const answer = await (tab === "charts" ? get("summary", wanted) : get("records", { ...wanted, limit: PAGE }));
+  const answer = await (tab === "charts"
+    ? get("summary", wanted)
+    : get("records", { ...wanted, limit: PAGE }));
   if (mine !== turn) return;
   if (orElse && !answer.entries.length) return show(orElse);
   drawTools();

@@ -5,21 +5,42 @@ import { STATUSES } from "./verdicts.js";
 
 const SPECIES_SHOWN = 12;
 
-const short = (number) => number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+const short = (number) =>
+  number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 const share = (part, whole) => `${Math.round((100 * part) / (whole || 1))}%`;
 
 /** Each row is a label, a number and perhaps a class. */
 function bars(title, note, rows, format = (it) => it.toLocaleString("en")) {
   const longest = Math.max(...rows.map(([, value]) => value), 1);
-  const row = ([label, value, kind = ""]) => h("tr", h("th", { scope: "row" }, label), h("td.track", h(`span.${kind}`, { "--share": value / longest })), h("td", format(value)));
-  return h("section.card.chart", h("h2", title), h("p.soft", note), rows.length ? h("table", rows.map(row)) : h("p", "None yet."));
+  const row = ([label, value, kind = ""]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, label),
+      h("td.track", h(`span.${kind}`, { "--share": value / longest })),
+      h("td", format(value)),
+    );
+  return h(
+    "section.card.chart",
+    h("h2", title),
+    h("p.soft", note),
+    rows.length ? h("table", rows.map(row)) : h("p", "None yet."),
+  );
 }
 
-export function charts({ records, statuses, species, exits, operations, operations_saved: saved, ms }) {
+export function charts({
+  records,
+  statuses,
+  species,
+  exits,
+  operations,
+  operations_saved: saved,
+  ms,
+}) {
   if (!records) return h("p.empty", icon("review"), "There are no records to chart.");
   const named = Object.entries(species).sort((a, b) => b[1] - a[1]);
   const rest = named.splice(SPECIES_SHOWN);
-  if (rest.length) named.push([`${rest.length} more`, rest.reduce((sum, [, it]) => sum + it, 0), "no_subject"]);
+  if (rest.length)
+    named.push([`${rest.length} more`, rest.reduce((sum, [, it]) => sum + it, 0), "no_subject"]);
   const tile = (label, value) => h(".card", h("dt", label), h("dd", value));
   return [
     h(
@@ -34,9 +55,25 @@ export function charts({ records, statuses, species, exits, operations, operatio
       bars("Species", "As the model named them.", named),
       h(
         ".stack",
-        bars("Verdicts", "", Object.entries(statuses).map(([name, it]) => [STATUSES[name], it, name])),
-        bars("Exits", "Easy pictures leave at an early, cheap level.", Object.entries(exits).map(([level, it]) => [`Level ${level}`, it])),
-        bars("Cost", "Operations for each picture.", [["As run", operations / records], ["With no early exit", (operations + saved) / records, "no_subject"]], short),
+        bars(
+          "Verdicts",
+          "",
+          Object.entries(statuses).map(([name, it]) => [STATUSES[name], it, name]),
+        ),
+        bars(
+          "Exits",
+          "Easy pictures leave at an early, cheap level.",
+          Object.entries(exits).map(([level, it]) => [`Level ${level}`, it]),
+        ),
+        bars(
+          "Cost",
+          "Operations for each picture.",
+          [
+            ["As run", operations / records],
+            ["With no early exit", (operations + saved) / records, "no_subject"],
+          ],
+          short,
+        ),
       ),
     ),
   ];

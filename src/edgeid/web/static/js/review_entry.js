@@ -16,20 +16,41 @@ export function entryCard(entry, species) {
   async function say(name) {
     entry.correction = await post(`records/${record.seq}/correction`, { species: name });
     const saved = entry.correction.species;
-    if (saved && !species.some((it) => it.name === saved)) species.push({ name: saved, common_name: "" });
-    toast(saved ? `${saved === record.species ? "Confirmed" : "Saved"} as ${saved}.` : "Saved as unknown.");
+    if (saved && !species.some((it) => it.name === saved))
+      species.push({ name: saved, common_name: "" });
+    toast(
+      saved
+        ? `${saved === record.species ? "Confirmed" : "Saved"} as ${saved}.`
+        : "Saved as unknown.",
+    );
     for (const [element, most] of choosers) drawChoices(element, most);
   }
 
   function drawChoices(element, most) {
     const said = entry.correction?.species;
     const offered = record.candidates.slice(0, most);
-    if (said && !offered.some((it) => it.species === said)) offered.splice(most - 1, 1, { species: said });
+    if (said && !offered.some((it) => it.species === said))
+      offered.splice(most - 1, 1, { species: said });
     const option = ({ species: name, probability }) =>
-      h("button.option", { "aria-pressed": said === name, onclick: () => say(name), "--share": probability ?? 0 }, icon("check"), h("span.name", name), probability != null && h("span.soft", percent(probability)));
-    const other = () => askText("Which species is it?", { species, save: (name) => name && say(name) });
+      h(
+        "button.option",
+        { "aria-pressed": said === name, onclick: () => say(name), "--share": probability ?? 0 },
+        icon("check"),
+        h("span.name", name),
+        probability != null && h("span.soft", percent(probability)),
+      );
+    const other = () =>
+      askText("Which species is it?", { species, save: (name) => name && say(name) });
     const focused = [...element.querySelectorAll("button")].indexOf(document.activeElement);
-    fill(element, offered.map(option), h(".others", h("button.plain", { onclick: other }, icon("edit"), "Another"), h("button.plain", { "aria-pressed": said === null, onclick: () => say(null) }, "Unknown")));
+    fill(
+      element,
+      offered.map(option),
+      h(
+        ".others",
+        h("button.plain", { onclick: other }, icon("edit"), "Another"),
+        h("button.plain", { "aria-pressed": said === null, onclick: () => say(null) }, "Unknown"),
+      ),
+    );
     element.querySelectorAll("button")[focused]?.focus();
     card.classList.toggle("reviewed", !!entry.correction);
     return element;
@@ -51,18 +72,41 @@ export function entryCard(entry, species) {
       Page: record.page,
       Sample: record.sample,
       Model: record.model,
-      Cost: record.level && `level ${record.level}, ${(cost.feature_ops + cost.classifier_ops).toLocaleString("en")} operations, ${cost.ms.toFixed(1)} ms`,
+      Cost:
+        record.level &&
+        `level ${record.level}, ${(cost.feature_ops + cost.classifier_ops).toLocaleString("en")} operations, ${cost.ms.toFixed(1)} ms`,
     };
     dialog("details", `Record ${record.seq}: ${headline(record)}`, () => [
-      h(".left", photo(entry.has_picture && pictureOf(record)), h("dl", Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]))),
-      h(".right", record.status !== "error" && record.message && h("p.soft", record.message), declaration(record), choices(5), h("button", { onclick: () => showReport(record) }, icon("print"), "Report")),
+      h(
+        ".left",
+        photo(entry.has_picture && pictureOf(record)),
+        h(
+          "dl",
+          Object.entries(facts).map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+        ),
+      ),
+      h(
+        ".right",
+        record.status !== "error" && record.message && h("p.soft", record.message),
+        declaration(record),
+        choices(5),
+        h("button", { onclick: () => showReport(record) }, icon("print"), "Report"),
+      ),
     ]);
   }
 
-  const label = record.sample ? `${record.fused_from ? "Verdict on" : "Sample"} ${record.sample}` : (record.path ?? record.source);
+  const label = record.sample
+    ? `${record.fused_from ? "Verdict on" : "Sample"} ${record.sample}`
+    : (record.path ?? record.source);
   return fill(
     card,
-    h("button.opener", { onclick: details, "aria-label": `Details of record ${record.seq}` }, photo(entry.has_picture && pictureOf(record, "small")), statusTag(record), h("span.caption", h("b", label), when(record))),
+    h(
+      "button.opener",
+      { onclick: details, "aria-label": `Details of record ${record.seq}` },
+      photo(entry.has_picture && pictureOf(record, "small")),
+      statusTag(record),
+      h("span.caption", h("b", label), when(record)),
+    ),
     choices(ON_THE_CARD),
   );
 }

@@ -48,27 +48,62 @@ const addReviewed = oneAtATime(async () => {
 
 function speciesList() {
   const card = (it) =>
-    h("button.card.species", { onclick: () => open(it.name) }, photo(it.cover && url(`teach/pictures/${it.cover}`)), h("span.words", h("b", it.name), h("span.soft", `${count(it.specimens, "specimen")}, ${count(it.pictures, "picture")}`), needs(it)));
+    h(
+      "button.card.species",
+      { onclick: () => open(it.name) },
+      photo(it.cover && url(`teach/pictures/${it.cover}`)),
+      h(
+        "span.words",
+        h("b", it.name),
+        h("span.soft", `${count(it.specimens, "specimen")}, ${count(it.pictures, "picture")}`),
+        needs(it),
+      ),
+    );
   const { species } = state.plan;
   return h(
     "section.taught",
-    h(".heading", h("h1", "Species"), h(species.length < 2 ? "button.primary" : "button", { onclick: addSpecies }, icon("plus"), "Add a species")),
-    state.reviewed > 0 && h(".callout.good", h("span", `${count(state.reviewed, "reviewed picture")} can be taught.`), h("button", { onclick: addReviewed }, "Add them")),
+    h(
+      ".heading",
+      h("h1", "Species"),
+      h(
+        species.length < 2 ? "button.primary" : "button",
+        { onclick: addSpecies },
+        icon("plus"),
+        "Add a species",
+      ),
+    ),
+    state.reviewed > 0 &&
+      h(
+        ".callout.good",
+        h("span", `${count(state.reviewed, "reviewed picture")} can be taught.`),
+        h("button", { onclick: addReviewed }, "Add them"),
+      ),
     species.length
       ? h(".species-list", species.map(card))
-      : h("ol.steps.card", h("li", "Add two or more species."), h("li", "Show it at least three specimens of each, and eight pictures in all."), h("li", "Train, look at the result, and switch over.")),
+      : h(
+          "ol.steps.card",
+          h("li", "Add two or more species."),
+          h("li", "Show it at least three specimens of each, and eight pictures in all."),
+          h("li", "Train, look at the result, and switch over."),
+        ),
     h("p.soft.where", "The pictures are kept in ", h("code", state.photos)),
   );
 }
 
 function listed(names) {
-  return names.length > 4 ? `${names.slice(0, 3).join(", ")} and ${names.length - 3} more` : names.join(", ");
+  return names.length > 4
+    ? `${names.slice(0, 3).join(", ")} and ${names.length - 3} more`
+    : names.join(", ");
 }
 
 const train = oneAtATime(async () => {
   const { forgotten } = state.plan;
   const warning = `The training pictures of ${listed(forgotten)} are not here, so the new model will not know ${forgotten.length > 1 ? "them" : "it"}. To keep a species, copy its pictures into ${state.photos} first. Nothing changes until you switch over, and you can roll back.`;
-  if (forgotten.length && !(await confirmed("The model in use cannot be extended", warning, "Train a new model"))) return;
+  if (
+    forgotten.length &&
+    !(await confirmed("The model in use cannot be extended", warning, "Train a new model"))
+  )
+    return;
   await post("teach/training", { forget: forgotten.length > 0 });
   await refresh();
 });
@@ -78,9 +113,13 @@ async function follow() {
   following = true;
   try {
     for (let report = state.training; report.running; await pause(400)) {
-      report = await get("teach/training").catch((it) => (it.code === "offline" ? report : Promise.reject(it)));
+      report = await get("teach/training").catch((it) =>
+        it.code === "offline" ? report : Promise.reject(it),
+      );
       main.querySelector("progress")?.setAttribute("value", report.share);
-      main.querySelector(".stage-name")?.replaceChildren(`${report.stage}… ${Math.round(report.share * 100)}%`);
+      main
+        .querySelector(".stage-name")
+        ?.replaceChildren(`${report.stage}… ${Math.round(report.share * 100)}%`);
     }
   } finally {
     following = false;
@@ -97,20 +136,30 @@ async function change(path, message) {
 }
 
 async function compare() {
-  const wanted = await dialog("comparison", state.comparison.old ? "Old and new, side by side" : "The first model", (close) => comparisonView(state, close));
+  const wanted = await dialog(
+    "comparison",
+    state.comparison.old ? "Old and new, side by side" : "The first model",
+    (close) => comparisonView(state, close),
+  );
   if (wanted) await change("teach/switch", "Switched over.");
 }
 
 async function rollBack() {
   const text = `${state.earlier_model} will identify again. Your pictures stay, and ${state.model.name} is kept.`;
-  if (await confirmed("Go back to the earlier model?", text, "Roll back")) await change("teach/roll-back", "Rolled back.");
+  if (await confirmed("Go back to the earlier model?", text, "Roll back"))
+    await change("teach/roll-back", "Rolled back.");
 }
 
 function training() {
   const { plan, training: report, comparison, switched } = state;
   if (report.running) {
     const stop = () => send("DELETE", "teach/training");
-    return [h("p.stage-name", `${report.stage}…`), h("progress", { value: report.share, "aria-label": "Training" }), h("p.soft", "Identifying goes on meanwhile."), h("button", { onclick: stop }, "Stop")];
+    return [
+      h("p.stage-name", `${report.stage}…`),
+      h("progress", { value: report.share, "aria-label": "Training" }),
+      h("p.soft", "Identifying goes on meanwhile."),
+      h("button", { onclick: stop }, "Stop"),
+    ];
   }
   const included = plan.species.filter((it) => it.included).length;
   const waiting = plan.species.length - included;
@@ -118,9 +167,21 @@ function training() {
   const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` Not ready, and left out: ${waiting}.` : ""}`;
   return [
     report.error && h("p.callout.bad", { role: "alert" }, report.error),
-    h("p.soft", plan.ready ? summary : included ? "One species is ready. Training needs two." : "Training needs two species that are ready."),
+    h(
+      "p.soft",
+      plan.ready
+        ? summary
+        : included
+          ? "One species is ready. Training needs two."
+          : "Training needs two species that are ready.",
+    ),
     pending && h("button.primary", { onclick: compare }, "See the new model"),
-    h(pending ? "button" : "button.primary", { onclick: train, disabled: !plan.ready }, icon("teach"), pending ? "Train again" : "Train"),
+    h(
+      pending ? "button" : "button.primary",
+      { onclick: train, disabled: !plan.ready },
+      icon("teach"),
+      pending ? "Train again" : "Train",
+    ),
   ];
 }
 
@@ -133,12 +194,31 @@ function modelPanel() {
     h(
       "section.card.in-use",
       h("h2", "Model in use"),
-      model ? h("p", h("b", model.name), h("span.soft", ` · ${count(model.species.length, "species", "species")}`)) : h("p.soft", "None yet."),
-      lost > 0 && h("p.callout", `It cannot be extended: the training pictures of ${lost === model.species.length ? "its" : `${lost} of its`} species are not here. A new model will know only the species on this page.`),
-      !lost && plan.missing_pictures > 0 && h("p.callout", `Of the pictures that it was trained on, ${plan.missing_pictures} ${plan.missing_pictures > 1 ? "are" : "is"} not here. A new model learns only from those on this page.`),
-      h(".pair", switched && h("button", { onclick: compare }, "Results"), earlier && h("button", { onclick: rollBack }, icon("undo"), "Roll back")),
+      model
+        ? h(
+            "p",
+            h("b", model.name),
+            h("span.soft", ` · ${count(model.species.length, "species", "species")}`),
+          )
+        : h("p.soft", "None yet."),
+      lost > 0 &&
+        h(
+          "p.callout",
+          `It cannot be extended: the training pictures of ${lost === model.species.length ? "its" : `${lost} of its`} species are not here. A new model will know only the species on this page.`,
+        ),
+      !lost &&
+        plan.missing_pictures > 0 &&
+        h(
+          "p.callout",
+          `Of the pictures that it was trained on, ${plan.missing_pictures} ${plan.missing_pictures > 1 ? "are" : "is"} not here. A new model learns only from those on this page.`,
+        ),
+      h(
+        ".pair",
+        switched && h("button", { onclick: compare }, "Results"),
+        earlier && h("button", { onclick: rollBack }, icon("undo"), "Roll back"),
+      ),
     ),
   );
 }
 
-await refresh();
+await refresh().catch((refusal) => fill(main, h("p.empty", icon("warning"), refusal.message)));

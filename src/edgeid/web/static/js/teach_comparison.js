@@ -11,25 +11,50 @@ function side(title, { total }) {
   return h(
     ".side.card",
     h("h3", title),
-    h("p.figure", h("b", `${Math.round((100 * total.best_guess_right) / total.pictures)}%`), h("span.soft", " best guess right")),
+    h(
+      "p.figure",
+      h("b", `${Math.round((100 * total.best_guess_right) / total.pictures)}%`),
+      h("span.soft", " best guess right"),
+    ),
     h(".parts", PARTS.map(part)),
-    h("p.legend", PARTS.map((name) => h(`span.${name}`, `${total[name]} ${name}`))),
+    h(
+      "p.legend",
+      PARTS.map((name) => h(`span.${name}`, `${total[name]} ${name}`)),
+    ),
   );
 }
 
 function bySpecies(old, fresh) {
-  const cell = (it, rival) => h(`td.${rival && it.best_guess_right < rival.best_guess_right ? "worse" : ""}`, `${it.best_guess_right} of ${it.pictures}`);
-  const row = ([name, it]) => h("tr", h("th", { scope: "row" }, name), old && (old.unknown.includes(name) ? h("td.soft", "not taught") : cell(old.species[name])), cell(it, old?.species[name]));
-  return h("table", h("tr", h("th", "Best guess right"), old && h("th", "Old"), h("th", "New")), Object.entries(fresh.species).map(row));
+  const cell = (it, rival) =>
+    h(
+      `td.${rival && it.best_guess_right < rival.best_guess_right ? "worse" : ""}`,
+      `${it.best_guess_right} of ${it.pictures}`,
+    );
+  const row = ([name, it]) =>
+    h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      old && (old.unknown.includes(name) ? h("td.soft", "not taught") : cell(old.species[name])),
+      cell(it, old?.species[name]),
+    );
+  return h(
+    "table",
+    h("tr", h("th", "Best guess right"), old && h("th", "Old"), h("th", "New")),
+    Object.entries(fresh.species).map(row),
+  );
 }
 
 export function comparisonView({ comparison, switched }, close) {
   const { old, new: fresh, forgotten, findings } = comparison;
   const tested = fresh.total.pictures;
-  const worse = old && (fresh.total.best_guess_right < old.total.best_guess_right || fresh.total.wrong > old.total.wrong);
+  const worse =
+    old &&
+    (fresh.total.best_guess_right < old.total.best_guess_right ||
+      fresh.total.wrong > old.total.wrong);
   const method = [
     `Tested on ${count(tested, "picture")} of specimens that were kept out of training${old ? " for both" : ""}.`,
-    old?.unknown.length > 0 && `The old model was never taught ${old.unknown.length} of these species.`,
+    old?.unknown.length > 0 &&
+      `The old model was never taught ${old.unknown.length} of these species.`,
     comparison.old_rebuilt && "The old model had seen some, so it was trained again without them.",
     tested < FEW && "So few give only a rough idea.",
     `The model that you get has learnt from all ${comparison.pictures} pictures.`,
@@ -37,14 +62,36 @@ export function comparisonView({ comparison, switched }, close) {
   return [
     h(
       ".scroll",
-      tested ? [h(".sides", old && side("Old", old), side("New", fresh)), h("p.soft", method.filter(Boolean).join(" "))] : h("p.callout", "No specimen could be kept aside for a fair test. Add more specimens."),
-      worse && h("p.callout.bad", "The new model made more mistakes than the old one on these pictures."),
-      forgotten.length > 0 && h("p.callout", `The new model does not know ${forgotten.length} of the old one's species.`),
-      !comparison.enough && h("p.callout", "With so few pictures it is cautious, and says unsure more readily. More specimens help."),
+      tested
+        ? [
+            h(".sides", old && side("Old", old), side("New", fresh)),
+            h("p.soft", method.filter(Boolean).join(" ")),
+          ]
+        : h("p.callout", "No specimen could be kept aside for a fair test. Add more specimens."),
+      worse &&
+        h("p.callout.bad", "The new model made more mistakes than the old one on these pictures."),
+      forgotten.length > 0 &&
+        h("p.callout", `The new model does not know ${forgotten.length} of the old one's species.`),
+      !comparison.enough &&
+        h(
+          "p.callout",
+          "With so few pictures it is cautious, and says unsure more readily. More specimens help.",
+        ),
       tested > 0 && bySpecies(old, fresh),
       findings.length > 0 && h("h3", "Pictures to check"),
-      findings.map((it) => h("p.finding", photo(url(`teach/pictures/${it.picture}`)), h("span", h("b", it.species), ` ${it.message}`))),
+      findings.map((it) =>
+        h(
+          "p.finding",
+          photo(url(`teach/pictures/${it.picture}`)),
+          h("span", h("b", it.species), ` ${it.message}`),
+        ),
+      ),
     ),
-    !switched && h(".buttons", h("button", { onclick: () => close(false) }, "Not now"), h("button.primary", { onclick: () => close(true) }, "Switch over")),
+    !switched &&
+      h(
+        ".buttons",
+        h("button", { onclick: () => close(false) }, "Not now"),
+        h("button.primary", { onclick: () => close(true) }, "Switch over"),
+      ),
   ];
 }

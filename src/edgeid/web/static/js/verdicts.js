@@ -4,25 +4,50 @@ import { url } from "./api.js";
 import { dialog } from "./dialogs.js";
 import { h, icon } from "./dom.js";
 
-export const STATUSES = { identified: "Identified", unsure: "Unsure", no_subject: "Nothing seen", error: "Error" };
-const DECLARATIONS = { consistent: "Consistent with", inconsistent: "Not consistent with", cannot_tell: "Cannot tell if it is" };
+export const STATUSES = {
+  identified: "Identified",
+  unsure: "Unsure",
+  no_subject: "Nothing seen",
+  error: "Error",
+};
+const DECLARATIONS = {
+  consistent: "Consistent with",
+  inconsistent: "Not consistent with",
+  cannot_tell: "Cannot tell if it is",
+};
 
-export const headline = (record) => record.species ?? (record.genus ? `${record.genus}, species unsure` : STATUSES[record.status]);
+export const headline = (record) =>
+  record.species ?? (record.genus ? `${record.genus}, species unsure` : STATUSES[record.status]);
 
 export const statusTag = (record) => h(`span.tag.${record.status}`, STATUSES[record.status]);
 
 export const declaration = (record) =>
-  record.declaration && h(`p.declaration.${record.declaration}`, icon(record.declaration === "consistent" ? "check" : "warning"), `${DECLARATIONS[record.declaration]} ${record.declared}`);
+  record.declaration &&
+  h(
+    `p.declaration.${record.declaration}`,
+    icon(record.declaration === "consistent" ? "check" : "warning"),
+    `${DECLARATIONS[record.declaration]} ${record.declared}`,
+  );
 
 export const pictureOf = (record, size) => url(`records/${record.seq}/picture`, { size });
 
-export const when = (record) => new Date(record.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const when = (record) =>
+  new Date(record.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
 /** In a frame, since a kiosk's browser has no tabs to come back by. */
 export function showReport(record) {
   const frame = h("iframe", { src: url(`records/${record.seq}/report`), title: "Report" });
   dialog("report", "Report", () => [
     frame,
-    h(".buttons", h("a.button", { href: frame.src, download: `report-${record.seq}.html` }, icon("download"), "Save"), h("button.primary", { onclick: () => frame.contentWindow.print() }, icon("print"), "Print")),
+    h(
+      ".buttons",
+      h(
+        "a.button",
+        { href: frame.src, download: `report-${record.seq}.html` },
+        icon("download"),
+        "Save",
+      ),
+      h("button.primary", { onclick: () => frame.contentWindow.print() }, icon("print"), "Print"),
+    ),
   ]);
 }
