@@ -27,7 +27,7 @@ def set_tables(results: SetResults) -> list[Table]:
 def conclusion(results: SetResults) -> str:
     count, enough = len(results.ranking), results.flattens_at
     if enough == count:
-        return f"Accuracy does not flatten: no fewer features come within a standard error of all {count}."
+        return f"Accuracy does not flatten: fewer than all {count} lose over a standard error."
     return (
         f"Accuracy flattens at {enough} of {count} features, within a standard error of its best."
     )
