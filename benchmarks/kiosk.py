@@ -74,7 +74,7 @@ def naming(browser: Browser, folder: Path, model: Path) -> None:
             named += page.locator(".panel h1").inner_text() == name
             camera.show(tray)
         page.context.close()
-    note = f"{named} of {OBJECTS} named rightly; the rest unsure or wrong"
+    note = f"{named} of {OBJECTS} named rightly"
     median = statistics.median(delays)
     figure("Still object to its name on the page, median", median, " ms", at_most=500, note=note)
     figure("  the slowest, counting the first after the start", max(delays), " ms", at_most=500)

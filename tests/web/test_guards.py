@@ -5,10 +5,12 @@ import drawn
 import numpy as np
 import psutil
 import pytest
+from starlette.requests import Request
 from kiosks import PIN, Kiosk, next_event
 from watching import picture
 
-from edgeid.web.access.doors import Role
+from edgeid.daemon.web_settings import WebConfig
+from edgeid.web.access.doors import Doors, Role
 from edgeid.web.app import ENDPOINTS, PAGES
 
 ELSEWHERE = {"host": "kiosk.test"}  # how a request looks that came through a proxy
@@ -52,6 +54,18 @@ def test_the_screen_token_admits_a_visitor_and_no_more(kiosk):
     assert kiosk.ask("GET", "/api/kiosk", None, screen).status == 200
     assert kiosk.ask("GET", "/api/records", None, screen).refusal == (401, "sign_in_needed")
     assert kiosk.ask("GET", "/api/records", None, ELSEWHERE | kiosk.bearer).status == 200
+
+
+def test_a_network_address_needs_a_token_whatever_host_it_claims(tmp_path):
+    """These requests are only built, and never sent."""
+    doors = Doors(tmp_path, WebConfig(host="0.0.0.0"))
+
+    def role(client):
+        scope = {"type": "http", "client": (client, 1), "headers": [(b"host", b"localhost")]}
+        return doors.role(Request(scope))
+
+    assert [role(it) for it in ("192.0.2.1", "2001:db8::1", "")] == [Role.STRANGER] * 3
+    assert [role(it) for it in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [Role.VISITOR] * 3
 
 
 @pytest.mark.parametrize("host", ["other.test", "localhost.other.test", "a@localhost", ""])

@@ -221,3 +221,17 @@ def test_an_empty_start_says_so_and_an_idle_page_locks(page, tmp_path):
         expect(page.get_by_text("Waiting for a picture")).to_be_visible()
         record = kiosk.do("POST", "identify", picture(0, 1))
         assert record["candidates"][0]["species"] == drawn.SPECIES[1]
+
+
+def test_a_camera_on_demand_waits_for_the_visitors_tap(page, tmp_path, texture_model):
+    with (
+        MjpegServer(drawn.texture(3, 0), noise=1) as camera,
+        Kiosk(tmp_path, texture_model, at=camera.url, source='camera.trigger = "demand"') as kiosk,
+    ):
+        page.goto(kiosk.url)
+        expect(page.get_by_text("Then tap Identify.")).to_be_visible()
+        assert kiosk.records() == []
+        tap(page, "Identify")
+        expect(page.locator(".named h1, .candidate .name").first).to_have_text("Quercus robur")
+        camera.stop()
+        expect(page.get_by_text("The camera is not ready")).to_be_visible()

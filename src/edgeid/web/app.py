@@ -1,5 +1,6 @@
 """The routes: four pages, their files, and the API."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -31,10 +32,9 @@ _TYPES = {
 
 
 def make_app(site: Site) -> ASGIApp:
-    shell = (STATIC / "page.html").read_text(encoding="utf-8")
     routes = [it.route(site) for it in ENDPOINTS]
     for path, name in PAGES.items():
-        routes.append(Route(path, partial(_page, site, shell.replace("{page}", name))))
+        routes.append(Route(path, partial(_page, site, _html(name))))
     # One route a file, so that no request is ever turned into a path.
     for file in STATIC.rglob("*"):
         if file.suffix in _TYPES:
@@ -42,6 +42,19 @@ def make_app(site: Site) -> ASGIApp:
             routes.append(Route(f"/static/{file.relative_to(STATIC)}", response, methods=["GET"]))
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
     return Guard(app, site.settings)
+
+
+def _html(page: str) -> str:
+    """Name every file that a page needs, so that the browser fetches them all at once."""
+    sheets = ["base", *([] if page == "kiosk" else ["dialogs", "operator"]), page]
+    scripts = [f"{page}.js"]
+    for script in scripts:
+        imported = re.findall(r'from "\./([\w.]+)"', (STATIC / "js" / script).read_text("utf-8"))
+        scripts += [it for it in imported if it not in scripts]
+    links = [f'<link rel="stylesheet" href="/static/css/{it}.css">' for it in sheets]
+    links += [f'<link rel="modulepreload" href="/static/js/{it}">' for it in scripts[1:]]
+    shell = (STATIC / "page.html").read_text("utf-8")
+    return shell.replace("{page}", page).replace("{links}", "\n  ".join(links))
 
 
 async def _page(site: Site, html: str, request: Request) -> Response:

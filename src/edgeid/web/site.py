@@ -102,7 +102,7 @@ class Site:
         in_use = next((it for it in self.models() if it.name == name), None)
         if model := in_use or self.versions.model_named(name):
             return model
-        message = f"The model {name} has been replaced; take the pictures again."
+        message = f"The model {name} has been replaced, and no copy of it is kept here."
         raise RefusedError(409, "model_changed", message)
 
     def start(self) -> None:

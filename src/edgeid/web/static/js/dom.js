@@ -99,10 +99,15 @@ export function fileButton(spec, attributes, onfiles, ...label) {
 export const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 
+let percents; // making a formatter costs far more than using one
+
 /** A model is never certain, so neither end is rounded to the full. */
 export function percent(share) {
-  const text = (it) => it.toLocaleString(document.documentElement.lang, { style: "percent" });
-  return share < 0.01 ? `<${text(0.01)}` : text(Math.min(share, 0.99));
+  const { lang } = document.documentElement;
+  if (percents?.lang !== lang) {
+    percents = { lang, format: new Intl.NumberFormat(lang, { style: "percent" }).format };
+  }
+  return share < 0.01 ? `<${percents.format(0.01)}` : percents.format(Math.min(share, 0.99));
 }
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -17,6 +17,8 @@ const TABS = {
   charts: ["Charts", {}],
 };
 
+// Asked for at once, beside the sign-in check, which saves a round trip.
+const early = get("records", { ...TABS.unsure[1], limit: PAGE }).catch(() => null);
 const { main, status } = await operatorPage("review");
 const [tools, content] = [h(".tools"), h(".content")];
 let tab = "unsure";
@@ -134,18 +136,20 @@ function list(first, wanted) {
   return first.entries.length ? [cards, more] : h("p.empty", icon("review"), nothing);
 }
 
-async function show(name, orElse) {
+async function show(name, ready = null) {
   const mine = ++turn;
   tab = name;
   const wanted = query();
-  const answer = await (tab === "charts"
-    ? get("summary", wanted)
-    : get("records", { ...wanted, limit: PAGE }));
+  const answer =
+    ready ??
+    (await (tab === "charts"
+      ? get("summary", wanted)
+      : get("records", { ...wanted, limit: PAGE })));
   if (mine !== turn) return;
-  if (orElse && !answer.entries.length) return show(orElse);
   drawTools();
   fill(content, tab === "charts" ? charts(answer) : list(answer, wanted));
 }
 
 fill(main, tools, content);
-await show("unsure", "all");
+const unsure = (await early) ?? (await get("records", { ...query(), limit: PAGE }));
+await (unsure.entries.length ? show("unsure", unsure) : show("all"));

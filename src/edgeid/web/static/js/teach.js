@@ -204,7 +204,7 @@ function modelPanel() {
       lost > 0 &&
         h(
           "p.callout",
-          `It cannot be extended: the training pictures of ${lost === model.species.length ? "its" : `${lost} of its`} species are not here. A new model will know only the species on this page.`,
+          `It cannot be extended: ${plan.species.some((it) => it.known) ? `the training pictures of ${lost} of its species` : "its training pictures"} are not here. A new model will know only the species on this page.`,
         ),
       !lost &&
         plan.missing_pictures > 0 &&

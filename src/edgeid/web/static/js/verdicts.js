@@ -1,7 +1,7 @@
 // How the operator's pages word a record, and show its printable report.
 
 import { url } from "./api.js";
-import { dialog } from "./dialogs.js";
+import { dialog, toast } from "./dialogs.js";
 import { h, icon } from "./dom.js";
 
 export const STATUSES = {
@@ -31,12 +31,18 @@ export const declaration = (record) =>
 
 export const pictureOf = (record, size) => url(`records/${record.seq}/picture`, { size });
 
-export const when = (record) =>
-  new Date(record.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const times = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
+export const when = (record) => times.format(new Date(record.time));
 
 /** In a frame, since a kiosk's browser has no tabs to come back by. */
 export function showReport(record) {
   const frame = h("iframe", { src: url(`records/${record.seq}/report`), title: "Report" });
+  frame.onload = () => {
+    if (frame.contentDocument.contentType !== "application/json") return;
+    const { message } = JSON.parse(frame.contentDocument.querySelector("pre").textContent);
+    frame.closest("dialog").close();
+    toast(message, true);
+  };
   dialog("report", "Report", () => [
     frame,
     h(
