@@ -191,3 +191,14 @@ def test_ranking_is_a_sort(values, power):
     calibrated, best = rank(np.array(values, np.float32), power)
     assert calibrated.sum() == pytest.approx(1)
     assert best.tolist() == np.argsort(-calibrated, kind="stable")[:5].tolist()
+
+
+def test_a_wrong_call_is_refused(model):
+    picture = drawn.texture(0, 0)
+    for one in ("board.jpg", picture):
+        with pytest.raises(TypeError, match="a list of pictures"):
+            model.identify_together(one)
+    with pytest.raises(edgeid.EdgeIdError, match="dpi"):
+        model.identify(picture, dpi=-5)
+    with pytest.raises(edgeid.EdgeIdError, match="shares from 0 to 1"):
+        model.examine(picture, region=(10, 10, 50, 50))

@@ -43,6 +43,10 @@ BROKEN = new_record("m", "error", reason="damaged", message="Damaged.")
             [NIGRA, "Intsia spp", "Quercus x turneri", "tilia_cordata"],
             ["Dalbergia", "Intsia", "Quercus", "Tilia"],
         ),
+        (
+            [NIGRA, TEAK, OAK, FUSCA, "Dalbergia sissoo", "Quercus"],
+            ["Dalbergia", "Tectona", "Quercus", "Dalbergia", "Dalbergia", "Quercus"],
+        ),
         (["Acer campestre L.", "Acer rubrum", "Oak"], ["Acer", "Acer"]),
         (
             ["Red oak", "Red maple", "Silver birch", "Silver maple", "White poplar", "White cedar"],
@@ -108,6 +112,8 @@ def test_declarations(model, record, declared, answer):
         ([SURE, BLURRED, BLURRED, BROKEN], NIGRA, None),
         ([SURE, SURE, SURE_TEAK], None, "disagreement"),
         ([SURE] * 9 + [SURE_TEAK], NIGRA, None),
+        ([SURE] * 2 + [SURE_TEAK] * 9, None, "disagreement"),
+        ([SURE, STRANGE], None, "unfamiliar"),
         ([ROSEWOODS] * 20, None, "close_call"),
         ([SURE, STRANGE, STRANGE], None, "unfamiliar"),
         ([BROKEN, BLURRED], None, "blurred"),

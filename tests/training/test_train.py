@@ -105,6 +105,7 @@ def test_a_species_that_cannot_be_read_is_not_dropped_silently(tmp_path, quick):
             "scael =",
             "unknown key 'scael' in levels[1].heads[1].extractors[2]. Did you mean 'scale'?",
         ),
+        ("[[levels]]", '[[levels]]\nfusion = "SUM"', "Choose from: 'max', 'product'"),
         ("0.25", "4", "wrong value in levels[1].heads[1].extractors[2].scale"),
         ('"clbp"', '"clpb"', "No extractor named 'clpb'"),
         ('"linear"', '"linear", options = { centers = [1] }', "Did you mean 'centres'?"),
@@ -208,13 +209,24 @@ def test_the_abstain_rule_reaches_its_precision_on_new_answers():
     random = np.random.default_rng(0)
     seen, new = random.beta(4, 0.5, (2, 3000))
     for precision in (0.9, 0.97, 0.99):
-        least, supported = fit_sure_above(seen, random.random(3000) < seen, precision)
+        least, supported = fit_sure_above(seen, random.random(3000) < seen, seen > 0, precision)
         assert supported
         assert new[new >= least].mean() >= precision
-    least, supported = fit_sure_above(
-        np.array([0.99, 0.96, 0.5]), np.array([True, False, True]), 0.97
-    )
-    assert (least > 0.96, supported) == (True, False)
+
+
+@pytest.mark.parametrize(("mistake", "expected"), [(0, 0.91), (5, 0.9251), (15, NEVER)])
+def test_a_small_set_names_only_what_is_surer_than_its_mistakes(mistake, expected):
+    probabilities = 0.9 + np.arange(20) / 200
+    found = fit_sure_above(probabilities, np.arange(20) != mistake, probabilities > 0, 0.97)
+    assert found == (pytest.approx(expected), False)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_mean_nothing_give_no_names(tmp_path, quick, seed):
+    photos = find_photos(drawn.write_textures(tmp_path / "p", ["One"], 16, first_seed=20 * seed))
+    model = train([Photo(it.path, "AB"[at % 2]) for at, it in enumerate(photos)], quick).model
+    pictures = (drawn.encoded(drawn.texture(0, it)) for it in range(100, 130))
+    assert {model.identify(picture).species for picture in pictures} == {None}
 
 
 @pytest.mark.parametrize("rule", ["sum", "product"])

@@ -51,6 +51,8 @@ def identify(
     if not paths:
         raise EdgeIdError("There are no pictures to identify; name picture files or their folder.")
     model = open_model(model_path)
+    if dpi and model.manifest.field is None:
+        click.echo("--dpi has no effect: this model holds no scale to compare with.", err=True)
     if declared is not None:
         declared = _checked_name(declared, model)
 

@@ -38,7 +38,9 @@ def info(path: Path | None, as_json: bool) -> None:
             "Recipe": f"{manifest.recipe_name}, on the {manifest.recipe.subject} "
             f"at {manifest.working_pixels} pixels",
             "Extractors": ", ".join(sorted({it.name for head in heads for it in head.extractors})),
-            "Names a species": f"at a probability of {manifest.sure_above:.3f}, "
+            "Names a species": "never: its training pictures gave no grounds to"
+            if manifest.sure_above > 1
+            else f"at a probability of {manifest.sure_above:.3f}, "
             f"for a precision of {manifest.target_precision:.1%}",
             "Credit": manifest.credit,
         }

@@ -76,7 +76,7 @@ def train(
             precision=precision,
             deep=network or deep,
             thumbnails=thumbnails,
-            credit=credit,
+            credit=path_text(credit),
             progress=progress,
         )
     trained.save(output)
@@ -148,7 +148,9 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
     click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
     right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""
     click.echo(f"{_percent(rates.identified)} are identified{right}; the rest are unsure.")
-    if rates.unknown_named is not None:
+    if rates.unknown_named is None:
+        click.echo("With so few species, expect some pictures of others to get a name too.")
+    else:
         click.echo(f"{_percent(rates.unknown_named)} of an unknown species' pictures get a name.")
     if not report.supported:
         click.echo(

@@ -26,6 +26,7 @@ ADVICE = {
 # Faults of the picture, which say nothing about its species.
 PICTURE_FAULTS = frozenset(ADVICE) - {"unfamiliar", "close_call", "disagreement"}
 
+SMALL_LEAF = 2000  # pixels, which still show a leaf's shape
 FLAT = 2.0  # grey levels of deviation that a camera's noise alone can make
 # Shares of the softest training pictures' sharpness. An outline's falls more slowly with blur.
 BLURRED = {"frame": 0.5, "leaf": 0.8}
@@ -62,11 +63,12 @@ class Limits(msgspec.Struct, frozen=True):
 def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -> Limits:
     """Set each limit well outside the bulk of the training pictures; a few may be poor."""
     low, high = (Measures(*row.tolist()) for row in np.quantile(measures, [0.02, 0.98], axis=0))
+    read = framing.working_pixels * framing.top_scale
     limits = Limits(
         blank_below=min(FLAT, low.contrast / 3),
         dark_below=low.brightness * 0.55,
         bright_above=min(high.brightness * 1.8, max(high.brightness * 1.25, 235)),
-        small_below=min(low.pixels * 0.2, framing.working_pixels * framing.top_scale * 0.5),
+        small_below=min(low.pixels * 0.2, SMALL_LEAF if framing.subject == "leaf" else read / 2),
         blurred_below=low.sharpness * BLURRED[framing.subject],
         cut_off_above=high.cut_off + 0.05,
         rival_above=max(high.rival, 0.3),

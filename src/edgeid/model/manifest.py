@@ -37,7 +37,7 @@ class Rates(msgspec.Struct, frozen=True):
     accuracy: float
     identified: float  # the share given a name
     precision: float | None  # right among those
-    unknown_named: float | None  # the share given a name, of species withheld in turn
+    unknown_named: float | None  # the share given a name, of species withheld in turn, if 8 or more
     levels: tuple[LevelRates, ...]
 
 

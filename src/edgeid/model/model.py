@@ -1,6 +1,7 @@
 """The public face of a trained model: pictures in, records out."""
 
 import hashlib
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from edgeid.errors import ModelError, PictureError, PluginError
+from edgeid.errors import EdgeIdError, ModelError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.leaf import Leaf
@@ -86,6 +87,8 @@ class Model:
         self, pictures: Iterable[PictureLike], *, declared: str | None = None
     ) -> Record:
         """Give one verdict for several pictures of one specimen."""
+        if isinstance(pictures, str | bytes) or getattr(pictures, "ndim", 4) < 4:
+            raise TypeError("identify_together takes a list of pictures, not one picture.")
         records = [it.record for picture in pictures for it in self.examine_all(picture)]
         return self.fuse(records, declared=declared)
 
@@ -115,6 +118,10 @@ class Model:
         each_leaf: bool = False,
     ) -> Iterator[Examination]:
         """Examine each page of a file and, if asked, each leaf on it. There is at least one."""
+        if dpi is not None and not 0 < dpi < math.inf:
+            raise EdgeIdError(f"The dpi must be a number above 0, not {dpi}.")
+        if region and not (min(region) >= 0 and max(region) <= 1 and min(region[2:]) > 0):
+            raise EdgeIdError(f"A region's four numbers are shares from 0 to 1, not {region}.")
         for found in self._examine_pages(picture, dpi, region, each_leaf):
             if declared:
                 yield found._replace(record=with_declaration(found.record, declared, self.manifest))

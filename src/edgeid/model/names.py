@@ -4,11 +4,10 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-_GENUS = r"[a-z]+(?:a|[aeiouy]s|[np]s|um|on|en|er|ar|x|e|go|i)"
-_EPITHET = (
-    r"spp?\.?|[a-z-]+(?:a|[aeiouy]s|[np]s|um|on|or|x|i|ae|ense|stre|[ai]le|are|forme|[fgb]er|go)"
+_GENUS = re.compile(r"[a-z]+(?:a|[aeiouy]s|[np]s|um|on|en|er|ar|x|e|go|i)")
+_EPITHET = re.compile(
+    r"x|spp?\.?|[a-z-]+(?:a|[aeiouy]s|[np]s|um|on|or|x|i|ae|ense|stre|[ai]le|are|forme|[fgb]er|go)"
 )
-_BINOMIAL = re.compile(rf"({_GENUS}) (?:[x\N{{MULTIPLICATION SIGN}}] ?)?(?:{_EPITHET})(?: .*)?")
 
 # Words that start common names and happen to end as Latin does.
 _COMMON = frozenset(
@@ -17,11 +16,12 @@ _COMMON = frozenset(
     "california virginia carolina florida china africa sitka douglas ponderosa horse wine honey "
     "sample species type class".split()
 )
+_TYPED = str.maketrans({"_": " ", "\N{MULTIPLICATION SIGN}": " x "})
 
 
 def plain(name: str) -> str:
     """Return a name without the differences that typing makes."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().replace("_", " ").split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().translate(_TYPED).split())
 
 
 def find_genera(species: Sequence[str]) -> dict[str, str]:
@@ -29,10 +29,14 @@ def find_genera(species: Sequence[str]) -> dict[str, str]:
 
     One common name can pass for Latin, so most of a model's names must before any counts.
     """
-    matches = {name: _BINOMIAL.fullmatch(plain(name)) for name in species}
-    genera = {name: it[1].title() for name, it in matches.items() if it and it[1] not in _COMMON}
-    two_words = sum(" " in plain(name) for name in species)
-    return genera if len(genera) >= 0.7 * two_words else {}
+    words = {name: [*plain(name).split(), ""] for name in species}
+    two_words = [own for own in words.values() if len(own) > 2]
+    latin = [own for own in two_words if _GENUS.fullmatch(own[0]) and own[0] not in _COMMON]
+    if not latin or sum(bool(_EPITHET.fullmatch(own[1])) for own in latin) < len(two_words) * 0.6:
+        return {}
+    # An epithet need not end as Latin does (Dalbergia sissoo), and may be missing (Acacia).
+    known = {own[0] for own in latin}
+    return {name: own[0].title() for name, own in words.items() if own[0] in known}
 
 
 def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) -> set[str]:

@@ -38,17 +38,19 @@ def _explain(message: str, shape: type[Any]) -> str:
     where = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", place)
     where = f" in {where}" if where else ""
     if unknown := re.match(r"Object contains unknown field `(.*?)`?$", fault, re.DOTALL):
-        return f"unknown key {unknown[1]!r}{where}. {suggest(unknown[1], _keys(shape, place))}"
+        return f"unknown key {unknown[1]!r}{where}. {suggest(unknown[1], _fields(_type_at(shape, place)))}"
     if missing := re.match(r"Object missing required field `(.*?)`?$", fault):
         return f"the key {missing[1]!r} is missing{where}."
+    if isinstance(kind := _type_at(shape, place), inspect.LiteralType):
+        return f"wrong value{where}. Choose from: {', '.join(map(repr, kind.values))}."
     return f"wrong value{where}: {fault.replace('`', '')}."
 
 
-def _keys(shape: type[Any], place: str) -> list[str]:
-    fields = _fields(inspect.type_info(shape))
+def _type_at(shape: type[Any], place: str) -> inspect.Type:
+    kind = inspect.type_info(shape)
     for step in re.findall(r"[A-Za-z_]\w*", place):
-        fields = _fields(fields[step]) if step in fields else fields
-    return list(fields)
+        kind = _fields(kind).get(step, kind)
+    return kind
 
 
 def _fields(kind: inspect.Type) -> dict[str, inspect.Type]:

@@ -14,6 +14,7 @@ from edgeid.model.ranking import SHORTLIST
 from edgeid.record import Candidate, Cost, Declaration, Record, new_record
 
 RULED_OUT = 0.02  # the probability below which a declared name is inconsistent
+OUTVOTING = 8  # among this many named pictures, one of another species is taken for a mistake
 FLOOR = 1e-3  # no single picture can rule a species out more firmly in a fused verdict
 
 
@@ -67,9 +68,9 @@ def fuse_records(records: Sequence[Record], model: str, manifest: Manifest) -> R
     best_species = candidates[0].species
     named = Counter(it.species for it in judged if it.species)
     reason = None
-    if 2 * sum(it.reason == "unfamiliar" for it in judged) > len(judged):
+    if 2 * sum(it.reason == "unfamiliar" for it in judged) >= len(judged):
         reason = "unfamiliar"
-    elif named and 4 * (named.total() - named[best_species]) >= named.total():
+    elif named.total() - named[best_species] > (named.total() >= OUTVOTING):
         reason = "disagreement"
     elif candidates[0].probability < manifest.sure_above or not named:
         reason = "close_call"

@@ -11,9 +11,9 @@ A report with its own layout has a template that extends `page.html`, and calls 
 import base64
 import functools
 import io
-import os
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
-from edgeid.errors import EdgeIdError
+from edgeid.model.archive import write_atomically
 from edgeid.record import timestamp
 
 if TYPE_CHECKING:
@@ -137,16 +137,9 @@ def data_url(picture: bytes) -> str:
 
 def save_page(path: Path, html: str) -> None:
     """Write a page whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
+    with suppress(OSError):  # writing names the cause
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            partial.write_text(html, encoding="utf-8", errors="backslashreplace")
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise EdgeIdError(f"The report {path} cannot be written: {error.strerror}.") from error
+    write_atomically(path, html.encode(errors="backslashreplace"))
 
 
 def _plain_log_labels(axes: "Axes") -> None:

@@ -6,10 +6,12 @@ from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.novelty import NoveltyRule, Signals, log_odds
 from edgeid.model.ranking import calibrate
 from edgeid.training.levels import HeldOut
+from edgeid.training.thresholds import NEVER
 
 POWERS = np.geomspace(0.1, 10, 41)
 LEAST_SURE = 0.7  # a species is never named below this, however easy training was
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
+FEWEST_RIGHT = 10  # fewer right answers in a row could be luck
 STRANGERS_NAMED = 0.08
 # The shares of the right answers that may be given up, to keep unknown species from being named.
 LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.02, 0.15
@@ -38,12 +40,15 @@ def fit_novelty(
     right = known.probabilities.argmax(axis=1) == labels
     usual = _evidence(known, power)[right if right.any() else slice(None)]
     middle, high = (Signals(*row[:-1]) for row in np.quantile(usual, [0.5, 0.95], axis=0))
-    weights = np.array([-1.0, 0, 0, 0, 0])  # two species leave none to withhold: distance alone
-    least = np.quantile(usual @ weights, LEAST_GIVEN_UP)
+    # Two species leave none to withhold, and their embedding is too narrow to show a third.
+    weights = np.array([0, 0, 0, -1.0, 0])
+    # A few species are a poor sample of those that the model lacks, so it keeps closer to them.
+    least_given_up = max(LEAST_GIVEN_UP, 2 * MOST_GIVEN_UP / known.probabilities.shape[1])
+    least = np.quantile(usual @ weights, least_given_up)
     if strangers is not None:
         unknown = _evidence(strangers, power)
         weights = _separating_weights(usual, unknown)
-        bounds = np.quantile(usual @ weights, [LEAST_GIVEN_UP, MOST_GIVEN_UP])
+        bounds = np.quantile(usual @ weights, [least_given_up, MOST_GIVEN_UP])
         least = np.clip(np.quantile(unknown @ weights, 1 - STRANGERS_NAMED), *bounds)
     return NoveltyRule(
         usual_distance=float(middle.distance),
@@ -73,12 +78,16 @@ def _separating_weights(usual: Floats, unknown: Floats) -> Floats:
     return weights
 
 
-def fit_sure_above(probabilities: Floats, right: Flags, precision: float) -> tuple[float, bool]:
+def fit_sure_above(
+    probabilities: Floats, right: Flags, familiar: Flags, precision: float
+) -> tuple[float, bool]:
     """Return the least probability to name a species at, and whether the pictures support it.
 
-    The arguments are the best species' probability, and whether it was right, for each picture
-    that the novelty check lets through.
+    For each held-out picture it takes the best species' probability, whether that was right, and
+    whether the novelty check let it through.
     """
+    enough = min(FEWEST_RIGHT, len(right) / 2)
+    probabilities, right = probabilities[familiar], right[familiar]
     order = np.argsort(-probabilities)
     ranked, named = probabilities[order], np.arange(1, len(order) + 1)
     errors = np.maximum(np.cumsum(~right[order]), np.cumsum(1 - ranked))
@@ -88,5 +97,7 @@ def fit_sure_above(probabilities: Floats, right: Flags, precision: float) -> tup
         # Name only what is surer than every mistake seen. Calibration on few pictures stops short
         # of certainty, so asking for the precision itself would name nothing.
         surest_mistake = probabilities[~right].max(initial=0) + 1e-4
+        if (probabilities > surest_mistake).sum() < enough:
+            return NEVER, False
         return float(max(1 - 3 * (1 - precision), LEAST_SURE, surest_mistake)), False
     return float(max(ranked[good].min(), min(LEAST_SURE, precision))), True

@@ -1,6 +1,7 @@
 """Finds labelled pictures: in one folder a species, by a pattern in their names, or in a CSV."""
 
 import logging
+import os
 import re
 import unicodedata
 from collections import Counter
@@ -26,13 +27,17 @@ class Photo:
 
 
 def find_photos(
-    place: Path, *, label_pattern: str | None = None, specimen_pattern: str | None = None
+    place: str | os.PathLike[str],
+    *,
+    label_pattern: str | None = None,
+    specimen_pattern: str | None = None,
 ) -> list[Photo]:
     """Return the labelled pictures of a folder or a CSV, by species and then in shooting order.
 
     A pattern is a regular expression that is searched for in each file's name. It gives its group
     named `species` or `specimen`, or else its first group, or else all that it matched.
     """
+    place = Path(place)
     if place.is_dir():
         paths = _pictures_in(place)
         photos = _by_pattern(paths, label_pattern) if label_pattern else _by_folder(place, paths)

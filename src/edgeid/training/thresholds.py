@@ -8,7 +8,7 @@ import numpy as np
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.fusion import margins
 
-NEVER = 2.0  # no margin reaches it
+NEVER = 2.0  # no margin or probability reaches it
 COMBINATIONS = 2000  # bounds the grid, however many levels there are
 
 

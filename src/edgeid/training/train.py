@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
+from edgeid.errors import ModelError
 from edgeid.model.archive import array_file, write_atomically
 from edgeid.model.assembly import reference_file
 from edgeid.model.checks import fit_limits
@@ -77,6 +78,8 @@ def train(
     adds a network as a last level: True for the default one, or else a name or an ONNX file.
     `references` are pictures to show for each species, and `thumbnails` takes them from `photos`.
     """
+    if not 0.5 <= precision < 1:
+        raise ModelError(f"The precision must be a share from 0.5 to below 1, not {precision}.")
     audit.check_counts(photos)
     registry = registry or Registry()
     recipe = recipe or choose_recipe(photos)

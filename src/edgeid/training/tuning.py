@@ -16,6 +16,8 @@ from edgeid.training.abstain import fit_novelty, fit_power, fit_sure_above
 from edgeid.training.levels import HeldOut, TrainedLevel
 from edgeid.training.thresholds import choose_thresholds
 
+SPECIES_TO_ESTIMATE = 8  # fewer say little about how other species will be answered
+
 
 class Tuning(NamedTuple):
     levels: tuple[LevelFit, ...]
@@ -58,7 +60,7 @@ def tune(
     sure_above = max(sure_above, again)
     least = sure_above if recipe.exits == "sure" else 0.0
     unknown_named = None
-    if levels[0].strangers is not None:
+    if labels.max() + 1 >= SPECIES_TO_ESTIMATE:
         strangers = [
             _steps(fit, it.strangers) for fit, it in zip(fits, levels, strict=True) if it.strangers
         ]
@@ -101,7 +103,7 @@ def _sure_above(steps: Sequence[Step], labels: Ints, precision: float) -> tuple[
     familiar = np.array([step.doubt(0) is None for step in steps])
     right = np.array([step.species for step in steps]) == labels
     probabilities = np.array([step.probability for step in steps])
-    return fit_sure_above(probabilities[familiar], right[familiar], precision)
+    return fit_sure_above(probabilities, right, familiar, precision)
 
 
 def _rates(
