@@ -5,8 +5,8 @@ import drawn
 import numpy as np
 import psutil
 import pytest
-from starlette.requests import Request
 from kiosks import PIN, Kiosk, next_event
+from starlette.requests import Request
 from watching import picture
 
 from edgeid.daemon.web_settings import WebConfig

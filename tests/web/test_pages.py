@@ -208,7 +208,7 @@ def test_a_close_call_asks_the_visitor(page, kiosk):
 
 
 def test_an_empty_start_says_so_and_an_idle_page_locks(page, tmp_path):
-    with Kiosk(tmp_path, "new.edgeid", at=None, web="sign_out_seconds = 2") as kiosk:
+    with Kiosk(tmp_path, "new.edgeid", at=None, web="sign_out_seconds = 4") as kiosk:
         assert kiosk.operate("POST", "identify", picture()).refusal == (409, "no_model")
         assert kiosk.operate("POST", "teach/training").refusal == (409, "too_few")
         kiosk.choose_pin()
