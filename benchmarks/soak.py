@@ -53,22 +53,28 @@ def check_logs(watch: Watch, after: str, expected: int) -> None:
 
 
 def kills(bench: Bench) -> None:
-    """Most kills land while a new batch of files is in the works; one in ten during start-up."""
+    """One kill in ten comes during start-up; the rest while records are being written."""
     chance, each = random.Random(0), KILL_FILES // KILLS
     with bench.watch(CSV) as watch:
-        mid_work = 0
+        tail, mid_work = Tail(watch), 0
         for kill in range(KILLS):
-            watch.start(ready=kill % 10 > 0)
-            put(bench, watch, range(kill * each, (kill + 1) * each))
-            time.sleep(chance.uniform(0, 0.06 if kill % 10 else 1.0))
+            logged, first, split = tail.seq(), kill * each, chance.randrange(1, each)
+            put(bench, watch.start(ready=False), range(first, first + split))
+            while kill % 10 and tail.seq() == logged:
+                assert watch.process.poll() is None, watch.messages()
+                time.sleep(0.002)
+            put(bench, watch, range(first + split, first + each))
+            time.sleep(chance.uniform(0, 0.02 if kill % 10 else 0.6))
             (os.killpg if kill % 2 else os.kill)(watch.process.pid, signal.SIGKILL)
             watch.process.wait()
-            mid_work += Tail(watch).seq() < (kill + 1) * each
+            mid_work += logged < tail.seq() < first + each
         assert watch.run("watch", "--once", "--quiet").returncode == 0
         with closing(Database(watch.state)) as database:
-            damaged = database.read("PRAGMA integrity_check") != [("ok",)]
+            damaged = sum(row != ("ok",) for row in database.read("PRAGMA integrity_check"))
             paths = [str(entry.record.path) for entry in History(database).every(Filter())]
-        figure("Kills that came with work unfinished", mid_work, note=f"of {KILLS}")
+        figure(
+            "Kills with some new records logged and others not yet", mid_work, note=f"of {KILLS}"
+        )
         count_faults(f"{KILLS} kills: faults in the journal", paths, KILL_FILES, damaged)
         check_logs(watch, f"{KILLS} kills", KILL_FILES)
 

@@ -73,7 +73,9 @@ class Database:
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         address = f"{self.path.as_uri()}?mode={mode}"
-        return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+        link = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+        link.execute("PRAGMA cache_size = -400")  # kB; the system caches the file anyway
+        return link
 
     def _check(self, *, may_create: bool) -> None:
         application, version, tables = self._writer.execute(
@@ -119,7 +121,6 @@ class Database:
                 reader = self._readers.pop()
             except IndexError:
                 reader = self._connect("ro")
-                reader.execute("PRAGMA cache_size = -512")
             try:
                 return reader.execute(query, values).fetchall()
             finally:

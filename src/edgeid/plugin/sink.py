@@ -60,9 +60,7 @@ class Sink(ABC):
 
     live = False  # true for a lamp or a display: it gets no backlog, and nothing is retried
     outputs: Sequence[Path] = ()  # folders that it puts pictures in, which no source may read
-    batch = (
-        1000  # the most entries in one call; a slow sink lowers it, to repeat less after a fault
-    )
+    batch = 250  # the most entries in one call; a slow sink lowers it, to repeat less
 
     @abstractmethod
     def write(self, entries: Sequence[Entry]) -> Mapping[int, Path] | None:

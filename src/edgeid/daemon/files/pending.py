@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from edgeid.daemon.files.jobs import Job
 
-MOST_READY = 2_000  # then the source waits, so that a backlog of any size takes the same memory
+MOST_READY = 1_000  # then the source waits, so that a backlog of any size takes the same memory
 MOST_HELD = 20_000
 BATCH = 64
 
