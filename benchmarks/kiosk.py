@@ -116,10 +116,12 @@ def reviewing(browser: Browser, folder: Path, model: Path, pictures: list[Path])
             opened = page.evaluate("() => performance.timeOrigin")
             thumbnails[-1] -= opened
             cards.append(seen_at(page, "cards") - opened)
+            page.wait_for_load_state("networkidle")  # or this opening's work slows the next
         page.context.close()
         figure("The page opens, median", statistics.median(cards), " ms", at_most=300)
         figure("  with the thumbnails in sight, median", statistics.median(thumbnails), " ms")
         figure("  the first time after the start, in a new browser tab", cards[0], " ms")
+        figure("  and with its thumbnails, which are not yet made", thumbnails[0], " ms")
         for label, path, query in [
             ("The totals behind the charts", "summary", {}),
             ("The totals since a time of day", "summary", {"since": "2000-01-01T03:00Z"}),
