@@ -14,11 +14,11 @@ from edgeid.imaging.leaf import find_leaves
 
 SAMPLES = (
     "Acer campestre",
-    "Acer palmatum",
+    "Acer saccharinum",
     "Ginkgo biloba",
     "Liriodendron tulipifera",
     "Quercus rubra",
-    "Tilia tomentosa",
+    "Tilia platyphyllos",
 )
 _SIDE = 480
 

@@ -14,12 +14,17 @@ REACHES = (2, 4, 8, 16, 32, 64, 128)  # points to either side, of 512
 
 _FORM = ["log_breadth", "breadth", "fill", "log_frill", "roundness", "girth", "balance", "log_area"]
 _STALK = ["root_stalk", "stalk", "has_stalk"]
-_NAMES = _STALK + _FORM
-for _reach in REACHES:
-    _NAMES += numbered(f"arch{_reach}", 10) + numbered(f"chord{_reach}", 6)
-    _NAMES += numbered(f"along{_reach}", 2, 5)
-_NAMES += numbered("arch4_by16", 5, 5) + numbered("arch16_by64", 5, 5)
-_NAMES += numbered("heading", 13) + numbered("slant2", 9) + numbered("slant12", 9)
+_BENDS = [("arch", [10]), ("chord", [6]), ("along", [2, 5])]
+_NAMES = (
+    *_STALK,
+    *_FORM,
+    *(it for reach in REACHES for name, bins in _BENDS for it in numbered(f"{name}{reach}", *bins)),
+    *numbered("arch4_by16", 5, 5),
+    *numbered("arch16_by64", 5, 5),
+    *numbered("heading", 13),
+    *numbered("slant2", 9),
+    *numbered("slant12", 9),
+)
 _COUNT = len(_NAMES)
 
 
@@ -35,7 +40,7 @@ class LeafContour(Extractor):
 
     def __init__(self, stalk: bool = True) -> None:
         self._first = 0 if stalk else len(_STALK)
-        self.names = tuple(_NAMES[self._first :])
+        self.names = _NAMES[self._first :]
 
     def prepare(self, view: View) -> Floats:
         assert isinstance(view, LeafView)

@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeid.imaging.leaf_view import OUTLINE_POINTS
 from edgeid.plugin.extractor import Extractor, Floats, View
 
-_BEND_REACH = 4  # points to either side, for curvature
-_WINDOW = 33  # points, or a sixteenth of the outline, for what passes over teeth
-_CLOSING = 0.1  # the closing disc's radius, as a share of the square root of the area
+_BEND_REACH = 2  # points to either side, for curvature
+_TOOTH, _LOBE = 7, 41  # points, of 512, that are enough to pass over one
+_SILHOUETTE_PIXELS, _CLOSING = 40_000, 8  # the closing disc's radius at that size
 _TINY = 1e-6
 
 
@@ -64,38 +64,46 @@ def _unit_radii(view: View) -> Floats:
 
 
 def _bends(view: View) -> Floats:
-    """The size of the curvature at each point, where a circle of the same perimeter has 1."""
+    """The curvature at each point, where a circle of the same perimeter has 1."""
     points = _outline(view) @ np.array([1, 1j])
     chords = points - np.roll(points, _BEND_REACH)
-    turns: Floats = np.abs(np.angle(np.roll(chords, -_BEND_REACH) * chords.conj()))
+    turns: Floats = np.angle(np.roll(chords, -_BEND_REACH) * chords.conj())
     return turns * (len(points) / (2 * math.pi * _BEND_REACH))
 
 
-def _windows(values: Floats) -> Floats:
-    half = _WINDOW // 2
-    return sliding_window_view(np.concatenate([values[-half:], values, values[:half]]), _WINDOW, 0)
+def _around(values: Floats, count: int) -> Floats:
+    """Return each value with its neighbours on the outline, along a new last axis."""
+    half = count // 2
+    return sliding_window_view(np.concatenate([values[-half:], values, values[:half]]), count, 0)
 
 
 def _coarseness(view: View) -> float:
-    smooth = np.ascontiguousarray(_windows(_outline(view)).mean(axis=-1))
+    smooth = np.ascontiguousarray(_around(_outline(view), _TOOTH).mean(axis=-1))
     return _perimeter(view) / cv2.arcLength(smooth, closed=True)
 
 
 def _solidity(view: View) -> float:
-    radii = _windows(view.derive(_radii))
-    return float((radii.min(axis=1) ** 2).sum() / (radii.max(axis=1) ** 2).sum())
+    radii = _around(view.derive(_radii), _LOBE)
+    valleys = _around(radii.min(axis=1), _LOBE).max(axis=1)
+    tops = _around(radii.max(axis=1), _LOBE).min(axis=1)
+    return float((valleys**2).sum() / (tops**2).sum())
 
 
-def _closing_radius(view: View) -> float:
-    return _CLOSING * math.sqrt(_area(view)) + 1
+def _roughness(view: View) -> float:
+    radii = view.derive(_unit_radii)
+    return float(np.abs(radii - _around(radii, _TOOTH).mean(axis=1)).mean())
 
 
 def _silhouette(view: View) -> np.ndarray:
-    """The filled outline, with room for the closing. Unlike the mask, it needs no pixels."""
-    room = int(_closing_radius(view)) + 1
-    filled = np.zeros((view.height + 2 * room, view.width + 2 * room), np.uint8)
-    corners = np.round((_outline(view) + room) * 16).astype(np.int32)
-    return cv2.fillPoly(filled, [corners], 1, shift=4)
+    """The filled outline, at a size of its own and with room for the closing."""
+    points = _outline(view) * _silhouette_zoom(view) + _CLOSING + 2
+    width, height = (points.max(axis=0) + _CLOSING + 3).astype(int)
+    corners = np.round(points * 16).astype(np.int32)
+    return cv2.fillPoly(np.zeros((height, width), np.uint8), [corners], 1, shift=4)
+
+
+def _silhouette_zoom(view: View) -> float:
+    return math.sqrt(_SILHOUETTE_PIXELS / view.pixel_count)
 
 
 def _depth(inside: np.ndarray) -> np.ndarray:
@@ -104,18 +112,28 @@ def _depth(inside: np.ndarray) -> np.ndarray:
 
 def _sphericity(view: View) -> float:
     outer = cv2.minEnclosingCircle(view.derive(_hull))[1]
-    return outer / float(_depth(view.derive(_silhouette)).max())
+    return outer * _silhouette_zoom(view) / float(_depth(view.derive(_silhouette)).max())
 
 
 def _mshape(view: View) -> float:
-    filled, radius = view.derive(_silhouette), _closing_radius(view)
-    closed = _depth(_depth(filled == 0) <= radius) > radius
+    filled = view.derive(_silhouette)
+    closed = _depth(_depth(filled == 0) <= _CLOSING) > _CLOSING
     return np.count_nonzero(filled) / np.count_nonzero(closed | filled)
 
 
 def _hu(view: View) -> Floats:
-    """Each invariant under the root of its degree. The seventh's sign tells mirror images apart."""
-    values = cv2.HuMoments(view.derive(_moments)).ravel()
+    """Hu's invariants of the outline's points, each under the root of its degree.
+
+    The seventh loses its sign, which only tells mirror images apart.
+    """
+    points = _outline(view) @ np.array([1, 1j])
+    points -= points.mean()
+    points /= np.abs(points).mean()
+    squares = np.abs(points) ** 2
+    two, three, mixed = (np.mean(it) for it in (points**2, points**3, points * squares))
+    skew = three * mixed.conjugate() ** 3
+    sizes = [squares.mean(), abs(two) ** 2, abs(three) ** 2, abs(mixed) ** 2]
+    values = np.array([*sizes, skew.real, (two * mixed.conjugate() ** 2).real, skew.imag])
     signs = np.append(np.sign(values[:6]), 1)
     roots: Floats = signs * np.abs(values) ** (1 / np.array([1, 2, 2, 2, 4, 3, 4]))
     return roots
@@ -123,11 +141,6 @@ def _hu(view: View) -> Floats:
 
 def _hu_number(number: int) -> Callable[[View], float]:
     return lambda view: float(view.derive(_hu)[number - 1])
-
-
-def _steps(view: View) -> Floats:
-    radii = view.derive(_unit_radii)
-    return np.abs(radii - np.roll(radii, 1))
 
 
 def _crossings(view: View) -> float:
@@ -142,7 +155,7 @@ _FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
         "Centroid_Radii": lambda view: float(view.derive(_unit_radii).mean()),
         "Coarseness": _coarseness,
         "Complexity": lambda view: _perimeter(view) ** 2 / _area(view),
-        "Curvature": lambda view: float(view.derive(_bends).mean()),
+        "Curvature": lambda view: float(np.abs(view.derive(_bends)).mean()),
         "Dcur": lambda view: float(view.derive(_bends).std()),
         "DNRL": lambda view: float(view.derive(_unit_radii).std()),
         "Eccentricity": lambda view: view.derive(_axes)[0] / view.derive(_axes)[1],
@@ -156,7 +169,7 @@ _FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
         "P_Convexity": lambda view: _perimeter(view) / cv2.arcLength(view.derive(_hull), True),
         "RA": _crossings,
         "Rectangularity": lambda view: _area(view) / math.prod(view.derive(_box)),
-        "Roughness": lambda view: float(_steps(view).mean()),
+        "Roughness": _roughness,
     }
 )
 _ON_PIXELS = {"Sphericity": 9, "Mshape": 18}  # operations a pixel; the rest read the outline
@@ -166,7 +179,7 @@ class LeafShape(Extractor):
     """The paper's features under its names, each read so that turning and size do not matter.
 
     Every patch of a grid gets the whole leaf's vector. A feature costs an operation for each point
-    of the outline, and the two that need a distance transform 9 a pixel for each transform.
+    of the outline, and a distance transform 9 for each of 40,000 pixels.
     """
 
     needs = "outline"
@@ -182,7 +195,7 @@ class LeafShape(Extractor):
 
     def operations(self, view: View) -> int:
         on_pixels = sum(_ON_PIXELS.get(name, 0) for name in self.names)
-        return len(self.names) * OUTLINE_POINTS + on_pixels * view.pixel_count
+        return len(self.names) * OUTLINE_POINTS + on_pixels * _SILHOUETTE_PIXELS
 
     def only(self, names: Sequence[str]) -> Extractor:
         chosen = LeafShape()

@@ -10,21 +10,20 @@ from edgeid.imaging.leaf_polygon import bounds, polygon_area, smoothed
 from edgeid.imaging.leaf_sheet import is_square_cut
 from edgeid.imaging.leaf_spots import Spot, find_spots
 from edgeid.imaging.leaf_stalk import without_stalk
-from edgeid.imaging.leaf_trace import trace_leaf
+from edgeid.imaging.leaf_trace import trace_leaves
 from edgeid.imaging.leaf_view import Blade, LeafView, Pose, find_pose, moved
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject, View
 
 _THUMBNAIL_PIXELS = 2500
+_SCAN_PIXELS = 16_000  # for a thumbnail of many leaves, which lie close and may be small
 _LEAST_SIDE = 8
 _TRIES = 3  # spots that may turn out to be specks before the picture is given up
 _CLEAR = 5.5  # a leaf's outline stands this many times above the paper's grain; a knot does not
-_ROUGH, _LEAST_ON_ROUGH = (
-    5,
-    0.025,
-)  # on ground of this grain, a smaller share of the frame is a pore
+_ROUGH = 5  # the grain of wood or cloth
+_LEAST_ON_ROUGH = 0.025  # of the frame; on rough ground, anything smaller is a pore
 _STRONG = 35  # contrast at the outline that shading does not reach
-_LEAST_OTHER = 0.04  # of the main leaf's area, for anything else to count as a leaf
+_LEAST_OTHER = 0.02  # of the main leaf's area, for anything else to count as a leaf
 
 
 class _Scene(NamedTuple):
@@ -45,6 +44,9 @@ class Leaf(Subject):
         self._scene, self._spot, self._blade = scene, spot, blade
         self._halvings, self._zoom, self._working_pixels = halvings, 1 << halvings, working_pixels
         self._pose = Pose(*find_pose(blade.outline, blade.stalk > 0))
+        area = polygon_area(blade.outline)
+        self.area = area * self._zoom**2  # of the blade, in the picture's full-size pixels
+        self._fill = area / max(self._pose.length * self._pose.breadth, 1e-6)  # of its box
         self.rival = 0.0
 
     @property
@@ -62,11 +64,6 @@ class Leaf(Subject):
         right, bottom = min(right + 1, picture.width), min(bottom + 1, picture.height)
         return left, top, right - left, bottom - top
 
-    @property
-    def area(self) -> float:
-        """The blade's area, in the picture's full-size pixels."""
-        return polygon_area(self._blade.outline) * self._zoom**2
-
     def is_plausible(self) -> bool:
         """Say whether this is no speck, and no piece of a ruler, a chart or the paper's edge."""
         picture, pose = self._scene.picture, self._pose
@@ -78,18 +75,13 @@ class Leaf(Subject):
             broad = pose.breadth > 0.05 * pose.length and pose.breadth * self._zoom > 5
             if not (broad and 0.3 < self._fill < 0.8 and self._blade.level > _STRONG):
                 return False
-        return self._fill < 0.92 and not is_square_cut(pose.outline)
+        return 0 < self._fill < 0.92 and not is_square_cut(pose.outline)
 
     def could_lie_beside(self, main: "Leaf") -> bool:
         """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
         shaped = min(0.3, 0.6 * main._fill) < self._fill < max(0.84, main._fill + 0.05)
-        clear = self._blade.level > 0.5 * main._blade.level
+        clear = self._blade.level > min(0.5 * main._blade.level, _STRONG)
         return shaped and clear and self.area >= _LEAST_OTHER * main.area
-
-    @property
-    def _fill(self) -> float:
-        """The share of its box that the blade fills."""
-        return polygon_area(self._blade.outline) / (self._pose.length * self._pose.breadth)
 
     def _make_view(self, scale: float) -> View:
         picture, halvings = self._scene.picture, self._halvings
@@ -112,21 +104,28 @@ def find_leaves(
     `top_scale` is the largest view that will be asked for.
     """
     wanted = working_pixels * top_scale
-    scene = _survey(picture, 2 * wanted)
-    if scene is None:
+    if min(picture.width, picture.height) < _LEAST_SIDE:
         return []
+    # A round leaf cropped tight can pass for a sheet, on which nothing is then found.
+    for sheets in (True, False):
+        scene = _survey(picture, 2 * wanted, _SCAN_PIXELS if every else _THUMBNAIL_PIXELS, sheets)
+        found = _pick(scene, working_pixels, wanted, every)
+        if found or not scene.ground.on_sheet:
+            break
+    return found
+
+
+def _pick(scene: _Scene, working_pixels: int, wanted: float, every: bool) -> list[Leaf]:
     for place, spot in enumerate(scene.spots[:_TRIES]):
-        main = _cut_out(scene, spot, working_pixels, wanted)
-        if main is None:
+        found = _cut_out(scene, spot, working_pixels, wanted)
+        if not found:
             continue
-        least = _LEAST_OTHER * spot.area if every else 0.2 * spot.area
-        others = [
-            leaf
-            for other in scene.spots[place + 1 :]
-            if not other.fringe and other.area >= least
-            if (leaf := _cut_out(scene, other, working_pixels, wanted))
-            if leaf.could_lie_beside(main)
-        ]
+        least = (_LEAST_OTHER if every else 0.2) * spot.area
+        for other in scene.spots[place + 1 :]:
+            if other.area >= least and (every or not other.fringe):
+                found += _cut_out(scene, other, working_pixels, wanted)
+        main = found[0]
+        others = [leaf for leaf in found[1:] if leaf.could_lie_beside(main)]
         if every:
             return [main, *others]
         main.rival = max((leaf.area for leaf in others), default=0.0) / main.area
@@ -139,16 +138,14 @@ def on_plain_background(picture: Picture) -> bool:
     return bool(find_leaves(picture, 4096))
 
 
-def _survey(picture: Picture, at_least: float) -> _Scene | None:
-    if min(picture.width, picture.height) < _LEAST_SIDE:
-        return None
-    halvings = picture.halvings(_THUMBNAIL_PIXELS)
+def _survey(picture: Picture, at_least: float, thumbnail_pixels: int, sheets: bool) -> _Scene:
+    halvings = picture.halvings(thumbnail_pixels)
     while min(picture.width, picture.height) >> halvings < _LEAST_SIDE:
         halvings -= 1
     decoded = min(picture.halvings(at_least), halvings)
     _halved(picture, decoded)  # first, so that the thumbnail is reduced from it
     thumbnail = _halved(picture, halvings)
-    ground = find_ground(thumbnail)
+    ground = find_ground(thumbnail, sheets)
     return _Scene(picture, decoded, halvings, thumbnail, ground, *find_spots(ground))
 
 
@@ -157,9 +154,9 @@ def _halved(picture: Picture, halvings: int) -> Pixels:
     return pixels if pixels.ndim == 3 else pixels.reshape(*pixels.shape, 1)
 
 
-def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> Leaf | None:
+def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> list[Leaf]:
     if scene.ground.grain >= _ROUGH and spot.area < _LEAST_ON_ROUGH * scene.labels.size:
-        return None
+        return []
     box = spot.left, spot.top, spot.right, spot.bottom
     # The box of a slanted leaf is mostly paper, so its size goes by the leaf's area and length.
     longest = max(spot.right - spot.left, spot.bottom - spot.top)
@@ -172,10 +169,10 @@ def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> L
     contrast, left, top = contrast_map(pixels, scene.labels, spot.label, box, zoom, *paper)
     level = split_level(contrast)
     if level < _CLEAR * (scene.ground.grain + 0.8):
-        return None
-    outline = trace_leaf(contrast, level)
-    if outline is None or len(outline) < 8:
-        return None
-    blade = Blade(*without_stalk(smoothed(outline)), contrast, level, pixels, left, top)
-    leaf = Leaf(scene, spot, blade, halvings, working_pixels)
-    return leaf if leaf.is_plausible() else None
+        return []
+    leaves = []
+    for outline in trace_leaves(contrast, level):
+        if len(outline) >= 8:
+            blade = Blade(*without_stalk(smoothed(outline)), contrast, level, pixels, left, top)
+            leaves.append(Leaf(scene, spot, blade, halvings, working_pixels))
+    return [leaf for leaf in leaves if leaf.is_plausible()]

@@ -26,15 +26,16 @@ class Ground(NamedTuple):
     steps: Pixels  # the largest difference from a neighbour, in any channel
     grain: int  # a third of the steps are no larger
     tolerance: int  # the largest step that is still smooth
+    on_sheet: bool  # the paper was looked for within a sheet
 
 
-def find_ground(thumbnail: Pixels) -> Ground:
-    """`thumbnail` is `[height, width, channels]`."""
-    return Ground(*_ground(thumbnail))
+def find_ground(thumbnail: Pixels, sheets: bool) -> Ground:
+    """`thumbnail` is `[height, width, channels]`. Without `sheets`, paper must reach the frame."""
+    return Ground(*_ground(thumbnail, sheets))
 
 
 @kernel
-def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
+def _ground(thumbnail: Pixels, sheets: bool) -> tuple[Pixels, Pixels, int, int, bool]:
     steps = _steps(thumbnail)
     height, width = steps.shape
     frame = np.zeros((height, 2), np.int64)
@@ -43,9 +44,10 @@ def _ground(thumbnail: Pixels) -> tuple[Pixels, Pixels, int, int]:
     spans = _sheet(kinds, runs, inner, area)
     if not len(spans) and area > kinds.size / 3 and (kinds == PAPER).sum() < 0.08 * kinds.size:
         spans = frame  # a thin dark border all round
-    if len(spans):
+    on_sheet = sheets and len(spans) > 0
+    if on_sheet:
         kinds, grain, _, _, _ = _sort(thumbnail, steps, spans, _RIM)
-    return kinds, steps, grain, _tolerance(grain)
+    return kinds, steps, grain, _tolerance(grain), on_sheet
 
 
 @kernel
@@ -62,7 +64,7 @@ def _sheet(kinds: Pixels, runs: Ints, inner: int, inner_area: float) -> Ints:
         areas = np.zeros(count)
         for run in range(len(thing_runs)):
             areas[thing_runs[run, 3]] += thing_runs[run, 2] - thing_runs[run, 1]
-        largest = areas.argmax()
+        largest = int(areas.argmax())
         for own, region, area in ((thing_runs, largest, areas[largest]), (runs, inner, inner_area)):
             if area > _SHEET_SHARE * kinds.size:
                 spans = row_spans(own, region, height)

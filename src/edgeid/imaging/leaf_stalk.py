@@ -28,8 +28,8 @@ def without_stalk(outline: Floats) -> tuple[Floats, float]:
         back, on, length, width = _walk(points, tip, widest, step)
         # The stouter a part is, the longer it must be not to be taken for a lobe.
         slender = length > (_STUB + 10 * width / thickness) * width and width < 0.6 * thickness
-        if slender and length > _SHORTEST * thickness and length / width > best:
-            best, first, last, longest = length / width, on, back + _POINTS, length
+        if slender and length > _SHORTEST * thickness and length * length / width > best:
+            best, first, last, longest = length * length / width, on, back + _POINTS, length
     if not best or last - first < _POINTS // 4:
         return outline, 0.0
     blade = _between(outline, lengths, first * step, last * step)
@@ -101,7 +101,7 @@ def _walk(points: Floats, tip: int, widest: float, step: float) -> tuple[int, in
         if width < _FLARE * neck:
             found = back, on, length
     back, on, length = found
-    return back, on, length, _enclosed(points, back, on) / max(length, 1e-6) + 1e-6
+    return back, on, length, max(_enclosed(points, back, on) / max(length, 1e-6), 0.3 * step)
 
 
 @kernel

@@ -7,41 +7,50 @@ from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf_polygon import polygon_area
 
 _LEAST_PIECE = 0.03  # of the largest piece's area
+_OWN_LEAF = 0.25  # likewise
 _MOST_PIECES = 40
-_LONGEST = 64  # times the map's width and height; the finest fronds reach a third of that
+_LONGEST = 64  # times the map's width and height, for all its outlines together
+
+Piece = tuple[Floats, float]  # an outline, and its area as a share of the largest
 
 
-def trace_leaf(contrast: Pixels, level: float) -> Floats | None:
-    """Return `[n, 2]` x, y, clockwise on the screen, around all that belongs to the leaf."""
+def trace_leaves(contrast: Pixels, level: float) -> list[Floats]:
+    """Return the outline of each leaf in a map, largest first: x, y, clockwise on the screen."""
     points, ends, areas = _trace(contrast, level)
-    if not len(areas):
-        return None
-    if len(areas) == 1:
-        return points
+    if len(areas) < 2:
+        return [points] if len(areas) else []
+    ranked = sorted(
+        zip(areas.tolist(), ends.tolist(), ends[1:].tolist(), strict=False), reverse=True
+    )
     pieces = [
-        points[ends[index] : ends[index + 1]]
-        for index in np.argsort(-areas, kind="stable")[:_MOST_PIECES]
-        if areas[index] >= _LEAST_PIECE * areas.max()
+        (points[start:end], area / ranked[0][0])
+        for area, start, end in ranked[:_MOST_PIECES]
+        if area >= _LEAST_PIECE * ranked[0][0]
     ]
-    return _joined(pieces, reach=0.08 * max(contrast.shape) + 2)
+    outlines = []
+    while pieces and pieces[0][1] >= _OWN_LEAF:
+        whole, pieces = _joined(pieces[0][0], pieces[1:], max(contrast.shape))
+        outlines.append(whole)
+    return outlines
 
 
-def _joined(pieces: list[Floats], reach: float) -> Floats:
-    """Bridge the gaps where a thin stem between leaflets was lost."""
-    whole, rest = pieces[0], pieces[1:]
+def _joined(whole: Floats, rest: list[Piece], size: int) -> tuple[Floats, list[Piece]]:
+    """Bridge the gaps where a thin stem between leaflets was lost. Return what is left over too."""
     while rest:
         apart = []
-        for piece in rest:
+        for piece, share in rest:
             gap, here, there = _nearest(whole, piece)
-            if gap > reach:
-                apart.append(piece)
+            # A large, broad piece is another leaf unless it all but touches.
+            own = share >= _OWN_LEAF and polygon_area(piece) > 0.015 * len(piece) ** 2
+            if gap > 3 + (0.01 if own else 0.08) * size:
+                apart.append((piece, share))
             else:
                 parts = whole[: here + 1], piece[there:], piece[: there + 1], whole[here:]
                 whole = np.concatenate(parts)
         if len(apart) == len(rest):
             break
         rest = apart
-    return whole
+    return whole, rest
 
 
 @kernel
