@@ -38,7 +38,8 @@ def _explain(message: str, shape: type[Any]) -> str:
     where = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", place)
     where = f" in {where}" if where else ""
     if unknown := re.match(r"Object contains unknown field `(.*?)`?$", fault, re.DOTALL):
-        return f"unknown key {unknown[1]!r}{where}. {suggest(unknown[1], _fields(_type_at(shape, place)))}"
+        keys = _fields(_type_at(shape, place))
+        return f"unknown key {unknown[1]!r}{where}. {suggest(unknown[1], keys)}"
     if missing := re.match(r"Object missing required field `(.*?)`?$", fault):
         return f"the key {missing[1]!r} is missing{where}."
     if isinstance(kind := _type_at(shape, place), inspect.LiteralType):
