@@ -20,7 +20,13 @@ def vary(picture: Picture, framing: Framing, random: np.random.Generator) -> Seq
     Of a frame only a part is kept, sometimes slightly nearer or farther.
     """
     if framing.subject == "leaf":
-        pixels = turn(picture.pixels(LEAF_FRAME_PIXELS), random.uniform(0, 360))
+        pixels = picture.pixels(LEAF_FRAME_PIXELS)
+        if picture.width * picture.height < LEAF_FRAME_PIXELS and random.random() < 0.3:
+            # Or else the grain of a small picture's pixels is learnt as part of the leaf.
+            zoom = random.uniform(1.5, 3.5)
+            pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+        else:
+            pixels = turn(pixels, random.uniform(0, 360))
         return framing.subjects(Picture.from_array(_retake(pixels, random)))
     # Twice the size needed, where the file has it, so that JPEG blocks keep their proportion.
     whole = picture.pixels(4 * framing.working_pixels * framing.top_scale)
