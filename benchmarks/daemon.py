@@ -14,7 +14,7 @@ from benchmarks.rig import Bench, Tail, Watch, bench, family
 
 BACKLOG = 15_000
 HANDLED = 50_000
-IDLE_SECONDS = 150  # long enough to hold a full scan of that many files
+SCAN_SECONDS = 0.08  # more CPU time than this in one second is the periodic scan
 
 
 def moment_of(watch: Watch, seq: int, pause: float) -> float:
@@ -103,10 +103,15 @@ def idle(bench: Bench) -> None:
             return seconds, sum(it.io_counters().write_bytes for it in processes)
 
         seconds, written = used()
-        time.sleep(IDLE_SECONDS)
-        later_seconds, later_written = used()
-    share = 100 * (later_seconds - seconds) / IDLE_SECONDS
-    note = f"over {IDLE_SECONDS} s"
+        started, before = time.perf_counter(), seconds
+        while (now := used()[0]) - before < SCAN_SECONDS:
+            assert time.perf_counter() - started < 900, "no scan was seen"
+            before = now
+            time.sleep(1)
+        time.sleep(3)
+        (later_seconds, later_written), window = used(), time.perf_counter() - started
+    share = 100 * (later_seconds - seconds) / window
+    note = f"over {window:.0f} s, to the end of the next full scan"
     figure(
         f"Idle with {HANDLED:,} files handled: share of a core", share, "%", at_most=0.5, note=note
     )

@@ -11,6 +11,7 @@ from edgeid.daemon.delivery import Delivery
 from edgeid.daemon.drift import drift_warning
 from edgeid.daemon.errors import StateError
 from edgeid.daemon.journal import Journal
+from edgeid.daemon.memory import give_back
 from edgeid.daemon.models import ModelSlot, full_operations
 from edgeid.daemon.retention import expire
 from edgeid.daemon.station import Station
@@ -41,6 +42,7 @@ class Chores:
                 for station in self._stations:
                     self._judge(station)
                 self._judged_seq = newest
+                give_back()
             if self._retention and time.monotonic() >= self._expire_at:
                 delivered = min(it.cursor for it in self._deliveries)
                 expire(self._journal, self._retention.days, delivered)

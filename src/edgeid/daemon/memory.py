@@ -7,13 +7,14 @@ import sys
 
 _BLAS = "scipy.linalg.cython_blas"
 _M_ARENA_MAX = -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def economise() -> None:
     """Call it before the first kernel runs and before any thread starts."""
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # Each thread would get a heap of its own, which stays at its high-water mark.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
     if _BLAS not in sys.modules:
         # numba loads SciPy's BLAS here only to see if it exists. A kernel that needs it, for
         # `np.dot` or `np.linalg`, still gets it later.
@@ -22,3 +23,9 @@ def economise() -> None:
             importlib.import_module("numba.np.arraymath")
         finally:
             del sys.modules[_BLAS]
+
+
+def give_back() -> None:
+    """Return freed memory to the system. glibc keeps whatever is not at the top of its heap."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)

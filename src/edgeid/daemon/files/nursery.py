@@ -15,6 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+from edgeid.daemon.memory import give_back
 from edgeid.errors import EdgeIdError
 
 _NUMBER = struct.Struct("i")
@@ -26,6 +27,7 @@ class Nursery:
         """`serve` is a worker's whole life. The descriptor `lock` must die with the daemon."""
         self._control, theirs = socket.socketpair()
         self._turn = threading.Lock()
+        give_back()
         gc.freeze()  # a collection would touch every object, and so copy every page
         self._pid = os.fork()
         if not self._pid:
