@@ -115,9 +115,15 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
         kiosk.do("DELETE", f"teach/pictures/{listed['id']}")
         assert taught() == {}
         assert picture(1) in {it.read_bytes() for it in kiosk.photos.glob(".removed/Ash/*/*")}
-        say(first, "Either/or")
-        say(sample, "Either/or")
-        assert "cannot hold '/'" in kiosk.do("POST", "teach/reviewed")["faults"][0]
+        refused = kiosk.operate("POST", f"records/{first['seq']}/correction", {"species": "a/b"})
+        assert "cannot hold '/'" in refused.json["message"]
+        twins = [kiosk.do("POST", "identify", picture(9)) for _ in range(2)]
+        for species in ("Oak", "Elm"):
+            for record in twins:
+                say(record, species)
+            assert taught() == {picture(9): species}
+        say(twins[0], "Yew")
+        assert "already in Elm" in kiosk.do("POST", "teach/reviewed")["faults"][0]
 
 
 @pytest.mark.parametrize("kept", [2, 4])
@@ -154,8 +160,10 @@ def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
     library.add("Red oak", None, picture(1))
     library.add("red_OAK ", None, picture(2, saved_as="PNG"))
     library.add("Red oak", "Specimen 2", picture(3))
-    with pytest.raises(RefusedError, match="already in Red oak, specimen 1"):
-        library.add("Red oak", None, picture(1))
+    next(library.folder.glob("*/specimen 1/*")).rename(library.folder / "Red oak/specimen 1/a.jpg")
+    for species in ("Red oak", "Ash"):
+        with pytest.raises(RefusedError, match="already in Red oak, specimen 1"):
+            library.add(species, None, picture(1))
     found = Counter((it.species, it.specimen) for it in find_photos(library.folder))
     assert found == {("Red oak", "specimen 1"): 1, ("Red oak", "specimen 2"): 2}
     plan = plan_for(library, None)[0]

@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.checkup import check_up
+from edgeid.daemon.checkup import Findings, check_up
+from edgeid.web.places import photos_folder, with_own_model
+from edgeid.web.setup import read_setup
 
 
 @click.command()
@@ -18,8 +20,15 @@ def doctor(config_file: Path | None, state: Path | None, model: Path | None) -> 
     config = chosen_config(config_file, state)
     if model:
         config = replace(config, model=str(model.absolute()))
+    config = with_own_model(config, create=False)
+
+    def pages() -> Findings:
+        assert config.web
+        read_setup(config, config.web)
+        yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
+
     grades = set()
-    for finding in check_up(config):
+    for finding in check_up(config, pages if config.web else None):
         click.echo(printable(f"{finding.grade:<8} {finding.subject}: {finding.message}"))
         grades.add(finding.grade)
     if "fault" in grades:

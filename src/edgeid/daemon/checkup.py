@@ -38,17 +38,19 @@ class Finding(NamedTuple):
     message: str
 
 
-def check_up(config: Config) -> Iterator[Finding]:
+def check_up(config: Config, pages: Callable[[], Findings] | None = None) -> Iterator[Finding]:
+    """`pages` checks the `[web]` table, with which a model need not exist yet."""
     registry, state = Registry(), config.path(config.state)
     sources, outputs = named_sources(config), list[Path]()
     models = {model_path(source, config) for source in sources or [SourceConfig(at=".")]}
     checks: list[tuple[str, Callable[[], Findings]]] = [
         ("system", _system),
         ("plugins", partial(_plugins, registry)),
-        *(("model", partial(_model, path, registry)) for path in sorted(models)),
+        *(("model", partial(_model, path, registry, bool(pages))) for path in sorted(models)),
         ("state", partial(_state, state)),
         ("sinks", partial(_sinks, config, registry, outputs)),
         *((f"source {it.name}", partial(_source, it, config, registry, outputs)) for it in sources),
+        *([("pages", pages)] if pages else []),
         ("daemon", partial(_daemon, state)),
     ]
     for subject, check in checks:
@@ -72,7 +74,10 @@ def _plugins(registry: Registry) -> Findings:
         yield "warning", f"{origin} is broken: {why}"
 
 
-def _model(path: Path, registry: Registry) -> Findings:
+def _model(path: Path, registry: Registry, teachable: bool) -> Findings:
+    if teachable and not path.exists():
+        yield "warning", f"There is no model at {path} yet; the Teach page makes one."
+        return
     model = open_model(path, registry)
     record = model.identify(draw_probe())
     if record.status == "error":

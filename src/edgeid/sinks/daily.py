@@ -10,8 +10,8 @@ from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
+from edgeid.plugin.disk import sync_folder
 from edgeid.plugin.sink import Entry, Sink
-from edgeid.sinks.safe_files import sync_folder
 
 Days = Annotated[int, Meta(ge=1, le=36_500)]
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from edgeid.plugin.disk import sha256_of
 from edgeid.plugin.sink import Entry, Record, Sink
 from edgeid.sinks import safe_files
 
@@ -39,7 +40,7 @@ class Sort(Sink):
 
     def _sort(self, entry: Entry, place: Path) -> Path | None:
         record, correction = entry.record, entry.correction
-        if not (sha256 := record.sha256 or safe_files.sha256_of(place)):
+        if not (sha256 := record.sha256 or sha256_of(place)):
             return None
         verdict = entry.news.species or ("unsure" if correction else record.status)
         below = Path(*place.parts[-1 - (record.path or "").count("/") :])

@@ -41,7 +41,7 @@ def serving(daemon: Daemon, settings: WebConfig) -> Iterator[None]:
 
 def _server_config(site: Site) -> uvicorn.Config:
     settings, path = site.settings, site.daemon.config.path
-    config = uvicorn.Config(
+    return uvicorn.Config(
         make_app(site),
         lifespan="off",
         ws="none",
@@ -55,13 +55,6 @@ def _server_config(site: Site) -> uvicorn.Config:
         ssl_certfile=settings.certificate and path(settings.certificate),
         ssl_keyfile=settings.private_key and path(settings.private_key),
     )
-    try:
-        config.load()
-    except OSError as error:
-        raise ConfigError(
-            f"The certificate and private_key under [web] cannot be used: {describe(error)}"
-        ) from error
-    return config
 
 
 def _listen(settings: WebConfig) -> socket.socket:

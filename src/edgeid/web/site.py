@@ -5,14 +5,10 @@ from functools import partial
 
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.config import Config
 from edgeid.daemon.daemon import Daemon
-from edgeid.daemon.errors import ConfigError
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.errors import suggest
 from edgeid.model.model import BUNDLED, Model
-from edgeid.model.recipe import built_in_names, load_recipe
 from edgeid.plugin.sink import Entry
 from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
@@ -20,13 +16,12 @@ from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Previews
 from edgeid.web.places import photos_folder
 from edgeid.web.pulse import Pulse
+from edgeid.web.setup import UPLOADS, read_setup
 from edgeid.web.showing import Showcase
 from edgeid.web.teach.job import Job
 from edgeid.web.teach.library import Library
 from edgeid.web.teach.versions import Versions
-from edgeid.web.wording import Names, read_text
 
-UPLOADS = "upload"  # the source in the records of uploaded pictures
 SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a screen shows them
 
 
@@ -34,11 +29,9 @@ class Site:
     def __init__(self, daemon: Daemon, settings: WebConfig) -> None:
         config = daemon.config
         self.daemon, self.settings, self.journal = daemon, settings, daemon.journal
-        self.text = read_text(config.path(settings.text) if settings.text else None)
-        self.names = Names(config.path(settings.names) if settings.names else None)
-        self.recipe = _recipe(config, settings.recipe)
+        self.text, self.names, self.recipe = read_setup(config, settings)
         self.cameras = {name: it for name, it in daemon.feeds.items() if isinstance(it, CameraFeed)}
-        self.source = self._main_source()
+        self.source = next(iter(settings.sources or self.cameras or daemon.stations), None)
         self.slot = self._main_slot()
         self.doors = Doors(daemon.state, settings)
         self.rates = {
@@ -54,19 +47,6 @@ class Site:
         self.job = Job()
         self.pulse = Pulse()
         self.closing = False
-
-    def _main_source(self) -> str | None:
-        stations, wanted = self.daemon.stations, self.settings.sources
-        if UPLOADS in stations:
-            raise ConfigError(
-                f"{UPLOADS!r} names uploaded pictures; give that source another `name`."
-            )
-        for name in wanted:
-            if name not in stations:
-                raise ConfigError(
-                    f"There is no source {name!r} for [web]. {suggest(name, stations)}"
-                )
-        return next(iter(wanted or self.cameras or stations), None)
 
     def _main_slot(self) -> ModelSlot:
         daemon = self.daemon
@@ -140,10 +120,3 @@ class Site:
         while not self.daemon.stop.is_set():
             if version != (version := camera.live.next_scene(version, 60).version):
                 self.pulse.beat()
-
-
-def _recipe(config: Config, name: str | None) -> str | None:
-    if name:
-        name = name if name.casefold() in built_in_names() else str(config.path(name))
-        load_recipe(name)  # a mistake shows at the start, and not after an hour of taking pictures
-    return name

@@ -21,8 +21,9 @@ from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import RefusedError, bad_request
 from edgeid.web.pictures import SMALL, fields_of, file_of, open_upload, suffix_of
+from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import verdict
-from edgeid.web.site import UPLOADS, Site
+from edgeid.web.site import Site
 
 REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "

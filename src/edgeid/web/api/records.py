@@ -20,7 +20,9 @@ from edgeid.web.access.doors import Role
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import bad_request, not_found
 from edgeid.web.pictures import LARGE, SMALL
-from edgeid.web.site import UPLOADS, Site
+from edgeid.web.setup import UPLOADS
+from edgeid.web.site import Site
+from edgeid.web.teach.library import checked_name
 
 
 class Wanted(Fields, frozen=True):
@@ -120,7 +122,9 @@ def correct(site: Site, call: Call) -> object:
     if species is not None:
         if not species:
             raise bad_request("The species is blank; give null for one that you cannot name.")
-        species = next((it for it in _known_species(site) if plain(it) == plain(species)), species)
+        known = {plain(it): it for it in _known_species(site)}
+        # A new name may be taught later, so it must be able to name a folder.
+        species = known.get(plain(species)) or checked_name(species, "species")
     return site.journal.correct(entry.seq, species, word.note)
 
 

@@ -6,7 +6,7 @@ import re
 import threading
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from edgeid.errors import PhotosError
 from edgeid.imaging.files import is_stray, natural_key, walk_pictures
 from edgeid.model.archive import write_atomically
 from edgeid.model.names import plain
+from edgeid.plugin.disk import sha256_of, sync_folder
 from edgeid.plugin.source import stamp
 from edgeid.record import path_text
 from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
@@ -22,6 +23,7 @@ from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.pictures import suffix_of
 
 REMOVED = ".removed"  # hidden, so training passes over it
+NO_HASH = "0" * 64
 LONGEST_NAME = 200  # bytes
 NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
@@ -52,7 +54,7 @@ class Library:
         self.folder = folder
         self._lock = threading.RLock()
         self._listed: dict[str, Path] = {}
-        self._hash = lru_cache(200_000)(_hash)
+        self._hash = lru_cache(200_000)(lambda path, _stamp: sha256_of(path))
 
     def species(self) -> list[str]:
         """Return the names of the species' folders, empty ones too."""
@@ -68,9 +70,9 @@ class Library:
 
     def sha256(self, path: Path) -> str:
         try:
-            return self._hash(path, stamp(path.stat()))
+            return self._hash(path, stamp(path.stat())) or NO_HASH
         except OSError:
-            return "0" * 64
+            return NO_HASH
 
     def find(self, wanted: str) -> Path:
         if wanted not in self._listed:
@@ -83,22 +85,34 @@ class Library:
         with self._lock:
             return _shown(_child(self.folder, species, "species"))
 
-    def add(self, species: str, specimen: str | None, data: bytes, stem: str = "") -> Path:
-        """Store a picture durably. Without a specimen's name, it starts a new specimen.
+    def add(self, species: str, specimen: str | None, data: bytes) -> Path:
+        """Store a picture that is not here yet. With no specimen named, it starts a new one."""
+        with self._lock:
+            self.refuse_twins(data)
+            return self.store(species, specimen, data, time.strftime("%Y%m%d-%H%M%S"))
 
-        A picture that the species already has is refused, unless `stem` gives it a name of its own.
-        """
+    def refuse_twins(
+        self, data: bytes, *, but_in: str = "", leaving: Collection[Path] = ()
+    ) -> None:
+        """Refuse a picture that is here, unless in the species `but_in` or about to be moved."""
+        sha256 = hashlib.sha256(data).hexdigest()
+        others = [it for it in _folders(self.folder) if plain(_shown(it)) != plain(but_in)]
+        for path in (path for home in others for path in walk_pictures(home)):
+            alike = path.is_file() and path.stat().st_size == len(data)
+            if alike and path not in leaving and self.sha256(path) == sha256:
+                where = ", ".join(map(path_text, path.relative_to(self.folder).parent.parts))
+                raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
+
+    def store(self, species: str, specimen: str | None, data: bytes, stem: str) -> Path:
+        """Write a picture durably. Its hash is in its name, so it replaces no other."""
         mark = hashlib.sha256(data).hexdigest()[:12]
         with self._lock:
             specimen = specimen and checked_name(specimen, "specimen")
             home = _child(self.folder, species, "species")
-            if not stem and (twin := next(home.glob(f"*/*-{mark}.*"), None)):
-                where = f"{_shown(home)}, {_shown(twin.parent)}"
-                raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
             folder = _child(home, specimen or _next_specimen(home), "specimen")
-            path = folder / f"{stem or time.strftime('%Y%m%d-%H%M%S')}-{mark}{suffix_of(data)}"
+            path = folder / f"{stem}-{mark}{suffix_of(data)}"
             write_atomically(path, data)
-            _sync(folder)
+            sync_folder(folder)
             return path
 
     def rename(self, species: str, typed: str) -> str:
@@ -153,7 +167,7 @@ def _child(parent: Path, name: str, what: str) -> Path:
         return folder
     folder = parent / checked_name(name, what)
     folder.mkdir(parents=True)
-    _sync(parent)
+    sync_folder(parent)
     return folder
 
 
@@ -166,18 +180,3 @@ def _free_names(wanted: Path) -> Iterator[Path]:
     yield wanted
     for number in count(2):
         yield wanted.with_stem(f"{wanted.stem} ({number})")
-
-
-def _hash(path: Path, _stamp: str) -> str:
-    if not path.is_file():
-        raise FileNotFoundError(path)
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -55,7 +55,9 @@ def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
 def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
     """Return how many pictures were added, and why any others were not."""
     added, faults = 0, []
-    for lesson in list(lessons(daemon, library)):
+    due = list(lessons(daemon, library))
+    leaving = {path for it in due for path in it.outdated}
+    for lesson in due:
         record, species = lesson.entry.record, lesson.word.species
         # One object is often shown several times in a row, so a day counts as one specimen.
         specimen = f"sample {record.sample}" if record.sample else f"{STEM} {record.time[:10]}"
@@ -63,7 +65,8 @@ def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
             if species:
                 copy = next(iter(lesson.outdated), None)
                 data = copy.read_bytes() if copy else _picture(daemon, lesson.entry)
-                library.add(species, NOT_IN_A_NAME.sub("_", specimen)[:48], data, lesson.stem)
+                library.refuse_twins(data, but_in=species, leaving=leaving)
+                library.store(species, NOT_IN_A_NAME.sub("_", specimen)[:48], data, lesson.stem)
                 added += 1
             for path in lesson.outdated:
                 library.set_aside(path)
