@@ -25,7 +25,7 @@ def test_it_is_small_credited_and_spelt_right(model):
     assert len(model.species) == 100
     assert set(build.CORRECTIONS.values()) <= set(model.species) - set(build.CORRECTIONS)
     assert model.manifest.credit == build.CREDIT
-    card = BUNDLED.with_name("README.md").read_text()
+    card = BUNDLED.with_name("CARD.md").read_text()
     assert all(text in card for text in ("Mallah", "CC BY 4.0", *build.CORRECTIONS.values()))
 
 

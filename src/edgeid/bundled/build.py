@@ -20,7 +20,8 @@ from edgeid.training.train import Trained, train
 CREDIT = (
     'Trained on "One-hundred plant species leaves" by Mallah, Cope and Orwell (2013), UCI Machine '
     "Learning Repository, reported as CC BY 4.0. Misspelt names are corrected, and the reference "
-    "pictures are drawn from mean outlines. A demonstration: it knows these species by shape alone."
+    "pictures are drawn from mean outlines. A demonstration that goes by shape alone: "
+    "on a photo, expect a shortlist and not a name."
 )
 
 # The set's spelling, and the botanical one.
@@ -33,6 +34,7 @@ CORRECTIONS = {
     "Salix intergra": "Salix integra",
 }
 
+_PRECISION = 0.995  # photos are harder than the silhouettes that this is measured on
 _REFERENCE_SIDE = 320
 _OUTLINE_PIXELS = 100_000
 
@@ -40,7 +42,9 @@ _OUTLINE_PIXELS = 100_000
 def build(photos: Sequence[Photo]) -> Trained:
     photos = [replace(it, species=CORRECTIONS.get(it.species, it.species)) for it in photos]
     photos.sort(key=lambda photo: (photo.species, photo.path.name))
-    return train(photos, "outline", references=_references(photos), credit=CREDIT)
+    return train(
+        photos, "outline", precision=_PRECISION, references=_references(photos), credit=CREDIT
+    )
 
 
 def _references(photos: Sequence[Photo]) -> dict[str, bytes]:

@@ -11,8 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgeid.imaging.leaf_view import OUTLINE_POINTS
 from edgeid.plugin.extractor import Extractor, Floats, View
 
-_BEND_REACH = 2  # points to either side, for curvature
-_TOOTH, _LOBE = 7, 41  # points, of 512, that are enough to pass over one
+_TOOTH, _LOBE = 7, 31  # points, of 512, that are enough to pass over one
 _SILHOUETTE_PIXELS, _CLOSING = 40_000, 8  # the closing disc's radius at that size
 _TINY = 1e-6
 
@@ -63,12 +62,17 @@ def _unit_radii(view: View) -> Floats:
     return radii / float(radii.max())
 
 
-def _bends(view: View) -> Floats:
-    """The curvature at each point, where a circle of the same perimeter has 1."""
+def _bends(view: View, reach: int) -> Floats:
+    """The size of the curvature over `reach` points to either side, where a circle has 1."""
     points = _outline(view) @ np.array([1, 1j])
-    chords = points - np.roll(points, _BEND_REACH)
-    turns: Floats = np.angle(np.roll(chords, -_BEND_REACH) * chords.conj())
-    return turns * (len(points) / (2 * math.pi * _BEND_REACH))
+    chords = points - np.roll(points, reach)
+    turns: Floats = np.abs(np.angle(np.roll(chords, -reach) * chords.conj()))
+    return turns * (len(points) / (2 * math.pi * reach))
+
+
+def _unevenness(view: View) -> float:
+    bends = _bends(view, 4)
+    return float(bends.std() / bends.mean())
 
 
 def _around(values: Floats, count: int) -> Floats:
@@ -89,9 +93,11 @@ def _solidity(view: View) -> float:
     return float((valleys**2).sum() / (tops**2).sum())
 
 
-def _roughness(view: View) -> float:
+def _ripples(view: View) -> Floats:
+    """How far each unit radius lies outside the average of those around it."""
     radii = view.derive(_unit_radii)
-    return float(np.abs(radii - _around(radii, _TOOTH).mean(axis=1)).mean())
+    ripples: Floats = radii - _around(radii, _LOBE).mean(axis=1)
+    return ripples
 
 
 def _silhouette(view: View) -> np.ndarray:
@@ -144,8 +150,8 @@ def _hu_number(number: int) -> Callable[[View], float]:
 
 
 def _crossings(view: View) -> float:
-    rising = np.diff(view.derive(_radii), append=view.derive(_radii)[0]) > 0
-    return float(np.mean(rising != np.roll(rising, 1)))
+    outside = view.derive(_ripples) > 0
+    return float(np.mean(outside != np.roll(outside, 1)))
 
 
 _FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
@@ -155,8 +161,8 @@ _FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
         "Centroid_Radii": lambda view: float(view.derive(_unit_radii).mean()),
         "Coarseness": _coarseness,
         "Complexity": lambda view: _perimeter(view) ** 2 / _area(view),
-        "Curvature": lambda view: float(np.abs(view.derive(_bends)).mean()),
-        "Dcur": lambda view: float(view.derive(_bends).std()),
+        "Curvature": lambda view: float(_bends(view, 1).mean()),
+        "Dcur": _unevenness,
         "DNRL": lambda view: float(view.derive(_unit_radii).std()),
         "Eccentricity": lambda view: view.derive(_axes)[0] / view.derive(_axes)[1],
         "Eccentricity1": lambda view: 1 / max(float(view.derive(_unit_radii).min()), 1e-3),
@@ -169,7 +175,7 @@ _FEATURES: Mapping[str, Callable[[View], float]] = MappingProxyType(
         "P_Convexity": lambda view: _perimeter(view) / cv2.arcLength(view.derive(_hull), True),
         "RA": _crossings,
         "Rectangularity": lambda view: _area(view) / math.prod(view.derive(_box)),
-        "Roughness": _roughness,
+        "Roughness": lambda view: float(np.abs(view.derive(_ripples)).mean()),
     }
 )
 _ON_PIXELS = {"Sphericity": 9, "Mshape": 18}  # operations a pixel; the rest read the outline
