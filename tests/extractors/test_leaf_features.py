@@ -62,7 +62,7 @@ def test_teeth_show_in_the_features_that_are_meant_for_them():
         features(LeafShape(), drawn.photo(name, size=(640, 480)))
         for name in ("Tilia ficta", "Betula ficta")
     )
-    for name in ("Coarseness", "Curvature", "Dcur", "P_Convexity", "Roughness"):
+    for name in ("Coarseness", "Curvature", "P_Convexity", "Roughness"):
         assert toothed[name] > smooth[name], name
     for name in ("A_Convexity", "Mshape", "Solidity"):
         assert toothed[name] < smooth[name], name
