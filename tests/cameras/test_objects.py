@@ -16,6 +16,7 @@ from edgeid.daemon.camera.judge import Judge
 from edgeid.daemon.camera.live import Live
 from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.files.question import answer
 from edgeid.plugin.source import Frame
 
 SPECIES = list(drawn_leaves.SPECIES)
@@ -36,7 +37,7 @@ class Run:
     def __init__(self, model, *parts, source=None, **camera):
         self.records, self.shots, self.scenes, self.live = [], [], [], Live()
         config = SourceConfig(at="test", camera=CameraConfig(**camera), **source or {})
-        self.judge, self._count = Judge(config, self.live, self._store), 0
+        self.judge, self._count = Judge(config, self.live, self._store, answer), 0
         self.play(model, *parts)
 
     def play(self, model, *parts, triggered=False):

@@ -232,3 +232,12 @@ def test_once_handles_what_came_while_it_was_down(watch):
     watch.put("open.jpg")
     assert watch.run("watch", "--once").returncode == 0
     assert sorted(watch.paths()[3:]) == ["open.jpg", "removed.jpg"]
+
+
+def test_folders_of_one_name_are_remembered_apart(watch):
+    (watch.folder / "edgeid.toml").write_text(f'state = "state"\nmodel = "{watch.model}"')
+    for day in ("mon", "tue"):
+        watch.put(f"{day}/photos/{day}.jpg")
+    for days in (["mon"], ["tue"], ["mon", "tue"]):
+        assert watch.run("watch", "--once", *(f"inbox/{it}/photos" for it in days)).returncode == 0
+    assert watch.paths() == ["mon.jpg", "tue.jpg"]

@@ -1,17 +1,21 @@
 """Kills, full disks, bad plugins and replaced models."""
 
+import http.client
+import json
 import os
 import random
 import shutil
 import signal
 import time
+from contextlib import closing
 
+import cv2
 import drawn
 import faulty_plugin
 import private_disk
 import psutil
 import pytest
-from watching import picture, wait_for
+from watching import free_port, picture, wait_for
 
 from edgeid.plugin.registry import Registry
 from edgeid.training.photos import find_photos
@@ -105,6 +109,33 @@ def test_a_picture_that_raises_crashes_or_hangs_is_set_aside_alone(watch, moody_
     (watch.inbox / "1-hang.jpg").touch()
     watch.sync()
     assert [it["status"] == "error" for it in watch.records()[23:]] == [False]
+
+
+def test_a_frame_or_an_upload_that_crashes_or_hangs_gets_an_error_record(watch, moody_model):
+    faulty_plugin.install(watch)
+    watch.model = moody_model
+    video = cv2.VideoWriter(
+        str(watch.folder / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, (128, 128)
+    )
+    video.write(faulty_plugin.cue_picture("crash"))
+    video.release()
+    more = '[[source]]\nat = "a.avi"\ncamera = {every_seconds = 1}'
+    watch.configure(more=more, top="deadline_seconds = 1")
+    port = free_port()
+    watch.start("--kiosk", "--port", str(port))
+    assert [(it["source"], it["reason"]) for it in watch.wait(1)] == [("a.avi", "crashed")]
+    token = next(watch.state.rglob("operator-token")).read_text().strip()
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "image/jpeg"}
+
+    def upload(data):
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+            connection.request("POST", "/api/identify", data, headers)
+            return json.load(connection.getresponse())
+
+    cues = [drawn.encoded(faulty_plugin.cue_picture(cue)) for cue in ("crash", "hang")]
+    assert [upload(data)["reason"] for data in cues] == ["crashed", "timeout"]
+    assert upload(picture())["candidates"]
+    assert watch.stop() == 0
 
 
 def test_a_blocked_mount_or_sink_stalls_neither_the_others_nor_sigterm(watch):

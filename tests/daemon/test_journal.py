@@ -51,6 +51,17 @@ def test_a_correction_stands_beside_the_unchanged_record(journal):
         journal.correct(2, "Ash")
 
 
+def test_a_word_on_a_sample_holds_for_its_pictures(journal):
+    pictures = [journal.append(replace(record(), sample="A")) for _ in range(3)]
+    ids = tuple(it.id for it in pictures[:2])
+    fused = journal.append(replace(record(), sample="A", fused_from=ids), of_sample=True)
+    journal.correct(2, "Elm")
+    for species in ("Ash", "Yew"):
+        journal.correct(fused.seq, species)
+        labels = [it.correction and it.correction.species for it in journal.every(Filter())]
+        assert labels == [species, "Elm", None, species]
+
+
 @given(
     st.lists(
         st.tuples(

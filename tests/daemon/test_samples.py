@@ -43,8 +43,11 @@ def test_a_sample_is_fused_once_even_across_a_kill(watch):
     watch.wait(11)
     newest = {watch.record_of(f"A1/{seed}.jpg")["id"] for seed in range(3)}
     assert set(fused(watch)[-1]["fused_from"]) == newest
+    (watch.inbox / "A1/1.jpg").rename(watch.inbox / "A1/renamed.jpg")
+    watch.wait(13)
+    assert len(fused(watch)[-1]["fused_from"]) == 3
     assert watch.stop() == watch.run("watch", "--once").returncode == 0
-    assert len(fused(watch)) == 3
+    assert len(fused(watch)) == 4
     assert {(row["sample"], row["declared"]) for row in watch.rows()} == {
         ("A1", "Tectona grandis"),
         ("B2", "Tectona grandis"),

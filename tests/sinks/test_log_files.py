@@ -32,6 +32,17 @@ def test_a_file_cut_anywhere_is_mended_by_the_retry(tmp_path_factory, kind, shar
     assert path.read_bytes() == whole
 
 
+@pytest.mark.parametrize("kind", [Jsonl, Csv])
+def test_a_last_row_without_its_line_break_is_kept(tmp_path, kind):
+    entries = [entry(1), entry(2), entry(3)]
+    kind(tmp_path / "whole", "j").write(entries)
+    kind(tmp_path, "j").write(entries[:2])
+    (path,) = tmp_path.glob("log/*")
+    path.write_bytes(path.read_bytes().rstrip())
+    kind(tmp_path, "j").write(entries[2:])
+    assert path.read_bytes() == (tmp_path / "whole/log" / path.name).read_bytes()
+
+
 def test_a_clock_that_jumps_back_and_forth_repeats_nothing(tmp_path):
     entries = [entry(seq, f"2020-01-0{day}") for seq, day in enumerate([2, 3, 1, 2, 3], 1)]
     for count in (3, 5, 5):

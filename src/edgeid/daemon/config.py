@@ -1,5 +1,6 @@
 """The settings of `edgeid watch`, as its TOML file gives them."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +21,7 @@ from edgeid.record import path_text
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
+ADDRESS_FORM = "write it like rtsp://host:554/path, with any user:password@ before the host."
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 
 
@@ -80,12 +82,28 @@ class Config(Section, frozen=True):
 
     def path(self, text: str | Path) -> Path:
         """Return a path from the config as an absolute one."""
-        return (self.base / Path(text).expanduser()).absolute()
+        return (self.base / _expanded(text)).absolute()
+
+
+def _expanded(text: str | Path) -> Path:
+    if "\0" in str(text):
+        raise ConfigError(f"The path {str(text)!r} holds a null character; remove it.")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError as error:
+        raise ConfigError(f"The path {text} starts with the home of no known user.") from error
+
+
+def _host_of(address: str) -> str:
+    try:
+        return urlsplit(without_secrets(address)).netloc
+    except ValueError:
+        raise ConfigError(f"A source's address is malformed; {ADDRESS_FORM}") from None
 
 
 def read_config(path: Path) -> Config:
     config = read_toml(path, Config, ConfigError)
-    return replace(config, base=str(path.absolute().parent / Path(config.base).expanduser()))
+    return replace(config, base=str(path.absolute().parent / _expanded(config.base)))
 
 
 def named_sources(config: Config) -> list[SourceConfig]:
@@ -109,11 +127,14 @@ def _completed(source: SourceConfig, config: Config) -> SourceConfig:
     elif at == "rpicam":
         kind, name = at, at
     elif "://" in at:
-        kind, name = "video", urlsplit(without_secrets(at)).netloc
+        kind, name = "video", _host_of(at)
     elif at.isdecimal() and source.type != "folder" and not _is_folder_named(source, config):
         kind, name = "video", f"camera{at}"
     else:
         place = config.path(at)
+        if re.search(r":.*@", at) and unless_blocked(place.exists) is False:
+            # Not echoed, since it seems to hold a password.
+            raise ConfigError(f"A source is neither a folder nor a whole address; {ADDRESS_FORM}")
         at, name = str(place), path_text(place.name) or "root"
         is_video = at.startswith(("/dev/video", "/dev/v4l/"))
         if place.suffix.lower() in VIDEO_SUFFIXES:  # which may be yet to come

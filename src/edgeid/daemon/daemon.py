@@ -24,7 +24,7 @@ from edgeid.daemon.files.worker import serve
 from edgeid.daemon.journal import Journal
 from edgeid.daemon.memory import economise
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.sources import build_source, model_path
+from edgeid.daemon.sources import build_source, identity_of, model_path
 from edgeid.daemon.state import lock_state
 from edgeid.daemon.station import Station
 from edgeid.daemon.status import SinkStatus, SourceStatus, Status
@@ -84,7 +84,7 @@ class Daemon:
         life = partial(
             serve, config=config, slots=self.slots, registry=self.registry, budget=budget
         )
-        nursery = Nursery(life, lock)
+        nursery = self.nursery = Nursery(life, lock)
         stack.callback(nursery.close)
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
@@ -92,12 +92,13 @@ class Daemon:
         self.deliveries = [Delivery(name, sink, self.journal) for name, sink in sinks.items()]
         outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
         self.stations: dict[str, Station] = {}
-        for source in sources:
+        for given, source in zip(config.sources, sources, strict=True):
             if self.once:  # nobody waits half a minute to hear that a file is damaged
                 source = replace(source, give_up_seconds=source.settle_seconds)
             built, keywords = build_source(source, config, self.registry, outputs, self.once)
             self.stations[source.name] = Station(
                 config=source,
+                identity=given.name or identity_of(source, self.state),
                 daemon_config=config,
                 source=built,
                 source_keywords=keywords,

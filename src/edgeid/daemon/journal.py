@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from edgeid.daemon.database import Database
 from edgeid.daemon.errors import StateError
-from edgeid.daemon.history import TOTALS_OF_ENTRIES, History
-from edgeid.plugin.sink import Correction
+from edgeid.daemon.history import TOTALS_OF_ENTRIES, Filter, History
+from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import SCHEMA, Record, timestamp
 
 
@@ -67,24 +67,22 @@ class Journal(History):
             return insert(connection, [result])[0]
 
     def correct(self, seq: int, species: str | None, note: str | None = None) -> Correction:
-        """Store a person's word on a record. To confirm it, give the species that it names."""
+        """Store a person's word on a record. To confirm it, give the species that it names.
+
+        A word on a fused record holds for its pictures too, unless one has a label of its own.
+        """
         with self.growing() as connection:
             if (entry := self.get(seq)) is None:
                 raise StateError(f"The journal has no record {seq}.")
-            correction = Correction(
-                schema=SCHEMA,
-                id=os.urandom(16).hex(),
-                seq=_last_seq(connection) + 1,
-                time=timestamp(),
-                corrects=entry.record.id,
-                corrects_seq=seq,
-                species=species,
-                note=note,
-            )
-            connection.execute(
-                "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
-                (correction.seq, seq, correction.time, species, msgspec.json.encode(correction)),
-            )
+            correction = _add_correction(connection, entry, species, note)
+            record, before = entry.record, entry.correction
+            pictures = set(record.fused_from or ())
+            for it in (
+                self.every(Filter(sample=record.sample)) if record.sample and pictures else ()
+            ):
+                own_label = it.correction and not (before and before.species == it.news.species)
+                if it.record.id in pictures and not own_label:
+                    _add_correction(connection, it, species, note)
         return correction
 
     def set_places(self, places: Mapping[int, Path | None]) -> None:
@@ -127,6 +125,26 @@ def insert(connection: sqlite3.Connection, results: Sequence[Result]) -> list[Re
         (last,),
     )
     return records
+
+
+def _add_correction(
+    connection: sqlite3.Connection, entry: Entry, species: str | None, note: str | None
+) -> Correction:
+    it = Correction(
+        schema=SCHEMA,
+        id=os.urandom(16).hex(),
+        seq=_last_seq(connection) + 1,
+        time=timestamp(),
+        corrects=entry.record.id,
+        corrects_seq=entry.seq,
+        species=species,
+        note=note,
+    )
+    connection.execute(
+        "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
+        (it.seq, entry.seq, it.time, species, msgspec.json.encode(it)),
+    )
+    return it
 
 
 def _last_seq(connection: sqlite3.Connection) -> int:

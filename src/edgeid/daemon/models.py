@@ -4,6 +4,7 @@ import logging
 import threading
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.errors import describe
@@ -31,6 +32,7 @@ class ModelSlot:
         self.condition = Condition(f"Model {path.name}")
         self.loaded: Loaded | None = None
         self._registry = registry
+        self._bytes: WeakKeyDictionary[Model, bytes] = WeakKeyDictionary()
         self._lock = threading.Lock()
         self._read_stamp = self._seen_stamp = self._stamp()
         if self._read_stamp or not may_be_missing:
@@ -40,6 +42,10 @@ class ModelSlot:
     def model(self) -> Model | None:
         """Take it once for each piece of work: it can change at any moment."""
         return self.loaded and self.loaded.model
+
+    def with_bytes(self, model: Model) -> Loaded:
+        """Return a model that this slot has held, in the form that a worker needs."""
+        return Loaded(model, self._bytes[model])
 
     def reload(self) -> None:
         """Read the file now. If it is bad, raise `ModelError` and keep the old model."""
@@ -69,6 +75,7 @@ class ModelSlot:
         if not self.loaded or data != self.loaded.data:
             model = Model(data, self.path, self._registry)
             model.identify(draw_probe())  # loads the remaining kernels once, not in each worker
+            self._bytes[model] = data
             old, self.loaded = self.model, Loaded(model, data)
             if old:
                 log.info("Model %s replaces %s.", model.name, old.name)

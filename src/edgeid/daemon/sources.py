@@ -1,5 +1,6 @@
 """Builds a config's sources, and keeps them away from what the daemon itself writes."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,22 @@ from edgeid.model.model import BUNDLED
 from edgeid.plugin.mounts import unless_blocked
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Source
+from edgeid.record import path_text
 
 
 def model_path(source: SourceConfig, config: Config) -> Path:
     return config.path(source.model or config.model or BUNDLED)
+
+
+def identity_of(source: SourceConfig, state: Path) -> str:
+    """Tell apart sources that were given no name. A guessed one may be shared, or may change."""
+    if source.type != "folder":
+        return source.name
+    root, home = (Path(os.path.normpath(it)) for it in (str(source.at), state.parent))
+    # A folder beside the state is the same one after both have been moved together.
+    return (
+        f"./{path_text(root.relative_to(home))}" if root.is_relative_to(home) else path_text(root)
+    )
 
 
 def build_source(

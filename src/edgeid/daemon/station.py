@@ -30,6 +30,7 @@ class Feed(Protocol):
 @dataclass(frozen=True)
 class Station:
     config: SourceConfig
+    identity: str  # under which its handled files are remembered
     daemon_config: Config
     source: Source
     source_keywords: dict[str, Any]  # for `Registry.build`, to make it again in another process

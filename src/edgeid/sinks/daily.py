@@ -42,12 +42,7 @@ class DailyFiles(Sink):
             folder.mkdir(exist_ok=True)
             path = folder / f"{day}-{self._journal_id}{self.suffix}"
             with path.open("a+b") as file:
-                new = list(run)
-                if self._mend(file) >= new[0].seq:
-                    new = self._not_held(file, new)
-                is_new = not file.seek(0, os.SEEK_END)
-                header = self.header() if is_new else b""
-                file.write(header + self.lines(new))
+                is_new = self._append(file, list(run))
                 file.flush()
                 os.fsync(file.fileno())
             if is_new:
@@ -64,17 +59,31 @@ class DailyFiles(Sink):
             if path.name < before:
                 path.unlink()
 
-    def _mend(self, file: BinaryIO) -> int:
-        """Cut off a torn last line, and return the last `seq` that the file holds."""
+    def _append(self, file: BinaryIO, entries: list[Entry]) -> bool:
+        """Write what the file lacks, and say if it is new."""
+        last, unended = self._end(file)
+        is_new = file.seek(0, os.SEEK_END) == len(unended)
+        if last >= entries[0].seq:
+            entries = self._not_held(file, entries)
+        data = (self.header() if is_new else b"") + self.lines(entries)
+        if data:
+            begun = unended.partition(b"\0")[0]  # a power cut can leave zeros
+            if data.startswith(begun):  # a torn line, which these entries write again
+                file.truncate(file.seek(0, os.SEEK_END) - len(unended))
+            else:  # a whole line, whose line break an editor took off
+                file.write(b"\r\n" if data.endswith(b"\r\n") else b"\n")
+            file.write(data)
+        return is_new
+
+    def _end(self, file: BinaryIO) -> tuple[int, bytes]:
+        """Return the last `seq` that the file holds, and whatever follows its last line break."""
         size, window = file.seek(0, os.SEEK_END), 4096
         while True:
             start = file.seek(max(size - window, 0))
-            *lines, torn = file.read().split(b"\n")
+            *lines, unended = file.read().split(b"\n")
             last = next(filter(None, map(self._seq, reversed(lines[bool(start) :]))), 0)
             if last or not start:
-                if torn:
-                    file.truncate(size - len(torn))
-                return last
+                return last, unended
             window *= 16
 
     def _not_held(self, file: BinaryIO, entries: list[Entry]) -> list[Entry]:
@@ -82,7 +91,8 @@ class DailyFiles(Sink):
         missing = {entry.seq: entry for entry in entries}
         file.seek(0)
         for line in file:
-            if (entry := missing.get(self._seq(line))) and entry.record.id.encode() in line:
+            entry = missing.get(self._seq(line))
+            if entry and entry.record.id.encode() in line and line.endswith(b"\n"):
                 del missing[entry.seq]
         return list(missing.values())
 

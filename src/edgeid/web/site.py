@@ -6,6 +6,7 @@ from functools import partial
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.daemon import Daemon
+from edgeid.daemon.examiner import Examiner
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.model.model import BUNDLED, Model
@@ -33,6 +34,7 @@ class Site:
         self.cameras = {name: it for name, it in daemon.feeds.items() if isinstance(it, CameraFeed)}
         self.source = next(iter(settings.sources or self.cameras or daemon.stations), None)
         self.slot = self._main_slot()
+        self.examiners = {path: Examiner(daemon.nursery, it) for path, it in daemon.slots.items()}
         self.doors = Doors(daemon.state, settings)
         self.rates = {
             Role.VISITOR: RateLimit(settings.visitor_uploads_per_minute, "pictures"),

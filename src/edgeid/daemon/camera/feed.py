@@ -17,6 +17,7 @@ from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.condition import pauses
 from edgeid.daemon.errors import describe
+from edgeid.daemon.examiner import Examine
 from edgeid.daemon.station import Station
 from edgeid.errors import PictureError
 from edgeid.imaging.arrays import Pixels
@@ -40,12 +41,12 @@ log = logging.getLogger(__name__)
 class CameraFeed:
     """Other threads may use `live`, `trigger`, `still` and `hold`."""
 
-    def __init__(self, station: Station) -> None:
-        self.station = station
+    def __init__(self, station: Station, examine: Examine) -> None:
+        self.station, self._examine = station, examine
         self.live = Live()
         self._config = station.config.camera
         self._keeper = Keeper(station.journal, station.name, self._config.keep_megabytes)
-        self._judge = Judge(station.config, self.live, self._store)
+        self._judge = Judge(station.config, self.live, self._store, examine)
         self._recording: Recording | None = None
         self._ended = False
         self._unchanged: tuple[Pixels, float] | None = None
@@ -137,7 +138,7 @@ class CameraFeed:
         while not (model := station.slot.model):
             if station.stop.wait(0.25):
                 return
-        self._judge = Judge(station.config, self.live, self._store)
+        self._judge = Judge(station.config, self.live, self._store, self._examine)
         fault = None
         try:
             with closing(capture(station, self._config.silent_seconds)) as frames:

@@ -10,9 +10,11 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.examiner import Examine
+from edgeid.daemon.files.question import Question
 from edgeid.imaging.arrays import Flags, Floats
 from edgeid.model.checks import PICTURE_FAULTS
-from edgeid.model.model import Examination, Model
+from edgeid.model.model import Model
 from edgeid.record import Record
 
 
@@ -52,13 +54,17 @@ class Finding:
 
 
 def find(
-    model: Model, shots: Sequence[Shot], source: SourceConfig, declared: str | None = None
+    examine: Examine,
+    model: Model,
+    shots: Sequence[Shot],
+    source: SourceConfig,
+    declared: str | None = None,
 ) -> list[Finding]:
     """`shots` has the sharpest first. An empty view gives one finding, of `no_subject`."""
 
     def examined(shot: Shot) -> list[Finding]:
-        seen = model.examine_all(shot.pixels, dpi=source.dpi, each_leaf=source.each_leaf)
-        return [Finding(it.record, shot, _outline(it, shot)) for it in seen]
+        seen = examine(model, Question(shot.pixels, dpi=source.dpi, each_leaf=source.each_leaf))
+        return [Finding(it.record, shot, _outline(it.outline, shot)) for it in seen]
 
     found = examined(shots[0])
     others = [examined(shot) for shot in shots[1:]] if found[0].record.candidates else []
@@ -74,6 +80,5 @@ def _one_leaf(first: Finding, second: Finding) -> bool:
     return first.overlap(second) > 0.5
 
 
-def _outline(examination: Examination, shot: Shot) -> Floats | None:
-    outline = examination.outline
+def _outline(outline: Floats | None, shot: Shot) -> Floats | None:
     return None if outline is None else (outline + 0.5) / shot.pixels.shape[1::-1]

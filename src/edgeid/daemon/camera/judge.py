@@ -17,6 +17,7 @@ from edgeid.daemon.camera.motion import Motion, Shot, sharpest
 from edgeid.daemon.camera.objects import Objects
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.examiner import Examine
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.picture import Picture
 from edgeid.model.model import Model
@@ -47,7 +48,8 @@ Store = Callable[[Record, Shot], Record | None]
 class Judge:
     """All its times are the frames' own, so a recording gives the same records at any speed."""
 
-    def __init__(self, source: SourceConfig, live: Live, store: Store) -> None:
+    def __init__(self, source: SourceConfig, live: Live, store: Store, examine: Examine) -> None:
+        self._examine = examine
         self.requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self.held_until = 0.0  # by the monotonic clock
         self._source, self._config, self._live, self._store = source, source.camera, live, store
@@ -123,7 +125,7 @@ class Judge:
 
     def _look(self, model: Model) -> None:
         self._looked = self._motion.at_rest[-1]
-        found = find(model, self._best_shots(), self._source)
+        found = find(self._examine, model, self._best_shots(), self._source)
         self._record(self._objects.sift(found, self._looked.seconds))
 
     def _by_the_clock(self, model: Model, shot: Shot, every: float) -> None:
@@ -132,7 +134,7 @@ class Judge:
         if (late := shot.seconds - self._next_interval + 1e-3) >= 0:
             self._next_interval += every * (1 + late // every)
             self._looked = shot
-            self._objects.accept(find(model, self._best_shots(), self._source))
+            self._objects.accept(find(self._examine, model, self._best_shots(), self._source))
             self._record([it for it in self._objects.in_view if it.is_familiar or not it.in_hand])
 
     def _on_demand(
@@ -142,7 +144,7 @@ class Judge:
         sample: str | None = None,
         declared: str | None = None,
     ) -> Record | None:
-        found = find(model, shots, self._source, declared)
+        found = find(self._examine, model, shots, self._source, declared)
         for finding in found:
             finding.record = replace(finding.record, sample=sample)
         self._looked = self._motion.at_rest[-1]

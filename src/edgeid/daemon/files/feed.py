@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 class FileFeed:
     def __init__(self, station: Station, nursery: Nursery, lanes: int) -> None:
         self._station = station
-        self._ledger = Ledger(station.journal, station.name)
+        self._ledger = Ledger(station.journal, station.identity)
         self._samples = Samples(station)
         self._pending = Pending(lanes)
         self._workers = [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]

@@ -50,7 +50,7 @@ class Ledger:
                     rows.append((self._source, name, done.stamp, done.sha256, done.device))
             if results:
                 insert(connection, results)
-                samples = {(self._source, it.record.sample) for it in results if it.record.sample}
+                samples = {(it.source, it.sample) for it, *_ in results if it.sample}
                 connection.executemany("REPLACE INTO open_samples VALUES (?, ?)", samples)
             connection.executemany("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", rows)
 

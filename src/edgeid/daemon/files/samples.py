@@ -82,4 +82,6 @@ class Samples:
                 same = [it for it in by_path.get(record.path, []) if it.sha256 == record.sha256]
                 others = [it for it in same if (it.page, it.box) != (record.page, record.box)]
                 by_path[record.path] = [*others, record]
-        return [record for records in by_path.values() for record in records]
+        # A picture that was renamed or copied has one vote.
+        kept = (it for records in by_path.values() for it in records)
+        return list({(it.sha256 or it.id, it.page, it.box): it for it in kept}.values())

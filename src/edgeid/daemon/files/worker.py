@@ -1,8 +1,9 @@
 """Both ends of the talk with a worker process, which can be killed where a thread cannot."""
 
+import pickle
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -13,6 +14,7 @@ from edgeid.daemon.config import Config, SourceConfig
 from edgeid.daemon.files.budget import PixelBudget
 from edgeid.daemon.files.jobs import Fate, Job, Outcome
 from edgeid.daemon.files.nursery import Nursery
+from edgeid.daemon.files.question import Question, Seen, answer
 from edgeid.daemon.files.reader import Reader
 from edgeid.daemon.models import Loaded, ModelSlot
 from edgeid.errors import EdgeIdError
@@ -39,20 +41,28 @@ class Worker:
 
     def run(self, jobs: Sequence[Job], loaded: Loaded) -> list[Outcome]:
         """Return the outcomes of the first jobs: at least one."""
+        reply = self._exchange([tuple(job) for job in jobs], loaded)
+        outcomes: list[Outcome] = _outcomes(reply)
+        return outcomes
+
+    def ask(self, question: Question, loaded: Loaded) -> list[Seen]:
+        seen: list[Seen] = pickle.loads(self._exchange(question, loaded))
+        return seen
+
+    def _exchange(self, request: object, loaded: Loaded) -> bytes:
         if not self._process or loaded.model.sha256 != self._model_sha256:
             self.end()
             self._process = self._start(loaded)
         connection = self._process[1]
         self.busy_since = time.monotonic()
         try:
-            connection.send([tuple(job) for job in jobs])
-            outcomes: list[Outcome] = _outcomes(connection.recv_bytes())
+            connection.send(request)
+            return connection.recv_bytes()
         except (EOFError, OSError) as error:
             timed_out = self.end() == -signal.SIGALRM
             raise WorkerDiedError("timeout" if timed_out else "crashed") from error
         finally:
             self.busy_since = None
-        return outcomes
 
     def _start(self, loaded: Loaded) -> tuple[int, Connection]:
         pid, connection = self._nursery.spawn()
@@ -86,17 +96,27 @@ def serve(
         Path("/proc/self/oom_score_adj").write_text("800")
     with suppress(EOFError, ConnectionError):
         source, path, sha256 = connection.recv()
-        model = slots[path].model
+        model = slots[path].model if path in slots else None
         if model is None or model.sha256 != sha256:
             connection.send(True)
             model = Model(connection.recv_bytes(), path, registry)
         connection.send(False)
         reader = Reader(model, source, config.deadline_seconds, budget)
         while True:
-            jobs, outcomes = connection.recv(), []
-            until = time.monotonic() + BATCH_SECONDS
-            for job in jobs:
-                outcomes.append(reader.handle(Job._make(job)))
-                if time.monotonic() > until:
-                    break
-            connection.send_bytes(msgspec.msgpack.encode(outcomes))
+            request = connection.recv()
+            if isinstance(request, Question):
+                signal.setitimer(signal.ITIMER_REAL, config.deadline_seconds)
+                reply = pickle.dumps(answer(model, request))
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            else:
+                reply = msgspec.msgpack.encode(_handle_some(reader, map(Job._make, request)))
+            connection.send_bytes(reply)
+
+
+def _handle_some(reader: Reader, jobs: Iterable[Job]) -> list[Outcome]:
+    outcomes, until = [], time.monotonic() + BATCH_SECONDS
+    for job in jobs:
+        outcomes.append(reader.handle(job))
+        if time.monotonic() > until:
+            break
+    return outcomes

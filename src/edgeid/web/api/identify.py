@@ -7,6 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
+from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
 from edgeid.model.model import Examination, Model
@@ -45,12 +46,13 @@ class Sample(Fields, frozen=True):
     declared: Name | None = None
 
 
-def _examine(site: Site, data: bytes, wanted: Upload) -> Examination:
+def _examine(site: Site, data: bytes, wanted: Upload) -> Seen:
     model = site.model(wanted.source)
     with site.decoding:
         with suppress(PictureError):  # the model makes an `error` record of it
             open_upload(data, site.settings.upload_megapixels)
-        found = model.examine(data, declared=wanted.declared, dpi=wanted.dpi)
+        examiner = site.examiners[site.slot_of(wanted.source).path]
+        (found,) = examiner.examine(model, Question(data, wanted.declared, wanted.dpi))
     record = replace(found.record, source=UPLOADS, sample=wanted.sample)
     kept = None if record.status == "error" else data
     if model.name not in site.journal.full_operations():

@@ -1,0 +1,40 @@
+"""Identifies frames and uploads in a worker process, so that none can crash or hang the daemon."""
+
+import threading
+from collections.abc import Callable
+
+from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.files.nursery import Nursery
+from edgeid.daemon.files.question import Question, Seen
+from edgeid.daemon.files.worker import Worker, WorkerDiedError
+from edgeid.daemon.models import ModelSlot
+from edgeid.model.model import Model
+from edgeid.record import new_record
+
+Examine = Callable[[Model, Question], list[Seen]]
+
+FATES = {
+    "crashed": "The picture crashed the program that identifies it; take or save it again.",
+    "timeout": "The picture took longer than `deadline_seconds`, so it was given up on.",
+}
+
+
+class Examiner:
+    """Threads may share it, and take turns."""
+
+    def __init__(self, nursery: Nursery, slot: ModelSlot) -> None:
+        self._slot = slot
+        self._worker = Worker(nursery, SourceConfig(type="none"), slot.path)
+        self._turn = threading.Lock()
+
+    def examine(self, model: Model, question: Question) -> list[Seen]:
+        """`model` is one that the slot has held."""
+        with self._turn:
+            for _ in range(2):  # the first worker may have been killed while it was idle
+                try:
+                    return self._worker.ask(question, self._slot.with_bytes(model))
+                except WorkerDiedError as death:
+                    fate = death.fate
+                if fate == "timeout":
+                    break
+        return [Seen(new_record(model.name, "error", reason=fate, message=FATES[fate]), None)]
