@@ -12,7 +12,7 @@ from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.history import Filter
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Correction, Entry
-from edgeid.web.pictures import fields_of, file_of, subject_of
+from edgeid.web.pictures import file_of, subject_of
 from edgeid.web.teach.library import NOT_IN_A_NAME, REMOVED, Library
 
 STEM = "reviewed"
@@ -35,13 +35,9 @@ def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
     copies: dict[str, list[Path]] = defaultdict(list)
     for path in library.folder.rglob(f"{STEM}-*-*-*"):
         copies[path.name.split("-")[1]].append(path)
-    latest: dict[int, tuple[Entry, Correction]] = {}
-    for reviewed in daemon.journal.every(Filter(reviewed=True)):
-        if word := reviewed.correction:
-            for entry in [reviewed, *fields_of(daemon.journal, reviewed.record)]:
-                if entry.seq not in latest or latest[entry.seq][1].seq < word.seq:
-                    latest[entry.seq] = entry, word
-    for entry, word in latest.values():
+    for entry in daemon.journal.every(Filter(reviewed=True)):
+        word = entry.correction
+        assert word
         made = copies[entry.record.id[:12]]
         in_use = [it for it in made if REMOVED not in it.relative_to(library.folder).parts]
         lesson = Lesson(entry, word, in_use)
