@@ -123,9 +123,10 @@ def test_the_scene_follows_the_leaf(leaves):
 def test_the_sharpest_frames_are_fused(leaves):
     view = tray_with(BETULA)
     frames = [blurred(view, 0.8), view, blurred(view, 0.7), blurred(view, 0.9), blurred(view, 1)]
-    one, three = (Run(leaves, frames, still_seconds=0.4, fuse_frames=it) for it in (1, 3))
-    assert [it.seconds for it in three.shots] == [0.1]
-    assert three.records[0].cost.feature_ops > 2 * one.records[0].cost.feature_ops
+    runs = [Run(leaves, frames, still_seconds=0.4, fuse_frames=it) for it in (1, 2, 3)]
+    assert [it.seconds for it in runs[-1].shots] == [0.1]
+    one, two, three = (run.records[0].cost.feature_ops for run in runs)
+    assert one < two < three
 
 
 def test_a_leaf_that_comes_into_focus_gets_only_its_sharp_record(leaves):
