@@ -112,9 +112,11 @@ def test_a_pair_of_faint_needles_is_one_leaf():
     assert leaf.box == pytest.approx((60, 80, 116, 51), abs=3)
 
 
-def test_a_compound_leaf_keeps_all_its_leaflets():
+@pytest.mark.parametrize("lost", [0, 10])
+def test_a_compound_leaf_keeps_all_its_leaflets_where_its_stem_fades(lost):
     canvas = page()
     cv2.line(canvas, (100, 180), (340, 180), (120, 130, 70), 1)
+    canvas[:, 275 : 275 + lost] += 0.8 * (drawn.WHITE - canvas[:, 275 : 275 + lost])
     masks = [
         drawn.draw(
             canvas,
@@ -127,7 +129,7 @@ def test_a_compound_leaf_keeps_all_its_leaflets():
         for x in (160, 240, 320)
         for side in (-1, 1)
     ]
-    (leaf,) = leaves(drawn.finish(canvas), every=True)
+    (leaf,) = leaves(drawn.finish(canvas))
     assert leaf.area == pytest.approx(np.sum(masks), rel=0.12)
 
 

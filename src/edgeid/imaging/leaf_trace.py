@@ -40,8 +40,8 @@ def _joined(whole: Floats, rest: list[Piece], size: int) -> tuple[Floats, list[P
         apart = []
         for piece, share in rest:
             gap, here, there = _nearest(whole, piece)
-            # A large, broad piece is another leaf unless it all but touches.
-            own = share >= _OWN_LEAF and polygon_area(piece) > 0.015 * len(piece) ** 2
+            # Two large, simple blades are two leaves unless they all but touch.
+            own = share >= _OWN_LEAF and _is_simple(piece) and _is_simple(whole)
             if gap > 3 + (0.01 if own else 0.08) * size:
                 apart.append((piece, share))
             else:
@@ -51,6 +51,11 @@ def _joined(whole: Floats, rest: list[Piece], size: int) -> tuple[Floats, list[P
             break
         rest = apart
     return whole, rest
+
+
+def _is_simple(outline: Floats) -> bool:
+    """Say whether this is one broad blade, and not a needle or several leaflets."""
+    return polygon_area(outline) > 0.015 * len(outline) ** 2
 
 
 @kernel
