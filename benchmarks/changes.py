@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
-from edgeid.training.variations import expose, turn
+from edgeid.training.variations import enlarge, expose, turn
 
 Change = Callable[[Pixels, np.random.Generator], bytes]
 
@@ -17,10 +17,6 @@ def saved(pixels: Pixels, quality: int | None = None) -> bytes:
     if quality is None:
         return cv2.imencode(".png", ordered, [cv2.IMWRITE_PNG_COMPRESSION, 1])[1].tobytes()
     return cv2.imencode(".jpg", ordered, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
-
-
-def enlarged(pixels: Pixels, factor: float) -> Pixels:
-    return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
 
 
 def zoomed(pixels: Pixels, factor: float) -> Pixels:
@@ -45,8 +41,8 @@ def harmless(leaves: bool) -> dict[str, Change]:
         "turned": turned,
         "darker": lambda pixels, _: saved(expose(pixels, 0.8)),
         "brighter": lambda pixels, _: saved(expose(pixels, 1.2)),
-        "2x": lambda pixels, _: saved(enlarged(pixels, 2), 92),
-        "4x": lambda pixels, _: saved(enlarged(pixels, 4), 92),
+        "2x": lambda pixels, _: saved(enlarge(pixels, 2), 92),
+        "4x": lambda pixels, _: saved(enlarge(pixels, 4), 92),
         "quality 70": lambda pixels, _: saved(pixels, 70),
     }
 

@@ -24,7 +24,7 @@ def vary(picture: Picture, framing: Framing, random: np.random.Generator) -> Seq
         if picture.width * picture.height < LEAF_FRAME_PIXELS and random.random() < 0.3:
             # Or else the grain of a small picture's pixels is learnt as part of the leaf.
             zoom = random.uniform(1.5, 3.5)
-            pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+            pixels = enlarge(pixels, zoom)
         else:
             pixels = turn(pixels, random.uniform(0, 360))
         return framing.subjects(Picture.from_array(_retake(pixels, random)))
@@ -55,6 +55,10 @@ def turn(pixels: Pixels, degrees: float) -> Pixels:
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     fill = np.median(border, axis=0).reshape(-1).tolist()
     return np.asarray(cv2.warpAffine(pixels, matrix, size.tolist(), borderValue=fill))
+
+
+def enlarge(pixels: Pixels, factor: float) -> Pixels:
+    return np.asarray(cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC))
 
 
 def expose(pixels: Pixels, gain: float) -> Pixels:
