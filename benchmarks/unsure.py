@@ -44,23 +44,34 @@ def known_species(data: Path, script: Path, names: Sequence[str]) -> None:
         figure(f"identified: {what}", ours, "%", at_least=least, note=f"peer {theirs:.1f}%")
 
 
+def strangers_named(folder: Path, script: Path, first: int) -> list[float]:
+    """Withhold every fourth species from `first`. Return our share named, and the peer's."""
+    species = sorted(it.name for it in (folder / "train").iterdir())
+    withheld = set(species[first::4])
+    pictures, _ = sets.labelled(
+        [it for it in find_photos(folder / "test") if it.species in withheld]
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        for kept in set(species) - withheld:
+            Path(scratch, kept).symlink_to((folder / "train" / kept).resolve())
+        ours = sets.names_given(train(find_photos(scratch)).model, pictures)
+        theirs = peer_names(sets.peer(script, Path(scratch)), pictures)
+    return [percent(ours != ""), percent(theirs != "")]
+
+
 def withheld_species(data: Path, script: Path, names: Sequence[str]) -> None:
-    heading("Every fourth species withheld from training: its pictures given a name")
+    heading("Every fourth species withheld from training, all four ways: its pictures given a name")
+
+    def show(name: str, ways: np.ndarray, at_most: float | None = None) -> None:
+        ours, theirs = (", ".join(f"{it:.1f}" for it in own) for own in ways.T)
+        note = f"({ours}); peer {ways[:, 1].mean():.1f}% ({theirs})"
+        figure(name, ways[:, 0].mean(), "%", at_most=at_most, note=note)
+
     shares = []
     for name in names:
-        species = sorted(folder.name for folder in (data / name / "train").iterdir())
-        withheld = set(species[3::4])
-        strangers = [it for it in find_photos(data / name / "test") if it.species in withheld]
-        pictures, _ = sets.labelled(strangers)
-        with tempfile.TemporaryDirectory() as scratch:
-            for kept in set(species) - withheld:
-                Path(scratch, kept).symlink_to((data / name / "train" / kept).resolve())
-            ours = sets.names_given(sets.trained(Path(scratch)), pictures)
-            theirs = peer_names(sets.peer(script, Path(scratch)), pictures)
-        shares.append([percent(ours != ""), percent(theirs != "")])
-        figure(name, shares[-1][0], "%", note=f"peer {shares[-1][1]:.1f}%")
-    ours, theirs = np.mean(shares, axis=0)
-    figure("mean", ours, "%", at_most=12, note=f"peer {theirs:.1f}%")
+        shares.append(np.array([strangers_named(data / name, script, first) for first in range(4)]))
+        show(name, shares[-1])
+    show("mean", np.mean(shares, axis=0), at_most=12)
 
 
 def other_camera(data: Path, script: Path) -> None:

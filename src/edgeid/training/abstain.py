@@ -14,7 +14,8 @@ CAUTION = 0.6  # the share of the allowed errors that training may use up; the f
 FEWEST_RIGHT = 10  # fewer right answers in a row could be luck
 STRANGERS_NAMED = 0.08
 # The shares of the right answers that may be given up, to keep unknown species from being named.
-LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.02, 0.15
+LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.06, 0.2
+GIVEN_UP_FOR_FEW = 0.3  # over the number of species
 LEAST_SPAN = 0.4  # of log distance, between a typical picture and the limit
 
 
@@ -43,7 +44,7 @@ def fit_novelty(
     # Two species leave none to withhold, and their embedding is too narrow to show a third.
     weights = np.array([0, 0, 0, -1.0, 0])
     # A few species are a poor sample of those that the model lacks, so it keeps closer to them.
-    least_given_up = max(LEAST_GIVEN_UP, 2 * MOST_GIVEN_UP / known.probabilities.shape[1])
+    least_given_up = max(LEAST_GIVEN_UP, GIVEN_UP_FOR_FEW / known.probabilities.shape[1])
     least = np.quantile(usual @ weights, least_given_up)
     if strangers is not None:
         unknown = _evidence(strangers, power)
