@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from benchmarks.figures import figure, heading, options
+from benchmarks.sets import require
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -22,8 +23,7 @@ def seconds(*arguments: object) -> float:
 
 def main() -> None:
     data = options(__doc__).parse_args().data
-    if not data:
-        raise SystemExit("Name the picture sets with --data.")
+    require(data=data)
     heading("The commands on wood, on every core, by the clock")
     trained, photos = train(find_photos(data / "wood/train")), find_photos(data / "wood/test")
     with tempfile.TemporaryDirectory() as folder:

@@ -9,6 +9,7 @@ import simplejpeg
 from PIL import Image
 
 from benchmarks.figures import cpu_ms, figure, heading, options
+from benchmarks.sets import require
 from edgeid.imaging.decode import open_picture
 
 
@@ -45,8 +46,7 @@ def compare(
 
 def main() -> None:
     data = options(__doc__).parse_args().data
-    if not data:
-        raise SystemExit("Name the picture sets with --data.")
+    require(data=data)
     heading("Decoding, against the fastest library call")
     sets = {
         name: [path.read_bytes() for path in sorted((data / name).glob("train/*/*"))[::15][:30]]

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.figures import options
+from benchmarks.sets import require
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -70,8 +71,7 @@ def bench(description: str | None, parts: list[str]) -> Iterator[tuple[Bench, li
     parser.add_argument("--model", type=Path, help="a wood model, to save training one")
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
-    if arguments.data is None:
-        parser.error("name the picture sets with --data")
+    require(data=arguments.data)
     with TemporaryDirectory() as scratch:
         yield Bench(arguments.data, Path(scratch), arguments.model), arguments.only or parts
 

@@ -1,3 +1,4 @@
+import cv2
 import drawn
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from edgeid.extractors.colour import Colour
 from edgeid.extractors.covariance import NOISE, SHIFTS, Covariance
 from edgeid.extractors.responses import BORDER, CHANNELS, LOGS, responses
 from edgeid.imaging.frame import ArrayView
-from edgeid.imaging.resize import halve
+from edgeid.imaging.resize import halve, resize
 
 
 def features(extractor, pixels, grid=1):
@@ -104,3 +105,10 @@ def test_halving_is_the_rounded_mean(height, width, depth):
     pixels = noise(0, height, width, *depth)
     even = pixels[: height & ~1, : width & ~1].reshape(height // 2, 2, width // 2, 2, *depth)
     assert (halve(pixels) == (even.sum(axis=(1, 3)) + 2) // 4).all()
+
+
+@given(*[st.integers(20, 39)] * 2, *[st.integers(20, 90)] * 2, st.sampled_from([(), (3,)]))
+def test_resizing_matches_opencv(height, width, new_height, new_width, depth):
+    pixels = noise(0, height, width, *depth)
+    expected = cv2.resize(pixels, (new_width, new_height), interpolation=cv2.INTER_LINEAR_EXACT)
+    assert np.abs(resize(pixels, new_width, new_height) - expected.astype(int)).max() <= 1

@@ -62,7 +62,7 @@ def _describe(planes: Shorts, pixels: int) -> Floats:
     for one in range(COUNT):
         for other in range(COUNT):
             matrix[one, other] /= deviations[one] * deviations[other]
-    logarithm = _logarithm(matrix)
+    logarithm = _logarithm(matrix, (len(planes) + 31) // 32 * 32)
     row = np.empty((1, WIDTH), np.float32)
     at = 2 * COUNT + 3
     for one in range(COUNT):
@@ -103,12 +103,12 @@ def _sums(planes: Shorts) -> tuple[Any, Any]:
 
 
 @kernel
-def _logarithm(matrix: Floats) -> Floats:
+def _logarithm(matrix: Floats, size: int) -> Floats:
     """Return nearly the logarithm, up to a factor and a constant, without an eigendecomposition.
 
     The sum of -s / (x + s) over shifts s that rise tenfold grows evenly with log x between them.
+    Rows are padded to `size`, whole registers. Were it a constant, they would not be vectorised.
     """
-    size = 32  # whole registers
     result = np.zeros((COUNT, size), np.float32)
     inverse, pivot_row = np.zeros((COUNT, size), np.float32), np.empty(size, np.float32)
     for shift in SHIFTS:

@@ -2,10 +2,9 @@
 
 import math
 
-import cv2
 import numpy as np
 
-from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.arrays import Ints, Pixels
 from edgeid.imaging.kernel import kernel
 
 
@@ -28,7 +27,9 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
         pixels = halve(pixels)
     if pixels.shape[:2] == (height, width):
         return pixels
-    return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR_EXACT))
+    resized = np.empty((height, width, *pixels.shape[2:]), np.uint8)
+    _interpolate(pixels.reshape(len(pixels), -1), resized.reshape(height, -1), pixels.shape[1])
+    return resized
 
 
 def scaled(width: int, height: int, share: float) -> tuple[int, int]:
@@ -57,3 +58,34 @@ def _halve_rgb(source: Pixels, target: Pixels) -> None:
             row[3 * x] = means[6 * x]
             row[3 * x + 1] = means[6 * x + 1]
             row[3 * x + 2] = means[6 * x + 2]
+
+
+@kernel
+def _taps(source: int, target: int) -> Ints:
+    """For each target pixel, the source pixels on either side and the second's share of 256."""
+    taps = np.empty((target, 3), np.uint32)
+    for at in range(target):
+        place = max(round(((at + 0.5) * source / target - 0.5) * 256), 0)
+        taps[at] = place >> 8, min((place >> 8) + 1, source - 1), place & 255
+    return taps
+
+
+@kernel
+def _interpolate(source: Pixels, target: Pixels, source_width: int) -> None:
+    """Bilinear, in integers. OpenCV's exact kind takes several times as long."""
+    depth = source.shape[1] // source_width
+    rows, columns = _taps(len(source), len(target)), _taps(source_width, target.shape[1] // depth)
+    taps = np.empty((3, target.shape[1]), np.uint32)
+    lefts, rights, shares = taps[0], taps[1], taps[2]
+    for at in range(len(shares)):
+        x, channel = divmod(at, depth)
+        lefts[at], rights[at] = columns[x, 0] * depth + channel, columns[x, 1] * depth + channel
+        shares[at] = columns[x, 2]
+    blend, word = np.empty(source.shape[1], np.uint32), np.uint32
+    for y in range(len(target)):
+        upper, lower, down, row = source[rows[y, 0]], source[rows[y, 1]], rows[y, 2], target[y]
+        for at in range(len(blend)):
+            blend[at] = upper[at] * (word(256) - down) + lower[at] * down
+        for at in range(len(row)):
+            mixed = blend[lefts[at]] * (word(256) - shares[at]) + blend[rights[at]] * shares[at]
+            row[at] = word(mixed + word(1 << 15)) >> word(16)
