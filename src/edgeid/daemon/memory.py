@@ -6,7 +6,7 @@ import platform
 import sys
 
 _BLAS = "scipy.linalg.cython_blas"
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -29,3 +29,10 @@ def give_back() -> None:
     """Return freed memory to the system. glibc keeps whatever is not at the top of its heap."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def reuse_frames() -> None:
+    """Keep freed frames for the next ones. The system is slow to hand out fresh pages."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.daemon.errors import describe, without_secrets
+from edgeid.daemon.memory import reuse_frames
 from edgeid.errors import PictureError, PluginError
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame, Source
@@ -69,9 +70,11 @@ class Outbox:
 def main() -> None:
     """The order comes on standard input, as it may hold a password. Its end means stop."""
     _silence_libraries()
+    reuse_frames()
     descriptor, kind, keywords = pickle.load(sys.stdin.buffer)
     link = socket.socket(fileno=descriptor)
     link.set_inheritable(False)
+    link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)  # a frame in fewer turns
     stop, outbox = threading.Event(), Outbox()
     threading.Thread(target=_end_with_daemon, args=(stop,)).start()
     threading.Thread(target=_answer, args=(link, outbox), daemon=True).start()
