@@ -7,6 +7,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
+	@printf '\nTo have the edgeid command in this shell:  . $(BIN)/activate\n'
 
 test: lint
 	$(BIN)/pytest -n auto --dist loadfile
