@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from PIL import Image
 
 import edgeid
-from benchmarks.figures import figure, heading
-from benchmarks.rig import Bench, Tail, Watch, bench, family
+from benchmarks.figures import figure
+from benchmarks.rig import Bench, Tail, Watch, family, run_parts
 
 BACKLOG = 15_000
 HANDLED = 50_000
@@ -118,13 +118,5 @@ def idle(bench: Bench) -> None:
     figure("Idle: bytes written to disk", later_written - written, at_most=0)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (start, latency, backlog, idle)}
-    with bench(__doc__, list(parts)) as (rig, chosen):
-        heading("The daemon, with the wood model")
-        for name in chosen:
-            parts[name](rig)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, "The daemon, with the wood model", start, latency, backlog, idle)

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import cycle
 from pathlib import Path
@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from benchmarks.figures import options
+from benchmarks.figures import heading, options
 from benchmarks.sets import require
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -21,7 +21,7 @@ import broker
 import private_disk
 from watching import EDGEID, Watch
 
-__all__ = ["Bench", "Tail", "Watch", "bench", "broker", "family", "private_disk"]
+__all__ = ["Bench", "Tail", "Watch", "broker", "family", "private_disk", "run_parts"]
 
 
 class Bench:
@@ -65,15 +65,18 @@ class Bench:
         return paths
 
 
-@contextmanager
-def bench(description: str | None, parts: list[str]) -> Iterator[tuple[Bench, list[str]]]:
+def run_parts(description: str | None, title: str, *parts: Callable[[Bench], None]) -> None:
+    by_name = {part.__name__: part for part in parts}
     parser = options(description)
     parser.add_argument("--model", type=Path, help="a wood model, to save training one")
-    parser.add_argument("--only", choices=parts, action="append")
+    parser.add_argument("--only", choices=by_name, action="append")
     arguments = parser.parse_args()
     require(data=arguments.data)
     with TemporaryDirectory() as scratch:
-        yield Bench(arguments.data, Path(scratch), arguments.model), arguments.only or parts
+        bench = Bench(arguments.data, Path(scratch), arguments.model)
+        heading(title)
+        for name in arguments.only or by_name:
+            by_name[name](bench)
 
 
 class Tail:

@@ -10,8 +10,8 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from benchmarks.figures import figure, heading
-from benchmarks.rig import Bench, Tail, Watch, bench, broker, family, private_disk
+from benchmarks.figures import figure
+from benchmarks.rig import Bench, Tail, Watch, broker, family, private_disk, run_parts
 from edgeid.daemon.database import Database
 from edgeid.daemon.history import Filter, History
 from edgeid.plugin.rows import COLUMNS
@@ -166,13 +166,5 @@ def memory(bench: Bench) -> None:
     figure(name, fifths[-1] - fifths[1], " MB", at_most=5, note=note)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (kills, flood, broker_outage, disk_outage, memory)}
-    with bench(__doc__, list(parts)) as (rig, chosen):
-        heading("The daemon under strain")
-        for name in chosen:
-            parts[name](rig)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, "The daemon under strain", kills, flood, broker_outage, disk_outage, memory)

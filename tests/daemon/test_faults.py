@@ -135,6 +135,12 @@ def test_a_frame_or_an_upload_that_crashes_or_hangs_gets_an_error_record(watch, 
     cues = [drawn.encoded(faulty_plugin.cue_picture(cue)) for cue in ("crash", "hang")]
     assert [upload(data)["reason"] for data in cues] == ["crashed", "timeout"]
     assert upload(picture())["candidates"]
+    watch.put("crash.jpg", cues[0])
+    crashed = watch.wait(5)[-1]
+    assert (crashed["path"], crashed["reason"]) == ("crash.jpg", "crashed")
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request("GET", f"/api/records/{crashed['seq']}/report", headers=headers)
+        assert b"Not judged" in connection.getresponse().read()
     assert watch.stop() == 0
 
 

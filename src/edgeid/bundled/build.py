@@ -73,7 +73,9 @@ def main(data: Path) -> None:
         trained.save(BUNDLED)
     except EdgeIdError as error:
         raise click.ClickException(str(error)) from error
-    click.echo(f"{BUNDLED}: {len(trained.model.species)} species, {len(trained.data):,} bytes")
+    click.echo(
+        f"{BUNDLED}: {len(trained.model.species)} species, {len(trained.model.data):,} bytes"
+    )
 
 
 if __name__ == "__main__":

@@ -161,7 +161,7 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
         )
     click.echo(
         f"Saved {printable(path_text(output))}: {len(manifest.species)} species, "
-        f"{rates.pictures} pictures, {len(trained.data) / 1e6:.1f} MB."
+        f"{rates.pictures} pictures, {len(trained.model.data) / 1e6:.1f} MB."
     )
 
 

@@ -23,18 +23,16 @@ class Examiner:
     """Threads may share it, and take turns."""
 
     def __init__(self, nursery: Nursery, slot: ModelSlot) -> None:
-        self._slot = slot
         self._worker = Worker(nursery, SourceConfig(type="none"), slot.path)
         self._turn = threading.Lock()
 
     def examine(self, model: Model, question: Question) -> list[Seen]:
-        """`model` is one that the slot has held."""
         with self._turn:
             for _ in range(2):  # the first worker may have been killed while it was idle
                 try:
-                    return self._worker.ask(question, self._slot.with_bytes(model))
+                    return self._worker.ask(question, model)
                 except WorkerDiedError as death:
                     fate = death.fate
                 if fate == "timeout":
                     break
-        return [Seen(new_record(model.name, "error", reason=fate, message=FATES[fate]), None)]
+        return [Seen(new_record(model.name, "error", reason=fate, message=FATES[fate]))]

@@ -3,8 +3,6 @@
 import logging
 import threading
 from pathlib import Path
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.errors import describe
@@ -19,33 +17,18 @@ from edgeid.plugin.source import stamp
 log = logging.getLogger(__name__)
 
 
-class Loaded(NamedTuple):
-    model: Model
-    data: bytes  # what workers load, since the file may already be another
-
-
 class ModelSlot:
     """The last good model read from one path. Sources that name the same path share it."""
 
     def __init__(self, path: Path, registry: Registry, *, may_be_missing: bool) -> None:
         self.path = path
         self.condition = Condition(f"Model {path.name}")
-        self.loaded: Loaded | None = None
+        self.model: Model | None = None  # take it once for each piece of work, as it can change
         self._registry = registry
-        self._bytes: WeakKeyDictionary[Model, bytes] = WeakKeyDictionary()
         self._lock = threading.Lock()
         self._read_stamp = self._seen_stamp = self._stamp()
         if self._read_stamp or not may_be_missing:
             self._load()
-
-    @property
-    def model(self) -> Model | None:
-        """Take it once for each piece of work: it can change at any moment."""
-        return self.loaded and self.loaded.model
-
-    def with_bytes(self, model: Model) -> Loaded:
-        """Return a model that this slot has held, in the form that a worker needs."""
-        return Loaded(model, self._bytes[model])
 
     def reload(self) -> None:
         """Read the file now. If it is bad, raise `ModelError` and keep the old model."""
@@ -72,11 +55,10 @@ class ModelSlot:
 
     def _load(self) -> None:
         data = read_model_file(self.path)
-        if not self.loaded or data != self.loaded.data:
+        if not self.model or data != self.model.data:
             model = Model(data, self.path, self._registry)
             model.identify(draw_probe())  # loads the remaining kernels once, not in each worker
-            self._bytes[model] = data
-            old, self.loaded = self.model, Loaded(model, data)
+            old, self.model = self.model, model
             if old:
                 log.info("Model %s replaces %s.", model.name, old.name)
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from edgeid.daemon.files.question import Seen
 from edgeid.model.cascade import Step
 from edgeid.model.model import Examination, Model, PictureLike
 from edgeid.record import Record
@@ -29,7 +30,7 @@ class Finding(NamedTuple):
     outline: str = ""  # as the points of an SVG polygon
 
 
-def finding(examination: Examination, picture: PictureLike) -> Finding:
+def finding(examination: Examination | Seen, picture: PictureLike) -> Finding:
     """Keep a small copy of the picture that was examined, and let go of its pixels."""
     points = ""
     if (outline := examination.outline) is not None:

@@ -20,7 +20,7 @@ class Csv(DailyFiles):
         keep_days: Days | None = None,
         separator: Separator = ",",
     ) -> None:
-        super().__init__(folder or state / "log", journal_id, keep_days)
+        super().__init__(state, journal_id, folder, keep_days)
         self._separator: Separator = separator
 
     def header(self) -> bytes:

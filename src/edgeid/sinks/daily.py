@@ -21,8 +21,15 @@ class DailyFiles(Sink):
 
     suffix: str
 
-    def __init__(self, folder: Path, journal_id: str, keep_days: int | None) -> None:
-        self._folder, self._journal_id, self._keep_days = folder, journal_id, keep_days
+    def __init__(
+        self,
+        state: Path,
+        journal_id: str,
+        folder: Path | None = None,
+        keep_days: Days | None = None,
+    ) -> None:
+        self._folder = folder or state / "log"
+        self._journal_id, self._keep_days = journal_id, keep_days
 
     def header(self) -> bytes:
         return b""

@@ -1,12 +1,11 @@
 """One JSON record a line."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import msgspec
 
 from edgeid.plugin.sink import Entry
-from edgeid.sinks.daily import DailyFiles, Days
+from edgeid.sinks.daily import DailyFiles
 
 
 class _Numbered(msgspec.Struct):
@@ -15,15 +14,6 @@ class _Numbered(msgspec.Struct):
 
 class Jsonl(DailyFiles):
     suffix = ".jsonl"
-
-    def __init__(
-        self,
-        state: Path,
-        journal_id: str,
-        folder: Path | None = None,
-        keep_days: Days | None = None,
-    ) -> None:
-        super().__init__(folder or state / "log", journal_id, keep_days)
 
     def lines(self, entries: Sequence[Entry]) -> bytes:
         return msgspec.json.Encoder().encode_lines([entry.news for entry in entries])

@@ -51,12 +51,11 @@ class Report:
 
 @dataclass(frozen=True)
 class Trained:
-    data: bytes  # the model file
     model: Model
     report: Report
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_atomically(Path(path), self.data)
+        write_atomically(Path(path), self.model.data)
 
 
 def train(
@@ -136,7 +135,7 @@ def train(
         audit.suspects(table.photos, species, labels, tuning.probabilities),
         audit.thin_species(table.photos, species, labels, tuning.probabilities),
     )
-    return Trained(data, model, report)
+    return Trained(model, report)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeid.daemon.examiner import FATES
 from edgeid.daemon.history import Filter, History
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
@@ -42,6 +43,8 @@ def open_upload(data: bytes, megapixels: float) -> Picture:
 
 def file_of(entry: Entry) -> bytes:
     """Return the file that a record names, and never another that has taken its place."""
+    if entry.record.reason in FATES:  # decoding it here could end the daemon as it did a worker
+        raise not_found(f"The picture of record {entry.record.seq} cannot be shown.")
     try:
         data = read_file(entry.place) if entry.place else b""
     except PictureError:

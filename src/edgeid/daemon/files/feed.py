@@ -20,8 +20,8 @@ from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.pending import Pending
 from edgeid.daemon.files.samples import Samples
 from edgeid.daemon.files.worker import Worker, WorkerDiedError
-from edgeid.daemon.models import Loaded
 from edgeid.daemon.station import Station
+from edgeid.model.model import Model
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting
 
 TRIES_ALONE = 2
@@ -141,15 +141,15 @@ class FileFeed:
         while (jobs := self._pending.take(IDLE_SECONDS)) is not None:
             if not jobs:
                 worker.end()
-            elif loaded := self._station.slot.loaded:
-                self._work(worker, self._samples.labelled(jobs), loaded)
+            elif model := self._station.slot.model:
+                self._work(worker, self._samples.labelled(jobs), model)
             else:
                 self._pending.put_back(jobs)
                 self._station.stop.wait(0.5)
 
-    def _work(self, worker: Worker, jobs: list[Job], loaded: Loaded) -> None:
+    def _work(self, worker: Worker, jobs: list[Job], model: Model) -> None:
         try:
-            outcomes = worker.run(jobs, loaded)
+            outcomes = worker.run(jobs, model)
         except WorkerDiedError as death:
             # The first death casts suspicion on the whole batch. Only later ones count.
             fate = death.fate if jobs[0].deaths >= TRIES_ALONE else None

@@ -16,7 +16,7 @@ from edgeid.daemon.files.jobs import Fate, Job, Outcome
 from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.question import Question, Seen, answer
 from edgeid.daemon.files.reader import Reader
-from edgeid.daemon.models import Loaded, ModelSlot
+from edgeid.daemon.models import ModelSlot
 from edgeid.errors import EdgeIdError
 from edgeid.model.model import Model
 from edgeid.plugin.registry import Registry
@@ -39,20 +39,20 @@ class Worker:
         self._model_sha256 = ""
         self.busy_since: float | None = None
 
-    def run(self, jobs: Sequence[Job], loaded: Loaded) -> list[Outcome]:
+    def run(self, jobs: Sequence[Job], model: Model) -> list[Outcome]:
         """Return the outcomes of the first jobs: at least one."""
-        reply = self._exchange([tuple(job) for job in jobs], loaded)
+        reply = self._exchange([tuple(job) for job in jobs], model)
         outcomes: list[Outcome] = _outcomes(reply)
         return outcomes
 
-    def ask(self, question: Question, loaded: Loaded) -> list[Seen]:
-        seen: list[Seen] = pickle.loads(self._exchange(question, loaded))
+    def ask(self, question: Question, model: Model) -> list[Seen]:
+        seen: list[Seen] = pickle.loads(self._exchange(question, model))
         return seen
 
-    def _exchange(self, request: object, loaded: Loaded) -> bytes:
-        if not self._process or loaded.model.sha256 != self._model_sha256:
+    def _exchange(self, request: object, model: Model) -> bytes:
+        if not self._process or model.sha256 != self._model_sha256:
             self.end()
-            self._process = self._start(loaded)
+            self._process = self._start(model)
         connection = self._process[1]
         self.busy_since = time.monotonic()
         try:
@@ -64,16 +64,16 @@ class Worker:
         finally:
             self.busy_since = None
 
-    def _start(self, loaded: Loaded) -> tuple[int, Connection]:
+    def _start(self, model: Model) -> tuple[int, Connection]:
         pid, connection = self._nursery.spawn()
-        self._model_sha256 = loaded.model.sha256
+        self._model_sha256 = model.sha256
         try:
             connection.send((self._source, self._model_path, self._model_sha256))
             if connection.recv():
-                connection.send_bytes(loaded.data)
+                connection.send_bytes(model.data)
                 connection.recv()
         except (EOFError, OSError) as error:  # no picture is to blame for this
-            raise EdgeIdError(f"A worker could not load {loaded.model.name}.") from error
+            raise EdgeIdError(f"A worker could not load {model.name}.") from error
         return pid, connection
 
     def end(self) -> int | None:

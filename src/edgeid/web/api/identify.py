@@ -10,7 +10,7 @@ from starlette.responses import HTMLResponse, Response
 from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
-from edgeid.model.model import Examination, Model
+from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.reports.identification import Finding, finding, identification_page
@@ -125,9 +125,9 @@ def _finding(site: Site, model: Model, entry: Entry) -> Finding:
     except RefusedError:
         return Finding(record)
     with site.decoding:
-        again = model.examine(data)
+        (again,) = site.examiners[site.slot.path].examine(model, Question(data))
         same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
-        return finding(again._replace(record=record) if same else Examination(record), data)
+        return finding(again._replace(record=record) if same else Seen(record), data)
 
 
 ENDPOINTS = (

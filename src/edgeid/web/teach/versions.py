@@ -43,10 +43,10 @@ class Versions:
     def keep_present(self) -> Path | None:
         """Return a lasting copy of the model in use, if there is one."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        if not (loaded := self._slot.loaded):
+        if not (model := self._slot.model):
             return None
-        if not (path := self._file(loaded.model.sha256)).exists():
-            write_atomically(path, loaded.data)
+        if not (path := self._file(model.sha256)).exists():
+            write_atomically(path, model.data)
         return path
 
     def switch(self) -> None:
