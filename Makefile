@@ -3,14 +3,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint bench soak model
+.PHONY: demo test test-install lint bench soak model
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
 	@printf '\nTo have the edgeid command in this shell:  . $(BIN)/activate\n'
 
 test: lint
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile -m 'not install'
+
+test-install: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --dist loadfile -m install
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
