@@ -3,17 +3,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-install lint bench soak model
+.PHONY: demo test test-install test-arm lint bench soak model
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
 	@printf '\nTo have the edgeid command in this shell:  . $(BIN)/activate\n'
 
 test: lint
-	$(BIN)/pytest -n auto --dist loadfile -m 'not install'
+	$(BIN)/pytest -n auto --dist loadfile -m 'not install and not arm'
 
 test-install: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadfile -m install
+
+test-arm: $(VENV)/installed-dev build/arm/prepared
+	$(BIN)/pytest -s -m arm tests/arm
+
+build/arm/prepared: pyproject.toml constraints.txt tests/arm/prepare.sh | $(BIN)/pip
+	tests/arm/prepare.sh $(@D) $(BIN)/pip
+	@touch $@
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -20,6 +20,8 @@ EXTENSIONS = frozenset(
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information", "lost+found"}
 )
+# Windows has no pipes to wait for, but it would change line ends.
+_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +87,7 @@ def _reached_anyway(target: Path, root: Path) -> bool:
 def read_file(path: str | os.PathLike[str]) -> bytes:
     """Return a picture file's bytes. A pipe or a device is refused, and never waited for."""
     try:
-        handle = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        handle = os.open(path, _READING)
         try:
             return _read(handle)
         finally:

@@ -15,9 +15,9 @@ def hide_arguments() -> None:
     try:
         fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
         shown = Path("/proc/self/cmdline").read_bytes()
-    except OSError:
+        start, end = map(int, fields[_ARGUMENTS_FIELD : _ARGUMENTS_FIELD + 2])
+    except (OSError, ValueError):  # an emulator may leave those fields out
         return
-    start, end = map(int, fields[_ARGUMENTS_FIELD : _ARGUMENTS_FIELD + 2])
     hidden = re.sub(
         rb"://([^\0]*@)?([^\0/?#]*)([^\0]*)",
         lambda url: b"://" + b"*" * len(url[1] or b"") + url[2] + b"*" * len(url[3]),
