@@ -8,7 +8,8 @@ from click.testing import CliRunner
 from edgeid.cli.main import main
 from edgeid.errors import PluginError
 from edgeid.plugin import hookimpl, hooks, testing
-from edgeid.plugin.registry import KINDS, Registry
+from edgeid.plugin.hooks import KINDS
+from edgeid.plugin.registry import Registry
 
 
 def offering(**factories):
@@ -50,7 +51,7 @@ def test_a_wrong_call_gets_one_clear_sentence(name, options, complaint):
 
 def test_a_repeated_name_is_an_error_that_names_both_origins():
     with pytest.raises(PluginError, match=r"'jsonl' comes from both edgeid \S+ and Offering"):
-        Registry(offering(jsonl=lamp))
+        Registry(offering(jsonl=lamp)).find("sink", "jsonl")
 
 
 def test_a_broken_plugin_is_a_warning_until_it_is_needed(caplog):
@@ -62,7 +63,7 @@ def test_a_broken_plugin_is_a_warning_until_it_is_needed(caplog):
     registry = Registry(Broken(), offering(lamp=lamp))
     assert "no GPIO here" in caplog.text
     assert {"lamp", "jsonl"} <= set(registry.names("sink"))
-    with pytest.raises(PluginError, match="Broken is broken: RuntimeError: no GPIO here"):
+    with pytest.raises(PluginError, match="Broken cannot be used: RuntimeError: no GPIO here"):
         registry.find("sink", "buzzer")
 
 

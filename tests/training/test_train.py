@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import edgeid
 from edgeid.classifiers.linear import Linear
 from edgeid.cli.main import main
-from edgeid.errors import ModelError
+from edgeid.errors import PluginError
 from edgeid.model.recipe import built_in_names, load_recipe
 from edgeid.plugin import hookimpl
 from edgeid.plugin.registry import Registry
@@ -159,7 +159,7 @@ def test_a_graph_that_differs_from_its_classifier_is_not_saved(texture_photos, q
             return {"inverted": Inverted}
 
     quick.write_text(QUICK.replace("linear", "inverted"))
-    with pytest.raises(ModelError, match="'inverted' exports does not give the probabilities"):
+    with pytest.raises(PluginError, match="'inverted' from Plugin exports a graph that does not"):
         train(find_photos(texture_photos), quick, registry=Registry(Plugin()))
 
 

@@ -9,7 +9,8 @@ import msgspec
 
 from edgeid.cli.console import print_table
 from edgeid.errors import PluginError
-from edgeid.plugin.registry import KINDS, Registration, Registry
+from edgeid.plugin.hooks import KINDS
+from edgeid.plugin.registry import Registration, Registry
 
 # The host passes these itself, so they are not for a recipe or a config to set.
 _OFFERED = frozenset({"assets", "at", "once", "exclude", "state", "journal_id"})

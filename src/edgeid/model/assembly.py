@@ -9,7 +9,10 @@ from edgeid.model.cascade import Head, Level
 from edgeid.model.features import Feature, Framing
 from edgeid.model.manifest import Manifest
 from edgeid.model.novelty import Prototypes
+from edgeid.plugin.registry import Registry
 from edgeid.runtime import Graph
+
+MISFIT = "its parts do not fit together"
 
 
 def graph_file(level: int, head: int) -> str:
@@ -29,16 +32,22 @@ def framing_of(manifest: Manifest) -> Framing:
     return Framing(recipe.subject, manifest.working_pixels, recipe.top_scale(), manifest.field)
 
 
-def assemble(archive: Archive, features: Mapping[bytes, Feature]) -> list[Level]:
+def assemble(
+    archive: Archive, features: Mapping[bytes, Feature], registry: Registry
+) -> list[Level]:
     """Return the levels. Parts that are missing or do not fit raise KeyError or ValueError."""
     manifest = archive.manifest
     levels = []
     for number, (spec, fit) in enumerate(zip(manifest.recipe.levels, manifest.levels, strict=True)):
+        if len(fit.thresholds) != len(manifest.species):
+            raise ValueError(MISFIT)
         heads = [
             Head(
                 [features[extractor.key] for extractor in head.extractors],
                 head.grid,
                 Graph(archive.files[graph_file(number, place)]),
+                len(manifest.species),
+                registry.title("classifier", head.classifiers[0].name),
             )
             for place, head in enumerate(spec.heads)
         ]
@@ -57,7 +66,7 @@ def assemble(archive: Archive, features: Mapping[bytes, Feature]) -> list[Level]
 def check_shapes(levels: list[Level], species: int) -> None:
     """Raise ValueError unless the parts fit together; the novelty kernel checks no bounds."""
     for level in levels:
-        widths = [sum(len(it.extractor.names) for it in head.features) for head in level.heads]
+        widths = [sum(it.width for it in head.features) for head in level.heads]
         results = [
             head.run(np.zeros((1, width), np.float32))
             for head, width in zip(level.heads, widths, strict=True)
@@ -75,7 +84,5 @@ def check_shapes(levels: list[Level], species: int) -> None:
             [part.shape for part in level.prototypes] != wanted
             or not each
             or (level.weights is not None and len(level.weights) != patches)
-            or len(level.fit.thresholds) != species
-            or any(probabilities.shape != (1, species) for probabilities, _ in results)
         ):
-            raise ValueError("its parts do not fit together")
+            raise ValueError(MISFIT)

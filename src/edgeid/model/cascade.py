@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.errors import PluginError
+from edgeid.errors import ModelError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import Feature, Vectors
 from edgeid.model.fusion import fuse
@@ -15,6 +15,7 @@ from edgeid.model.manifest import LevelFit
 from edgeid.model.novelty import FAR, Prototypes, Signals
 from edgeid.model.ranking import rank
 from edgeid.model.recipe import Fusion
+from edgeid.plugin.guards import array_fault, failure, refuse
 from edgeid.runtime import Graph
 
 
@@ -58,14 +59,29 @@ def mean_row(rows: Floats) -> Floats:
 
 
 class Head:
-    def __init__(self, features: Sequence[Feature], grid: int, graph: Graph) -> None:
+    """`title` names the classifier that made the graph."""
+
+    def __init__(
+        self, features: Sequence[Feature], grid: int, graph: Graph, species: int, title: str
+    ) -> None:
         self.features, self.grid, self._graph = features, grid, graph
+        self._species, self._title = species, title
         self._outputs = [name for name in ("probabilities", "embedding") if name in graph.outputs]
 
     def run(self, rows: Floats) -> tuple[Floats, Floats]:
         """Return probabilities and the embedding. The rows stand in for a missing embedding."""
-        results = self._graph.run(rows, self._outputs)
+        try:
+            results = self._graph.run(rows, self._outputs)
+        except ModelError as error:
+            raise failure(self._title, error) from error
+        if results[0].shape != (len(rows), self._species):
+            refuse(self._title, array_fault("probabilities", results[0], len(rows), self._species))
         return results[0], results[1] if len(results) > 1 else rows
+
+    def check(self, rows: Floats) -> None:
+        """Raise `PluginError` if the graph gives these rows anything but numbers."""
+        for what, given in zip(("probabilities", "embeddings"), self.run(rows), strict=True):
+            refuse(self._title, array_fault(what, given, len(rows), None))
 
 
 @dataclass(frozen=True)
@@ -87,10 +103,10 @@ class Level:
             opinions = np.concatenate([opinions, *others])
         probabilities, best = rank(fuse(opinions, self.fusion, self.weights), self.fit.power)
         signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), best.item(0))
-        step = make_step(self.fit, probabilities, best, signals)
-        if math.isnan(signals.residual + step.probability):
-            raise PluginError("An extractor or a classifier gave a value that is not a number.")
-        return step, probabilities, best
+        if not math.isfinite(signals.distance + float(np.vdot(opinions, opinions))):
+            for suspect in self.heads:
+                suspect.check(vectors.joined(suspect.features, suspect.grid))
+        return make_step(self.fit, probabilities, best, signals), probabilities, best
 
 
 def run_cascade(

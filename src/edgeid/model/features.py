@@ -1,14 +1,14 @@
 """From a picture to feature vectors. Training, studies and identifying all go this way."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
-from edgeid.errors import EdgeIdError, PictureError, PluginError, RecipeError, suggest
+from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.frame import Frame
 from edgeid.imaging.leaf import find_leaves
@@ -16,13 +16,14 @@ from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.recipe import ExtractorSpec
 from edgeid.plugin.extractor import Extractor
+from edgeid.plugin.guards import array_fault, entered, failure, refuse
 from edgeid.plugin.registry import Registry
 
 SAME_FIELD = 1.1  # fields of view whose areas differ by less are left alone
 SMALLEST_FIELD = 0.25  # of the model's; a smaller one holds too little to judge by
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Framing:
     """How a picture becomes a subject."""
 
@@ -49,12 +50,14 @@ class Framing:
         return picture.width * picture.height / picture.dpi**2 / self.field
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Feature:
     """An extractor at a scale."""
 
     spec: ExtractorSpec
     extractor: Extractor
+    width: int
+    title: str  # its name and package, for messages
 
 
 def build_features(
@@ -64,31 +67,34 @@ def build_features(
     assets: Mapping[str, Mapping[str, bytes]] | None = None,
 ) -> dict[bytes, Feature]:
     """Return a feature for each spec's `key`. `assets` are a model's files, by `asset_folder`."""
-    extractors: dict[bytes, Extractor] = {}
+    unscaled: dict[bytes, Feature] = {}  # one extractor serves every scale
     features = {}
     for spec in specs:
-        unscaled = replace(spec, scale=1.0).key
-        if unscaled not in extractors:
+        key = replace(spec, scale=1.0).key
+        if key not in unscaled:
             offered = {} if assets is None else {"assets": assets.get(spec.asset_folder, {})}
             extractor = registry.build("extractor", spec.name, spec.options, **offered)
-            extractors[unscaled] = _fit_to(extractor, spec, subject)
-        features[spec.key] = Feature(spec, extractors[unscaled])
+            unscaled[key] = _feature(
+                spec, extractor, subject, registry.title("extractor", spec.name)
+            )
+        features[spec.key] = dataclasses.replace(unscaled[key], spec=spec)
     return features
 
 
-def _fit_to(extractor: Extractor, spec: ExtractorSpec, subject: str) -> Extractor:
-    needed = "leaf" if extractor.needs == "outline" else extractor.needs
+def _feature(spec: ExtractorSpec, extractor: Extractor, subject: str, title: str) -> Feature:
+    with entered(title):
+        needed = "leaf" if extractor.needs == "outline" else extractor.needs
+        names = list(extractor.names)
+    refuse(title, None if names else "has no `names`")
     if needed not in ("any", subject):
-        raise RecipeError(f'The extractor {spec.name!r} needs subject = "{needed}" in the recipe.')
+        raise RecipeError(f'{title} needs subject = "{needed}" in the recipe.')
     if spec.features is None:
-        return extractor
-    known = set(extractor.names)
-    for name in spec.features:
-        if name not in known:
-            raise RecipeError(
-                f"The extractor {spec.name!r} has no feature {name!r}. {suggest(name, known)}"
-            )
-    return extractor.only(spec.features)
+        return Feature(spec, extractor, len(names), title)
+    if unknown := set(spec.features).difference(names):
+        name = min(unknown)
+        raise RecipeError(f"{title} has no feature {name!r}. {suggest(name, names)}")
+    with entered(title):
+        return Feature(spec, extractor.only(spec.features), len(spec.features), title)
 
 
 class Vectors:
@@ -106,9 +112,11 @@ class Vectors:
         if rows is None:
             prepared = self.prepare(feature)
             try:
-                rows = self._rows[feature, grid] = feature.extractor.describe(prepared, grid)
+                rows = feature.extractor.describe(prepared, grid)
             except Exception as error:
                 raise _failure(feature, error) from error
+            refuse(feature.title, array_fault("features", rows, grid * grid, feature.width))
+            self._rows[feature, grid] = rows
         return rows
 
     def prepare(self, feature: Feature) -> Any:
@@ -123,18 +131,10 @@ class Vectors:
         return self._prepared[feature]
 
     def joined(self, features: Sequence[Feature], grid: int) -> Floats:
-        parts = [self.of(feature, grid) for feature in features]
-        try:
-            return np.concatenate(parts, axis=1, dtype=np.float32)
-        except (TypeError, ValueError) as error:
-            raise PluginError(
-                f"An extractor gave something other than its rows: {error}"
-            ) from error
+        return np.concatenate([self.of(it, grid) for it in features], axis=1, dtype=np.float32)
 
 
 def _failure(feature: Feature, error: Exception) -> EdgeIdError:
     if isinstance(error, PictureError):  # a view decodes more of the file when it must
         return PictureError(error.reason, error.message)
-    return PluginError(
-        f"The extractor {feature.spec.name!r} failed: {type(error).__name__}: {error}"
-    )
+    return failure(feature.title, error)

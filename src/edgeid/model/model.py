@@ -63,11 +63,12 @@ class Model:
         self.framing = framing_of(self.manifest)
         recipe = self.manifest.recipe
         self._least_to_leave = self.manifest.sure_above if recipe.exits == "sure" else 0.0
+        registry = registry or Registry()
         try:
             features = build_features(
-                recipe.extractors(), recipe.subject, registry or Registry(), self._archive.assets()
+                recipe.extractors(), recipe.subject, registry, self._archive.assets()
             )
-            self.levels = assemble(self._archive, features)
+            self.levels = assemble(self._archive, features, registry)
             heads = [head for level in self.levels for head in level.heads]
             check_probe(self._archive, self.framing, heads)
             check_shapes(self.levels, len(self.species))

@@ -47,7 +47,7 @@ def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> No
             end = then.shape[1] if feature is head.features[-1] else start + now.shape[1]
             if not _alike(now, then[:, start:end]):
                 raise ModelError(
-                    f"the extractor {feature.spec.name!r} no longer gives the features that it "
+                    f"{feature.title} no longer gives the features that it "
                     "was trained on; install the version used in training, or train again."
                 )
             start = end

@@ -1,11 +1,17 @@
 """The four hooks. They only register: nothing is called through pluggy for each picture."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Literal, get_args
 
 import pluggy
 
 GROUP = "edgeid"
+# It rises only when a plugin that follows the docs would stop working. A package declares the
+# versions that it suits among its keywords, as "edgeid-api-1".
+API_VERSION = 1
+
+Kind = Literal["extractor", "classifier", "source", "sink"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 # A factory may be given as "module:name", and is then imported only when it is needed.
 Factories = Mapping[str, Callable[..., Any] | str]

@@ -3,19 +3,20 @@
 import inspect
 import logging
 import pkgutil
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any, Literal, get_args
+from typing import Any
 
 import msgspec
 import pluggy
 
 from edgeid.errors import EdgeIdError, PluginError, suggest
 from edgeid.plugin import hooks
+from edgeid.plugin.hooks import KINDS, Kind
 
-Kind = Literal["extractor", "classifier", "source", "sink"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+__all__ = ["Kind", "Registration", "Registry", "in_words"]
 
 log = logging.getLogger(__name__)
 
@@ -28,66 +29,85 @@ class Registration:
     target: Callable[..., Any] | str
 
     def factory(self) -> Callable[..., Any]:
-        if not isinstance(self.target, str):
-            return self.target
         try:
-            factory: Callable[..., Any] = pkgutil.resolve_name(self.target)
-        except Exception as error:
-            raise PluginError(f"{self} from {self.origin} cannot be imported: {error}") from error
+            factory: Callable[..., Any] = (
+                pkgutil.resolve_name(self.target) if isinstance(self.target, str) else self.target
+            )
+            _parameters(factory)
+        except (Exception, SystemExit) as error:
+            raise PluginError(f"{self} cannot be imported: {in_words(error)}.") from error
         return factory
 
     def __str__(self) -> str:
-        return f"The {self.kind} {self.name!r}"
+        """The start of any sentence that blames this plugin."""
+        package = "" if self.origin.startswith("edgeid ") else f" from {self.origin}"
+        return f"The {self.kind} {self.name!r}{package}"
 
 
 class Registry:
-    """The plugins of every installed package, and those of any `extra` objects with hooks."""
+    """The plugins of every installed package, and those of any `extra` objects with hooks.
+
+    A fault is a warning here, and an error only for whoever asks for the plugin at fault.
+    """
 
     def __init__(self, *extra: object) -> None:
         self.registrations: dict[tuple[Kind, str], Registration] = {}
         self.broken: dict[str, str] = {}  # origin: what went wrong
-        manager = pluggy.PluginManager(hooks.GROUP)
-        manager.add_hookspecs(hooks)
+        self.clashes: dict[tuple[Kind, str], str] = {}
         for point in entry_points(group=hooks.GROUP):
-            origin = f"{point.dist.name} {point.dist.version}" if point.dist else point.module
-            self._add(manager, origin, point.load)
+            assert point.dist
+            about = point.dist.metadata
+            origin = f"{about['Name']} {about['Version']}"
+            # Read before the import, which a package for another version may not survive.
+            if mismatch := _version_mismatch(about.get_all("Keywords", [])):
+                self.broken[origin] = mismatch
+            else:
+                self._add(origin, point.load)
         for plugin in extra:
-            self._add(manager, type(plugin).__name__, lambda plugin=plugin: plugin)  # type: ignore[misc]
+            self._add(type(plugin).__name__, lambda plugin=plugin: plugin)  # type: ignore[misc]
+        for fault in self.faults:
+            log.warning("%s", fault)
 
-    def _add(self, manager: pluggy.PluginManager, origin: str, load: Callable[[], object]) -> None:
-        # One exception would abort a whole pluggy call, so each plugin is asked on its own.
+    @property
+    def faults(self) -> list[str]:
+        """One sentence for each package that cannot be used, and each name that two have."""
+        return [*self._broken_packages(), *self.clashes.values()]
+
+    def _broken_packages(self) -> list[str]:
+        return [
+            f"The plugin package {it} cannot be used: {why}." for it, why in self.broken.items()
+        ]
+
+    def _add(self, origin: str, load: Callable[[], object]) -> None:
         try:
-            plugin = load()
-            manager.register(plugin)
-            found = [
-                Registration(kind, name, origin, target)
-                for kind in KINDS
-                for hook in getattr(manager.hook, f"edgeid_{kind}s").get_hookimpls()
-                if hook.plugin is plugin
-                for name, target in hook.function().items()
-            ]
-        except Exception as error:  # noqa: BLE001 - a plugin is entered here
-            self.broken[origin] = f"{type(error).__name__}: {error}"
-            log.warning("The plugin package %s is broken: %s", origin, self.broken[origin])
+            found = _registrations(load(), origin)
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - a plugin is entered here
+            self.broken[origin] = in_words(error)
             return
         for new in found:
             old = self.registrations.setdefault((new.kind, new.name), new)
             if old is not new:
-                raise PluginError(
-                    f"{new} comes from both {old.origin} and {origin}; uninstall one of them."
+                self.clashes[new.kind, new.name] = (
+                    f"The {new.kind} {new.name!r} comes from both {old.origin} and {origin}; "
+                    "uninstall one of them."
                 )
 
     def names(self, kind: Kind) -> list[str]:
         return sorted(name for its_kind, name in self.registrations if its_kind == kind)
 
     def find(self, kind: Kind, name: str) -> Registration:
+        if clash := self.clashes.get((kind, name)):
+            raise PluginError(clash)
         if found := self.registrations.get((kind, name)):
             return found
-        broken = "".join(f" {origin} is broken: {why}." for origin, why in self.broken.items())
+        missing = f"No {kind} named {name!r} is installed; install the plugin that has it."
         raise PluginError(
-            f"No {kind} named {name!r} is installed; install the plugin that has it. "
-            f"{suggest(name, self.names(kind))}{broken}"
+            " ".join([missing, suggest(name, self.names(kind)), *self._broken_packages()])
         )
+
+    def title(self, kind: Kind, name: str) -> str:
+        """Name a plugin, with its package if that is installed."""
+        return str(self.registrations.get((kind, name), f"The {kind} {name!r}"))
 
     def resolve(self, kind: Kind, name: str, options: Mapping[str, Any]) -> dict[str, Any]:
         """Check options against the factory's signature, and fill in its defaults."""
@@ -116,6 +136,42 @@ class Registry:
             raise
         except Exception as error:
             raise PluginError(f"{found} cannot be set up: {error}") from error
+
+
+def in_words(error: BaseException) -> str:
+    """Return what a plugin raised as one line, to end a sentence with."""
+    text = str(error) if isinstance(error, EdgeIdError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.split()).rstrip(".: ")
+
+
+def _version_mismatch(keywords: list[str]) -> str | None:
+    declared = {int(it) for it in re.findall(r"edgeid-api-(\d+)", " ".join(keywords).lower())} or {
+        1
+    }
+    if hooks.API_VERSION in declared:
+        return None
+    behind = "edgeid" if min(declared) > hooks.API_VERSION else "the package"
+    return (
+        f"it is written for version {' or '.join(map(str, sorted(declared)))} of the plugin API, "
+        f"and this edgeid has version {hooks.API_VERSION}; upgrade {behind}"
+    )
+
+
+def _registrations(plugin: object, origin: str) -> list[Registration]:
+    # One exception would abort a whole pluggy call, so each plugin has a manager of its own.
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
+    manager.register(plugin)
+    callers = {kind: getattr(manager.hook, f"edgeid_{kind}s") for kind in KINDS}
+    if not any(caller.get_hookimpls() for caller in callers.values()):
+        names = ", ".join(caller.name for caller in callers.values())
+        raise PluginError(f"it marks none of {names} with @hookimpl")
+    return [
+        Registration(kind, name, origin, target)
+        for kind, caller in callers.items()
+        for factories in caller()
+        for name, target in factories.items()
+    ]
 
 
 def _parameters(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:

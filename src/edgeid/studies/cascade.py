@@ -9,6 +9,7 @@ import numpy as np
 from edgeid.imaging.arrays import Ints
 from edgeid.model.features import build_features
 from edgeid.plugin.classifier import Settings
+from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
 from edgeid.studies.costs import HeadCost
 from edgeid.studies.design import Design, Head, System, grid_of
@@ -33,7 +34,7 @@ class CascadeStudy:
     ) -> None:
         self._photos, self._parts, self._design = photos, parts, design
         spec = design.classifier
-        self._classifier = registry.build("classifier", spec.name, spec.options)
+        self._classifier = GuardedClassifier.build(registry, spec.name, spec.options)
         built = build_features(map(design.spec, design.heads), design.subject, registry)
         self._features = {head: built[design.spec(head).key] for head in design.heads}
         self._framing = fit_framing(photos, design.subject, design.max_pixels, design.scales[-1])
@@ -43,7 +44,7 @@ class CascadeStudy:
     def estimate(self) -> Estimate:
         design, times, count = self._design, self._times, len(self._photos)
         species = len({photo.species for photo in self._photos})
-        widths = {head: len(it.extractor.names) for head, it in self._features.items()}
+        widths = {head: it.width for head, it in self._features.items()}
         patches = {head: grid_of(head.level) ** 2 for head in design.heads}
         sizes = [
             (self._parts == TRAIN).sum(axis=1).mean(),
@@ -120,7 +121,7 @@ class CascadeStudy:
             view=(head.extractor, head.scale),
             feature_ops=feature_ops[feature.spec.key],
             patches=grid * grid,
-            width=len(feature.extractor.names),
+            width=feature.width,
             row_ops=opinions.row_ops,
             prepare_ms=self._times.preparing(feature),
             own_ms=self._times.describing(feature, grid) + opinions.ms,

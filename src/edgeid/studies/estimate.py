@@ -9,7 +9,8 @@ import joblib
 import numpy as np
 
 from edgeid.model.recipe import ClassifierSpec
-from edgeid.plugin.classifier import Classifier, Settings
+from edgeid.plugin.classifier import Settings
+from edgeid.plugin.guards import GuardedClassifier
 from edgeid.training.heads import Labelling, Learner
 
 TRIAL_ROWS = 12_000
@@ -57,7 +58,7 @@ class Pace:
 
 
 def measure_pace(
-    spec: ClassifierSpec, classifier: Classifier, rows: int, width: int, species: int
+    spec: ClassifierSpec, classifier: GuardedClassifier, rows: int, width: int, species: int
 ) -> Pace:
     """Fit drawn rows of the real width, and as many a species as there will be."""
     random = np.random.default_rng(0)

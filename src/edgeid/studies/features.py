@@ -17,7 +17,7 @@ from edgeid.errors import RecipeError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import build_features
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
-from edgeid.plugin.classifier import Classifier
+from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
 from edgeid.studies.estimate import Estimate, measure_pace
 from edgeid.studies.importance import permutation_importance, ranking, shares, tiers
@@ -81,7 +81,7 @@ class FeatureStudy:
         registry: Registry,
     ) -> None:
         self._photos, self._parts, self._spec = photos, parts, forest
-        self._forest = registry.build("classifier", forest.name, forest.options)
+        self._forest = GuardedClassifier.build(registry, forest.name, forest.options)
         self._recipe = recipe = recipe.spelt_out().at_scale(max(recipe.scales))
         specs = recipe.extractors()
         self._features = list(build_features(specs, recipe.subject, registry).values())
@@ -181,7 +181,7 @@ class FeatureStudy:
 
 
 def _trial(
-    forest: Classifier,
+    forest: GuardedClassifier,
     labels: Ints,
     seed: int,
     rows: Floats,
@@ -192,7 +192,7 @@ def _trial(
     train, test = parts == TRAIN, parts == TEST
     known, truth = np.ascontiguousarray(rows[train][:, columns]), labels[train]
     started = time.thread_time()
-    fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed, PLAIN_VOTE)
+    fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed, PLAIN_VOTE).fitted
     seconds = time.thread_time() - started
     right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
     importance = permutation_importance(fitted.forest, known, truth, seed) if rank else None

@@ -129,7 +129,7 @@ def extract(
     kept: list[Photo] = []
     owners: list[int] = []
     samples, skipped = [], []
-    shapes = [(grid * grid, len(feature.extractor.names)) for feature, grid in wanted]
+    shapes = [(grid * grid, feature.width) for feature, grid in wanted]
     blocks = [np.empty((len(photos) * (1 + variations), *it), np.float32) for it in shapes]
     batches = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
     results = (result for batch in batches for result in batch)
@@ -193,10 +193,5 @@ def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]
         before = vectors.operations
         rows = vectors.of(feature, grid)
         operations.append(vectors.operations - before)
-        shape = (grid * grid, len(feature.extractor.names))
-        if getattr(rows, "shape", None) != shape or not np.isfinite(rows).all():
-            raise PluginError(
-                f"The extractor {feature.spec.name!r} must give finite numbers shaped {shape}."
-            )
         blocks.append(rows)
     return blocks, operations

@@ -1,21 +1,16 @@
 """Fits one head, and judges each picture with a copy of it that never saw that specimen."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.errors import EdgeIdError, ModelError, PluginError
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.novelty import Prototypes, Signals
 from edgeid.model.recipe import ClassifierSpec
-from edgeid.plugin.classifier import Classifier, Fitted, Settings
-from edgeid.runtime import Graph
+from edgeid.plugin.classifier import Fitted, Settings
+from edgeid.plugin.guards import GuardedClassifier, GuardedFit
 from edgeid.training.prototypes import fit_prototypes
-
-EXPORT_TOLERANCE = 5e-3
 
 
 @dataclass(frozen=True)
@@ -73,29 +68,27 @@ class Learner:
     """A classifier with a head's rows, `[copies, patches, features]`."""
 
     spec: ClassifierSpec
-    classifier: Classifier
+    classifier: GuardedClassifier
     rows: Floats
     labelling: Labelling
     seed: int
 
-    def fit(self, settings: Settings | None, copies: Flags | slice = slice(None)) -> Fitted:
+    def fit(self, settings: Settings | None, copies: Flags | slice = slice(None)) -> GuardedFit:
         rows = self.rows[copies]
         labels = np.unique(self.labelling.labels[copies], return_inverse=True)[1]
         patches = rows.shape[1]
-        with self._entered():
-            return self.classifier.fit(
-                _flat(rows),
-                labels.repeat(patches),
-                self.labelling.folds[copies].repeat(patches),
-                self.seed,
-                settings,
-            )
+        return self.classifier.fit(
+            _flat(rows),
+            labels.repeat(patches),
+            self.labelling.folds[copies].repeat(patches),
+            self.seed,
+            settings,
+        )
 
     def opinions(self, fitted: Fitted, copies: Flags) -> Floats:
         """Return `[copies, patches, species]`, over the species that it was fitted on."""
         rows = self.rows[copies]
-        with self._entered():
-            return fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
+        return fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
 
     def prototypes(self, fitted: Fitted, copies: Flags | slice = slice(None)) -> Prototypes:
         copies = self.labelling.original & _as_flags(copies, len(self.rows))
@@ -113,47 +106,17 @@ class Learner:
             opinions, *self._place(fitted, rows), self.prototypes(fitted, split.fit), known
         )
 
-    def export(self, fitted: Fitted, unseen: Floats) -> bytes:
+    def export(self, fitted: GuardedFit, unseen: Floats) -> bytes:
         """Return the graph, if it answers as the classifier does on rows it was not fitted on."""
-        rows = _flat(unseen)
-        with self._entered():
-            data = fitted.export()
-            expected = {"probabilities": fitted.probabilities(rows)}
-            if (embedding := fitted.embedding(rows)) is not None:
-                expected["embedding"] = embedding
-        graph = Graph(data)
-        for name in ("probabilities", "embedding"):
-            same = (name in graph.outputs) == (name in expected)
-            if same and name in expected:
-                ours, theirs = graph.run(rows, [name])[0], expected[name]
-                allowed = EXPORT_TOLERANCE * max(1, np.abs(theirs).max())
-                same = ours.shape == theirs.shape and np.abs(ours - theirs).max() <= allowed
-            if not same:
-                raise ModelError(
-                    f"The graph that the classifier {self.spec.name!r} exports does not give the "
-                    f"{name} that the classifier gives, so no model was saved."
-                )
-        return data
+        return fitted.export_checked(_flat(unseen))
 
     def _place(self, fitted: Fitted, rows: Floats) -> tuple[Floats, Floats]:
         """Return each picture's embedding and features, as means over its patches."""
         features = rows.mean(axis=1)
-        with self._entered():
-            embedding = fitted.embedding(_flat(rows))
+        embedding = fitted.embedding(_flat(rows))
         if embedding is None:
             return features, features
         return embedding.reshape(*rows.shape[:2], -1).mean(axis=1, dtype=np.float32), features
-
-    @contextmanager
-    def _entered(self) -> Iterator[None]:
-        try:
-            yield
-        except EdgeIdError:
-            raise
-        except Exception as error:
-            raise PluginError(
-                f"The classifier {self.spec.name!r} failed: {type(error).__name__}: {error}"
-            ) from error
 
 
 def _flat(rows: Floats) -> Floats:

@@ -11,7 +11,8 @@ import numpy as np
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.fusion import fuse
 from edgeid.model.recipe import HeadSpec, LevelSpec, Recipe
-from edgeid.plugin.classifier import Fitted, Settings
+from edgeid.plugin.classifier import Settings
+from edgeid.plugin.guards import GuardedClassifier, GuardedFit
 from edgeid.plugin.registry import Registry
 from edgeid.training.features import Table
 from edgeid.training.heads import Judged, Labelling, Learner, Split, fold_splits, stranger_splits
@@ -31,7 +32,7 @@ class HeldOut(NamedTuple):
 
 class TrainedHead(NamedTuple):
     learner: Learner
-    fitted: Fitted  # on every picture
+    fitted: GuardedFit  # on every picture
     folds: list[Judged]
 
 
@@ -99,7 +100,7 @@ class CrossValidation:
         return [
             Learner(
                 spec,
-                self.registry.build("classifier", spec.name, spec.options),
+                GuardedClassifier.build(self.registry, spec.name, spec.options),
                 rows,
                 self.labelling,
                 self.seed,

@@ -7,6 +7,7 @@ from edgeid.model.assembly import assemble, framing_of, graph_file, prototype_ar
 from edgeid.model.features import Feature
 from edgeid.model.manifest import Manifest
 from edgeid.model.probe import record_probe
+from edgeid.plugin.registry import Registry
 from edgeid.training.features import Table
 from edgeid.training.levels import TrainedLevel
 
@@ -17,6 +18,7 @@ def pack(
     features: Mapping[bytes, Feature],
     unseen: Table,
     extras: Mapping[str, bytes],
+    registry: Registry,
 ) -> bytes:
     """Return the model file's bytes. Each graph is checked on the `unseen` rows."""
     files = dict(extras)
@@ -30,5 +32,6 @@ def pack(
     for extractor in manifest.recipe.extractors():
         for name, data in features[extractor.key].extractor.assets().items():
             files[f"assets/{extractor.asset_folder}/{name}"] = data
-    heads = [head for it in assemble(Archive(manifest, files), features) for head in it.heads]
+    assembled = assemble(Archive(manifest, files), features, registry)
+    heads = [head for it in assembled for head in it.heads]
     return Archive(manifest, files | record_probe(framing_of(manifest), heads)).pack()

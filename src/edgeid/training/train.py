@@ -124,7 +124,7 @@ def train(
         # The classifiers have seen every picture, so their graphs are checked on new variations.
         some = table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]
         unseen = extract(some, table.framing, run.wanted([recipe]), variations=1, seed=seed + 1)
-        data = pack(manifest, levels, run.features, unseen, extras)
+        data = pack(manifest, levels, run.features, unseen, extras, registry)
     model = Model(data, Path(name), registry)
     report = Report(
         scale,
