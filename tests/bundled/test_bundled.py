@@ -10,7 +10,7 @@ import pytest
 import edgeid
 from edgeid.bundled import build
 from edgeid.bundled.drawing import mean_outline
-from edgeid.cli.demo import SAMPLES
+from edgeid.bundled.samples import SAMPLES
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
 
@@ -72,7 +72,7 @@ def test_the_demo_runs_the_daemon_and_leaves_nothing_behind(tmp_path):
     assert run.returncode == 0, run.stderr
     lines = run.stdout.splitlines()
     assert len(lines) == len(SAMPLES) + 1
-    for species in SAMPLES:
+    for species, *_ in SAMPLES:
         assert any(species in it and "level 1" in it and " ops " in it for it in lines)
     assert run.stdout.count("unsure") < len(SAMPLES) / 2
     assert "no subject" in run.stdout

@@ -1,4 +1,4 @@
-"""Draws leaves from outlines: the bundled model's reference pictures, and the demo's samples."""
+"""Draws leaves from outlines, as the bundled model's reference pictures."""
 
 from collections.abc import Sequence
 
