@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-install test-arm lint bench soak model
+.PHONY: demo test test-install test-arm lint bench soak model screenshot
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
@@ -35,6 +35,9 @@ bench: $(VENV)/installed-dev
 
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.soak
+
+screenshot: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.screenshot
 
 model: $(VENV)/installed
 	$(BIN)/python -m edgeid.bundled.build "$(EDGEID_DATA)"
