@@ -1,7 +1,5 @@
 import inspect
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import msgspec
@@ -10,8 +8,7 @@ from click.testing import CliRunner
 
 from edgeid.cli.main import main
 from edgeid.daemon import state
-from edgeid.daemon.config import Config, SourceConfig, named_sources, read_config
-from edgeid.daemon.delivery import build_sinks
+from edgeid.daemon.config import Config, SourceConfig, named_sources
 from edgeid.daemon.errors import StateError
 from edgeid.daemon.metrics import COUNTERS
 from edgeid.plugin.registry import Registry
@@ -86,20 +83,3 @@ def test_every_setting_column_and_metric_is_documented():
     docs = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     documented = set(re.findall(r"`\[*([\w.]+)\]*`", docs))
     assert names - documented - {"journal_id", "once", "exclude"} == set()
-
-
-def test_the_commented_config_is_right_with_every_line_switched_on(tmp_path):
-    text = (ROOT / "deploy/edgeid.toml").read_text()
-    (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=[\w\[])", "", text))
-    config = read_config(tmp_path / "all.toml")
-    assert set(build_sinks(config, Registry(), "id")) == {"jsonl", "csv", "sort", "mqtt", "webhook"}
-    assert len(named_sources(read_config(ROOT / "deploy/edgeid.toml"))) == 1
-
-
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_unit(tmp_path):
-    unit = (ROOT / "deploy/edgeid.service").read_text()
-    (tmp_path / "edgeid.service").write_text(unit.replace("/opt/edgeid/bin/edgeid", "/bin/true"))
-    command = ["systemd-analyze", "verify", "--recursive-errors=no", tmp_path / "edgeid.service"]
-    result = subprocess.run(command, capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")

@@ -1,3 +1,5 @@
+import csv
+import io
 import signal
 
 import cv2
@@ -6,7 +8,6 @@ import numpy as np
 import pytest
 from watching import picture
 
-from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, SamplesConfig
 from edgeid.daemon.files.labels import Labeller
 from edgeid.errors import EdgeIdError
@@ -55,6 +56,36 @@ def test_a_sample_is_fused_once_even_across_a_kill(watch):
     }
 
 
+def sheet(watch):
+    path = watch.folder / "results.csv"
+    rows = csv.DictReader(io.StringIO(path.read_text("utf-8-sig") if path.exists() else ""))
+    return {it["sample"]: (it["result"], it["declared"], it["found"]) for it in rows}
+
+
+def test_the_results_follow_a_table_that_comes_late_and_is_corrected(watch):
+    teak, oak, table = "Tectona grandis", "Quercus robur", watch.folder / "lots.csv"
+    files = "table = 'lots.csv', results = 'results.csv'"
+    watch.configure(f"samples = {{pattern = '{PATTERN}', {files}, quiet_seconds = 0.1}}")
+    watch.put("007/a.jpg", picture(1))
+    watch.put("B/a.jpg", picture(1, kind=3))
+    watch.start().until(lambda: sheet(watch).get("B") == ("not declared", "", oak))
+    watch.until(lambda: "lots.csv cannot be read" in "".join(watch.status().sources[0].warnings))
+    table.write_text(f"Sample no.;Declared\n7;{teak}\nb;{teak}\nC;{oak}\n")
+    expected = {
+        "007": ("consistent", teak, teak),
+        "B": ("inconsistent", teak, oak),
+        "C": ("no pictures", oak, ""),
+    }
+    watch.until(lambda: sheet(watch) == expected and not watch.status().sources[0].warnings)
+    assert watch.stop() == 0
+    table.write_text(f"sample,declared\nB,{oak}\n")
+    assert watch.run("watch", "--once").returncode == 0
+    assert sheet(watch) == {"007": expected["007"], "B": ("consistent", oak, oak)}
+    assert (len(watch.records()), len(fused(watch))) == (7, 5)
+    exported = watch.run("log", "--samples", "--csv", "--separator", ";", "--sample", "b").stdout
+    assert [row.split(";")[:2] for row in exported.splitlines()[1:]] == [["B", "consistent"]]
+
+
 def test_each_source_has_its_own_model_region_and_leaves(watch):
     more = f'[[source]]\nat = "scans"\nmodel = "{BUNDLED}"\neach_leaf = true'
     watch.configure("region = [0.5, 0, 0.5, 1]", more)
@@ -87,13 +118,21 @@ def test_a_table_may_name_files_as_people_do(tmp_path):
     assert labels.label("shed/a.jpg") == (None, None)
 
 
+def test_a_shipment_s_row_covers_its_boards(tmp_path):
+    table = "sample,declared\nS1,Teak\nS1/b2,Oak\n42,Ash\nS2,Elm\n"
+    labels = labeller(tmp_path, table, "^(?P<sample>.+)/")
+    names = ["S1/b1/a.jpg", "S1/b2/a.jpg", "0042/b1/a.jpg", "S11/b1/a.jpg"]
+    assert [labels.label(it).declared for it in names] == ["Teak", "Oak", "Ash", None]
+    assert labels.listed_besides(["S1/b2", "0042/b1"]) == [("S2", "Elm")]
+
+
 def test_a_changed_table_is_read_again_unless_it_is_bad(tmp_path):
-    labels, condition = labeller(tmp_path, "file,sample\na.jpg,1\n"), Condition("table")
+    labels = labeller(tmp_path, "file,sample\na.jpg,1\n")
     for table in ("file,sample\na.jpg,22\n", "nonsense"):
         (tmp_path / "t.csv").write_text(table)
-        labels.refresh(condition)
+        labels.refresh()
         assert labels.label("a.jpg").sample == "22"
-    assert "no header row" in condition.fault
+    assert "no header row" in labels.fault
 
 
 @pytest.mark.parametrize(

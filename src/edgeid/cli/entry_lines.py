@@ -1,6 +1,6 @@
 """One line of text for each entry of the journal, as `watch` and `log` show them."""
 
-import os
+import errno
 import sys
 from collections.abc import Sequence
 
@@ -26,6 +26,8 @@ def entry_line(entry: Entry) -> str:
         verdict = f"{record.status.replace('_', ' ')}: {record.message}"
     if record.declaration:
         verdict += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
+    if record.declaration == "cannot_tell" and record.fused_from and record.message:
+        verdict += f" ({record.message})"
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
         verdict += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
@@ -42,14 +44,18 @@ class Printer(Sink):
 
     def __init__(self, as_json: bool) -> None:
         self._line = Entry.to_json if as_json else entry_line
+        self._encoding = "utf-8" if as_json else sys.stdout.encoding
         self._has_reader = True
 
     def write(self, entries: Sequence[Entry]) -> None:
         text = "".join([f"{self._line(entry)}\n" for entry in entries])
-        data = text.encode(sys.stdout.encoding, "backslashreplace")
+        data = text.encode(self._encoding, "backslashreplace")
+        # Past the buffer, whose lock a stalled reader would hold beyond the exit.
+        output = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         try:
-            # Not through `sys.stdout`, whose lock a stalled reader would hold past the exit.
             while data and self._has_reader:
-                data = data[os.write(1, data) :]
-        except BrokenPipeError:
+                data = data[output.write(data) :]
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # a closed pipe, on Windows too
+                raise
             self._has_reader = False

@@ -3,26 +3,26 @@
 import re
 import sys
 import time
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 import msgspec
 
-from edgeid.cli.console import print_table
+from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
+from edgeid.daemon import results
+from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.database import Database
-from edgeid.daemon.history import Filter, History
+from edgeid.daemon.history import Filter, History, Stored, decoded
 from edgeid.daemon.summary import Summary, summarise
 from edgeid.errors import suggest
-from edgeid.plugin.rows import csv_header, csv_lines
-from edgeid.plugin.sink import Entry
-from edgeid.record import Status, path_text
+from edgeid.model.names import plain
+from edgeid.plugin.rows import COLUMNS, Separator, csv_header, csv_lines, csv_rows
+from edgeid.record import Declaration, Status, path_text
 
 SHOWN = 20
 
@@ -53,9 +53,11 @@ def _text(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False))
 @click.option("--species", callback=_text, help="Only those identified as this.")
 @click.option("--sample", callback=_text, help="Only this sample's.")
+@click.option("--declaration", type=click.Choice(get_args(Declaration), case_sensitive=False))
 @click.option("--path", callback=_text, help="Only those whose path holds this text.")
 @click.option("--since", callback=_moment, help="From a UTC day or time, or so long ago: 12h, 7d.")
 @click.option("--until", callback=_moment, help="Before such a moment.")
+@click.option("--samples", is_flag=True, help="Only the latest verdict on each sample.")
 @click.option(
     "-n",
     "--last",
@@ -66,80 +68,124 @@ def _text(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new records.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one record a line.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
+@click.option(
+    "--separator",
+    type=click.Choice(get_args(Separator)),
+    default=",",
+    help="Of the CSV. With ; numbers have a decimal comma.",
+)
 @click.option("--summary", is_flag=True, help="Sum up species, exits and operations saved.")
 def log(
     config_file: Path | None,
     state: Path | None,
+    samples: bool,
     last: int | None,
     everything: bool,
     follow: bool,
     as_json: bool,
     as_csv: bool,
+    separator: Separator,
     summary: bool,
-    **filters: str | None,
+    **filters: Any,
 ) -> None:
     """Show, follow, export or sum up the daemon's records, whether or not it is running."""
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
-    if summary and (as_csv or follow or last is not None):
-        raise click.UsageError("--summary does not go with --csv, --follow or --last.")
+    if summary and (as_csv or follow or samples or last is not None):
+        raise click.UsageError("--summary does not go with --csv, --follow, --last or --samples.")
+    if samples and follow:
+        raise click.UsageError("--samples does not go with --follow; set `results` for that.")
     config = chosen_config(config_file, state)
     history = History(Database(config.path(config.state)))
-    for field in ("source", "species"):
+    for field in ("source", "species", "sample"):
         filters[field] = _as_recorded(history, field, filters[field])
-    wanted = Filter(**filters)  # type: ignore[arg-type]
+    wanted = Filter(**filters)
     if summary:
         return _show_summary(summarise(history, wanted), as_json)
-    if last is None and not (everything or as_json or as_csv):
+    as_text = not (as_json or as_csv)
+    if last is None and as_text and not everything:
         last = SHOWN
     if as_csv:
-        sys.stdout.buffer.write(csv_header())
-    after = 0 if last is None else history.before_newest(wanted, last)
-    if after and last and not (as_json or as_csv or follow):
-        click.echo(f"These are the newest {last}; --all shows the rest.", err=True)
-    for entries in _batches(history, wanted, after, follow):
-        if as_csv:
-            sys.stdout.buffer.write(csv_lines(entries))
-        elif as_json:
-            sys.stdout.buffer.write(b"".join(map(_json_line, entries)))
+        sys.stdout.buffer.write(csv_header(separator, results.COLUMNS if samples else COLUMNS))
+    for rows in _chunks(history, wanted, samples, last, follow, tell=as_text and not follow):
+        if as_json:
+            sys.stdout.buffer.write(b"".join(map(_json_line, rows)))
+        elif as_csv and samples:
+            sys.stdout.buffer.write(csv_rows(results.verdict_rows(decoded(rows)), separator))
+        elif as_csv:
+            sys.stdout.buffer.write(csv_lines(decoded(rows), separator))
         else:
-            click.echo("\n".join(map(entry_line, entries)))
+            sys.stdout.write("".join([f"{entry_line(it)}\n" for it in decoded(rows)]))
         sys.stdout.flush()
+    if samples and not as_json and wanted == Filter(source=wanted.source):
+        _show_waiting(_waiting(history, config, wanted.source), as_csv, separator, last)
     return None
 
 
 def _as_recorded(history: History, field: str, typed: str | None) -> str | None:
-    """Match a name whatever its letter case and however its accents are composed."""
-    if typed is None:
-        return None
-    known: set[str] = {getattr(total, field) for total in history.totals(Filter())} - {""}
-    if typed in known:
+    """Match a name whatever its letter case, spacing and accents' composition."""
+    if typed is None or history.last(Filter(**{field: typed}), 1):  # type: ignore[arg-type]
         return typed
-    plain = {unicodedata.normalize("NFC", name).casefold(): name for name in known}
-    found = plain.get(unicodedata.normalize("NFC", typed).casefold())
+    known = history.names(field)
+    found = {plain(name): name for name in known}.get(plain(typed))
     if found is None and known:
-        click.echo(f"No record has the {field} {typed!r} yet. {suggest(typed, known)}", err=True)
+        hint = "" if field == "sample" else suggest(typed, known)
+        click.echo(f"No record has the {field} {typed!r} yet. {hint}".rstrip(), err=True)
     return found or typed
 
 
-def _batches(history: History, wanted: Filter, after: int, follow: bool) -> Iterator[list[Entry]]:
+def _chunks(
+    history: History, wanted: Filter, samples: bool, last: int | None, follow: bool, tell: bool
+) -> Iterator[list[Stored]]:
+    after = 0
+    if samples or last is not None:
+        newest = history.last_seq()
+        seqs = history.verdicts(wanted) if samples else history.last(wanted, (last or 0) + 1)
+        after = max([newest, *seqs[-1:]])
+        if last is not None and len(seqs) > last:
+            seqs = seqs[len(seqs) - last :]
+            if tell and last:
+                click.echo(f"These are the newest {last}; --all shows the rest.", err=True)
+        yield from history.stored_at(seqs)
+        if not follow:
+            return
     while True:
         newest = history.last_seq()
-        entries = history.every(wanted, after)
-        while batch := list(islice(entries, 1000)):
-            yield batch
-            after = batch[-1].seq
+        for rows in history.stored(wanted, after):
+            yield rows
+            after = rows[-1][0]
         if not follow:
             return
         after = max(after, newest)
-        time.sleep(0.2)
+        while history.last_seq() <= after:
+            time.sleep(0.2)
 
 
-def _json_line(entry: Entry) -> bytes:
-    if entry.correction:
-        fields = {**entry.record.to_dict(), "correction": entry.correction}
-        return msgspec.json.encode(fields) + b"\n"
-    return msgspec.json.encode(entry.record) + b"\n"
+def _json_line(row: Stored) -> bytes:
+    _, record, correction, _, _ = row
+    return b'%b,"correction":%b}\n' % (record[:-1], correction) if correction else record + b"\n"
+
+
+def _waiting(history: History, config: Config, only: str | None) -> Iterator[results.Row]:
+    for source in named_sources(config):
+        if source.samples and only in (None, source.name):
+            from edgeid.daemon.files.labels import Labeller
+
+            labeller = Labeller(source.samples, config, patient=True)
+            if labeller.fault:
+                click.echo(labeller.fault, err=True)
+            yield from results.waiting_rows(history, source.name, labeller)
+
+
+def _show_waiting(
+    rows: Iterable[results.Row], as_csv: bool, separator: Separator, most: int | None
+) -> None:
+    shown = list(rows)[:most]
+    if as_csv:
+        sys.stdout.buffer.write(csv_rows(shown, separator))
+        return
+    for sample, result, *_, source, _ in shown:
+        click.echo(printable(f"{'':20}  {source} sample {sample}  {result}"))
 
 
 def _show_summary(summary: Summary, as_json: bool) -> None:

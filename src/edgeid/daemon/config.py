@@ -1,5 +1,6 @@
 """The settings of `edgeid watch`, as its TOML file gives them."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -15,6 +16,7 @@ from edgeid.daemon.errors import ConfigError, without_secrets
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.model.typed_toml import read_toml
 from edgeid.plugin.mounts import unless_blocked
+from edgeid.plugin.rows import Separator
 from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text
 
@@ -33,6 +35,8 @@ class SamplesConfig(Section, frozen=True):
     pattern: Text | None = None
     table: Text | None = None
     quiet_seconds: Seconds = 30.0
+    results: Text | None = None
+    separator: Separator = ","
 
 
 class SourceConfig(Section, frozen=True):
@@ -42,7 +46,7 @@ class SourceConfig(Section, frozen=True):
     model: Text | None = None
     region: tuple[Share, Share, Share, Share] | None = None
     each_leaf: bool = False
-    dpi: Annotated[float, Meta(gt=0)] | None = None
+    dpi: Annotated[float, Meta(gt=0, le=1e8)] | None = None
     settle_seconds: Seconds = 2.0
     give_up_seconds: Seconds = 30.0
     samples: SamplesConfig | None = None
@@ -73,7 +77,7 @@ class Config(Section, frozen=True):
     model: Text | None = None
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     deadline_seconds: Seconds = 120.0
-    megapixels: Annotated[float, Meta(gt=0)] = 64.0
+    megapixels: Annotated[float, Meta(gt=0, le=1e9)] = 64.0
     sources: tuple[SourceConfig, ...] = field(default=(), name="source")
     sinks: tuple[dict[str, Any], ...] = field(default=(), name="sink")
     metrics: MetricsConfig | None = None
@@ -88,6 +92,8 @@ class Config(Section, frozen=True):
 def _expanded(text: str | Path) -> Path:
     if "\0" in str(text):
         raise ConfigError(f"The path {str(text)!r} holds a null character; remove it.")
+    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", str(text)):
+        raise ConfigError(f"{text} is a Windows path; give the place where this machine has it.")
     try:
         return Path(text).expanduser()
     except RuntimeError as error:
@@ -102,7 +108,7 @@ def _host_of(address: str) -> str:
 
 
 def read_config(path: Path) -> Config:
-    config = read_toml(path, Config, ConfigError)
+    config = read_toml(path, Config, ConfigError, has_paths=True)
     return replace(config, base=str(path.absolute().parent / _expanded(config.base)))
 
 
@@ -117,6 +123,12 @@ def named_sources(config: Config) -> list[SourceConfig]:
     for name, count in Counter(source.name for source in sources).items():
         if count > 1:
             raise ConfigError(f"Two sources are called {name!r}; give each its own `name`.")
+    labelled = [it.samples for it in sources if it.samples]
+    taken = {config.path(it.table) for it in labelled if it.table}
+    for path in (config.path(it.results) for it in labelled if it.results):
+        if path in taken:
+            raise ConfigError(f"{path} is named twice; give each `results` a file of its own.")
+        taken.add(path)
     return sources
 
 

@@ -51,6 +51,29 @@ CREATE TABLE open_samples (source TEXT, sample TEXT, PRIMARY KEY (source, sample
 """
 
 
+def json_field(name: str) -> str:
+    return f"json_extract(CAST(json AS TEXT), '$.{name}')"
+
+
+# A query uses an index on an expression only if it spells the expression alike.
+DAY = "substr(time, 1, 10)"
+DECLARATION = json_field("declaration")
+SUBJECT = "ifnull(sample, path)"
+IS_VERDICT = f"(of_sample OR (sample IS NULL AND {json_field('declared')} IS NOT NULL))"
+
+# Added to any journal that lacks them. Earlier releases pass over them, so VERSION stays, and a
+# reader must manage without.
+ADDITIONS = f"""
+-- How far each source's pictures have been compared with this version of its labels.
+CREATE TABLE IF NOT EXISTS relabelled (source TEXT PRIMARY KEY, version TEXT, seq INTEGER);
+CREATE INDEX IF NOT EXISTS by_source ON entries (source);
+CREATE INDEX IF NOT EXISTS by_declaration ON entries ({DECLARATION})
+    WHERE {DECLARATION} IS NOT NULL;
+CREATE INDEX IF NOT EXISTS verdicts ON entries (source, {SUBJECT}) WHERE {IS_VERDICT};
+CREATE INDEX IF NOT EXISTS by_day ON entries ({DAY});
+"""
+
+
 class Database:
     """Threads may share it. Only the process that holds the state's lock opens it to write."""
 
@@ -68,7 +91,11 @@ class Database:
             if write:
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._writer.execute("PRAGMA synchronous = FULL")
+                self._writer.execute("PRAGMA fullfsync = ON")  # or macOS leaves it in the drive
                 self._writer.execute("PRAGMA journal_size_limit = 8000000")
+                self._writer.executescript(ADDITIONS)
+            query = "SELECT count(*) FROM sqlite_master WHERE name = 'by_day'"
+            self.indexed = bool(self._writer.execute(query).fetchone()[0])
             self.id: str = self._writer.execute("SELECT id FROM journal").fetchone()[0]
 
     def _connect(self, mode: str) -> sqlite3.Connection:

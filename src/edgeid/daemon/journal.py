@@ -11,10 +11,10 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from edgeid.daemon.database import Database
+from edgeid.daemon.database import DAY, Database
 from edgeid.daemon.errors import StateError
-from edgeid.daemon.history import TOTALS_OF_ENTRIES, Filter, History
-from edgeid.plugin.sink import Correction, Entry
+from edgeid.daemon.history import TOTAL, Filter, History
+from edgeid.plugin.sink import Correction
 from edgeid.record import SCHEMA, Record, timestamp
 
 
@@ -74,7 +74,7 @@ class Journal(History):
         with self.growing() as connection:
             if (entry := self.get(seq)) is None:
                 raise StateError(f"The journal has no record {seq}.")
-            correction = _add_correction(connection, entry, species, note)
+            correction = add_correction(connection, entry.record, species, note)
             record, before = entry.record, entry.correction
             pictures = set(record.fused_from or ())
             for it in (
@@ -82,7 +82,7 @@ class Journal(History):
             ):
                 own_label = it.correction and not (before and before.species == it.news.species)
                 if it.record.id in pictures and not own_label:
-                    _add_correction(connection, it, species, note)
+                    add_correction(connection, it.record, species, note)
         return correction
 
     def set_places(self, places: Mapping[int, Path | None]) -> None:
@@ -119,7 +119,8 @@ def insert(connection: sqlite3.Connection, results: Sequence[Result]) -> list[Re
         ],
     )
     connection.execute(
-        f"""INSERT INTO totals {TOTALS_OF_ENTRIES.format("seq > ?")} ON CONFLICT DO UPDATE SET
+        f"""INSERT INTO totals SELECT {DAY}, {TOTAL} FROM entries NOT INDEXED
+            WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6 ON CONFLICT DO UPDATE SET
             count = count + excluded.count, operations = operations + excluded.operations,
             ms = ms + excluded.ms""",
         (last,),
@@ -127,22 +128,24 @@ def insert(connection: sqlite3.Connection, results: Sequence[Result]) -> list[Re
     return records
 
 
-def _add_correction(
-    connection: sqlite3.Connection, entry: Entry, species: str | None, note: str | None
+def add_correction(
+    connection: sqlite3.Connection, record: Record, species: str | None, note: str | None
 ) -> Correction:
+    """Add a correction of a stored record, within `Journal.growing`."""
+    assert record.seq
     it = Correction(
         schema=SCHEMA,
         id=os.urandom(16).hex(),
         seq=_last_seq(connection) + 1,
         time=timestamp(),
-        corrects=entry.record.id,
-        corrects_seq=entry.seq,
+        corrects=record.id,
+        corrects_seq=record.seq,
         species=species,
         note=note,
     )
     connection.execute(
         "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
-        (it.seq, entry.seq, it.time, species, msgspec.json.encode(it)),
+        (it.seq, record.seq, it.time, species, msgspec.json.encode(it)),
     )
     return it
 

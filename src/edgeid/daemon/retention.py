@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from edgeid.daemon.database import DAY
 from edgeid.daemon.journal import Journal
 
 CHUNK = 5_000
@@ -17,13 +18,10 @@ def expire(journal: Journal, days: int, delivered: int) -> None:
     if not kept:
         return
     before = min(kept[0][0], (datetime.now(UTC) - timedelta(days)).date().isoformat())
-    old = """SELECT seq FROM entries WHERE seq > ? AND seq <= ? AND time < ? AND corrects IS NULL
-             AND NOT EXISTS (SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)
-             ORDER BY seq LIMIT ?"""
-    after = 0
-    while rows := read(old, (after, delivered, before, CHUNK)):
+    # Through the index of days, so that a run with little to delete reads little.
+    old = f"""SELECT seq FROM entries WHERE {DAY} < ? AND +seq <= ? AND +corrects IS NULL
+              AND NOT EXISTS (SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)
+              LIMIT {CHUNK}"""
+    while read(old, (before, delivered)):
         with journal.database.transaction() as connection:
-            connection.execute(
-                f"DELETE FROM entries WHERE seq IN ({old})", (after, delivered, before, CHUNK)
-            )
-        after = rows[-1][0]
+            connection.execute(f"DELETE FROM entries WHERE seq IN ({old})", (before, delivered))

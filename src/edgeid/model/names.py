@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 _GENUS = re.compile(r"[a-z]+(?:a|[aeiouy]s|[np]s|um|on|en|er|ar|x|e|go|i)")
 _EPITHET = re.compile(
@@ -17,8 +18,11 @@ _COMMON = frozenset(
     "sample species type class".split()
 )
 _TYPED = str.maketrans({"_": " ", "\N{MULTIPLICATION SIGN}": " x "})
+_LIST = re.compile(r"[,;/&+()]| and | or ")
+_ANY_SPECIES = (" sp", " sp.", " spp", " spp.")
 
 
+@lru_cache(4096)  # each declared picture asks about every species
 def plain(name: str) -> str:
     """Return a name without the differences that typing makes."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().translate(_TYPED).split())
@@ -40,16 +44,31 @@ def find_genera(species: Sequence[str]) -> dict[str, str]:
 
 
 def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) -> set[str]:
-    """Return the species that a typed name covers: one, a genus's, or none."""
-    wanted = plain(name)
-    # A binomial may be followed by its author: "Tectona grandis L.f."
-    found = {it for it in species if plain(it) == wanted} or {
-        it for it in genera if _without_author(it) == _without_author(name)
-    }
-    genus = re.sub(r" spp?\.?$", "", wanted)
-    return found | {it for it, its_genus in genera.items() if plain(its_genus) == genus}
+    """Return the species that a typed name covers: one, a genus's, those of a list, or none."""
+    if exact := {it for it in species if plain(it) == plain(name)}:
+        return exact | _of_genus(name, genera)
+    # "Teak (Tectona grandis)", "Dalbergia fusca; Dalbergia oliveri", or a file name's hyphens.
+    parts = {name, *_LIST.split(name)}
+    parts |= {part.replace("-", " ") for part in parts}
+    found: set[str] = set()
+    for part in filter(plain, parts):
+        # A binomial may be followed by its author: "Tectona grandis L.f."
+        wanted, binomial = plain(part), _without_author(part)
+        found |= {it for it in species if plain(it) == wanted} or {
+            it for it in genera if _without_author(it) == binomial
+        }
+        # A bare genus beside other words may be half a name: "Dalbergia (nigra)".
+        if part in (name, name.replace("-", " ")) or wanted.endswith(_ANY_SPECIES):
+            found |= _of_genus(part, genera)
+    return found
 
 
+def _of_genus(name: str, genera: Mapping[str, str]) -> set[str]:
+    genus = re.sub(r" spp?\.?$", "", plain(name))
+    return {it for it, its_genus in genera.items() if plain(its_genus) == genus}
+
+
+@lru_cache(4096)
 def _without_author(name: str) -> str:
     words = plain(name).split()
     ranked = any(word.rstrip(".") in ("x", "var", "subsp", "ssp", "cv") for word in words)

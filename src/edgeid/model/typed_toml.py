@@ -1,7 +1,9 @@
 """Reads a TOML file that a person typed into a msgspec struct, and explains any mistake."""
 
+import json
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,22 +16,68 @@ MAX_BYTES = 1 << 20
 
 Shape = TypeVar("Shape")
 
+_SINGLE_QUOTES = "Put text that has a backslash in single quotes, like 'C:\\new\\scans'."
+# What people type that TOML refuses: a sign of it on the faulty line, and the cure.
+_SLIPS = (
+    (r"(^|[=,\[{])\s*[\u00ab\u00bb\u2018-\u201e]|[\u2019\u201d]\s*$", 'Use straight quotes: ".'),
+    (r'"[^"]*\\', _SINGLE_QUOTES),
+    (r"[\u00a0\u200b\u202f\ufeff]", "Type the line again; it holds an invisible character."),
+    (r"=\s*(True|TRUE|False|FALSE|(?i:yes|no|on|off))\s*($|[,}#])", "Write true or false."),
+    (r"=\s*\d+,\d", "Write numbers with a decimal point, and no comma."),
+    (r"^\s*\w+\s*:", "Write key = value."),
+    (r"^\s*(;|//)", "Start a comment with #."),
+    (r"^\s*\[\w[\w.]*\]", "A table that is repeated has double brackets: [[name]]."),
+    (r"=\s*(?!true|false)([^\W\d]|[/~.\\])", "Put text in quotes."),
+    (r"\{[^}]*$", "Keep everything between { and } on one line."),
+)
+_ESCAPED = re.compile(r"[\b\t\n\f\r]")
 
-def read_toml(path: Path, shape: type[Shape], error_type: type[EdgeIdError]) -> Shape:
+
+def read_toml(
+    path: Path, shape: type[Shape], error_type: type[EdgeIdError], *, has_paths: bool = False
+) -> Shape:
+    """If it `has_paths`, refuse "C:\\new", in which TOML would silently read a line break."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise error_type(f"{path} is over the limit of 1 MB for a TOML file.")
-        return msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), shape)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise error_type(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise error_type(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise error_type(f"{path} is not valid TOML: {error}.") from error
+    if len(text) > MAX_BYTES:
+        raise error_type(f"{path} is over the limit of 1 MB for a TOML file.")
+    try:
+        tables = tomllib.loads(text)
+        if has_paths and (key := next(_keys_with_escapes(tables, "", text), None)):
+            raise error_type(f"{path}: a backslash in {key!r} is misread. {_SINGLE_QUOTES}")
+        return msgspec.convert(tables, shape)
     except msgspec.ValidationError as error:
         raise error_type(f"{path}: {_explain(str(error), shape)}") from error
+    except (ValueError, RecursionError) as error:
+        raise error_type(f"{path} is not valid TOML: {error}.{_cure(str(error), text)}") from error
+
+
+def _keys_with_escapes(value: object, key: str, text: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, it in value.items():
+            yield from _keys_with_escapes(it, name, text)
+    elif isinstance(value, list):
+        for it in value:
+            yield from _keys_with_escapes(it, key, text)
+    elif isinstance(value, str):
+        escapes = (json.dumps(it)[1:-1] for it in set(_ESCAPED.findall(value)))
+        if any(it in text for it in escapes):
+            yield key
+
+
+def _cure(message: str, text: str) -> str:
+    """The line itself is never shown, as it may hold a password."""
+    lines = text.rstrip().split("\n")
+    number = re.search(r"at line (\d+)", message)
+    line = lines[min(int(number[1]), len(lines)) - 1 if number else -1][:500]
+    if "overwrite a value" in message and "=" in line:
+        return " The key is given twice; keep one."
+    return next((f" {cure}" for sign, cure in _SLIPS if re.search(sign, line)), "")
 
 
 def _explain(message: str, shape: type[Any]) -> str:
@@ -39,12 +87,20 @@ def _explain(message: str, shape: type[Any]) -> str:
     where = f" in {where}" if where else ""
     if unknown := re.match(r"Object contains unknown field `(.*?)`?$", fault, re.DOTALL):
         keys = _fields(_type_at(shape, place))
-        return f"unknown key {unknown[1]!r}{where}. {suggest(unknown[1], keys)}"
+        hint = suggest(unknown[1], keys)
+        if unknown[1] in _fields(inspect.type_info(shape)) and not hint.endswith("?"):
+            hint = "Move it above the first [table]."
+        return f"unknown key {unknown[1]!r}{where}. {hint}"
     if missing := re.match(r"Object missing required field `(.*?)`?$", fault):
         return f"the key {missing[1]!r} is missing{where}."
     if isinstance(kind := _type_at(shape, place), inspect.LiteralType):
         return f"wrong value{where}. Choose from: {', '.join(map(repr, kind.values))}."
-    return f"wrong value{where}: {fault.replace('`', '')}."
+    if fault == "Expected `array`, got `object`":
+        table = re.sub(r"\[\d+\]", "", place)
+        return f"wrong value{where}: it is a list, so write [[{table}]] with double brackets."
+    if fault.endswith("got `str`") and re.match("Expected `(int|float|bool)", fault):
+        fault += "; leave out the quotes"
+    return f"wrong value{where}: {fault.replace('`', '').replace(' | null', '')}."
 
 
 def _type_at(shape: type[Any], place: str) -> inspect.Type:

@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from edgeid.plugin.sink import Entry
@@ -20,18 +20,39 @@ COLUMNS = (
     *("reviewed_time", "reviewed_species", "reviewed_note"),
 )
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
+# A spreadsheet that splits at the other separator would find a formula in `a;=1+1`.
+_FORMULA_INSIDE = re.compile(r"""(?<=[;,])(?=[\s"]*[=+\-@])""")
+_MAY_HOLD_FORMULA = re.compile(r""",[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20]""")
 
 
-def csv_header(separator: Separator = ",") -> bytes:
+def csv_header(separator: Separator = ",", columns: Sequence[str] = COLUMNS) -> bytes:
     """Return the first line, with the mark by which Excel knows UTF-8."""
-    return codecs.BOM_UTF8 + f"{separator.join(COLUMNS)}\r\n".encode()
+    return codecs.BOM_UTF8 + f"{separator.join(columns)}\r\n".encode()
 
 
 def csv_lines(entries: Iterable[Entry], separator: Separator = ",") -> bytes:
+    return csv_rows(map(_row, entries), separator)
+
+
+def csv_rows(rows: Iterable[Sequence[object]], separator: Separator) -> bytes:
     """With `;`, numbers have a decimal comma, as spreadsheets that expect `;` do."""
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
-    writer.writerows([_cell(value, separator) for value in _row(entry)] for entry in entries)
+    for row in rows:
+        cells = ["" if it is None else str(it) for it in row]
+        if separator == ";":
+            cells = [
+                cell.replace(".", ",") if type(it) is float else cell
+                for it, cell in zip(row, cells, strict=True)
+            ]
+        # Nearly every row needs neither guards nor quotes, and one look at all of it shows that.
+        line = separator.join(cells)
+        if not line.isprintable() or _MAY_HOLD_FORMULA.search(f",{line}".replace(";", ",")):
+            writer.writerow(map(_guarded, cells))
+        elif '"' in line or line.count(separator) >= len(cells):
+            writer.writerow(cells)
+        else:
+            text.write(f"{line}\r\n")
     return text.getvalue().encode()
 
 
@@ -49,11 +70,6 @@ def _row(entry: Entry) -> tuple[object, ...]:
     )
 
 
-def _cell(value: object, separator: Separator) -> object:
-    if isinstance(value, str):
-        text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], value)
-        # A spreadsheet that splits at the other separator would find a formula in `a;=1+1`.
-        return spreadsheet_text(re.sub(r"""(?<=[;,])(?=[\s"]*[=+\-@])""", "'", text))
-    if isinstance(value, float) and separator == ";":
-        return str(value).replace(".", ",")
-    return value
+def _guarded(cell: str) -> str:
+    text = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], cell)
+    return spreadsheet_text(_FORMULA_INSIDE.sub("'", text))

@@ -23,8 +23,8 @@ _OTHER_HEADINGS = {
     "file": ("filename", "filepath", "path", "image", "imagename", "picture", "photo"),
     "species": ("speciesname", "scientificname", "taxon", "label", "class"),
     "specimen": ("specimenid",),
-    "sample": ("sampleid",),
-    "declared": ("declaredspecies", "declaredas"),
+    "sample": ("sampleid", "sampleno", "samplenumber", "samplename"),
+    "declared": ("declaredspecies", "declaredas", "declaredname"),
 }
 
 
@@ -32,7 +32,7 @@ class TableError(EdgeIdError):
     """A CSV file cannot be used as it is."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
     """`row["species"]` is trimmed, composed (NFC) text, and "" for an empty or absent cell."""
 
@@ -68,11 +68,14 @@ def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise TableError(f"{path} is larger than {MAX_BYTES >> 20} MB; split it.")
-        return path.read_text(encoding="utf-8-sig")
+        if not path.is_file():
+            raise TableError(f"{path} is not a file; name a CSV file.")
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise TableError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise TableError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".') from error
+    return unicodedata.normalize("NFC", text.replace("\0", ""))
 
 
 def _header(rows: Iterator[tuple[int, list[str]]], columns: Sequence[str]) -> list[str] | None:
@@ -94,17 +97,16 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str
                 return
             if cells and cells[-1].endswith(_END):
                 raise csv.Error("the file ends inside a cell")
-            if any(cell.strip() for cell in cells):
-                yield line, [_cell(cell) for cell in cells]
+            if any(cells := [*map(str.strip, cells)]):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise TableError(f"{path}, line {line}: {error}; look for an unclosed quote.") from error
 
 
 def _cell(text: str) -> str:
-    if text.startswith("'") and _FORMULA.match(text, 1):  # undo `spreadsheet_text`
-        text = text[1:]
-    return unicodedata.normalize("NFC", text.replace("\0", "").strip())
+    """Undo `spreadsheet_text`."""
+    return text[1:].lstrip() if text[:1] == "'" and _FORMULA.match(text, 1) else text
 
 
 def _heading(text: str) -> str:
@@ -136,12 +138,14 @@ def _body(
                 "put quotes around any cell that holds the separator."
             )
         cells += [""] * (len(header) - len(cells))
-        named = {column: cells[found[0]] if found else "" for column, found in places.items()}
-        if any("\n" in cell for cell in named.values()):
+        named = {
+            column: _cell(cells[found[0]]) if found else "" for column, found in places.items()
+        }
+        if "\n" in (filled := "".join(named.values())):
             raise TableError(
                 f"{path}, line {line} has a cell that runs over several lines; "
                 "look for an unclosed quote or a line break in it."
             )
-        if any(named.values()):
+        if filled:
             body.append(Row(line, named))
     return body

@@ -3,13 +3,13 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, SamplesConfig
 from edgeid.daemon.errors import ConfigError, describe
-from edgeid.errors import EdgeIdError
+from edgeid.model.names import plain
 from edgeid.plugin.source import stamp
 from edgeid.plugin.table import TableError, read_table
 from edgeid.record import path_text
@@ -20,71 +20,120 @@ class Label(NamedTuple):
     declared: str | None = None
 
 
+class _Table(NamedTuple):
+    rows: dict[str, Label]  # by the key of their sample or file
+    samples: dict[str, Label]  # by the key of their sample; a file without one stands for it
+    stamp: str
+
+
 class Labeller:
     """With a pattern that gives the sample, the table's rows are samples. Otherwise, files."""
 
-    def __init__(self, samples: SamplesConfig, config: Config) -> None:
+    def __init__(self, samples: SamplesConfig, config: Config, *, patient: bool = False) -> None:
+        """A bad or missing table raises, or if `patient` is a `fault` until it is mended."""
         self._pattern = _compiled(samples.pattern) if samples.pattern else None
         self._by_sample = bool(self._pattern and "sample" in self._pattern.groupindex)
         self._path = config.path(samples.table) if samples.table else None
         self._lock = threading.Lock()
-        self._rows: dict[str, Label] = {}
-        self._stamp = ""
-        if self._path:
-            self._read(self._path)
+        self._table = _Table({}, {}, "")
+        self._tried = ""
+        self.fault: str | None = None
+        self.refresh()
+        if self.fault and not patient:
+            raise TableError(self.fault)
 
-    def refresh(self, condition: Condition) -> None:
+    @property
+    def version(self) -> str:
+        """Differs whenever the labels may."""
+        return f"{self._table.stamp} {self._pattern.pattern if self._pattern else ''}"
+
+    def refresh(self) -> None:
         """Read the table again if it has changed. A bad one leaves the old rows in use."""
-        if self._path:
+        if not self._path:
+            return
+        with self._lock:
             try:
-                with self._lock:
-                    if self._read(self._path):
-                        condition.recover()
-            except EdgeIdError as error:
-                condition.fail(f"{describe(error)} Its earlier rows stay in use.")
+                if (now := stamp(self._path.stat())) != self._tried:
+                    self._tried = now
+                    self._table, self.fault = self._read(self._path, now), None
+            except OSError as error:
+                self._tried = ""
+                self._fail(f"{self._path} cannot be read: {error.strerror}.")
+            except TableError as error:
+                if isinstance(error.__cause__, OSError):  # a spreadsheet's lock may pass
+                    self._tried = ""
+                self._fail(describe(error))
+
+    def _fail(self, fault: str) -> None:
+        self.fault = f"{fault} Its earlier rows stay in use." if self._table.rows else fault
 
     def label(self, name: str) -> Label:
         name = unicodedata.normalize("NFC", path_text(name))
         match = self._pattern and self._pattern.search(name)
         found = match.groupdict() if match else {}
         sample, declared = found.get("sample") or None, found.get("declared") or None
-        if self._by_sample:
-            keys = [sample or ""]
-        else:
-            last = name.rpartition("/")[2]
-            keys = [name, name.rpartition(".")[0], last, last.rpartition(".")[0]]
-        row = next(filter(None, (self._rows.get(_key(it)) for it in keys)), Label())
-        return Label(sample or row.sample, row.declared or declared)
+        rows = self._table.rows
+        for key in self._keys((sample or "") if self._by_sample else name) if rows else ():
+            if row := rows.get(key):
+                return Label(sample or row.sample, row.declared or declared)
+        return Label(sample, declared)
 
-    def _read(self, path: Path) -> bool:
-        try:
-            now = stamp(path.stat())
-        except OSError as error:
-            raise TableError(f"{path} cannot be read: {error.strerror}.") from error
-        if now == self._stamp:
-            return False
-        self._stamp = now
+    def lists(self, sample: str) -> bool:
+        return _key(sample) in self._table.samples
+
+    def listed_besides(self, samples: Iterable[str]) -> list[Label]:
+        """Return what the table declares for other samples, or lone files, than these."""
+        met = {key for sample in samples for key in self._keys(sample)}
+        return [it for key, it in self._table.samples.items() if it.declared and key not in met]
+
+    def _keys(self, text: str) -> Iterator[str]:
+        """Yield what a row may call this sample or file, the most exact first."""
+        whole = _key(text)
+        if self._by_sample:  # a shipment's row covers the boards in its folder
+            names = [whole.rsplit("/", cuts)[0] for cuts in range(whole.count("/") + 1)]
+        else:
+            last = whole.rpartition("/")[2]
+            names = [whole, whole.rpartition(".")[0], last, last.rpartition(".")[0]]
+        for name in names:
+            yield name
+            if name.isdecimal():  # a spreadsheet saves 0042 as 42
+                yield name.lstrip("0") or "0"
+
+    def _read(self, path: Path, now: str) -> _Table:
         column = "sample" if self._by_sample else "file"
-        rows: dict[str, Label] = {}
-        declared: dict[str, str] = {}
         table = read_table(path, [column], [*{"sample", "declared", "species"} - {column}])
+        samples: dict[str, Label] = {}
+        sample_of: dict[str, tuple[str, bool]] = {}  # its key, and whether a cell names it
         for row in table:
-            label = Label(_spaced(row["sample"]), _spaced(row["declared"] or row["species"]))
-            clash = row[column] and rows.setdefault(_key(row[column]), label) != label
-            if label.sample and label.declared:
-                known = declared.setdefault(label.sample, label.declared)
-                clash = clash or known.casefold() != label.declared.casefold()
-            if clash:
-                raise TableError(f"{path}, line {row.line} contradicts an earlier row; keep one.")
-        if table and not declared and (self._by_sample or not any(map(any, rows.values()))):
+            sample, key = _spaced(row["sample"]), _key(row[column])
+            if not (own := _key(sample) if sample else key):
+                continue
+            label = Label(sample or row[column], _spaced(row["declared"] or row["species"]))
+            known = samples.setdefault(own, label)
+            if not known.declared:  # people often write the species on one row only
+                samples[own] = known._replace(declared=label.declared)
+            elif known is not label and label.declared and _differ(known.declared, label.declared):
+                raise TableError(
+                    f"{path}, line {row.line} contradicts an earlier row, which declares "
+                    f"{known.sample!r} as {known.declared!r}; keep one, or put both in one cell."
+                )
+            if key and sample_of.setdefault(key, (own, bool(sample)))[0] != own:
+                raise TableError(
+                    f"{path}, line {row.line} contradicts an earlier row, which puts "
+                    f"{row[column]!r} in another sample; keep one."
+                )
+        rows = {
+            key: samples[own] if named else Label(None, samples[own].declared)
+            for key, (own, named) in sample_of.items()
+        }
+        if rows and not any(it.declared if self._by_sample else any(it) for it in rows.values()):
             wanted = "declared" if self._by_sample else "sample or declared"
             raise TableError(f"{path} needs a filled column called {wanted}.")
-        # People often write a sample's species on its first row only.
-        self._rows = {
-            key: Label(it.sample, it.declared or declared.get(it.sample or ""))
-            for key, it in rows.items()
-        }
-        return True
+        return _Table(rows, samples, now)
+
+
+def _differ(one: str, other: str) -> bool:
+    return one != other and plain(one) != plain(other)
 
 
 def _spaced(text: str) -> str | None:
@@ -93,12 +142,12 @@ def _spaced(text: str) -> str | None:
 
 
 def _key(text: str) -> str:
-    return (_spaced(text) or "").replace("\\", "/").removeprefix("./").casefold()
+    return " ".join(text.split()).replace("\\", "/").removeprefix("./").rstrip("/").casefold()
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
     try:
-        compiled = re.compile(pattern)
+        compiled = re.compile(unicodedata.normalize("NFC", pattern))
     except re.error as error:
         raise ConfigError(f"The sample pattern is not a regular expression: {error}.") from error
     if not compiled.groupindex or set(compiled.groupindex) - {"sample", "declared"}:

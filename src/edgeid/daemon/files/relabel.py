@@ -1,0 +1,71 @@
+"""Applies a sample table that came after its pictures, or was corrected.
+
+No record changes. A picture's `sample` column in the journal says where it now belongs, and the
+samples concerned are opened again, for a new verdict.
+"""
+
+from edgeid.daemon.database import json_field
+from edgeid.daemon.files.labels import Labeller
+from edgeid.daemon.journal import Journal
+
+CHUNK = 5_000  # entries at a step; the cursor is also saved at least this often
+
+_PICTURES = f"""
+    SELECT seq, path, sample, iif(sample IS NULL, {json_field("declared")}, NULL),
+           iif(sample IS NULL, ifnull({json_field("page")}, {json_field("box")}), NULL)
+    FROM entries NOT INDEXED
+    WHERE seq > ? AND seq <= ? AND source = ? AND NOT of_sample AND path IS NOT NULL
+"""
+
+
+class Relabeller:
+    """Follows the journal with a cursor, which starts again whenever the labels change."""
+
+    def __init__(self, journal: Journal, source: str, labeller: Labeller) -> None:
+        self._journal, self._source, self._labeller = journal, source, labeller
+        query = "SELECT version, seq FROM relabelled WHERE source = ?"
+        saved: tuple[str, int] = (journal.database.read(query, (source,)) or [("", 0)])[0]
+        self._version, self._seq = self._saved = saved
+
+    @property
+    def behind(self) -> bool:
+        return self._version != self._labeller.version or self._seq < self._journal.newest
+
+    def step(self) -> set[str]:
+        """Check the next pictures, and return the samples that this opens."""
+        version, source = self._labeller.version, self._source
+        after = self._seq if version == self._version else 0
+        until = min(after + CHUNK, self._journal.newest)
+        moves, opened = self._changes(after, until)
+        if opened or version != self._saved[0] or until - self._saved[1] >= CHUNK:
+            with self._journal.database.transaction() as link:
+                link.executemany("UPDATE entries SET sample = ? WHERE seq = ?", moves)
+                link.executemany(
+                    "REPLACE INTO open_samples VALUES (?, ?)", [(source, it) for it in opened]
+                )
+                link.execute("REPLACE INTO relabelled VALUES (?, ?, ?)", (source, version, until))
+            self._saved = (version, until)
+        self._version, self._seq = version, until
+        return opened
+
+    def _changes(self, after: int, until: int) -> tuple[list[tuple[str, int]], set[str]]:
+        moves, opened, declared = [], set(), set()
+        pictures = self._journal.database.read(_PICTURES, (after, until, self._source))
+        for seq, path, sample, recorded, is_part in pictures:
+            label = self._labeller.label(path)
+            # A lone file becomes a sample, named after it, once its own record will not do.
+            alone = sample == path or (label.declared and (label.declared != recorded or is_part))
+            wanted = label.sample or (path if alone else None)
+            if not wanted:
+                continue
+            if wanted == sample:
+                declared.add((sample, label.declared))
+            # A table that has dropped the old sample is about other pictures with the same names.
+            elif sample in (None, path) or (label.sample and self._labeller.lists(sample)):
+                moves.append((wanted, seq))
+                opened |= {wanted, sample or wanted}
+        for sample, name in declared:
+            verdict = name and self._journal.verdict_on(self._source, sample)
+            if verdict and verdict.record.declared != name:
+                opened.add(sample)
+        return moves, opened

@@ -1,0 +1,144 @@
+"""Samples' verdicts against a real journal and model, without the daemon's threads."""
+
+from contextlib import closing
+
+import pytest
+from msgspec.structs import replace
+from watching import picture
+
+import edgeid
+from edgeid.daemon.config import Config, SamplesConfig
+from edgeid.daemon.errors import ConfigError
+from edgeid.daemon.files.labels import Labeller
+from edgeid.daemon.files.relabel import Relabeller
+from edgeid.daemon.files.verdicts import close_samples
+from edgeid.daemon.history import Filter
+from edgeid.daemon.journal import Journal
+from edgeid.daemon.results import ResultsFile, verdict_rows
+from edgeid.model.names import find_genera, species_named
+
+TEAK, OAK = "Tectona grandis", "Quercus robur"
+
+
+class Lab:
+    def __init__(self, folder, journal, model):
+        self.folder, self.journal, self.model = folder, journal, model
+        self.label_by(None)
+
+    def label_by(self, pattern):
+        samples = SamplesConfig(pattern=pattern, table="t.csv")
+        self.labeller = Labeller(samples, Config(base=str(self.folder)), patient=True)
+
+    def table(self, text):
+        (self.folder / "t.csv").write_text(text)
+        self.labeller.refresh()
+        return self.results()
+
+    def take(self, path, species, seed=None, page=None):
+        sample, declared = self.labeller.label(path)
+        data = picture(seed or self.journal.newest, kind={TEAK: 2, OAK: 3}[species])
+        record = self.model.identify(data, declared=declared)
+        self.journal.append(replace(record, source="in", path=path, sample=sample, page=page))
+        if sample:
+            close_samples(self.journal, "in", [sample], self.model, self.labeller)
+
+    def rows(self):
+        relabeller = Relabeller(self.journal, "in", self.labeller)
+        while relabeller.behind:
+            relabeller.step()
+        opened = self.journal.open_samples("in")
+        close_samples(self.journal, "in", opened, self.model, self.labeller)
+        return list(verdict_rows(self.journal.at(self.journal.verdicts(Filter()))))
+
+    def results(self):
+        return {row[0]: (row[1], row[5]) for row in self.rows()}
+
+
+@pytest.fixture
+def lab(tmp_path, texture_model):
+    journal = Journal(tmp_path)
+    with closing(journal.database):
+        yield Lab(tmp_path, journal, edgeid.load(texture_model))
+
+
+def test_a_late_table_of_files_makes_samples_and_a_corrected_one_moves_pictures(lab):
+    for name, species in [("a.jpg", TEAK), ("b.jpg", TEAK), ("c.jpg", OAK)]:
+        lab.take(name, species)
+    assert lab.results() == {}
+    table = f"file,sample,declared\na,1,{TEAK}\nb,%s,\nc,%s,\nd,2,{OAK}\n"
+    assert lab.table(table % (1, 1)) == {"1": ("cannot tell", 3)}
+    assert lab.table(table % (1, 2)) == {"1": ("consistent", 2), "2": ("consistent", 1)}
+    assert lab.table(table % (1, 1)) == {"1": ("cannot tell", 3)}
+    assert sum(it.records for it in lab.journal.totals(Filter())) == 3
+
+
+def test_a_table_used_again_for_other_pictures_leaves_old_samples_alone(lab):
+    lab.table(f"file,sample,declared\n1.jpg,jan,{TEAK}\n")
+    lab.take("january/1.jpg", TEAK)
+    lab.table(f"file,sample,declared\n1.jpg,feb,{OAK}\n")
+    lab.take("february/1.jpg", OAK)
+    assert lab.results() == {"jan": ("consistent", 1), "feb": ("consistent", 1)}
+
+
+def test_a_lone_file_gets_a_second_record_only_if_its_own_will_not_do(lab):
+    lab.table(f"file,declared\na,{OAK}\nscan,{TEAK}\n")
+    lab.take("a.jpg", TEAK)
+    assert (lab.results(), lab.journal.newest) == ({"a.jpg": ("inconsistent", 1)}, 1)
+    lab.take("scan.tif", OAK, page=1)
+    assert lab.rows()[-1][:2] == ("scan.tif", "inconsistent")
+    assert lab.journal.get(3).record.fused_from
+    assert lab.table(f"file,declared\na,{TEAK}\n")["a.jpg"] == ("consistent", 1)
+    assert lab.table(f"file,declared\na.jpg,{OAK}\n")["a.jpg"] == ("inconsistent", 1)
+
+
+def test_boards_of_one_name_under_two_declarations_never_pass(lab):
+    lab.label_by("^(?P<declared>[^/]+)/(?P<sample>[^/]+)/")
+    lab.take(f"{OAK}/board 1/a.jpg", TEAK)
+    lab.take(f"{TEAK}/board 1/a.jpg", TEAK)
+    [row] = lab.rows()
+    assert row[1:3] == ("cannot tell", f"{OAK}; {TEAK}")
+    assert "own sample id" in row[6]
+
+
+def test_renaming_a_file_corrects_its_declaration(lab):
+    lab.label_by("^(?P<sample>[^_]+)_(?P<declared>[^.]+)")
+    for declared, result in [(OAK, "inconsistent"), (TEAK, "consistent"), (OAK, "inconsistent")]:
+        lab.take(f"B1_{declared}.jpg", TEAK, seed=1)
+        assert lab.results() == {"B1": (result, 1)}
+
+
+def test_a_review_outlives_a_corrected_declaration(lab):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.take("A/1.jpg", TEAK)
+    lab.journal.correct(2, OAK, "by its rays")
+    lab.table(f"sample,declared\nA,{OAK}\n")
+    [row] = lab.rows()
+    assert (row[2], *row[7:9]) == (OAK, OAK, "by its rays")
+
+
+def test_the_results_never_replace_another_file(lab):
+    (path := lab.folder / "notes.csv").write_text("sample,declared\nA,Oak\n")
+    with pytest.raises(ConfigError, match="not a results sheet"):
+        ResultsFile(path, ",", lab.journal, "in").update(lab.labeller)
+    assert path.read_text() == "sample,declared\nA,Oak\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "covered"),
+    [
+        ("TECTONA_grandis L.f.", [2]),
+        ("Teak (Tectona grandis)", [2]),
+        ("Tectona-grandis", [2]),
+        ("Dalbergia nigra (Vell.) Allemão ex Benth.", [0]),
+        ("Dalbergia fusca and Tectona grandis", [1, 2]),
+        ("Rosewood (Dalbergia spp.)", [0, 1]),
+        ("Dalbergia", [0, 1]),
+        ("Dalbergia (sissoo)", []),
+        ("Dalbergia sissoo", []),
+        ("Teak", []),
+        ("-", []),
+    ],
+)
+def test_declared_names_are_read_as_papers_spell_them(typed, covered):
+    species = ["Dalbergia nigra", "Dalbergia fusca", TEAK]
+    assert species_named(typed, species, find_genera(species)) == {species[it] for it in covered}
