@@ -6,10 +6,12 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
+from edgeid.cli.log import log
 from edgeid.cli.main import main
-from edgeid.daemon import state
-from edgeid.daemon.config import Config, SourceConfig, named_sources
+from edgeid.daemon import results, state
+from edgeid.daemon.config import Config, SamplesConfig, SourceConfig, named_sources
 from edgeid.daemon.errors import StateError
+from edgeid.daemon.files.labels import Labeller
 from edgeid.daemon.metrics import COUNTERS
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.rows import COLUMNS
@@ -72,14 +74,31 @@ def keys_of(kind):
         yield from keys_of(inner) if inner else ()
 
 
-def test_every_setting_column_and_metric_is_documented():
-    registry = Registry()
-    plugins = [("source", "folder")]
-    plugins += [("sink", name) for name in ("jsonl", "csv", "sort", "mqtt", "webhook")]
-    names = {*keys_of(msgspec.inspect.type_info(Config)), *COLUMNS, *Correction.__struct_fields__}
-    names |= {f"edgeid_{name}_total" for name in COUNTERS}
-    for plugin in plugins:
-        names |= set(inspect.signature(registry.find(*plugin).factory()).parameters)
-    docs = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    documented = set(re.findall(r"`\[*([\w.]+)\]*`", docs))
-    assert names - documented - {"journal_id", "once", "exclude"} == set()
+def documented(*pages):
+    text = "".join(page.read_text("utf-8") for page in pages or ROOT.glob("docs/*.md"))
+    return set(re.findall(r"`\[*([\w.]+)\]*`", text))
+
+
+def test_every_setting_and_metric_is_documented():
+    names = {*keys_of(msgspec.inspect.type_info(Config)), *(f"edgeid_{n}_total" for n in COUNTERS)}
+    for it in Registry().registrations.values():
+        if it.kind in ("source", "sink") and it.origin.startswith("edgeid "):
+            names |= {it.name, *inspect.signature(it.factory()).parameters}
+    assert {"quiet_seconds", "keep_days", "poll_seconds", "rpicam"} < names
+    assert names - documented() - {"journal_id", "once", "exclude"} == set()
+
+
+def test_every_column_and_option_of_the_log_is_on_its_page():
+    folders = ROOT / "docs/folders.md"
+    assert {*COLUMNS, *Correction.__struct_fields__} - documented(ROOT / "docs/sinks.md") == set()
+    assert set(results.COLUMNS) - documented(folders) == set()
+    options = set(re.findall(r"--[\w-]+", folders.read_text("utf-8")))
+    assert {it.opts[-1] for it in log.params} - options == set()
+
+
+def test_the_manual_s_patterns_find_the_sample_in_their_examples():
+    rows = re.findall(r"\| `(.+?)` \| `'(.+)'` \|", (ROOT / "docs/folders.md").read_text("utf-8"))
+    assert [Labeller(SamplesConfig(pattern=it), Config()).label(path) for path, it in rows] == [
+        *[("LOT-17", None), ("LOT-17/board-2", None), ("B17", None)],
+        *[("Tectona grandis/board-2", "Tectona grandis"), ("B17", "Tectona-grandis")],
+    ]
