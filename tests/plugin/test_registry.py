@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from edgeid.cli.main import main
 from edgeid.errors import PluginError
-from edgeid.plugin import hookimpl, hooks, testing
+from edgeid.plugin import hookimpl
 from edgeid.plugin.hooks import KINDS
 from edgeid.plugin.registry import Registry
 
@@ -67,17 +67,6 @@ def test_a_broken_plugin_is_a_warning_until_it_is_needed(caplog):
         registry.find("sink", "buzzer")
 
 
-def test_a_package_that_cannot_be_imported_does_not_hide_the_others(tmp_path, monkeypatch):
-    info = tmp_path / "edgeid_gone-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: edgeid-gone\nVersion: 1.0\n")
-    (info / "entry_points.txt").write_text("[edgeid]\ngone = edgeid_gone\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    registry = Registry()
-    assert "No module named 'edgeid_gone'" in registry.broken["edgeid-gone 1.0"]
-    assert "clbp" in registry.names("extractor")
-
-
 def test_the_plugins_command_lists_each_with_its_origin_and_options():
     lines = CliRunner().invoke(main, ["plugins", "--json"]).stdout.splitlines()
     listed = {it["name"]: it for it in map(json.loads, lines)}
@@ -85,14 +74,3 @@ def test_the_plugins_command_lists_each_with_its_origin_and_options():
     assert listed["jsonl"]["origin"].startswith("edgeid ")
     assert listed["jsonl"]["options"][0] == "folder"
     assert re.search(r"extractor +clbp +edgeid", CliRunner().invoke(main, ["plugins"]).stdout)
-
-
-def test_every_hook_check_and_member_of_a_contract_is_documented():
-    from edgeid.plugin import classifier, extractor, sink, source
-
-    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text()
-    names = [name for name in vars(hooks) if name.startswith("edgeid_")] + testing.__all__
-    contracts = [extractor.Extractor, extractor.CodeExtractor, extractor.View, sink.Sink]
-    for contract in [*contracts, classifier.Classifier, classifier.Fitted, source.Source]:
-        names += [*vars(contract), *vars(contract).get("__annotations__", ())]
-    assert [it for it in names if not it.startswith("_") and f"`{it}" not in page] == []

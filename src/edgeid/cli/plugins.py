@@ -1,27 +1,31 @@
 """`edgeid plugins`."""
 
 import inspect
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
 from edgeid.cli.console import print_table
-from edgeid.errors import PluginError
-from edgeid.plugin.hooks import KINDS
-from edgeid.plugin.registry import Registration, Registry
+from edgeid.errors import EdgeIdError, PluginError
+from edgeid.plugin.hooks import KINDS, Kind
+from edgeid.plugin.registry import Registry
+from edgeid.plugin.scaffold import plugin_name, write_package
 
 # The host passes these itself, so they are not for a recipe or a config to set.
 _OFFERED = frozenset({"assets", "at", "once", "exclude", "state", "journal_id"})
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @click.option("--json", "as_json", is_flag=True, help="Print one plugin a line.")
-def plugins(as_json: bool) -> None:
-    """List the installed extractors, classifiers, sources and sinks, and where each comes from."""
+@click.pass_context
+def plugins(context: click.Context, as_json: bool) -> None:
+    """List the installed extractors, classifiers, sources and sinks, or start a new one."""
+    if context.invoked_subcommand:
+        return
     registry = Registry()
-    found = [_described(registry.find(kind, it)) for kind in KINDS for it in registry.names(kind)]
+    found = [_described(registry, kind, name) for kind in KINDS for name in registry.names(kind)]
     if as_json:
         for plugin in found:
             click.echo(msgspec.json.encode(plugin))
@@ -33,16 +37,34 @@ def plugins(as_json: bool) -> None:
         print_table(["Kind", "Name", "From", "Options"], rows)
 
 
-def _described(plugin: Registration) -> dict[str, Any]:
-    described = {"kind": plugin.kind, "name": plugin.name, "origin": plugin.origin}
+def _described(registry: Registry, kind: Kind, name: str) -> dict[str, Any]:
+    described = {"kind": kind, "name": name, "origin": registry.registrations[kind, name].origin}
     try:
-        return described | {"options": _options(plugin.factory()), "error": None}
+        parameters = inspect.signature(registry.find(kind, name).factory()).parameters
     except PluginError as error:
         return described | {"options": [], "error": str(error)}
+    return described | {"options": [it for it in parameters if it not in _OFFERED], "error": None}
 
 
-def _options(factory: Callable[..., Any]) -> list[str]:
+@plugins.command()
+@click.argument("name", type=plugin_name)
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), required=True)
+def new(name: str, kind: Kind) -> None:
+    """Write a working plugin and its test into a new folder, edgeid-NAME."""
+    folder = write_package(name, kind, Path(), Registry())
+    click.echo(folder)
+    click.echo(f"Next: pip install -e './{folder}[test]' && pytest {folder}", err=True)
+
+
+@plugins.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+def draw(folder: Path) -> None:
+    """Draw labelled pictures into a new FOLDER, to try a plugin on."""
+    from edgeid.plugin.testing import sample_photos
+
     try:
-        return [name for name in inspect.signature(factory).parameters if name not in _OFFERED]
-    except (TypeError, ValueError) as error:
-        raise PluginError(f"Its factory cannot be used: {error}") from error
+        folder.mkdir(parents=True)
+        sample_photos(folder)
+    except OSError as error:
+        raise EdgeIdError(f"{folder} cannot be made: {error.strerror}; name a new one.") from error
+    click.echo(folder)

@@ -1,0 +1,64 @@
+"""How the checks state a promise, and the promises that several kinds of plugin share."""
+
+import gc
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from edgeid.plugin.registry import in_words
+
+THREADS = 4
+
+Given = TypeVar("Given")
+Result = TypeVar("Result")
+
+
+def require(holds: object, promise: str) -> None:
+    if not holds:
+        raise _broken(promise)
+
+
+@contextmanager
+def without_raising(promise: str) -> Iterator[None]:
+    try:
+        yield
+    except AssertionError:
+        raise
+    except Exception as error:
+        raise _broken(f"{promise}, but it raised {in_words(error)}") from error
+
+
+def _broken(promise: str) -> AssertionError:
+    return AssertionError(f"The plugin breaks its contract: {promise}.")
+
+
+def on_threads(function: Callable[[Given], Result], inputs: Sequence[Given]) -> list[Result]:
+    with without_raising("it must work on several threads"), ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(function, inputs))
+
+
+@contextmanager
+def leaving_nothing(when: str, patience_seconds: float) -> Iterator[None]:
+    """Require that every thread and descriptor that the block opens is soon closed."""
+    before = _held()
+    yield
+    deadline = time.monotonic() + patience_seconds
+    while (left := _held().keys() - before.keys()) and time.monotonic() < deadline:
+        gc.collect()
+        time.sleep(0.02)
+    still = sorted(name for key, name in _held().items() if key in left)
+    require(not still, f"it must free what it holds {when}, but it left {', '.join(still)}")
+
+
+def _held() -> dict[object, str]:
+    held: dict[object, str] = {it: f"the thread {it.name!r}" for it in threading.enumerate()}
+    for link in Path("/dev/fd").glob("*"):  # Windows has no such list
+        with suppress(OSError):  # closed meanwhile, as the listing's own is
+            status = os.fstat(int(link.name))
+            held[link.name, status.st_dev, status.st_ino] = f"{link.resolve().name!r} open"
+    return held

@@ -1,0 +1,145 @@
+"""Every command names a faulty plugin and its package, in one sentence."""
+
+import json
+import os
+import re
+import sys
+from contextlib import closing
+
+import drawn
+import flawed_plugin
+import pytest
+from click.testing import CliRunner
+from flawed_plugin import describe_package
+from watching import Watch
+
+from edgeid.cli.main import main
+from edgeid.errors import PluginError
+from edgeid.plugin.registry import Registry
+
+RECIPE = """
+[[levels]]
+fusion = "vote"
+[[levels.heads]]
+classifiers = [{name = "linear"}]
+extractors = [{name = "colour"}]
+[[levels.heads]]
+grid = 2
+classifiers = [{name = "roots"}]
+extractors = [{name = "tint"}]
+"""
+TINT, ROOTS = "The extractor 'tint' from flawed 1.0 ", "The classifier 'roots' from flawed 1.0 "
+EXTRACTOR = {
+    "extractor nan": TINT + "gave NaN or infinity among its features.",
+    "extractor infinite": TINT + "gave NaN or infinity among its features.",
+    "extractor narrow": TINT + "gave features shaped (4, 2) where (4, 3) is due.",
+    "extractor short": TINT + "gave features shaped (1, 3) where (4, 3) is due.",
+    "extractor list": TINT + "gave its features as list, and not as a NumPy array of numbers.",
+    "extractor raises": TINT + "failed: ZeroDivisionError: division by zero.",
+}
+FITTING = EXTRACTOR | {
+    "classifier nan": ROOTS + "gave NaN or infinity among its probabilities.",
+    "classifier narrow": ROOTS + "gave probabilities shaped (",
+    "classifier raises": ROOTS + "failed: ZeroDivisionError: division by zero.",
+}
+TRAINING = FITTING | {"embedding nan": ROOTS + "gave NaN or infinity among its embeddings."}
+IDENTIFYING = EXTRACTOR | {
+    "extractor negative": ROOTS + "gave NaN or infinity among its probabilities."
+}
+
+
+def edgeid(*arguments, flaw=""):
+    return CliRunner().invoke(main, list(map(str, arguments)), env={"FLAW": flaw})
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flawed")
+    describe_package(folder / "site", "flawed", "flawed_plugin")
+    drawn.write_textures(folder / "photos", drawn.SPECIES[:2], count=6)
+    (folder / "recipe.toml").write_text(RECIPE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder / "site")
+        patch.chdir(folder)
+        run = edgeid("train", "photos", "--recipe", "recipe.toml", "-o", "m.edgeid")
+        assert run.exit_code == 0, run.output
+        yield folder
+
+
+def assert_ends_with(run, sentence):
+    assert (run.exit_code, type(run.exception)) == (1, SystemExit)
+    assert sentence in run.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("flaw", TRAINING)
+def test_train(folder, flaw):
+    run = edgeid("train", "photos", "--recipe", "recipe.toml", "-o", "new.edgeid", flaw=flaw)
+    assert_ends_with(run, TRAINING[flaw])
+    assert not (folder / "new.edgeid").exists()
+
+
+@pytest.mark.parametrize("flaw", FITTING)
+def test_study(folder, flaw):
+    options = "--extractors tint --classifier roots --systems slf2 --scales 1 --repeats 1"
+    assert_ends_with(edgeid("study", "cascade", "photos", *options.split(), flaw=flaw), FITTING[flaw])
+
+
+@pytest.mark.parametrize("flaw", IDENTIFYING)
+def test_identify(folder, flaw):
+    picture = f"photos/{drawn.SPECIES[0]}/000.jpg"
+    run = edgeid("identify", picture, "--model", "m.edgeid", "--json", flaw=flaw)
+    record = json.loads(run.stdout)
+    assert (run.exit_code, record["reason"]) == (1, "plugin_failed")
+    assert record["message"] == IDENTIFYING[flaw]
+
+
+def test_watch(folder, tmp_path):
+    places = [folder / "site", *sys.path]
+    with closing(Watch(tmp_path, folder / "m.edgeid")) as watch:
+        watch.environment |= {"FLAW": "extractor nan", "PYTHONPATH": os.pathsep.join(map(str, places))}
+        watch.put("a.jpg", drawn.encoded(drawn.texture(0, 0)))
+        assert watch.run("watch", "--once").returncode == 1
+        assert [it["message"] for it in watch.records()] == [EXTRACTOR["extractor nan"]]
+
+
+@pytest.mark.parametrize(
+    ("code", "keywords", "why"),
+    [
+        ("import no_such_library", "", "ModuleNotFoundError: No module named 'no_such_library'"),
+        ("raise ImportError('two\\n\\nlines.')", "", "ImportError: two lines"),
+        ("raise SystemExit('not a Pi')", "", "SystemExit: not a Pi"),
+        ("def edgeid_sinks(): ...", "", "it marks none of edgeid_extractors, .* with @hookimpl"),
+        ("1 / 0", "wood,edgeid-api-2", "it is written for version 2 .* 1; upgrade edgeid"),
+        ("1 / 0", "edgeid-api-0", "it is written for version 0 .* 1; upgrade the package"),
+    ],
+)
+def test_a_package_that_cannot_be_used_is_a_warning_until_it_is_needed(
+    tmp_path, monkeypatch, caplog, code, keywords, why
+):
+    describe_package(tmp_path, "edgeid-odd", "edgeid_odd", keywords)
+    (tmp_path / "edgeid_odd.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    registry = Registry()
+    sys.modules.pop("edgeid_odd", None)
+    (sentence,) = caplog.messages
+    assert re.fullmatch(rf"The plugin package edgeid-odd 1\.0 cannot be used: {why}\.", sentence)
+    assert registry.find("extractor", "lbp")
+    with pytest.raises(PluginError, match=re.escape(sentence)):
+        registry.find("extractor", "odd")
+
+
+def test_a_package_may_suit_several_versions(tmp_path, monkeypatch):
+    describe_package(tmp_path, "both", flawed_plugin.__name__, "edgeid-api-1,edgeid-api-2")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert Registry().broken == {}
+    assert Registry().registrations["extractor", "tint"].origin == "both 1.0"
+
+
+def test_a_clash_stops_only_what_needs_that_name(folder, tmp_path, monkeypatch):
+    describe_package(tmp_path, "twin", "flawed_plugin")
+    monkeypatch.syspath_prepend(tmp_path)
+    sentence = "The extractor 'tint' comes from both twin 1.0 and flawed 1.0; uninstall one of them."
+    assert_ends_with(edgeid("identify", "photos", "--model", "m.edgeid"), sentence)
+    listed = map(json.loads, edgeid("plugins", "--json").stdout.splitlines())
+    errors = {it["name"]: it["error"] for it in listed}
+    assert (errors["tint"], errors["lbp"]) == (sentence, None)

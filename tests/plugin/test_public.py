@@ -1,0 +1,66 @@
+"""The public names: all are documented, and the plugins that we publish use no others."""
+
+import ast
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+from edgeid.cli.plugins import plugins
+from edgeid.plugin import hooks, scaffold, testing
+
+ROOT = Path(__file__).parents[2]
+PAGE = (ROOT / "docs/plugins.md").read_text()
+MODULES = ["edgeid.plugin", *(f"edgeid.plugin.{it}" for it in (*hooks.KINDS, "testing"))]
+PUBLIC = {name: importlib.import_module(name).__all__ for name in ["edgeid", *MODULES]}
+
+
+def undocumented(names, page=PAGE):
+    return [it for it in names if it[0] != "_" and not re.search(rf"`{it}[`(=]", page)]
+
+
+def members(thing):
+    if not inspect.isclass(thing) or not thing.__module__.startswith("edgeid."):
+        return []
+    return [] if thing.__name__ == "Record" else [*vars(thing), *inspect.get_annotations(thing)]
+
+
+def test_every_hook_command_public_name_and_member_is_documented():
+    names = [name for name in vars(hooks) if name.startswith("edgeid_")]
+    for module in MODULES:
+        for name in PUBLIC[module]:
+            names += [name, *members(getattr(importlib.import_module(module), name))]
+    assert {"edgeid_sinks", "triggered", "derive", "corrects_seq"} < set(names)
+    assert undocumented(names) == []
+    assert [it for it in plugins.commands if f"edgeid plugins {it} " not in PAGE] == []
+    for name in testing.__all__:
+        shown = re.search(rf"`{name}\((.*?)\)`", PAGE)[1]
+        assert re.findall(r"(?:^|, )(\w+)", shown) == [*inspect.signature(getattr(testing, name)).parameters]
+
+
+def test_the_packages_the_templates_and_the_tutorial_use_public_names_only():
+    sources = [path.read_text() for path in ROOT.glob("plugins/edgeid-*/[st]*/**/*.py")]
+    sources += [it.read_text().replace("$", "") for it in scaffold.TEMPLATES.rglob("*.py.in")]
+    sources += re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugin-tutorial.md").read_text(), re.S)
+    used = set()
+    for node in (node for source in sources for node in ast.walk(ast.parse(source))):
+        if isinstance(node, ast.Import):  # which would reach any name
+            used |= {(it.name, "*") for it in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            used |= {(node.module, it.name) for it in node.names}
+    ours = {(module, name) for module, name in used if module.split(".")[0] == "edgeid"}
+    assert ("edgeid.plugin.extractor", "kernel") in ours
+    assert [(module, name) for module, name in ours if name not in PUBLIC.get(module, ())] == []
+
+
+@pytest.mark.parametrize("name", ["gabor", "knn", "button", "relay"])
+def test_a_package_documents_every_option(name):
+    folder = ROOT / "plugins" / f"edgeid-{name}"
+    (source,) = (it for it in folder.glob("src/*/*.py") if it.stem in hooks.KINDS)
+    functions = [it for it in ast.walk(ast.parse(source.read_text())) if isinstance(it, ast.FunctionDef)]
+    options = [it.arg for it in next(it for it in functions if it.name == "__init__").args.args[1:]]
+    assert options
+    assert undocumented(options, (folder / "README.md").read_text()) == []
+    assert f"(../plugins/{folder.name})" in PAGE
