@@ -1,11 +1,12 @@
 """How per-pixel loops are compiled."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+
+from edgeid.imaging.kernel_cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -13,8 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile with numba: cached, free of the GIL, and without `fastmath`, so that CPUs agree."""
     compiled = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # nowhere to write the cache, so every start compiles
-        compiled.enable_caching()
+    compiled._cache = cache_for(function)  # as `enable_caching` does, which takes no other class
     return cast(Function, compiled)
 
 
