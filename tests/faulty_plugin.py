@@ -1,6 +1,8 @@
 """A plugin package that misbehaves on cue."""
 
 import ctypes
+import os
+import sys
 import threading
 from pathlib import Path
 
@@ -20,6 +22,13 @@ def cue_picture(cue):
     return pixels
 
 
+def hang():
+    """Wait in native code, holding the GIL."""
+    if sys.platform == "win32":
+        ctypes.PyDLL("kernel32").Sleep(3_600_000)
+    ctypes.PyDLL(None).sleep(3600)
+
+
 class Moody(CodeExtractor):
     bins, window = 16, 1
 
@@ -27,9 +36,9 @@ class Moody(CodeExtractor):
         means = view.rgb.mean(axis=(0, 1))
         if np.sort(means)[2] - np.sort(means)[1] > 150:
             if means.argmax() == CUES["crash"]:
-                ctypes.string_at(0)
+                os.abort()
             if means.argmax() == CUES["hang"]:
-                ctypes.PyDLL(None).sleep(3600)  # in native code, and holding the GIL
+                hang()
             raise RuntimeError("bad mood")
         return view.gray >> 4
 
@@ -56,4 +65,4 @@ def install(watch):
     (info / "METADATA").write_text("Name: faulty\nVersion: 1.0\n")
     (info / "entry_points.txt").write_text("[edgeid]\nfaulty = faulty_plugin\n")
     places = [info.parent, Path(__file__).parent, watch.environment.get("PYTHONPATH")]
-    watch.environment["PYTHONPATH"] = ":".join(str(place) for place in places if place)
+    watch.environment["PYTHONPATH"] = os.pathsep.join(str(place) for place in places if place)

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 
 import drawn
+import psutil
 
 from edgeid.daemon.status_socket import ask_status
 
@@ -26,6 +27,13 @@ def wait_for(condition, seconds=90):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def free_port():
@@ -50,14 +58,14 @@ class Watch:
         self.folder, self.model = Path(folder), model
         self.inbox, self.state = self.folder / "inbox", self.folder / "state"
         self.inbox.mkdir(exist_ok=True)
-        self.environment = dict(os.environ)
+        self.command, self.environment = EDGEID, dict(os.environ)
         self.process = None
         self.configure()
 
     def configure(self, source="", more="", top=""):
         """Write the config: keys for the inbox's table, further tables, and top-level keys."""
         (self.folder / "edgeid.toml").write_text(
-            f'state = "state"\nmodel = "{self.model}"\n{top}\n'
+            f'state = "state"\nmodel = "{Path(self.model).as_posix()}"\n{top}\n'
             '[[source]]\nat = "inbox"\nsettle_seconds = 0.2\n'
             f"options = {{poll_seconds = 0.05, scan_seconds = 3600}}\n{source}\n{more}\n"
         )
@@ -65,12 +73,13 @@ class Watch:
     def start(self, *arguments, wrapper=(), ready=True):
         with (self.folder / "out").open("ab") as out, (self.folder / "err").open("ab") as err:
             self.process = subprocess.Popen(
-                [*wrapper, *EDGEID, "watch", "--config", "edgeid.toml", *arguments],
+                [*wrapper, *self.command, "watch", "--config", "edgeid.toml", *arguments],
                 cwd=self.folder,
                 env=self.environment,
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         if ready:
             self.until(self.status)
@@ -79,11 +88,11 @@ class Watch:
     def run(self, *arguments):
         """Run any edgeid command to its end, with this config."""
         return subprocess.run(
-            [*EDGEID, *arguments, "--config", "edgeid.toml"],
+            [*self.command, *arguments, "--config", "edgeid.toml"],
             cwd=self.folder,
             env=self.environment,
             capture_output=True,
-            text=True,
+            encoding="utf-8",
             timeout=120,
         )
 
@@ -100,8 +109,11 @@ class Watch:
 
     def close(self):
         if self.process and self.process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.process.pid, signal.SIGKILL)
+            if sys.platform == "win32":
+                self.process.kill()
+            else:
+                with suppress(ProcessLookupError):
+                    os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
     def put(self, name, data=None):
@@ -115,7 +127,7 @@ class Watch:
         return ask_status(self.state)
 
     def messages(self):
-        return (self.folder / "err").read_text()
+        return (self.folder / "err").read_text("utf-8")
 
     def records(self):
         logs = sorted(self.state.glob("log/*.jsonl"))

@@ -15,32 +15,9 @@ import faulty_plugin
 import private_disk
 import psutil
 import pytest
-from watching import free_port, picture, wait_for
-
-from edgeid.plugin.registry import Registry
-from edgeid.training.photos import find_photos
-from edgeid.training.train import train
+from watching import free_port, is_alive, picture, wait_for
 
 CSV = '[[sink]]\ntype = "csv"\n'
-
-
-@pytest.fixture(scope="module")
-def moody_model(texture_photos, tmp_path_factory):
-    recipe = tmp_path_factory.mktemp("moody") / "moody.toml"
-    recipe.write_text(
-        '[[levels]]\n[[levels.heads]]\nclassifiers = [{name = "linear"}]\n'
-        'extractors = [{name = "moody"}]\n'
-    )
-    path = recipe.with_suffix(".edgeid")
-    train(find_photos(texture_photos), recipe, registry=Registry(faulty_plugin)).save(path)
-    return path
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def test_kills_lose_and_repeat_nothing_and_leave_no_process(watch):

@@ -1,4 +1,3 @@
-import os
 import sqlite3
 import threading
 from contextlib import closing
@@ -8,16 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
-from watching import picture
 
 from edgeid.daemon.delivery import Delivery
 from edgeid.daemon.errors import StateError
-from edgeid.daemon.files.budget import PixelBudget
 from edgeid.daemon.history import Filter
 from edgeid.daemon.journal import Journal
 from edgeid.daemon.retention import expire
 from edgeid.daemon.summary import summarise
-from edgeid.plugin.mounts import network_file_system
 from edgeid.plugin.sink import Sink
 from edgeid.record import Cost, new_record
 
@@ -142,34 +138,3 @@ def test_a_sink_is_retried_in_order_and_resumes_where_it_was(journal, caplog):
     assert (first.seqs, second.seqs, lamp.seqs) == ([1, 2, 3, 4, 5], [6], [])
     assert "https://example.org" in caplog.text
     assert "secret" not in caplog.text
-
-
-def test_network_mounts_are_told_by_the_deepest_mount(tmp_path):
-    mounts = tmp_path / "mounts"
-    mounts.write_text("a / ext4 rw\nb /my\\040nas nfs4 rw\nc /my\\040nas/usb vfat rw\n")
-    places = ["/my nas/state", "/my nas/usb/state", "/my nastier"]
-    assert [network_file_system(Path(it), mounts) for it in places] == ["nfs4", None, None]
-
-
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_large_pictures_take_turns_and_a_dead_worker_frees_its_share():
-    large = picture(saved_as="PNG")
-    with closing(PixelBudget(megapixels=0.02)) as budget:
-        heard, tell = os.pipe()
-        if not (worker := os.fork()):
-            with budget.share(large):
-                os.write(tell, b".")
-                threading.Event().wait()
-        os.read(heard, 1)
-        entered = threading.Event()
-
-        def decode():
-            with budget.share(large):
-                entered.set()
-
-        threading.Thread(target=decode, daemon=True).start()
-        waited = not entered.wait(0.3)
-        os.kill(worker, 9)
-        os.waitpid(worker, 0)
-        assert waited
-        assert entered.wait(60)

@@ -74,8 +74,9 @@ def watch(
             # From a thread, since the handler may interrupt a holder of the event's lock.
             Thread(target=daemon.stop.set).start()
 
-        for ending in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(ending, stop)
+        for ending in signal.Signals:
+            if ending.name in ("SIGTERM", "SIGINT", "SIGBREAK"):
+                signal.signal(ending, stop)
         if web:
             from edgeid.web.server import serving
 

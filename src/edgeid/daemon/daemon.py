@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,11 +17,9 @@ from edgeid.daemon.chores import Chores, feed_watchdog, follow_model
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.delivery import Delivery, build_sinks
-from edgeid.daemon.errors import describe
+from edgeid.daemon.errors import ConfigError, describe
 from edgeid.daemon.feeds import feed_for
-from edgeid.daemon.files.budget import PixelBudget
 from edgeid.daemon.files.nursery import Nursery
-from edgeid.daemon.files.worker import serve
 from edgeid.daemon.journal import Journal
 from edgeid.daemon.memory import economise
 from edgeid.daemon.models import ModelSlot
@@ -40,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """Make it before starting any thread, since it forks. Then `run` it, and `close` it."""
+    """Make it before starting any thread, since it may fork. Then `run` it, and `close` it."""
 
     def __init__(
         self,
@@ -79,12 +78,7 @@ class Daemon:
             path: ModelSlot(path, self.registry, may_be_missing=teachable)
             for path in {model_path(source, config) for source in sources}
         }
-        budget = PixelBudget(config.megapixels)
-        stack.callback(budget.close)
-        life = partial(
-            serve, config=config, slots=self.slots, registry=self.registry, budget=budget
-        )
-        nursery = self.nursery = Nursery(life, lock)
+        nursery = self.nursery = Nursery(config, self.slots, self.registry, lock)
         stack.callback(nursery.close)
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
@@ -96,6 +90,11 @@ class Daemon:
             if self.once:  # nobody waits half a minute to hear that a file is damaged
                 source = replace(source, give_up_seconds=source.settle_seconds)
             built, keywords = build_source(source, config, self.registry, outputs, self.once)
+            if built.gives_frames and sys.platform == "win32":
+                raise ConfigError(
+                    f"The source {source.name!r} is a camera or a video, which edgeid cannot read "
+                    "on Windows; have its pictures saved to a folder, and watch that."
+                )
             self.stations[source.name] = Station(
                 config=source,
                 identity=given.name or identity_of(source, self.state),

@@ -56,11 +56,17 @@ class ModelSlot:
     def _load(self) -> None:
         data = read_model_file(self.path)
         if not self.model or data != self.model.data:
-            model = Model(data, self.path, self._registry)
-            model.identify(draw_probe())  # loads the remaining kernels once, not in each worker
+            model = warmed(data, self.path, self._registry)
             old, self.model = self.model, model
             if old:
                 log.info("Model %s replaces %s.", model.name, old.name)
+
+
+def warmed(data: bytes, path: Path, registry: Registry) -> Model:
+    """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
+    model = Model(data, path, registry)
+    model.identify(draw_probe())
+    return model
 
 
 def full_operations(model: Model) -> float:

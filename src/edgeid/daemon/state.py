@@ -1,11 +1,29 @@
 """The state folder, which one daemon holds at a time."""
 
-import fcntl
 import os
+import sys
 from pathlib import Path
 
 from edgeid.daemon.errors import StateError
 from edgeid.plugin.mounts import network_file_system
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _open(state: Path) -> int:
+        return os.open(state / "lock", os.O_RDWR | os.O_CREAT)  # a folder cannot be locked
+
+    def _lock(descriptor: int) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+else:
+    import fcntl
+
+    def _open(state: Path) -> int:
+        return os.open(state, os.O_RDONLY)
+
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def check_local(state: Path) -> None:
@@ -21,12 +39,12 @@ def lock_state(state: Path) -> int:
     check_local(state)
     try:
         state.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(state, os.O_RDONLY)
+        descriptor = _open(state)
     except OSError as error:
         raise StateError(f"The state folder {state} cannot be used: {error.strerror}.") from error
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
+        _lock(descriptor)
+    except (BlockingIOError, PermissionError) as error:
         os.close(descriptor)
         raise StateError(
             f"Another edgeid is already using {state}; stop it, or choose another state folder."

@@ -2,14 +2,23 @@
 
 import hashlib
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 
 def sync_folder(folder: Path) -> None:
     """Make a new name in a folder survive a power cut."""
+    if sys.platform == "win32":  # where a folder cannot be opened, and NTFS logs each new name
+        return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if sys.platform == "darwin":  # where that leaves everything in the drive's own cache
+            import fcntl
+
+            with suppress(OSError):  # which a share does not have
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     finally:
         os.close(descriptor)
 

@@ -1,7 +1,7 @@
 """Network file systems send no events, cannot hold a journal, and may block for ever."""
 
-import os
 import re
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,23 +10,24 @@ from typing import TypeVar
 
 Answer = TypeVar("Answer")
 
-MOUNTS = Path("/proc/self/mounts")
 NETWORK = re.compile(
-    r"nfs\d?|cifs|smb\w*|9p|afs|ceph|lustre|virtiofs|vboxsf|davfs"
+    r"nfs\d?|cifs|smb\w*|9p|afs|ceph|lustre|virtiofs|vboxsf|davfs|afpfs|webdav"
     r"|fuse\.(sshfs|rclone|glusterfs|s3fs|gcsfuse|gvfsd-fuse|ceph-fuse|curlftpfs|smbnetfs)"
 )
 
 
-def network_file_system(place: Path, mounts: Path = MOUNTS) -> str | None:
+def network_file_system(place: Path) -> str | None:
     """Return the type of the file system that holds a path, if it is a network's."""
-    if not mounts.exists():  # not Linux
-        return None
-    place, deepest, kind = place.resolve(), 0, ""
-    for line in mounts.read_bytes().splitlines():
-        _, spelt, its_kind, *_ = line.split(b" ")
-        point = Path(os.fsdecode(re.sub(rb"\\(\d{3})", lambda it: bytes([int(it[1], 8)]), spelt)))
-        if place.is_relative_to(point) and len(point.parts) >= deepest:
-            deepest, kind = len(point.parts), its_kind.decode()
+    place = place.resolve()
+    if sys.platform == "win32":  # resolving turns a mapped drive's letter into its share
+        return "smb" if re.match(r"\\\\(?!\?\\\w:)", place.drive) else None
+    import psutil
+
+    around = [it for it in psutil.disk_partitions(all=True) if place.is_relative_to(it.mountpoint)]
+    around.sort(
+        key=lambda it: len(it.mountpoint)
+    )  # of two on one folder, the later hides the other
+    kind = around[-1].fstype if around else ""
     return kind if NETWORK.fullmatch(kind) else None
 
 

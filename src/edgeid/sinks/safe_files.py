@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import stat
+import sys
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -38,7 +40,7 @@ def copy(source: Path, wanted: Path, sha256: str) -> Path | None:
                 shutil.copyfileobj(original, file)
                 file.flush()
                 times = os.fstat(original.fileno())
-                os.utime(file.fileno(), ns=(times.st_atime_ns, times.st_mtime_ns))
+                os.utime(draft, ns=(times.st_atime_ns, times.st_mtime_ns))
                 os.fsync(file.fileno())
             if sha256_of(draft) != sha256:
                 return None
@@ -58,6 +60,8 @@ def remove(source: Path, sha256: str) -> None:
             return
         source.rename(held)
     if (found := sha256_of(held)) == sha256:
+        if sys.platform == "win32":  # which deletes no read-only file
+            held.chmod(stat.S_IWRITE)
         held.unlink()
     else:
         free = next(it for it in names_for(source, found or sha256) if not os.path.lexists(it))
@@ -72,6 +76,9 @@ def _make_folder(folder: Path) -> None:
 
 
 def _rename_to_free_name(source: Path, target: Path) -> None:
+    if sys.platform == "win32":  # where a rename never overwrites
+        source.rename(target)
+        return
     try:
         os.link(source, target, follow_symlinks=False)  # unlike a rename, this never overwrites
     except OSError:

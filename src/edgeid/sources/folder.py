@@ -3,6 +3,7 @@
 import logging
 import os
 import stat
+import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -47,7 +48,7 @@ class Folder(Source):
             identity = self._identity()
             real = self._root.resolve()
             inside = [it.relative_to(real) for it in self._exclude if it.is_relative_to(real)]
-            self._excluded = tuple(f"{it}/" for it in inside)
+            self._excluded = tuple(f"{it.as_posix()}/" for it in inside)
             if self._once:
                 yield from self._scan()
                 return
@@ -137,7 +138,7 @@ class Folder(Source):
             with os.scandir(self._root / below) as entries:
                 for entry in entries:
                     name = below + entry.name
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
                         if not is_stray(entry.name) and f"{name}/" not in self._excluded:
                             folders.append(f"{name}/")
                     elif is_picture_name(entry.name):
@@ -150,3 +151,10 @@ class Folder(Source):
             if not isinstance(error, FileNotFoundError) and below not in self._refused:
                 self._refused.add(below)
                 log.warning("The folder %r cannot be read: %s.", below, error.strerror)
+
+
+def _is_junction(entry: os.DirEntry[str]) -> bool:
+    """Tell Windows's other kind of link to a folder."""
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
+    return False

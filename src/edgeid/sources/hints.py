@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable
 from itertools import islice
@@ -12,10 +13,10 @@ from watchdog.observers import Observer
 
 MOST_NAMES = 30_000  # past this, one scan is cheaper
 
-# Not `modified`, which comes for every write: a file is looked at until it has settled anyway.
-WANTED_EVENTS = [
+WANTED_EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
-    events.FileClosedEvent,
+    # Only Linux tells of closing. `modified` comes for every write.
+    events.FileClosedEvent if sys.platform == "linux" else events.FileModifiedEvent,
     events.FileMovedEvent,
     events.FileDeletedEvent,
     events.DirCreatedEvent,
@@ -31,7 +32,7 @@ class Hints(events.FileSystemEventHandler):
     def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
         self.deaf = False  # the watched folder itself was deleted
         self._root, self._wanted = str(root), wanted
-        self._prefix = self._root.rstrip("/") + "/"
+        self._prefix = self._root.rstrip(os.sep) + os.sep
         self._names: dict[str, None] = {}
         self._doubt = False
         self._changed = threading.Condition()
@@ -56,7 +57,7 @@ class Hints(events.FileSystemEventHandler):
                 )
                 return
             for path in filter(None, (event.src_path, event.dest_path)):
-                name = os.fsdecode(path).removeprefix(self._prefix)
+                name = os.fsdecode(path).removeprefix(self._prefix).replace(os.sep, "/")
                 if len(self._names) >= MOST_NAMES:
                     self._doubt = True
                 elif self._wanted(name):

@@ -4,7 +4,6 @@ Each source has its own threads and workers, so one that blocks holds up no othe
 """
 
 import logging
-import math
 import os
 import queue
 import threading
@@ -85,8 +84,8 @@ class FileFeed:
             station.condition.fail("Reading a file is blocked; check its disk or mount.")
 
     def _reading_is_blocked(self) -> bool:
-        limit = time.monotonic() - self._station.daemon_config.deadline_seconds - BLOCKED_SECONDS
-        return any((it.busy_since or math.inf) < limit for it in self._workers)
+        limit = self._station.daemon_config.deadline_seconds + BLOCKED_SECONDS
+        return any(it.reading_seconds > limit for it in self._workers)
 
     def _only_stragglers(self) -> bool:
         """With `--once`, leave files that another program keeps open to the next run."""

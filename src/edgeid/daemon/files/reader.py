@@ -1,11 +1,8 @@
 """In a worker process: decides whether a file is finished and, if so, identifies it."""
 
-import fcntl
 import hashlib
 import os
-import signal
 import stat
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,12 +11,14 @@ from msgspec.structs import replace
 
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.errors import describe
-from edgeid.daemon.files.budget import PixelBudget
+from edgeid.daemon.files.budget import room_for
 from edgeid.daemon.files.jobs import Done, Fate, Gone, Job, Outcome, Wait
+from edgeid.daemon.files.shift import Shift
+from edgeid.daemon.files.writers import has_writer
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import is_complete, read_file
 from edgeid.model.model import Model
-from edgeid.plugin.mounts import network_file_system
+from edgeid.plugin.disk import sha256_of
 from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
 
@@ -34,11 +33,8 @@ FATES = {
 
 
 class Reader:
-    def __init__(
-        self, model: Model, source: SourceConfig, deadline_seconds: float, budget: PixelBudget
-    ) -> None:
-        self.model = model
-        self._source, self._deadline_seconds, self._budget = source, deadline_seconds, budget
+    def __init__(self, model: Model, source: SourceConfig, shift: Shift) -> None:
+        self._model, self._source, self._shift = model, source, shift
 
     def handle(self, job: Job) -> Outcome:
         try:
@@ -51,7 +47,7 @@ class Reader:
             return Gone()
         now, device = stamp(status), str(status.st_dev)
         still_seconds = time.monotonic() - job.still_since if now == job.stamp else 0.0
-        settled = still_seconds >= self._source.settle_seconds and not _has_writer(job.path)
+        settled = still_seconds >= self._source.settle_seconds and not has_writer(job.path)
         if not settled and not job.name.lower().endswith(MARKED_ENDS):
             return self._wait(job, now)
         if job.fate:
@@ -77,10 +73,8 @@ class Reader:
     def _identify(self, job: Job, data: bytes) -> list[Record]:
         source, records = self._source, []
         try:
-            # Nothing handles the alarm, so it ends this process even inside native code.
-            signal.setitimer(signal.ITIMER_REAL, self._deadline_seconds)
-            with self._budget.share(data):
-                for found in self.model.examine_all(
+            with self._shift.identifying(room_for(data)):
+                for found in self._model.examine_all(
                     data,
                     declared=job.declared,
                     dpi=source.dpi,
@@ -89,18 +83,16 @@ class Reader:
                 ):
                     records.append(found.record)
                     if found.record.page:
-                        signal.setitimer(signal.ITIMER_REAL, self._deadline_seconds)
+                        self._shift.renew()
         except Exception as error:  # noqa: BLE001 - a picture is entered here
             records.append(self._error("failed", f"Identifying it failed: {describe(error)}"))
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
         return records
 
     def _set_aside(self, job: Job, fate: Fate, now: str, device: str) -> Done:
         sha256 = ""
         # Piece by piece, since reading it whole may be what ran out of memory.
-        with suppress(OSError), Path(os.fsdecode(job.path)).open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        with suppress(OSError):
+            sha256 = sha256_of(Path(os.fsdecode(job.path))) or ""
         record = self._labelled(self._error(fate, FATES[fate]), job, sha256 or None)
         return Done(now, sha256, device, [record])
 
@@ -120,7 +112,7 @@ class Reader:
         return Wait(now, since, self._source.settle_seconds)
 
     def _error(self, reason: str, message: str) -> Record:
-        return new_record(self.model.name, "error", reason=reason, message=message)
+        return new_record(self._model.name, "error", reason=reason, message=message)
 
     def _labelled(self, record: Record, job: Job, sha256: str | None) -> Record:
         return replace(
@@ -139,19 +131,4 @@ def _is_finished(job: Job, data: bytes) -> bool:
     if any(data.startswith(start) and data.endswith(end) for start, end in STARTS_AND_ENDS):
         return True
     # What trails the end marker, such as a phone's video clip, may itself be unfinished.
-    return job.stamp is None and is_complete(data) and not _has_writer(job.path)
-
-
-def _has_writer(path: bytes) -> bool:
-    """Ask Linux, which refuses a read lease on a file that some program has open for writing."""
-    if sys.platform == "linux":
-        with suppress(OSError):  # not our file, or a file system without leases
-            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-            try:
-                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-            except BlockingIOError:
-                # NFS and SMB refuse leases that their server has not delegated.
-                return not network_file_system(Path(os.fsdecode(path)))
-            finally:
-                os.close(descriptor)
-    return False
+    return job.stamp is None and is_complete(data) and not has_writer(job.path)

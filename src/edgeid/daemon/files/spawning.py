@@ -1,0 +1,50 @@
+"""Starts each worker as a fresh interpreter: Windows cannot fork, and on macOS it is unsafe."""
+
+import multiprocessing
+import os
+import threading
+from functools import partial
+from multiprocessing.process import BaseProcess
+
+from edgeid.daemon.files.child import Child, Link, Turn, become_worker
+
+
+class Spawner:
+    def __init__(self) -> None:
+        # So that no worker imports a file from the working folder, which may be a watched one.
+        os.environ["PYTHONSAFEPATH"] = "1"
+        self._context = multiprocessing.get_context("spawn")
+
+    def start(self) -> Child:
+        ours, theirs = self._context.Pipe()
+        turn = self._context.RawValue(Turn)
+        process = self._context.Process(target=_live, args=(theirs, turn))
+        with theirs:
+            process.start()
+        return Child(ours, turn, partial(_kill, process))
+
+    def close(self) -> None:
+        """End every worker."""
+        for process in multiprocessing.active_children():
+            _kill(process)
+
+
+def _kill(process: BaseProcess) -> None:
+    process.kill()
+    process.join()
+
+
+def _live(link: Link, turn: Turn) -> None:
+    become_worker()  # before the slow imports, which Ctrl-C would break into
+    threading.Thread(target=_end_with_daemon, daemon=True).start()
+    from edgeid.daemon.files.life import live
+    from edgeid.plugin.registry import Registry
+
+    live(link, turn, {}, Registry())
+
+
+def _end_with_daemon() -> None:
+    daemon = multiprocessing.parent_process()
+    assert daemon
+    daemon.join()
+    os._exit(0)

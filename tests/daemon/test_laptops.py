@@ -1,0 +1,87 @@
+"""The commands as macOS and Windows run them. On Linux, they are led to believe in macOS."""
+
+import json
+import os
+import signal
+import stat
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import drawn
+import faulty_plugin
+import psutil
+import pytest
+from watching import EDGEID, Watch, is_alive, picture, wait_for
+
+WINDOWS = sys.platform == "win32"
+SINKS = '[[sink]]\ntype = "csv"\n[[sink]]\ntype = "sort"\nfolder = "inbox/by/name"\nmove = true\n'
+
+
+@pytest.fixture
+def laptop(tmp_path, moody_model):
+    folder = tmp_path / ("too long for a socket " * 4).strip()
+    folder.mkdir()
+    with closing(Watch(folder, moody_model)) as watch:
+        faulty_plugin.install(watch)
+        if sys.platform == "linux":
+            watch.environment["PYTHONPATH"] += f":{Path(__file__).with_name('like_macos')}"
+        yield watch
+
+
+def edgeid(laptop, *arguments):
+    command = [*EDGEID, *arguments]
+    result = subprocess.run(command, cwd=laptop.folder, env=laptop.environment, capture_output=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.decode()
+
+
+def test_training_evaluating_and_identifying(laptop):
+    species = ["Chêne", "Modřín"]  # no one code page has both
+    drawn.write_textures(laptop.folder / "photos", species, count=8)
+    drawn.write_textures(laptop.folder / "others", species, count=2, first_seed=100)
+    assert "Top-1" in edgeid(laptop, "train", "photos", "--recipe", "texture", "-o", "a.edgeid")
+    assert "Modřín" in edgeid(laptop, "evaluate", "others", "--model", "a.edgeid", "--json")
+    lines = edgeid(laptop, "identify", "others", "--model", "a.edgeid", "--json").splitlines()
+    best = [json.loads(line)["candidates"][0]["species"] for line in lines]
+    assert best == [species[0]] * 2 + [species[1]] * 2
+
+
+def test_watching_with_file_sinks_status_and_log(laptop):
+    laptop.configure(more=SINKS, top="workers = 1")
+    (laptop.folder / "multiprocessing.py").write_text("raise SystemExit('imported')")
+    laptop.put("before.jpg").chmod(stat.S_IREAD)
+    laptop.command = [sys.executable, "-P", "-m", "edgeid"]
+    laptop.start("--json").wait(1)
+    laptop.put("yard/modřín.jpg", picture(1))
+    laptop.put("settles.bmp", picture(saved_as="BMP"))
+    names = ["before.jpg", "settles.bmp", "yard/modřín.jpg"]
+    laptop.until(lambda: sorted(it["path"] for it in laptop.rows()) == names)
+    laptop.until(lambda: len(list(laptop.inbox.glob("by/name/*/**/*.*"))) == 3)
+    laptop.until(lambda: not any(it.behind for it in laptop.status().sinks))
+    assert [it.name for it in laptop.inbox.iterdir() if it.is_file()] == []
+
+    status = json.loads(laptop.run("status", "--json").stdout)
+    assert (status["healthy"], status["last_seq"]) == (True, 3)
+    assert "Another edgeid is already using" in laptop.run("watch").stderr
+    if WINDOWS:
+        laptop.process.send_signal(signal.CTRL_BREAK_EVENT)
+    else:
+        os.killpg(laptop.process.pid, signal.SIGINT)
+    assert laptop.process.wait(60) == 0
+    assert laptop.messages() == f"Watching inbox. Records are kept in {laptop.state}.\n"
+    for output in (laptop.run("log", "--json").stdout, (laptop.folder / "out").read_text("utf-8")):
+        assert list(map(json.loads, output.splitlines())) == laptop.records()
+    assert laptop.status() is None
+
+
+def test_a_crash_or_a_hang_is_survived_and_no_worker_outlives_a_kill(laptop):
+    laptop.configure(top="deadline_seconds = 1\nworkers = 1")
+    for cue in ("crash", "hang"):
+        laptop.put(f"{cue}.jpg", drawn.encoded(faulty_plugin.cue_picture(cue)))
+    assert [it["reason"] for it in laptop.start().wait(2)] == ["crashed", "timeout"]
+    workers = psutil.Process(laptop.process.pid).children()
+    assert any("spawn_main" in str(it.cmdline()) for it in workers)
+    laptop.process.kill()
+    wait_for(lambda: not any(map(is_alive, workers)))
