@@ -2,16 +2,20 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.files.worker import Worker, WorkerDiedError
 from edgeid.daemon.models import ModelSlot
+from edgeid.errors import PictureError
 from edgeid.model.model import Model
 from edgeid.record import new_record
 
 Examine = Callable[[Model, Question], list[Seen]]
+Result = TypeVar("Result")
 
 FATES = {
     "crashed": "The picture crashed the program that identifies it; take or save it again.",
@@ -27,12 +31,22 @@ class Examiner:
         self._turn = threading.Lock()
 
     def examine(self, model: Model, question: Question) -> list[Seen]:
+        try:
+            return self._survive(partial(self._worker.ask, question, model))
+        except PictureError as error:
+            return [Seen(new_record(model.name, "error", reason=error.reason, message=str(error)))]
+
+    def call(self, work: Callable[[], Result]) -> Result:
+        """Run anything that can be pickled. If it crashes or hangs, raise `PictureError`."""
+        return self._survive(partial(self._worker.call, work))
+
+    def _survive(self, exchange: Callable[[], Result]) -> Result:
         with self._turn:
             for _ in range(2):  # the first worker may have been killed while it was idle
                 try:
-                    return self._worker.ask(question, model)
+                    return exchange()
                 except WorkerDiedError as death:
                     fate = death.fate
                 if fate == "timeout":
                     break
-        return [Seen(new_record(model.name, "error", reason=fate, message=FATES[fate]))]
+        raise PictureError(fate, FATES[fate])

@@ -4,15 +4,19 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.files.child import Link, Turn
 from edgeid.daemon.files.jobs import Job, Outcome
 from edgeid.daemon.files.question import Question, answer
 from edgeid.daemon.files.reader import Reader
 from edgeid.daemon.files.shift import Shift
 from edgeid.daemon.models import ModelSlot, warmed
+from edgeid.errors import EdgeIdError
+from edgeid.model.model import Model
 from edgeid.plugin.registry import Registry
 
 BATCH_SECONDS = 0.1  # then a worker hands back what it has, and the rest is shared out again
@@ -23,20 +27,28 @@ def live(link: Link, turn: Turn, slots: Mapping[Path, ModelSlot], registry: Regi
     with suppress(EOFError, ConnectionError):
         source, path, sha256 = link.recv()
         model = slots[path].model if path in slots else None
-        if model is None or model.sha256 != sha256:
+        if sha256 and (model is None or model.sha256 != sha256):
             link.send(True)
             model = warmed(link.recv(), path, registry)
         link.send(False)
         shift = Shift(link, turn)
-        reader = Reader(model, source, shift)
         while True:
-            request = link.recv()
-            if isinstance(request, Question):
-                with shift.identifying():
-                    seen = answer(model, request)
-                link.send(seen)
-            else:
-                link.send(msgspec.msgpack.encode(_handle_some(reader, map(Job._make, request))))
+            link.send(_reply(link.recv(), model, source, shift))
+
+
+def _reply(request: Any, model: Model | None, source: SourceConfig, shift: Shift) -> object:
+    if callable(request):
+        try:
+            with shift.identifying():
+                return request(), None
+        except (EdgeIdError, OSError) as error:
+            return None, error
+    assert model
+    if isinstance(request, Question):
+        with shift.identifying():
+            return answer(model, request)
+    outcomes = _handle_some(Reader(model, source, shift), map(Job._make, request))
+    return msgspec.msgpack.encode(outcomes)
 
 
 def _handle_some(reader: Reader, jobs: Iterable[Job]) -> list[Outcome]:

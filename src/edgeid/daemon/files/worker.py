@@ -1,6 +1,6 @@
 """The daemon's end of the talk with a worker process, which can be killed where a thread cannot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,14 +41,20 @@ class Worker:
         seen: list[Seen] = self._exchange(question, model)
         return seen
 
+    def call(self, work: Callable[[], Any]) -> Any:
+        result, error = self._exchange(work, None)
+        if error:
+            raise error
+        return result
+
     def end(self) -> None:
         child, self._child = self._child, None
         if child:
             child.kill()
             child.link.close()
 
-    def _exchange(self, request: object, model: Model) -> Any:
-        if not self._child or model.sha256 != self._model_sha256:
+    def _exchange(self, request: object, model: Model | None) -> Any:
+        if not self._child or (model and model.sha256 != self._model_sha256):
             self.end()
             self._child = self._start(model)
         child, budget, pixels = self._child, self._nursery.budget, 0
@@ -82,14 +88,15 @@ class Worker:
             self.reading_seconds = 0.0
         return child.link.recv()
 
-    def _start(self, model: Model) -> Child:
+    def _start(self, model: Model | None) -> Child:
         child = self._nursery.start()
-        self._model_sha256 = model.sha256
+        self._model_sha256 = model.sha256 if model else ""
         try:
             child.link.send((self._source, self._model_path, self._model_sha256))
-            if child.link.recv():
+            if child.link.recv() and model:
                 child.link.send(model.data)
                 child.link.recv()
         except (EOFError, OSError) as error:  # no picture is to blame for this
-            raise EdgeIdError(f"A worker could not load {model.name}.") from error
+            child.kill()
+            raise EdgeIdError(f"A worker could not start for {self._model_path}.") from error
         return child
