@@ -1,16 +1,20 @@
-"""The daemon's speed with the wood model: start, latency, a backlog, and idling."""
+"""The daemon's speed with the wood model: start, latency, backlogs of several sizes, and idling."""
 
 import io
+import itertools
 import random
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
 from PIL import Image
 
 import edgeid
-from benchmarks.figures import figure
-from benchmarks.rig import Bench, Tail, Watch, family, run_parts
+from benchmarks.figures import cpu_ms, figure
+from benchmarks.rig import Bench, Tail, Watch, family, megabytes, run_parts
 
 BACKLOG = 15_000
 HANDLED = 50_000
@@ -89,6 +93,52 @@ def backlog(bench: Bench) -> None:
     figure(f"A backlog of {BACKLOG:,} files, until logged", ratio, "x", at_least=1.6, note=note)
 
 
+def resized(data: bytes, size: tuple[int, int]) -> bytes:
+    """Return a JPEG with a sensor's noise, so that it is as large as a camera's would be."""
+    pixels = np.asarray(Image.open(io.BytesIO(data)).resize(size))
+    noise = np.random.default_rng(0).integers(0, 8, (*pixels.shape[:2], 1), np.uint8)
+    Image.fromarray(pixels.clip(0, 248) + noise).save(stream := io.BytesIO(), "JPEG", quality=90)
+    return stream.getvalue()
+
+
+def sizes(bench: Bench) -> None:
+    """Folders of tiny and of huge pictures, against the Python API and against reading alone."""
+    model = edgeid.load(bench.model)
+    tiny = [resized(it, (64, 64)) for it in bench.pictures]
+    huge = [resized(it, (8000, 6000)) for it in bench.pictures[::200]]
+    for kind, pictures, count in [
+        ("64-pixel", tiny, BACKLOG),
+        ("64-pixel", tiny, 10 * BACKLOG),
+        ("48-megapixel", huge, 60),
+    ]:
+        with bench.watch() as watch, TemporaryDirectory(dir=watch.folder) as stock:
+            some = bench.stock(Path(stock, "all"), count, pictures)[: len(pictures)]
+            api_ms, reading_ms = cpu_ms(model.identify, some), cpu_ms(Path.read_bytes, some)
+            watch.start()
+            before, started, peak, tail = cpu_seconds(watch), time.perf_counter(), 0.0, Tail(watch)
+            Path(stock, "all").rename(watch.inbox / "all")
+            for turn in itertools.count():
+                assert watch.process.poll() is None, watch.messages()
+                if tail.seq() == count:
+                    break
+                if not turn % 25:  # seldom, since it slows the daemon
+                    peak = max(peak, sum(megabytes(watch)))
+                time.sleep(0.02)
+            ms = 1000 * (time.perf_counter() - started) / count
+            used_ms = 1000 * (cpu_seconds(watch) - before) / count
+        note = (
+            f"CPU ms a file: {used_ms:.3g}, the API {api_ms:.3g}, reading {reading_ms:.2g}; "
+            f"{peak:.0f} MB"
+        )
+        figure(
+            f"{count:,} {kind} files, against the API on one thread", api_ms / ms, "x", note=note
+        )
+
+
+def cpu_seconds(watch: Watch) -> float:
+    return sum(sum(it.cpu_times()[:2]) for it in family(watch))
+
+
 def idle(bench: Bench) -> None:
     with bench.watch() as watch:
         bench.stock(watch.inbox, HANDLED)
@@ -98,9 +148,7 @@ def idle(bench: Bench) -> None:
         time.sleep(5)
 
         def used() -> tuple[float, int]:
-            processes = family(watch)
-            seconds = sum(sum(it.cpu_times()[:2]) for it in processes)
-            return seconds, sum(it.io_counters().write_bytes for it in processes)
+            return cpu_seconds(watch), sum(it.io_counters().write_bytes for it in family(watch))
 
         seconds, written = used()
         started, before = time.perf_counter(), seconds
@@ -119,4 +167,4 @@ def idle(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, "The daemon, with the wood model", start, latency, backlog, idle)
+    run_parts(__doc__, "The daemon, with the wood model", start, latency, backlog, sizes, idle)

@@ -4,7 +4,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import cycle
 from pathlib import Path
@@ -21,7 +22,7 @@ import broker
 import private_disk
 from watching import EDGEID, Watch
 
-__all__ = ["Bench", "Tail", "Watch", "broker", "family", "private_disk", "run_parts"]
+__all__ = ["Bench", "Tail", "Watch", "broker", "family", "megabytes", "private_disk", "run_parts"]
 
 
 class Bench:
@@ -52,12 +53,13 @@ class Bench:
             )
             yield watch
 
-    def stock(self, folder: Path, count: int) -> list[Path]:
+    def stock(self, folder: Path, count: int, pictures: Sequence[bytes] = ()) -> list[Path]:
         """Fill a folder with pictures. Repeats are hard links, which spare the disk."""
         folder.mkdir(exist_ok=True)
+        pictures = pictures or self.pictures
         paths = [folder / f"{number}.jpg" for number in range(count)]
-        originals = paths[: len(self.pictures)]
-        for path, data in zip(originals, self.pictures, strict=False):
+        originals = paths[: len(pictures)]
+        for path, data in zip(originals, pictures, strict=False):
             path.write_bytes(data)
         for path, original in zip(paths[len(originals) :], cycle(originals)):
             path.hardlink_to(original)
@@ -98,3 +100,17 @@ def family(watch: Watch) -> list[psutil.Process]:
     """Return the daemon's process and all its workers."""
     daemon = psutil.Process(watch.process.pid)
     return [daemon, *daemon.children(recursive=True)]
+
+
+def megabytes(watch: Watch) -> tuple[float, float]:
+    """Return the memory that the daemon and its workers allocated, and their libraries' pages.
+
+    What they share is counted once. Libraries count in full even if other programs use them too.
+    """
+    allocated, libraries = 0, Counter[str]()
+    for process in family(watch):
+        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
+        allocated += 1024 * int(rollup.partition("Pss_Anon:")[2].split()[0])
+        maps = process.memory_maps()
+        libraries |= Counter({it.path: it.rss - it.anonymous for it in maps})
+    return allocated / 1e6, libraries.total() / 1e6

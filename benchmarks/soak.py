@@ -8,10 +8,9 @@ import statistics
 import time
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 
 from benchmarks.figures import figure
-from benchmarks.rig import Bench, Tail, Watch, broker, family, private_disk, run_parts
+from benchmarks.rig import Bench, Tail, Watch, broker, megabytes, private_disk, run_parts
 from edgeid.daemon.database import Database
 from edgeid.daemon.history import Filter, History
 from edgeid.plugin.rows import COLUMNS
@@ -126,20 +125,6 @@ def disk_outage(bench: Bench) -> None:
         ballast.unlink()
         watch.until(lambda: caught_up(watch, OUTAGE_FILES))
         check_logs(watch, "Disk full", OUTAGE_FILES)
-
-
-def megabytes(watch: Watch) -> tuple[float, float]:
-    """Return the memory that the daemon and its workers allocated, and their libraries' pages.
-
-    What they share is counted once. Libraries count in full even if other programs use them too.
-    """
-    allocated, libraries = 0, Counter[str]()
-    for process in family(watch):
-        rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
-        allocated += 1024 * int(rollup.partition("Pss_Anon:")[2].split()[0])
-        maps = process.memory_maps()
-        libraries |= Counter({it.path: it.rss - it.anonymous for it in maps})
-    return allocated / 1e6, libraries.total() / 1e6
 
 
 def memory(bench: Bench) -> None:

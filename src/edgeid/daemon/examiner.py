@@ -3,19 +3,17 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.question import Question, Seen
-from edgeid.daemon.files.worker import Worker, WorkerDiedError
+from edgeid.daemon.files.worker import Result, Worker, WorkerDiedError
 from edgeid.daemon.models import ModelSlot
 from edgeid.errors import PictureError
 from edgeid.model.model import Model
 from edgeid.record import new_record
 
 Examine = Callable[[Model, Question], list[Seen]]
-Result = TypeVar("Result")
 
 FATES = {
     "crashed": "The picture crashed the program that identifies it; take or save it again.",

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -13,6 +13,8 @@ from edgeid.daemon.files.nursery import Nursery
 from edgeid.daemon.files.question import Question, Seen
 from edgeid.errors import EdgeIdError
 from edgeid.model.model import Model
+
+Result = TypeVar("Result")
 
 TICK_SECONDS = 0.25
 _outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
@@ -41,7 +43,8 @@ class Worker:
         seen: list[Seen] = self._exchange(question, model)
         return seen
 
-    def call(self, work: Callable[[], Any]) -> Any:
+    def call(self, work: Callable[[], Result]) -> Result:
+        result: Result
         result, error = self._exchange(work, None)
         if error:
             raise error
