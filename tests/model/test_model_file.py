@@ -9,7 +9,7 @@ import drawn
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
@@ -21,9 +21,11 @@ from edgeid.model.model import Model
 from edgeid.runtime import Graph
 
 
-def members(path):
+def members(path, checksums=False):
+    """Without checksums, as the first models were, the other checks must find each fault."""
     with zipfile.ZipFile(path) as model:
-        return {name: model.read(name) for name in model.namelist()}
+        names = [it for it in model.namelist() if checksums or it != archive.CHECKSUMS]
+        return {name: model.read(name) for name in names}
 
 
 def zipped(files):
@@ -65,6 +67,13 @@ FAULTS = {
         lambda it: zipped(it | {"levels/1/prototypes-weights.npy": npy(np.ones(2))}),
         "do not fit",
     ),
+    "no hashes": (lambda it: zipped({k: it[k] for k in it if "hashes" not in k}), "lacks"),
+    "no span": (
+        lambda it: edited(it, lambda m: m["levels"][0]["novelty"].update(distance_span=0)),
+        "cannot be 0",
+    ),
+    "text": (lambda it: zipped(it | {"probe/0-vectors.npy": npy(np.array([["a"]]))}), "numbers"),
+    "NaN": (lambda it: zipped(it | {"hashes.npy": npy(np.array([np.nan]))}), "numbers"),
     "a pickle": (
         lambda it: zipped(it | {"levels/1/prototypes-origin.npy": npy(np.array([print]))}),
         "damaged",
@@ -81,19 +90,61 @@ def test_a_bad_file_is_refused_with_its_cause(texture_model, tmp_path, fault):
     assert "bad.edgeid" in str(caught.value)
 
 
-@given(st.floats(0, 1, exclude_max=True), st.integers(1, 255))
-def test_a_flipped_byte_is_refused_or_harmless(texture_model, place, flip):
-    data = bytearray(texture_model.read_bytes())
-    data[-1 - int(place**6 * len(data))] ^= flip  # mostly in the zip's directory
+def assert_refused_or_the_same(data, path):
     try:
-        damaged = Model(bytes(data), texture_model)
+        unpacked = archive.unpack(data, "m")
     except ModelError:
         return
-    picture = drawn.texture(1, 99)
-    assert (
-        damaged.identify(picture).candidates
-        == edgeid.load(texture_model).identify(picture).candidates
-    )
+    assert unpacked == archive.unpack(path.read_bytes(), "m")
+
+
+@settings(max_examples=300)
+@given(st.integers(0, 2500) | st.integers(0, 10**6), st.integers(0, 255))
+def test_a_cut_file_or_a_flipped_byte_is_refused_or_harmless(texture_model, from_end, flip):
+    data = bytearray(texture_model.read_bytes())
+    place = -1 - from_end % len(data)  # half of them in the zip's directory
+    data[place] ^= flip
+    assert_refused_or_the_same(bytes(data if flip else data[:place]), texture_model)
+
+
+@settings(max_examples=60)
+@given(st.data(), st.sampled_from(["missing", "swapped", "cut"]))
+def test_a_member_missing_swapped_or_cut_is_refused(texture_model, data, how):
+    files = members(texture_model, checksums=True)
+    one, other = (data.draw(st.sampled_from(sorted(files))) for _ in range(2))
+    if how == "swapped":
+        files[one], files[other] = files[other], files[one]
+    elif how == "cut":
+        files[one] = files[one][: data.draw(st.integers(0, len(files[one])))]
+    else:
+        del files[one]
+    assert_refused_or_the_same(zipped(files), texture_model)
+
+
+def test_arrays_of_one_shape_cannot_change_places(texture_model):
+    files = members(texture_model, checksums=True)
+    one, other = (f"levels/1/prototypes-{it}.npy" for it in ("origin", "stretch"))
+    with pytest.raises(ModelError, match=r"origin\.npy has changed since training"):
+        Model(zipped(files | {one: files[other], other: files[one]}), texture_model)
+
+
+@pytest.mark.parametrize("checksums", [True, False])
+@given(st.data(), st.sampled_from([None, "x", -1, 0, 0.5, [], {}]))
+def test_a_wrong_value_in_the_manifest_never_crashes(texture_model, checksums, data, value):
+    def change(place):
+        while True:
+            key = data.draw(st.sampled_from(list(place if type(place) is dict else [0])))
+            if not (isinstance(place[key], dict | list) and place[key]):
+                place[key] = value
+                return
+            place = place[key]
+
+    try:
+        model = Model(edited(members(texture_model, checksums), change), texture_model)
+    except ModelError:
+        return
+    assert not checksums
+    assert model.identify(drawn.texture(1, 99)).status != "error"
 
 
 @pytest.mark.parametrize("name", ["missing.edgeid", ".", "pipe"])

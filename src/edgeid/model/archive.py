@@ -19,6 +19,8 @@ from edgeid.model.manifest import FORMAT, Manifest
 MAX_BYTES = 512 << 20  # packed or unpacked
 MAX_FILES = 20_000
 MANIFEST = "manifest.json"
+# Each member's CRC-32 as it was trained. The zip's own ones are made anew by whoever repacks it.
+CHECKSUMS = "checksums.json"
 
 
 class _Version(msgspec.Struct):
@@ -33,7 +35,10 @@ class Archive:
 
     def array(self, name: str) -> NDArray[Any]:
         stream = io.BytesIO(self.files[f"{name}.npy"])
-        return np.lib.format.read_array(stream, allow_pickle=False)
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+        if array.dtype.kind not in "fu" or not array.ndim or np.isnan(array).any():
+            raise ValueError(f"{name}.npy is not an array of numbers")
+        return array
 
     def assets(self) -> dict[str, dict[str, bytes]]:
         """Return the extractors' own files, by folder."""
@@ -47,9 +52,11 @@ class Archive:
     def pack(self) -> bytes:
         """Return the file's bytes. They hold no date, so equal models are equal files."""
         manifest = msgspec.json.format(msgspec.json.encode(self.manifest))
+        files = {MANIFEST: manifest, **self.files}
+        checksums = msgspec.json.encode({name: zlib.crc32(data) for name, data in files.items()})
         stream = io.BytesIO()
         with zipfile.ZipFile(stream, "w") as archive:
-            for name, data in {MANIFEST: manifest, **self.files}.items():
+            for name, data in {CHECKSUMS: checksums, **files}.items():
                 archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
         return stream.getvalue()
 
@@ -104,7 +111,14 @@ def unpack(data: bytes, name: str) -> Archive:
             if any(it.compress_type > zipfile.ZIP_DEFLATED for it in members):
                 raise foreign  # the other methods cannot be stopped at the stated size
             files = {it.filename: archive.open(it).read(it.file_size + 1) for it in members}
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        OverflowError,
+    ) as error:
         raise damaged(name, error) from error
     text = files.pop(MANIFEST)
     try:
@@ -117,9 +131,21 @@ def unpack(data: bytes, name: str) -> Archive:
             "upgrade edgeid to use it."
         )
     try:
-        return Archive(msgspec.json.decode(text, type=Manifest), files)
-    except msgspec.DecodeError as error:
+        _compare(files.pop(CHECKSUMS, b"{}"), members)  # the first models had none
+        unpacked = Archive(msgspec.json.decode(text, type=Manifest), files)
+        unpacked.array("hashes")  # nothing else reads it until long after loading
+    except KeyError as error:
+        raise damaged(name, f"it lacks {error}") from error
+    except (msgspec.DecodeError, ValueError, MemoryError) as error:
         raise damaged(name, error) from error
+    return unpacked
+
+
+def _compare(checksums: bytes, members: list[zipfile.ZipInfo]) -> None:
+    found = {it.filename: it.CRC for it in members}
+    for member, checksum in msgspec.json.decode(checksums, type=dict[str, int]).items():
+        if found[member] != checksum:
+            raise ValueError(f"{member} has changed since training")
 
 
 def damaged(name: str, cause: object) -> ModelError:

@@ -23,6 +23,10 @@ class LevelFit(msgspec.Struct, frozen=True):
     novelty: NoveltyRule
     weights: tuple[float, ...] | None = None  # for each patch of each head, in a weighted level
 
+    def __post_init__(self) -> None:
+        if 0 in (self.power, self.novelty.distance_span, self.novelty.residual_span):
+            raise ValueError("a level's power and spans cannot be 0")
+
 
 class LevelRates(msgspec.Struct, frozen=True):
     accuracy: float  # top-1, if every picture stopped here
