@@ -33,6 +33,36 @@ def test_a_file_cut_anywhere_is_mended_by_the_retry(tmp_path_factory, kind, shar
 
 
 @pytest.mark.parametrize("kind", [Jsonl, Csv])
+@pytest.mark.parametrize("zeros", [0, 40])
+def test_a_power_cut_at_every_byte_loses_and_repeats_nothing(tmp_path, monkeypatch, kind, zeros):
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    entries = [entry(9), entry(10, path='é,"木"\n.jpg')]
+    kind(tmp_path, "j").write(entries)
+    (path,) = tmp_path.glob("log/*")
+    whole = path.read_bytes()
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size] + bytes(zeros))
+        sink, batch = kind(tmp_path, "j"), 1 + size % 2
+        for start in range(0, len(entries), batch):
+            sink.write(entries[start : start + batch])
+        assert path.read_bytes() == whole, size
+
+
+@pytest.mark.parametrize("kind", [Jsonl, Csv])
+def test_a_renamed_sink_reads_a_file_about_once_and_fills_its_gaps(tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("os.fsync", lambda _: None)
+    entries = [entry(seq) for seq in range(1, 2001)]
+    kind(tmp_path, "j").write(entries[:3] + entries[4:])
+    sink, read = kind(tmp_path, "j"), []
+    monkeypatch.setattr(sink, "seq_of", lambda it: read.append(it) or kind.seq_of(sink, it))
+    for start in range(0, len(entries), 50):
+        sink.write(entries[start : start + 50])
+    (path,) = tmp_path.glob("log/*")
+    assert path.read_bytes() == sink.header() + sink.lines(entries[:3] + entries[4:] + [entries[3]])
+    assert len(read) < 3 * len(entries)
+
+
+@pytest.mark.parametrize("kind", [Jsonl, Csv])
 def test_a_last_row_without_its_line_break_is_kept(tmp_path, kind):
     entries = [entry(1), entry(2), entry(3)]
     kind(tmp_path / "whole", "j").write(entries)
@@ -92,7 +122,7 @@ def test_csv_opens_in_a_spreadsheet_that_expects_semicolons(tmp_path):
     assert (row["best"], row["probability"], row["species"]) == ("Chêne", "0,5", "")
 
 
-@given(st.text('=+-@,;"\t\r\n a', max_size=8), st.sampled_from(",;"))
+@given(st.text('=+-@,;"\t\r\n a\xa0', max_size=8), st.sampled_from(",;"))
 def test_no_name_becomes_a_formula_or_a_second_line(name, separator):
     line = csv_lines([entry(1, path=name)], separator).decode()
     assert len(line.splitlines()) == 1

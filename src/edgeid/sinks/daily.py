@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated, BinaryIO, NamedTuple
 
 from msgspec import Meta
 
@@ -14,6 +14,14 @@ from edgeid.plugin.disk import sync_folder
 from edgeid.plugin.sink import Entry, Sink
 
 Days = Annotated[int, Meta(ge=1, le=36_500)]
+
+
+class _Searched(NamedTuple):
+    """The last search of a file for lines that it already holds."""
+
+    name: str = ""
+    offset: int = 0  # after the last line found
+    highest: int = 0  # of the numbers met
 
 
 class DailyFiles(Sink):
@@ -30,6 +38,7 @@ class DailyFiles(Sink):
     ) -> None:
         self._folder = folder or state / "log"
         self._journal_id, self._keep_days = journal_id, keep_days
+        self._searched = _Searched()
 
     def header(self) -> bytes:
         return b""
@@ -60,9 +69,8 @@ class DailyFiles(Sink):
     def _expire(self, days: int) -> None:
         """The newest `days` files stay in any case, so a clock that leaps ahead deletes little."""
         before = (datetime.now(UTC) - timedelta(days)).date().isoformat()
-        for path in sorted(self._folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))[
-            :-days
-        ]:
+        files = sorted(self._folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))
+        for path in files[:-days]:
             if path.name < before:
                 path.unlink()
 
@@ -70,6 +78,8 @@ class DailyFiles(Sink):
         """Write what the file lacks, and say if it is new."""
         last, unended = self._end(file)
         is_new = file.seek(0, os.SEEK_END) == len(unended)
+        if file.name == self._searched.name:  # a line put back is last, but not the highest
+            last = max(last, self._searched.highest)
         if last >= entries[0].seq:
             entries = self._not_held(file, entries)
         data = (self.header() if is_new else b"") + self.lines(entries)
@@ -96,11 +106,17 @@ class DailyFiles(Sink):
     def _not_held(self, file: BinaryIO, entries: list[Entry]) -> list[Entry]:
         """Go by ids too, since a journal restored from a backup uses its numbers again."""
         missing = {entry.seq: entry for entry in entries}
-        file.seek(0)
-        for line in file:
-            entry = missing.get(self._seq(line))
-            if entry and entry.record.id.encode() in line and line.endswith(b"\n"):
-                del missing[entry.seq]
+        _, offset, highest = self._searched if file.name == self._searched.name else _Searched()
+        # A renamed sink goes through the whole file again, so start where the last batch ended.
+        for start in dict.fromkeys((offset, 0)):
+            file.seek(start)
+            while missing and (line := file.readline()):
+                highest = max(highest, seq := self._seq(line))
+                entry = missing.get(seq)
+                if entry and entry.record.id.encode() in line and line.endswith(b"\n"):
+                    del missing[seq]
+                    offset = file.tell()
+        self._searched = _Searched(file.name, offset, highest)
         return list(missing.values())
 
     def _seq(self, line: bytes) -> int:
