@@ -16,8 +16,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
+import psutil
 from msgspec.structs import replace
 
+import edgeid
 from benchmarks.figures import figure, heading, options
 from edgeid.daemon.config import Config
 from edgeid.daemon.delivery import Delivery, build_sinks
@@ -126,8 +128,6 @@ def log_command(state: Path) -> Rows:
 
 
 def following(journal: Journal, state: Path) -> Rows:
-    import psutil
-
     command = [sys.executable, "-m", "edgeid", "log", "--state", state, "-f", "-n", "1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
         follower.stdout.readline()
@@ -143,7 +143,7 @@ def following(journal: Journal, state: Path) -> Rows:
 def queries(journal: Journal) -> Rows:
     status = Status(pid=0, started="", last_seq=0, journal_fault=None, sources=[], sinks=[])
     figures = Figures(journal, lambda: status)
-    yield "status: the newest seq and the cursors", cpu_ms(journal.cursors, 3), ""
+    yield "status: the newest seq", cpu_ms(journal.last_seq, 3), ""
     yield "metrics: one scrape", cpu_ms(lambda: list(figures.collect()), 2), ""
     yield "review page: summary", cpu_ms(lambda: summarise(journal, Filter()), 2), ""
     today = datetime.now(UTC).date().isoformat()
@@ -210,7 +210,9 @@ def measure(count: int, state: Path) -> Rows:
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--records", type=int, nargs="+", default=[0, 100_000, 1_000_000])
-    for count in parser.parse_args().records:
+    counts = parser.parse_args().records
+    edgeid.load().identify(draw_probe())  # so that no figure includes compiling the kernels
+    for count in counts:
         heading(f"A journal of {count:,} records")
         with TemporaryDirectory() as state:
             for name, ms, note in measure(count, Path(state)):

@@ -1,6 +1,7 @@
 import sqlite3
 import threading
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -79,9 +80,23 @@ def test_pages_and_totals_agree_with_the_records(tmp_path_factory, rows):
         while page := journal.page(wanted, before=before, limit=2):
             paged, before = paged + [it.record for it in page], page[-1].seq
         assert paged == expected[::-1]
-        slow = Filter(source="a", since="2020-01-02T00:00")
-        assert sorted(journal.totals(wanted)) == sorted(journal.totals(slow))
+        assert [it.record for it in journal.at(journal.last(wanted, 2))] == expected[-2:]
         assert summarise(journal, wanted).records == len(expected)
+
+
+MOMENTS = [f"2020-01-0{day}{hour}" for day in (1, 2, 4) for hour in ("", "T05:00", "T15:00")]
+
+
+@given(st.lists(st.sampled_from("12345"), max_size=8))
+def test_any_span_of_time_is_found_however_the_clock_jumped(tmp_path_factory, days):
+    journal = Journal(tmp_path_factory.mktemp("journal"))
+    with closing(journal.database):
+        stored = [journal.append(record(day=f"2020-01-0{day}")) for day in days]
+        for since, until in product([None, *MOMENTS], repeat=2):
+            wanted = Filter(since=since, until=until)
+            expected = [it for it in stored if (since or "") <= it.time < (until or "9")]
+            assert [it.record for it in journal.every(wanted)] == expected
+            assert summarise(journal, wanted).records == len(expected)
 
 
 def test_operations_saved_count_early_exits_and_no_fused_record(journal):

@@ -1,7 +1,8 @@
 import csv
+from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeid.plugin.table import MAX_BYTES, TableError, read_table, spreadsheet_text
@@ -73,3 +74,11 @@ def test_what_we_write_is_read_back_as_it_was(tmp_path_factory, rows, separator)
         guarded = [map(spreadsheet_text, row) for row in rows]
         csv.writer(file, delimiter=separator).writerows([["file", "species", "specimen"], *guarded])
     assert read(folder, (folder / "out.csv").read_bytes()) == rows
+
+
+@settings(max_examples=200)
+@given(st.text("a,;\"'\t\r\n\0 \uffff\ufeff=", max_size=20))
+def test_a_row_above_any_rubbish_is_read_or_the_file_is_refused(tmp_path_factory, rubbish):
+    with suppress(TableError):
+        rows = read(tmp_path_factory.getbasetemp(), f"file,species\na,Oak\n{rubbish}\nz,Ash\n")
+        assert (rows[0], rows[-1]) == (("a", "Oak", ""), ("z", "Ash", ""))

@@ -25,6 +25,7 @@ _SLIPS = (
     (r"=\s*(True|TRUE|False|FALSE|(?i:yes|no|on|off))\s*($|[,}#])", "Write true or false."),
     (r"=\s*\d+,\d", "Write numbers with a decimal point, and no comma."),
     (r"^\s*\w+\s*:", "Write key = value."),
+    (r"^\s*```", "Remove the lines of backticks."),
     (r"^\s*(;|//)", "Start a comment with #."),
     (r"^\s*\[\w[\w.]*\]", "A table that is repeated has double brackets: [[name]]."),
     (r"=\s*(?!true|false)([^\W\d]|[/~.\\])", "Put text in quotes."),

@@ -75,7 +75,7 @@ def _read_text(path: Path) -> str:
         raise TableError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise TableError(f'{path} is not UTF-8 text; save it as "CSV UTF-8".') from error
-    return unicodedata.normalize("NFC", text.replace("\0", ""))
+    return unicodedata.normalize("NFC", text.replace("\0", "").replace(_END, ""))
 
 
 def _header(rows: Iterator[tuple[int, list[str]]], columns: Sequence[str]) -> list[str] | None:
@@ -130,7 +130,7 @@ def _body(
             raise TableError(f"{path} has {len(found)} columns for {column}; keep one.")
     body = []
     for line, cells in rows:
-        if cells == header or (cells[0].startswith("# ") and not any(cells[1:])):
+        if cells == header or (cells[0].startswith(("# ", "```")) and not any(cells[1:])):
             continue
         if any(cells[len(header) :]):
             raise TableError(
