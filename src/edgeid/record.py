@@ -1,12 +1,16 @@
 """The record: what every interface says about one picture."""
 
 import os
+import sys
 import time
 from typing import Any, Literal
 
 import msgspec
 
 SCHEMA = 1
+
+# What a cost's `ms` is read from. Windows counts CPU time in steps of 16 ms, ten pictures' worth.
+cost_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
 Status = Literal["identified", "unsure", "no_subject", "error"]
 Declaration = Literal["consistent", "inconsistent", "cannot_tell"]

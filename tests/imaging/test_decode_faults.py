@@ -127,6 +127,8 @@ def test_half_of_any_other_file_is_an_error(kind):
         (saved(SCENE[:9, :9], "GIF"), "unsupported_format"),
         (JPEG.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"), "unsupported_format"),
         (planar_16_bit_tiff(), "unsupported_format"),
+        (cv2.imencode(".tif", SCENE[:9, :9] / np.float32(255))[1].tobytes(), "unsupported_format"),
+        (b"MM\0+\0\x08\0\0" + (16).to_bytes(8) + bytes(16), "unsupported_format"),
         (with_size(JPEG, 0, 0), "damaged"),
         (png_of(2, 2, 8, 0, bytes(10**6)), "damaged"),
     ],

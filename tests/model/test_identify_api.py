@@ -60,6 +60,13 @@ def test_path_bytes_and_arrays_agree(model, tmp_path):
     assert len({model.identify(way).candidates for way in ways}) == 1
 
 
+@pytest.mark.parametrize("size", [(128, 128), (301, 259), (700, 530)])
+def test_an_opencv_frame_with_its_channels_reversed_is_read_as_rgb(model, size):
+    pixels = drawn.texture(1, 50, size)
+    frame = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    assert model.identify(frame[..., ::-1]).candidates == model.identify(pixels).candidates
+
+
 def test_threads_share_a_model(model):
     pictures = [drawn.texture(seed % 4, seed) for seed in range(40)]
     with ThreadPoolExecutor(4) as pool:

@@ -21,7 +21,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.training.abstain import fit_power, fit_sure_above
 from edgeid.training.folds import assign_folds
 from edgeid.training.photos import Photo, find_photos
-from edgeid.training.planning import resolve
+from edgeid.training.planning import resolve, variations_needed
 from edgeid.training.thresholds import NEVER, choose_thresholds, exit_levels
 from edgeid.training.train import train
 from edgeid.training.weights import fit_weights
@@ -188,6 +188,14 @@ def test_without_specimens_folds_are_runs_of_neighbours():
 def two_levels(leads, right):
     first = np.where(right, 0.5 + np.array(leads) / 2, 0.5 - np.array(leads) / 2)
     return np.array([np.c_[first, 1 - first], [[1, 0]] * len(leads)]), np.zeros(len(leads), int)
+
+
+@pytest.mark.parametrize(
+    ("pictures", "most", "made"), [(5, 5, 5), (119, 5, 5), (120, 5, 4), (5000, 5, 1), (500, 0, 0)]
+)
+def test_many_pictures_need_few_variations(pictures, most, made):
+    photos = [Photo(Path("a.jpg"), species, None) for species in "ab" * pictures]
+    assert variations_needed(photos, most) == made
 
 
 def test_thresholds_send_on_just_the_doubtful_pictures():

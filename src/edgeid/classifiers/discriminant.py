@@ -126,14 +126,25 @@ class Discriminant(Classifier):
         target = (within.diagonal() + within.diagonal().mean()) / 2 + 1e-6
         for shrinkage in shrinkages:
             spread = within * np.float32(1 - shrinkage) + np.diag(target * np.float32(shrinkage))
-            directions = linalg.cho_solve(linalg.cho_factor(spread, check_finite=False), means.T)
-            sizes, axes = linalg.eigh((means @ directions).astype(np.float64))
-            kept = np.flatnonzero(sizes > sizes.max() * 1e-5)[-self._dimensions :]
-            projection = directions @ (axes[:, kept] / np.sqrt(sizes[kept])).astype(np.float32)
-            if not len(kept):  # no feature tells any species apart
+            lower = linalg.cholesky(spread, lower=True, check_finite=False)
+            axes = _main_axes(linalg.solve_triangular(lower, means.T, lower=True), self._dimensions)
+            projection = linalg.solve_triangular(lower, axes, lower=True, trans="T")
+            if not axes.size:  # no feature tells any species apart
                 projection = np.zeros((len(mean), 1), np.float32)
             origin = mean + np.divide(middle, gain, out=np.zeros_like(mean), where=gain > 0)
             yield Space(origin, projection * gain[:, None], means @ projection, owners)
+
+
+def _main_axes(columns: Floats, most: int) -> Floats:
+    """Return unit vectors along which the columns spread most, solving the smaller problem."""
+    from scipy import linalg
+
+    wide = columns.shape[1] > len(columns)
+    products = columns @ columns.T if wide else columns.T @ columns
+    sizes, axes = linalg.eigh(products.astype(np.float64), driver="evd")
+    kept = np.flatnonzero(sizes > sizes.max() * 1e-5)[-most:]
+    found = axes[:, kept] if wide else columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
+    return np.asarray(found, np.float32)
 
 
 class _Fit(Fitted):

@@ -43,19 +43,23 @@ class Kernel(Discriminant):
 
 class _Ridge(Scorer):
     def __init__(self, landmarks: Floats, gamma: np.float32, points: Floats, labels: Ints) -> None:
+        from scipy import sparse
+
         # -gamma |x - l|^2 as one matrix product, less a term of x alone.
         self._gamma = gamma
         self._slopes, self._offsets = 2 * gamma * landmarks.T, -gamma * (landmarks**2).sum(axis=1)
         counts = np.bincount(labels)
         importance = np.sqrt(len(labels) / len(counts) / counts)
-        targets = np.eye(len(counts)) - 1 / len(counts)
         normal = RIDGE * self._kernels(landmarks).astype(np.float64) + 1e-3 * np.eye(len(landmarks))
-        wanted = np.zeros((len(landmarks), len(counts)))
+        sums = np.zeros((len(counts), len(landmarks)))
         for start in range(0, len(points), BLOCK_ROWS):
             own = labels[start : start + BLOCK_ROWS]
             kernels = self._kernels(points[start : start + BLOCK_ROWS]) * importance[own, None]
             normal += kernels.T @ kernels
-            wanted += kernels.T @ (targets * importance[:, None])[own]
+            shape = len(counts), len(own)
+            sums += sparse.csr_array((importance[own], (own, np.arange(len(own)))), shape) @ kernels
+        # Each row's target is 1 for its species, less the mean over the species.
+        wanted = (sums - sums.mean(axis=0)).T
         self._weights = np.linalg.solve(normal, wanted).astype(np.float32)
         self.operations = self._slopes.size + self._weights.size
 

@@ -1,5 +1,7 @@
 """The `edgeid` command. A subcommand's libraries are imported only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -57,5 +59,8 @@ def main() -> None:
     # A name that the terminal cannot show is spelt out, and does not end the run.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Searching the libraries' objects for garbage is a third of a short command's time.
+    gc.set_threshold(700, 10, 100)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     logging.getLogger("edgeid").setLevel(logging.INFO)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,7 +36,15 @@ class Picture:
                 "An array must be uint8, shaped (height, width) or (height, width, 3), "
                 f"but this one is {array.dtype}, shaped {array.shape}.",
             )
-        return cls(array.shape[1], array.shape[0], lambda _: (array, 0), dpi)
+
+        def load(halvings: int) -> tuple[Pixels, int]:
+            if colour and array.strides[2] < 0:
+                # OpenCV's users pass `frame[..., ::-1]`, which NumPy would copy byte by byte.
+                reduced = cls.from_array(array[..., ::-1])._after(halvings)
+                return np.asarray(cv2.cvtColor(reduced, cv2.COLOR_BGR2RGB)), halvings
+            return array, 0
+
+        return cls(array.shape[1], array.shape[0], load, dpi)
 
     def pixels(self, at_least: float | None = None) -> Pixels:
         """Return the picture halved as often as leaves `at_least` pixels, or else whole.

@@ -66,7 +66,8 @@ def _taps(source: int, target: int) -> Ints:
     taps = np.empty((target, 3), np.uint32)
     for at in range(target):
         place = max(round(((at + 0.5) * source / target - 0.5) * 256), 0)
-        taps[at] = place >> 8, min((place >> 8) + 1, source - 1), place & 255
+        taps[at, 0], taps[at, 1] = place >> 8, min((place >> 8) + 1, source - 1)
+        taps[at, 2] = place & 255
     return taps
 
 

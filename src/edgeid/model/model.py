@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +26,7 @@ from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
 from edgeid.model.probe import check_probe
 from edgeid.model.verdict import fuse_records, with_declaration, with_genus
 from edgeid.plugin.registry import Registry
-from edgeid.record import Candidate, Cost, Record, new_record, path_text
+from edgeid.record import Candidate, Cost, Record, cost_clock, new_record, path_text
 
 BUNDLED = Path(__file__).parents[1] / "bundled" / "leaves.edgeid"
 
@@ -147,7 +146,7 @@ class Model:
     def _examine_pages(
         self, given: PictureLike, dpi: float | None, region: Region | None, each_leaf: bool
     ) -> Iterator[Examination]:
-        started = time.thread_time()
+        started = cost_clock()
         place: dict[str, Any] = {}
         data, pages = b"", 1
         try:
@@ -178,11 +177,11 @@ class Model:
                         left, top, width, height = map(int, subject.box)
                         place["box"] = (left + origin[0], top + origin[1], width, height)
                     yield self._judge(picture, subject, each_leaf, origin, place, started)
-                    started = time.thread_time()
+                    started = cost_clock()
             except (PictureError, PluginError, ModelError) as error:
                 yield self._failure(error, place, started)
             place.pop("box", None)
-            started = time.thread_time()
+            started = cost_clock()
 
     def _judge(
         self,
@@ -248,4 +247,4 @@ def _as_bytes(given: object) -> bytes:
 
 
 def _ms_since(started: float) -> float:
-    return round((time.thread_time() - started) * 1e6) / 1000
+    return round((cost_clock() - started) * 1e6) / 1000

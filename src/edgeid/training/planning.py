@@ -1,5 +1,7 @@
 """Settles the recipe before any work starts, so that a mistake in it is found at once."""
 
+import statistics
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
@@ -13,6 +15,7 @@ from edgeid.plugin.registry import Kind, Registry
 from edgeid.training.photos import Photo
 
 SAMPLE = 40
+ENOUGH_COPIES = 600  # of a species, pictures and variations together
 
 
 def choose_recipe(photos: Sequence[Photo]) -> str:
@@ -24,6 +27,12 @@ def choose_recipe(photos: Sequence[Photo]) -> str:
         except PictureError:
             continue  # extraction lists it
     return "leaf" if 2 * sum(votes) > len(votes) else "texture"
+
+
+def variations_needed(photos: Sequence[Photo], most: int) -> int:
+    """Many real pictures vary by themselves, and each variation costs as much as one of them."""
+    usual = statistics.median_low(Counter(photo.species for photo in photos).values())
+    return min(most, max(1, (ENOUGH_COPIES - 1) // usual))
 
 
 def resolve(recipe: Recipe, registry: Registry) -> Recipe:

@@ -1,6 +1,5 @@
 """What each level costs."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Vectors
 from edgeid.model.model import Model
 from edgeid.model.recipe import Recipe
+from edgeid.record import cost_clock
 from edgeid.training.features import Table
 from edgeid.training.levels import TrainedLevel
 
@@ -42,13 +42,13 @@ def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:
     times = []
     for path in paths:
         data = read_file(path)
-        started = time.thread_time()
+        started = cost_clock()
         for subject in model.framing.subjects(open_picture(data)):
             subject.measure()
             vectors, ends = Vectors(subject), []
             for level in model.levels:
                 level.judge(vectors)
-                ends.append((time.thread_time() - started) * 1000)
+                ends.append((cost_clock() - started) * 1000)
             times.append(ends)
     medians: list[float] = np.median(times, axis=0).tolist()
     return medians

@@ -27,7 +27,7 @@ from edgeid.training.heads import Labelling
 from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.packing import pack
 from edgeid.training.photos import Photo
-from edgeid.training.planning import choose_recipe, resolve, with_network
+from edgeid.training.planning import choose_recipe, resolve, variations_needed, with_network
 from edgeid.training.progress import Progress, silent
 from edgeid.training.references import typical_thumbnails
 from edgeid.training.timing import level_ms, level_operations
@@ -91,7 +91,7 @@ def train(
     with threadpool_limits(1):
         scale = run.best_scale(plain)
         recipe = whole.at_scale(scale)
-        validation = run.read([recipe], recipe.variations)
+        validation = run.read([recipe], variations_needed(photos, recipe.variations))
         table, levels = validation.table, validation.levels(recipe)
         species = sorted({photo.species for photo in table.photos})
         labels = validation.labelling.labels[table.originals]

@@ -82,7 +82,9 @@ def _refusing() -> Iterator[None]:
         raise PictureError(
             "too_large", "The picture does not fit into memory; save it smaller."
         ) from error
-    except UnidentifiedImageError as error:
+    except (UnidentifiedImageError, SyntaxError) as error:
+        if "unknown pixel mode" in str(error):
+            raise refusals.unsupported("a TIFF with unusual samples, such as float RGB") from error
         raise refusals.damaged("its header is cut short or of an unknown kind") from error
     except Exception as error:  # each decoder has its own ways to fail on a damaged file
         if "truncated" in str(error).lower():
@@ -91,8 +93,12 @@ def _refusing() -> Iterator[None]:
 
 
 def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
+    if page:
+        if data.startswith(b"MM\0+"):
+            raise refusals.unsupported("a big-endian BigTIFF")
+        return TiffImagePlugin.TiffImageFile(PageFirst(data, page))  # `open` would hide the cause
     if kind != "HEIF":
-        return Image.open(PageFirst(data, page) if page else io.BytesIO(data), formats=[kind])
+        return Image.open(io.BytesIO(data), formats=[kind])
     try:
         import pillow_heif  # its wheel is GPL, so it may have been left out
     except ImportError as error:
