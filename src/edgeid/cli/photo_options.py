@@ -7,8 +7,6 @@ from typing import Any
 
 import click
 
-from edgeid.training.photos import find_photos
-
 
 def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add PHOTOS and its patterns to a command, which then gets `photos: list[Photo]`.
@@ -31,6 +29,8 @@ def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_photos(
         photos: Path, label_pattern: str | None, specimen_pattern: str | None, **others: Any
     ) -> Any:
+        from edgeid.training.photos import find_photos
+
         found = find_photos(photos, label_pattern=label_pattern, specimen_pattern=specimen_pattern)
         return command(photos=found, **others)
 
