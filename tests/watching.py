@@ -79,7 +79,6 @@ class Watch:
                 stdout=out,
                 stderr=err,
                 start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
         if ready:
             self.until(self.status)

@@ -13,9 +13,8 @@ import drawn
 import faulty_plugin
 import psutil
 import pytest
-from watching import EDGEID, Watch, is_alive, picture, wait_for
+from watching import EDGEID, Watch, is_alive, picture, wait_for, whole_lines
 
-WINDOWS = sys.platform == "win32"
 SINKS = '[[sink]]\ntype = "csv"\n[[sink]]\ntype = "sort"\nfolder = "inbox/by/name"\nmove = true\n'
 
 
@@ -65,15 +64,27 @@ def test_watching_with_file_sinks_status_and_log(laptop):
     status = json.loads(laptop.run("status", "--json").stdout)
     assert (status["healthy"], status["last_seq"]) == (True, 3)
     assert "Another edgeid is already using" in laptop.run("watch").stderr
-    if WINDOWS:
-        laptop.process.send_signal(signal.CTRL_BREAK_EVENT)
+    laptop.until(lambda: len(whole_lines(laptop.folder / "out")) == 3)
+    if sys.platform == "win32":  # where Ctrl-C needs a console
+        laptop.stop()
     else:
         os.killpg(laptop.process.pid, signal.SIGINT)
-    assert laptop.process.wait(60) == 0
+        assert laptop.process.wait(60) == 0
     assert laptop.messages() == f"Watching inbox. Records are kept in {laptop.state}.\n"
     for output in (laptop.run("log", "--json").stdout, (laptop.folder / "out").read_text("utf-8")):
         assert list(map(json.loads, output.splitlines())) == laptop.records()
     assert laptop.status() is None
+
+
+@pytest.mark.skipif(
+    sys.platform != "win32", reason="Linux has its own tests, and macOS cannot tell"
+)
+def test_windows_leaves_an_open_file_alone_and_refuses_cameras(laptop):
+    with (laptop.inbox / "open.bmp").open("wb", buffering=0) as file:
+        file.write(picture(saved_as="BMP"))
+        assert "'open.bmp' is still being written" in laptop.run("watch", "--once").stderr
+    assert "open.bmp" in laptop.run("watch", "--once").stdout
+    assert "cannot read on Windows" in laptop.run("watch", "0").stderr
 
 
 def test_a_crash_or_a_hang_is_survived_and_no_worker_outlives_a_kill(laptop):

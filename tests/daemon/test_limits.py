@@ -1,14 +1,19 @@
 """The pixel budget, and telling a network's file system."""
 
+import contextvars
 import threading
 from pathlib import Path
 from types import SimpleNamespace
 
 import drawn
 import faulty_plugin
+import numpy as np
 import psutil
+import pytest
 
 from edgeid.daemon.files.budget import PixelBudget
+from edgeid.imaging.decode import open_picture
+from edgeid.imaging.room import WAIT_FOR_ROOM
 from edgeid.plugin.mounts import network_file_system
 
 
@@ -29,6 +34,23 @@ def test_large_pictures_take_turns():
     assert not entered.wait(0.3)
     budget.give_back(4_000_000)
     assert entered.wait(60)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "wanted"),
+    [
+        ("JPEG", {}, []),
+        ("JPEG", {"progressive": True}, [3_000_000]),
+        ("PNG", {}, [3_000_000]),
+        ("BMP", {}, [3_000_000]),
+    ],
+)
+def test_room_is_asked_for_what_a_reduced_picture_really_holds(kind, options, wanted):
+    data, asked = drawn.encoded(np.zeros((1500, 2000), np.uint8), kind, **options), []
+    context = contextvars.Context()
+    context.run(WAIT_FOR_ROOM.set, asked.append)
+    context.run(open_picture(data).pixels, 10_000)
+    assert asked == wanted
 
 
 def test_a_dead_worker_frees_its_room_and_waiting_for_room_is_no_timeout(watch, moody_model):

@@ -1,13 +1,6 @@
 """One budget of decoded pixels for all worker processes together."""
 
 import threading
-from contextlib import suppress
-
-from edgeid.errors import PictureError
-from edgeid.imaging.decode import count_pages, open_picture
-
-SMALL_JPEG_BYTES = 256 << 10  # decoded reduced, and not worth a second look at its header
-SMALL_PIXELS = 2_000_000  # not worth asking for
 
 
 class PixelBudget:
@@ -27,15 +20,3 @@ class PixelBudget:
         with self._changed:
             self._used -= pixels
             self._changed.notify()
-
-
-def room_for(data: bytes) -> int:
-    """Return how much of the budget a file needs."""
-    if len(data) < SMALL_JPEG_BYTES and data.startswith(b"\xff\xd8"):
-        return 0
-    pixels = 0
-    with suppress(PictureError):  # which the model will report
-        for page in range(count_pages(data)):
-            picture = open_picture(data, page)
-            pixels = max(pixels, picture.width * picture.height)
-    return pixels if pixels > SMALL_PIXELS else 0

@@ -39,13 +39,13 @@ def live(link: Link, turn: Turn, slots: Mapping[Path, ModelSlot], registry: Regi
 def _reply(request: Any, model: Model | None, source: SourceConfig, shift: Shift) -> object:
     if callable(request):
         try:
-            with shift.identifying():
+            with shift:
                 return request(), None
         except (EdgeIdError, OSError) as error:
             return None, error
     assert model
     if isinstance(request, Question):
-        with shift.identifying():
+        with shift:
             return answer(model, request)
     outcomes = _handle_some(Reader(model, source, shift), map(Job._make, request))
     return msgspec.msgpack.encode(outcomes)

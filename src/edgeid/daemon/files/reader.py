@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.errors import describe
-from edgeid.daemon.files.budget import room_for
 from edgeid.daemon.files.jobs import Done, Fate, Gone, Job, Outcome, Wait
 from edgeid.daemon.files.shift import Shift
 from edgeid.daemon.files.writers import has_writer
@@ -73,7 +72,7 @@ class Reader:
     def _identify(self, job: Job, data: bytes) -> list[Record]:
         source, records = self._source, []
         try:
-            with self._shift.identifying(room_for(data)):
+            with self._shift:
                 for found in self._model.examine_all(
                     data,
                     declared=job.declared,

@@ -18,6 +18,7 @@ from edgeid.imaging.formats.refusals import (
     unsupported,
 )
 from edgeid.imaging.picture import Picture
+from edgeid.imaging.room import make_room
 
 SIGNATURE = b"\xff\xd8\xff"
 
@@ -51,6 +52,8 @@ def open_jpeg(data: bytes) -> Picture:
     def load(halvings: int) -> tuple[Pixels, int]:
         # Below 16 pixels, two of libjpeg's reductions can give the same size.
         made = min(halvings, 3) if width >= 16 and height >= 16 else 0
+        # libjpeg holds all of a progressive file, however much it reduces it.
+        make_room(width * height >> (0 if data[frame + 1] in _PROGRESSIVE else 2 * made))
         # Every 128th byte shows any run of zeros as long as a disk's sector.
         checked = jpeg_repair.check_zeros(data) if b"\0\0\0\0" in data[scan::128] else data
         pixels = _decode(checked, space, -(-width >> made), -(-height >> made))
