@@ -81,7 +81,9 @@ def test_train(folder, flaw):
 @pytest.mark.parametrize("flaw", FITTING)
 def test_study(folder, flaw):
     options = "--extractors tint --classifier roots --systems slf2 --scales 1 --repeats 1"
-    assert_ends_with(edgeid("study", "cascade", "photos", *options.split(), flaw=flaw), FITTING[flaw])
+    assert_ends_with(
+        edgeid("study", "cascade", "photos", *options.split(), flaw=flaw), FITTING[flaw]
+    )
 
 
 @pytest.mark.parametrize("flaw", IDENTIFYING)
@@ -96,7 +98,10 @@ def test_identify(folder, flaw):
 def test_watch(folder, tmp_path):
     places = [folder / "site", *sys.path]
     with closing(Watch(tmp_path, folder / "m.edgeid")) as watch:
-        watch.environment |= {"FLAW": "extractor nan", "PYTHONPATH": os.pathsep.join(map(str, places))}
+        watch.environment |= {
+            "FLAW": "extractor nan",
+            "PYTHONPATH": os.pathsep.join(map(str, places)),
+        }
         watch.put("a.jpg", drawn.encoded(drawn.texture(0, 0)))
         assert watch.run("watch", "--once").returncode == 1
         assert [it["message"] for it in watch.records()] == [EXTRACTOR["extractor nan"]]
@@ -138,7 +143,9 @@ def test_a_package_may_suit_several_versions(tmp_path, monkeypatch):
 def test_a_clash_stops_only_what_needs_that_name(folder, tmp_path, monkeypatch):
     describe_package(tmp_path, "twin", "flawed_plugin")
     monkeypatch.syspath_prepend(tmp_path)
-    sentence = "The extractor 'tint' comes from both twin 1.0 and flawed 1.0; uninstall one of them."
+    sentence = (
+        "The extractor 'tint' comes from both twin 1.0 and flawed 1.0; uninstall one of them."
+    )
     assert_ends_with(edgeid("identify", "photos", "--model", "m.edgeid"), sentence)
     listed = map(json.loads, edgeid("plugins", "--json").stdout.splitlines())
     errors = {it["name"]: it["error"] for it in listed}

@@ -114,7 +114,9 @@ def test_a_press_gives_a_verdict_that_switches_the_relay(
         closing(watching.Watch(tmp_path, texture_model)) as watch,
     ):
         config = button.replace('"rpicam"', f'"{camera.url}"') + relay.replace("= 5", "= 600")
-        (tmp_path / "edgeid.toml").write_text(f'state = "state"\nmodel = "{texture_model}"\n{config}')
+        (tmp_path / "edgeid.toml").write_text(
+            f'state = "state"\nmodel = "{texture_model}"\n{config}'
+        )
         watch.environment["GPIOZERO_PIN_FACTORY"] = "files"
         watch.start().until(lambda: camera.sent > 15)
         assert (watch.records(), lamp()) == ([], "0")

@@ -37,13 +37,17 @@ def test_every_hook_command_public_name_and_member_is_documented():
     assert [it for it in plugins.commands if f"edgeid plugins {it} " not in PAGE] == []
     for name in testing.__all__:
         shown = re.search(rf"`{name}\((.*?)\)`", PAGE)[1]
-        assert re.findall(r"(?:^|, )(\w+)", shown) == [*inspect.signature(getattr(testing, name)).parameters]
+        assert re.findall(r"(?:^|, )(\w+)", shown) == [
+            *inspect.signature(getattr(testing, name)).parameters
+        ]
 
 
 def test_the_packages_the_templates_and_the_tutorial_use_public_names_only():
     sources = [path.read_text() for path in ROOT.glob("plugins/edgeid-*/[st]*/**/*.py")]
     sources += [it.read_text().replace("$", "") for it in scaffold.TEMPLATES.rglob("*.py.in")]
-    sources += re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugin-tutorial.md").read_text(), re.S)
+    sources += re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/plugin-tutorial.md").read_text(), re.S
+    )
     used = set()
     for node in (node for source in sources for node in ast.walk(ast.parse(source))):
         if isinstance(node, ast.Import):  # which would reach any name
@@ -59,7 +63,9 @@ def test_the_packages_the_templates_and_the_tutorial_use_public_names_only():
 def test_a_package_documents_every_option(name):
     folder = ROOT / "plugins" / f"edgeid-{name}"
     (source,) = (it for it in folder.glob("src/*/*.py") if it.stem in hooks.KINDS)
-    functions = [it for it in ast.walk(ast.parse(source.read_text())) if isinstance(it, ast.FunctionDef)]
+    functions = [
+        it for it in ast.walk(ast.parse(source.read_text())) if isinstance(it, ast.FunctionDef)
+    ]
     options = [it.arg for it in next(it for it in functions if it.name == "__init__").args.args[1:]]
     assert options
     assert undocumented(options, (folder / "README.md").read_text()) == []

@@ -85,7 +85,7 @@ def _figures(magnitudes: Shorts, gray: Bytes, counted: Bytes, grid: int) -> Floa
                 count += np.int64(inside[x] & 1)
                 light += np.int64(inside[x] & tones[x])
             for band in range(bands):
-                row, total, squares = magnitudes[y, band, left:right], 0, 0
+                row, total, squares = magnitudes[y, band, left:right], np.int64(0), np.int64(0)
                 for x in range(len(row)):
                     value = np.uint16(row[x] if inside[x] else 0)
                     total += np.int64(value)

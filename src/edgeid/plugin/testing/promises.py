@@ -43,22 +43,26 @@ def on_threads(function: Callable[[Given], Result], inputs: Sequence[Given]) -> 
 
 
 @contextmanager
-def leaving_nothing(when: str, patience_seconds: float) -> Iterator[None]:
-    """Require that every thread and descriptor that the block opens is soon closed."""
-    before = _held()
-    yield
+def leaving_nothing(when: str, patience_seconds: float) -> Iterator[set[object]]:
+    """Require that every thread and descriptor that the block opens is soon closed.
+
+    It gives the set of those that do not count, which the block may add to.
+    """
+    excused = set(held())
+    yield excused
     deadline = time.monotonic() + patience_seconds
-    while (left := _held().keys() - before.keys()) and time.monotonic() < deadline:
+    while held().keys() - excused and time.monotonic() < deadline:
         gc.collect()
         time.sleep(0.02)
-    still = sorted(name for key, name in _held().items() if key in left)
-    require(not still, f"it must free what it holds {when}, but it left {', '.join(still)}")
+    left = sorted(name for key, name in held().items() if key not in excused)
+    require(not left, f"it must free what it holds {when}, but it left {', '.join(left)}")
 
 
-def _held() -> dict[object, str]:
-    held: dict[object, str] = {it: f"the thread {it.name!r}" for it in threading.enumerate()}
+def held() -> dict[object, str]:
+    """Describe each of the process's threads and open descriptors."""
+    found: dict[object, str] = {it: f"the thread {it.name!r}" for it in threading.enumerate()}
     for link in Path("/dev/fd").glob("*"):  # Windows has no such list
         with suppress(OSError):  # closed meanwhile, as the listing's own is
             status = os.fstat(int(link.name))
-            held[link.name, status.st_dev, status.st_ino] = f"{link.resolve().name!r} open"
-    return held
+            found[link.name, status.st_dev, status.st_ino] = f"{link.resolve().name!r} open"
+    return found

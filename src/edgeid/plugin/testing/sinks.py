@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from edgeid.plugin.sink import Entry, Sink
-from edgeid.plugin.testing.promises import leaving_nothing, require, without_raising
+from edgeid.plugin.testing.promises import held, leaving_nothing, require, without_raising
 from edgeid.plugin.testing.samples import sample_entries
 
 
@@ -24,7 +24,7 @@ def check_sink(
     require(sink.batch > 0, "`batch` must be above 0")
     with (
         tempfile.TemporaryDirectory() as folder,
-        leaving_nothing("in `close`", patience_seconds),
+        leaving_nothing("in `close`", patience_seconds) as excused,
     ):
         entries = sample_entries(Path(folder))
         try:
@@ -35,8 +35,12 @@ def check_sink(
             if outage:
                 with outage:
                     told = _fails(sink, entries[3:])
+                    during = held()
+                excused.update(held().keys() - during)  # what repairing the other end opened
                 require(told or sink.live, "`write` must raise if it cannot deliver, to be retried")
-            promise = "work again after a fault" if outage else "take every kind of entry, and twice"
+            promise = (
+                "work again after a fault" if outage else "take every kind of entry, and twice"
+            )
             with without_raising(f"`write` must {promise}"):
                 _write(sink, entries[1:])
         finally:
