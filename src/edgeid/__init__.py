@@ -11,7 +11,7 @@ from edgeid.record import Record
 if TYPE_CHECKING:
     from edgeid.model.model import Model
 
-# ONNX Runtime reads this at its first import, which a plugin or skl2onnx may make before we do.
+# ONNX Runtime reads this at its first import, which a plugin may make before we do.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["EdgeIdError", "Record", "load"]

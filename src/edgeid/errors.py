@@ -36,9 +36,15 @@ class PluginError(EdgeIdError):
     """A plugin is missing, broken or given wrong options."""
 
 
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that names the choice nearest to a mistyped word, if any is near."""
+    known = {choice.casefold(): choice for choice in sorted(choices)}
+    close = difflib.get_close_matches(word.casefold(), known, n=1)
+    return f"Did you mean {known[close[0]]!r}?" if close else ""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """Return a sentence that names the choice nearest to a mistyped word, or else all of them."""
+    """Do the same, or else list the choices."""
     known = sorted(choices)
-    if close := difflib.get_close_matches(word.casefold(), known, n=1):
-        return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+    listed = f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+    return did_you_mean(word, known) or listed

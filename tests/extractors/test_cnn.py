@@ -4,30 +4,14 @@ import sys
 import zipfile
 
 import drawn
-import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from networks import write_network
 
 import edgeid
 from edgeid.errors import PluginError
 from edgeid.extractors.cnn import Cnn
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
-
-
-def write_network(path, shape=(1, 3, "h", "w")):
-    filters = np.random.default_rng(0).normal(size=(16, 3, 5, 5)).astype(np.float32)
-    graph = helper.make_graph(
-        [helper.make_node("Conv", ["x", "w"], ["c"]), helper.make_node("Relu", ["c"], ["y"])],
-        "tiny",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(filters, "w")],
-    )
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    onnx.save(model, path, save_as_external_data=True, location="weights.bin")
-    return str(path)
 
 
 def test_a_local_network_travels_inside_the_model(texture_photos, tmp_path):

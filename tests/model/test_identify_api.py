@@ -209,3 +209,9 @@ def test_a_wrong_call_is_refused(model):
         model.identify(picture, dpi=-5)
     with pytest.raises(edgeid.EdgeIdError, match="shares from 0 to 1"):
         model.examine(picture, region=(10, 10, 50, 50))
+
+
+def test_a_mistyped_declaration_is_explained(model, texture_photos):
+    record = model.identify(texture_photos / "Tectona grandis/003.jpg", declared="tectona grandsi")
+    assert (record.species, record.declaration) == ("Tectona grandis", "cannot_tell")
+    assert record.message.endswith("'tectona grandsi'. Did you mean 'Tectona grandis'?")

@@ -217,7 +217,7 @@ sys.meta_path.insert(0, Spy())
 import edgeid
 edgeid.load({str(texture_model)!r}).identify(b"")
 assert "onnxruntime" in sys.modules
-assert not {{"sklearn", "onnx", "skl2onnx", "matplotlib"}} & set(sys.modules)
+assert not {{"sklearn", "onnx", "matplotlib"}} & set(sys.modules)
 """
     # The child starts with the switch unset; edgeid itself must set it before the import.
     environment = {key: it for key, it in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}

@@ -27,8 +27,6 @@ def built_in(kind):
 
 @pytest.mark.parametrize("name", built_in("extractor"))
 def test_an_extractor(name, tmp_path):
-    if name == "cnn":
-        pytest.xfail("it fails on a view with fewer rows than the grid")
     options = {"network": write_network(tmp_path / "net.onnx")} if name == "cnn" else {}
     check_extractor(build("extractor", name, options))
 

@@ -3,15 +3,14 @@
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgeid.classifiers.export import OPSETS
-from edgeid.classifiers.temperature import fit_temperature, softmax
+from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
 from edgeid.plugin.clusters import cluster, group_means
+from edgeid.plugin.graph import Nodes
 
 ROWS_A_CENTRE = 3  # at least, on average
 SEARCH_FOLDS = 3
@@ -29,15 +28,6 @@ class Space(NamedTuple):
         return (rows - self.mean) @ self.projection
 
 
-class Step(NamedTuple):
-    """An ONNX node. An array among its inputs becomes a constant."""
-
-    kind: str
-    inputs: Sequence[str | NDArray[Any]]
-    output: str
-    attributes: dict[str, Any] | None = None
-
-
 class Scorer(ABC):
     """From an embedding to a score for each species, where a lead of 1 is a clear one."""
 
@@ -47,8 +37,8 @@ class Scorer(ABC):
     def scores(self, embedding: Floats) -> Floats: ...
 
     @abstractmethod
-    def steps(self) -> list[Step]:
-        """Return the nodes from "embedding" to "scores"."""
+    def add_to(self, nodes: Nodes, embedding: str) -> str:
+        """Do the same in a graph."""
 
 
 class Discriminant(Classifier):
@@ -74,7 +64,7 @@ class Discriminant(Classifier):
     ) -> Fitted:
         settings = settings or self._search(features, labels, folds)
         (space,) = self._spaces(features, labels, settings["centres"], [settings["shrinkage"]])
-        return _Fit(space, self.scorer(space, features, labels), labels.max() + 1, settings)
+        return _Fit(space, self.scorer(space, features, labels), settings)
 
     def _search(self, features: Floats, labels: Ints, folds: Ints) -> Settings:
         grid = list(itertools.product(self._centres, self._shrinkages))
@@ -148,8 +138,8 @@ def _main_axes(columns: Floats, most: int) -> Floats:
 
 
 class _Fit(Fitted):
-    def __init__(self, space: Space, scorer: Scorer, species: int, settings: Settings) -> None:
-        self._space, self._scorer, self._species = space, scorer, int(species)
+    def __init__(self, space: Space, scorer: Scorer, settings: Settings) -> None:
+        self._space, self._scorer = space, scorer
         self.settings = settings
         self.operations = space.projection.size + scorer.operations
 
@@ -160,35 +150,8 @@ class _Fit(Fitted):
         return self._space.embed(rows)
 
     def export(self) -> bytes:
-        from onnx import TensorProto, helper, numpy_helper
-
-        steps = [
-            Step("Sub", ["features", self._space.mean], "centred"),
-            Step("MatMul", ["centred", self._space.projection], "embedding"),
-            *self._scorer.steps(),
-            Step("Div", ["scores", np.array(self.settings["temperature"])], "sharpened"),
-            Step("Softmax", ["sharpened"], "probabilities"),
-        ]
-        nodes, constants = [], []
-        for kind, inputs, output, attributes in steps:
-            names = [it if isinstance(it, str) else f"{output}{at}" for at, it in enumerate(inputs)]
-            constants += [
-                numpy_helper.from_array(it.astype(np.float32) if it.dtype.kind == "f" else it, name)
-                for it, name in zip(inputs, names, strict=True)
-                if not isinstance(it, str)
-            ]
-            nodes.append(helper.make_node(kind, names, [output], **attributes or {}))
-        features, axes = self._space.projection.shape
-        given, *outputs = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, width])
-            for name, width in [
-                ("features", features),
-                ("probabilities", self._species),
-                ("embedding", axes),
-            ]
-        )
-        graph = helper.make_graph(nodes, "discriminant", [given], outputs, constants)
-        opset = helper.make_opsetid("", OPSETS[""])
-        return bytes(
-            helper.make_model(graph, ir_version=8, opset_imports=[opset]).SerializeToString()
-        )
+        nodes, space = Nodes(), self._space
+        embedding = nodes.add("MatMul", nodes.add("Sub", "features", space.mean), space.projection)
+        scores = self._scorer.add_to(nodes, embedding)
+        probabilities = softmax_node(nodes, scores, self.settings["temperature"])
+        return nodes.classifier(len(space.mean), probabilities, embedding)

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from edgeid.classifiers.export import Nodes, export
-from edgeid.classifiers.temperature import fit_temperature, softmax
+from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
+from edgeid.plugin.graph import Nodes
 
 FLOOR = np.float32(0.002)  # added to each share of the vote: no vote is not yet no chance
 
@@ -68,22 +68,23 @@ class FittedForest(Fitted):
         return softmax(np.log(votes + FLOOR), self.settings["temperature"])
 
     def export(self) -> bytes:
-        width, species = self.forest.n_features_in_, int(self.forest.n_classes_)
-        return export(self.forest, width, species, self.settings["temperature"], self._scores)
+        nodes = Nodes()
+        sharpened = softmax_node(nodes, self._scores(nodes), self.settings["temperature"])
+        return nodes.classifier(self.forest.n_features_in_, sharpened)
 
-    def _scores(self, nodes: Nodes, features: str) -> str:
+    def _scores(self, nodes: Nodes) -> str:
         worth = self._rarity / len(self._trees)
         tables = [_table(number, tree, worth) for number, tree in enumerate(self._trees)]
         columns = {key: np.concatenate([it[key] for it in tables]).tolist() for key in tables[0]}
         # ONNX's tree classifier treats two classes as a special case; its regressor does not.
         votes = nodes.add(
             "TreeEnsembleRegressor",
-            features,
-            op_domain="ai.onnx.ml",
+            "features",
+            domain="ai.onnx.ml",
             n_targets=int(self.forest.n_classes_),
             **columns,
         )
-        return nodes.add("Log", nodes.add("Add", votes, np.array(FLOOR)))
+        return nodes.add("Log", nodes.add("Add", votes, float(FLOOR)))
 
 
 def out_of_bag_votes(forest: Any, features: Floats) -> Floats:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from edgeid.classifiers.discriminant import Discriminant, Scorer, Space, Step
+from edgeid.classifiers.discriminant import Discriminant, Scorer, Space
 from edgeid.plugin.classifier import Floats, Ints
 from edgeid.plugin.clusters import cluster, group_means
+from edgeid.plugin.graph import Nodes
 
 MOST_LANDMARKS_EACH = 16
 RIDGE = 0.05
@@ -71,12 +72,8 @@ class _Ridge(Scorer):
     def scores(self, embedding: Floats) -> Floats:
         return self._kernels(embedding) @ self._weights
 
-    def steps(self) -> list[Step]:
-        return [
-            Step("Gemm", ["embedding", self._slopes, self._offsets], "nearness"),
-            Step("ReduceSumSquare", ["embedding"], "length", {"axes": [1]}),
-            Step("Mul", ["length", np.array(self._gamma)], "own"),
-            Step("Sub", ["nearness", "own"], "exponent"),
-            Step("Exp", ["exponent"], "kernels"),
-            Step("MatMul", ["kernels", self._weights], "scores"),
-        ]
+    def add_to(self, nodes: Nodes, embedding: str) -> str:
+        nearness = nodes.add("Gemm", embedding, self._slopes, self._offsets)
+        length = nodes.add("ReduceSumSquare", embedding, axes=[1])
+        exponent = nodes.add("Sub", nearness, nodes.add("Mul", length, float(self._gamma)))
+        return nodes.add("MatMul", nodes.add("Exp", exponent), self._weights)

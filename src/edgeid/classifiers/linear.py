@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from edgeid.classifiers.discriminant import Discriminant, Scorer, Space, Step
+from edgeid.classifiers.discriminant import Discriminant, Scorer, Space
 from edgeid.plugin.classifier import Floats, Ints
+from edgeid.plugin.graph import Nodes
 
 
 class Linear(Discriminant):
@@ -41,9 +42,6 @@ class _Nearest(Scorer):
         each = embedding @ self._weights + self._offsets
         return np.asarray(each.reshape(self._shape).max(axis=2))
 
-    def steps(self) -> list[Step]:
-        return [
-            Step("Gemm", ["embedding", self._weights, self._offsets], "each"),
-            Step("Reshape", ["each", self._shape], "by_species"),
-            Step("ReduceMax", ["by_species"], "scores", {"axes": [2], "keepdims": 0}),
-        ]
+    def add_to(self, nodes: Nodes, embedding: str) -> str:
+        each = nodes.add("Gemm", embedding, self._weights, self._offsets)
+        return nodes.add("ReduceMax", nodes.add("Reshape", each, self._shape), axes=[2], keepdims=0)

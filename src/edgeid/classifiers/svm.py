@@ -7,10 +7,10 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from edgeid.classifiers.export import Nodes, export
 from edgeid.classifiers.svm_pairs import Pairs, balanced, exponents, fit_pairs, gaussian, solve
-from edgeid.classifiers.temperature import fit_temperature, softmax
+from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
+from edgeid.plugin.graph import Nodes
 
 Grid = Annotated[
     tuple[Annotated[float, msgspec.Meta(ge=1e-4, le=1e5)], ...],
@@ -106,17 +106,18 @@ class FittedSvm(Fitted):
         return softmax(np.concatenate(scores), self.settings["temperature"])
 
     def export(self) -> bytes:
-        width, species = self._vectors.shape[1], len(self._pairs.counts)
-        return export(self, width, species, self.settings["temperature"], self._scores)
+        nodes = Nodes()
+        sharpened = softmax_node(nodes, self._scores(nodes), self.settings["temperature"])
+        return nodes.classifier(self._vectors.shape[1], sharpened)
 
-    def _scores(self, nodes: Nodes, features: str) -> str:
+    def _scores(self, nodes: Nodes) -> str:
         weights, intercepts, counts = self._pairs
-        rows = nodes.add("Mul", nodes.add("Sub", features, self._centre), self._scale)
+        rows = nodes.add("Mul", nodes.add("Sub", "features", self._centre), self._scale)
         lengths = np.square(self._vectors).sum(axis=1)
         products = nodes.add("Gemm", rows, 2 * self._vectors, -lengths, transB=1)
         own_length = nodes.add("ReduceSumSquare", rows, axes=[1])
         kernel = nodes.add("Exp", nodes.add("Sub", products, own_length))
-        parts = nodes.add_with_outputs(len(counts), "Split", kernel, counts, axis=1)
+        parts = nodes.add_several(len(counts), "Split", kernel, counts, axis=1)
         blocks = np.split(weights, np.cumsum(counts)[:-1])
         each = [nodes.add("MatMul", *factors) for factors in zip(parts, blocks, strict=True)]
         square = np.array([-1, *intercepts.shape])

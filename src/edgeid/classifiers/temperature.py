@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgeid.plugin.classifier import Floats, Ints
+from edgeid.plugin.graph import Nodes
 
 COLDEST, HOTTEST = 0.02, 2.0
 
@@ -10,6 +11,10 @@ COLDEST, HOTTEST = 0.02, 2.0
 def softmax(scores: Floats, temperature: float) -> Floats:
     weights: Floats = np.exp((scores - scores.max(axis=1, keepdims=True)) / np.float32(temperature))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+def softmax_node(nodes: Nodes, scores: str, temperature: float) -> str:
+    return nodes.add("Softmax", nodes.add("Div", scores, float(temperature)))
 
 
 def fit_temperature(scores: Floats, labels: Ints) -> tuple[float, float]:

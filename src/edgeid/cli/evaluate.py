@@ -1,6 +1,7 @@
 """`edgeid evaluate`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -9,7 +10,9 @@ from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.cli.sections import model_option, print_sections, report_option
 from edgeid.record import path_text
-from edgeid.training.photos import Photo
+
+if TYPE_CHECKING:
+    from edgeid.training.photos import Photo
 
 
 @click.command()
@@ -18,7 +21,7 @@ from edgeid.training.photos import Photo
 @report_option
 @photo_options
 def evaluate(
-    photos: list[Photo], model_path: Path | None, as_json: bool, report: Path | None
+    photos: "list[Photo]", model_path: Path | None, as_json: bool, report: Path | None
 ) -> None:
     """Measure a model on PHOTOS that it was not trained on, laid out as for `train`."""
     from edgeid.model.model import open_model

@@ -10,7 +10,7 @@ import click
 
 from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.sections import model_option, report_option
-from edgeid.errors import EdgeIdError, suggest
+from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.record import Record, path_text
 
 if TYPE_CHECKING:
@@ -111,8 +111,8 @@ def _checked_name(declared: str, model: "Model") -> str:
         raise click.BadParameter("it is empty; give a species or a genus.", param_hint="--declared")
     genera = model.manifest.genera
     if not species_named(declared, model.species, genera):
-        hint = suggest(declared, {*model.species, *genera.values()})
-        hint = "`edgeid info` lists its species." if hint.startswith("Choose") else hint
+        hint = did_you_mean(declared, {*model.species, *genera.values()})
+        hint = hint or "`edgeid info` lists its species."
         message = f"The model does not know {declared!r}, so it cannot tell. {hint}"
         click.echo(printable(message), err=True)
     return declared

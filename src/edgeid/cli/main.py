@@ -58,7 +58,8 @@ def main() -> None:
     """Name the wood or leaf species in pictures."""
     # A name that the terminal cannot show is spelt out, and does not end the run.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        encoding = "utf-8" if sys.platform == "win32" else None  # or `> file` gets its code page
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     # Searching the libraries' objects for garbage is a third of a short command's time.
     gc.set_threshold(700, 10, 100)
     atexit.register(gc.freeze)

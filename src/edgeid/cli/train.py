@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeid.cli.console import print_table, printable, progress_bars
-from edgeid.cli.photo_options import photo_options
+from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.errors import ModelError
 from edgeid.model.recipe import built_in_names
 from edgeid.record import path_text
-from edgeid.training.photos import Photo
 
 if TYPE_CHECKING:
+    from edgeid.training.photos import Photo
     from edgeid.training.train import Trained
 
 LISTED = 10
@@ -53,7 +53,7 @@ LISTED = 10
 @click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True)
 @photo_options
 def train(
-    photos: list[Photo],
+    photos: "list[Photo]",
     output: Path,
     recipe: str | None,
     deep: bool,
@@ -91,13 +91,13 @@ def _print_findings(trained: "Trained") -> None:
     _print_some(
         "These look like one picture saved twice",
         ["Picture", "Its twin"],
-        [[path_text(first.path), path_text(second.path)] for first, second in report.near_copies],
+        [[_short(first), _short(second)] for first, second in report.near_copies],
     )
     _print_some(
         "Check these labels",
         ["Picture", "Filed as", "Looks like", ">Probability"],
         [
-            [path_text(it.photo.path), it.photo.species, it.looks_like, f"{it.probability:.2f}"]
+            [_short(it.photo), it.photo.species, it.looks_like, f"{it.probability:.2f}"]
             for it in report.suspects
         ],
     )
@@ -109,6 +109,11 @@ def _print_findings(trained: "Trained") -> None:
             for it in report.thin
         ],
     )
+
+
+def _short(photo: "Photo") -> str:
+    inside = photo.path.is_relative_to(photos_place())
+    return path_text(photo.path.relative_to(photos_place()) if inside else photo.path)
 
 
 def _print_some(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:

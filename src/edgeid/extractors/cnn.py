@@ -1,6 +1,7 @@
 """A pretrained network as an extractor."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +51,8 @@ class Cnn(Extractor):
         return view.rgb
 
     def describe(self, prepared: Pixels, grid: int) -> Floats:
-        rows, columns = (np.arange(grid + 1) * side // grid for side in prepared.shape[:2])
-        patches = (
-            prepared[rows[down] : rows[down + 1], columns[across] : columns[across + 1]]
-            for down, across in np.ndindex(grid, grid)
-        )
+        rows, columns = (_spans(side, grid) for side in prepared.shape[:2])
+        patches = (prepared[down, across] for down in rows for across in columns)
         return np.array([self._run(np.ascontiguousarray(patch)) for patch in patches])
 
     def operations(self, view: View) -> int:
@@ -69,6 +67,12 @@ class Cnn(Extractor):
         if responses.ndim == 3 and responses[0].size > 1:
             responses = responses.mean(axis=(1, 2))
         return np.asarray(responses.ravel(), np.float32)
+
+
+def _spans(side: int, grid: int) -> list[slice]:
+    """In a view smaller than the grid, patches share pixels."""
+    edges = (np.arange(grid + 1) * side // grid).tolist()
+    return [slice(start, max(end, start + 1)) for start, end in pairwise(edges)]
 
 
 def _obtain(network: str, size: int, stages: int) -> dict[str, bytes]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from edgeid.errors import PluginError
 from edgeid.plugin.extractor import Floats
+from edgeid.plugin.graph import Nodes
 
 # For each stage: its blocks, its first block's stride, and its activation.
 STAGES = (
@@ -56,7 +55,7 @@ def build(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
     """
     graph = _Builder(weights)
     try:
-        flow = graph.node("HardSwish", graph.convolve("pixels", "conv_stem", "bn1", 2))
+        flow = graph.add("HardSwish", graph.convolve("pixels", "conv_stem", "bn1", 2))
         for stage, (blocks, stride, activation) in enumerate(STAGES[:stages]):
             for block in range(blocks):
                 step = 1 if block else stride
@@ -66,26 +65,15 @@ def build(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
             f"These weights are not timm's MobileNetV3-Small (they lack {error}); "
             "export other networks to ONNX, and give that file."
         ) from error
-    graph.nodes.append(helper.make_node("Concat", graph.means, ["means"], axis=1))
-    whole = helper.make_graph(
-        graph.needed_nodes(),
-        "mobilenet",
-        [helper.make_tensor_value_info("pixels", TensorProto.FLOAT, [1, 3, size, size])],
-        [helper.make_tensor_value_info("means", TensorProto.FLOAT, [1, None, 1, 1])],
-    )
-    model = helper.make_model(whole, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    return bytes(model.SerializeToString())
+    means = graph.add("Concat", *graph.means, axis=1)
+    return graph.save("pixels", [1, 3, size, size], {"means": means}, [1, None, 1, 1])
 
 
-class _Builder:
+class _Builder(Nodes):
     def __init__(self, weights: Mapping[str, Floats]) -> None:
+        super().__init__()
         self._weights = weights
-        self.nodes: list[NodeProto] = []
         self.means: list[str] = []
-
-    def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
-        self.nodes.append(helper.make_node(kind, inputs, [f"n{len(self.nodes)}"], **attributes))
-        return str(self.nodes[-1].output[0])
 
     def convolve(self, flow: str, name: str, norm: str | None, stride: int = 1) -> str:
         filters = self._weights[f"{name}.weight"]
@@ -98,14 +86,11 @@ class _Builder:
             )
             gain = gain / np.sqrt(variance + 1e-5)
             filters, bias = filters * gain[:, None, None, None], shift - mean * gain
-        constants = (
-            self.node("Constant", value=numpy_helper.from_array(it.astype(np.float32)))
-            for it in (filters, bias)
-        )
-        return self.node(
+        return self.add(
             "Conv",
             flow,
-            *constants,
+            filters,
+            bias,
             strides=[stride] * 2,
             pads=[filters.shape[2] // 2] * 4,
             group=len(filters) if name.endswith("_dw") else 1,
@@ -116,21 +101,12 @@ class _Builder:
         norms = (f"{name}bn{number}" for number in (1, 2, 3))
         flow = given
         if widens:
-            flow = self.node(activation, self.convolve(flow, f"{name}conv_pw", next(norms)))
-        flow = self.node(activation, self.convolve(flow, f"{name}conv_dw", next(norms), stride))
-        self.means.append(self.node("GlobalAveragePool", flow))
+            flow = self.add(activation, self.convolve(flow, f"{name}conv_pw", next(norms)))
+        flow = self.add(activation, self.convolve(flow, f"{name}conv_dw", next(norms), stride))
+        self.means.append(self.add("GlobalAveragePool", flow))
         if f"{name}se.conv_reduce.weight" in self._weights:
-            gate = self.node("Relu", self.convolve(self.means[-1], f"{name}se.conv_reduce", None))
+            gate = self.add("Relu", self.convolve(self.means[-1], f"{name}se.conv_reduce", None))
             gate = self.convolve(gate, f"{name}se.conv_expand", None)
-            flow = self.node("Mul", flow, self.node("HardSigmoid", gate, alpha=1 / 6))
+            flow = self.add("Mul", flow, self.add("HardSigmoid", gate, alpha=1 / 6))
         flow = self.convolve(flow, name + ("conv_pwl" if widens else "conv_pw"), next(norms))
-        return self.node("Add", flow, given) if shortcut else flow
-
-    def needed_nodes(self) -> list[NodeProto]:
-        """Return the nodes that the last one depends on."""
-        needed, kept = set(self.nodes[-1].output), []
-        for node in reversed(self.nodes):
-            if node.output[0] in needed:
-                needed.update(node.input)
-                kept.append(node)
-        return kept[::-1]
+        return self.add("Add", flow, given) if shortcut else flow

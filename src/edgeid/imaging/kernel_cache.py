@@ -1,6 +1,8 @@
 """numba's cache of compiled kernels, made quicker to read and safe from a power cut."""
 
+import functools
 import importlib
+import logging
 import os
 import stat
 import sys
@@ -13,20 +15,17 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
-
-_BLAS = "scipy.linalg.cython_blas"
+from numba.np import linalg
 
 
 def _import_runtime() -> None:
     importlib.import_module("numba.cpython.hashing")  # names symbols that compiled code may need
-    if _BLAS not in sys.modules:
-        # numba would load SciPy's BLAS here only to see if it exists, which is a third of a start.
-        # A kernel that needs it, for `np.dot` or `np.linalg`, still gets it later.
-        sys.modules[_BLAS] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[_BLAS]
+    # numba would load SciPy's BLAS here only to see that it exists, which is a third of a start.
+    ensure_blas, linalg.ensure_blas = linalg.ensure_blas, lambda: None
+    try:
+        importlib.import_module("numba.np.arraymath")
+    finally:
+        linalg.ensure_blas = ensure_blas
 
 
 _import_runtime()
@@ -37,15 +36,23 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         # numba would first import its whole compiler here. A cached kernel needs only the runtime.
         rtsys.initialize(context)
         try:
-            return self._load_overload(signature, context)
+            compiled = self._load_overload(signature, context)
         except Exception:  # noqa: BLE001 - numba does not sync its files, so they may hold anything
+            compiled = None
             with suppress(OSError):
                 self.flush()
-            return None
+        if compiled is None:
+            _explain_the_wait()
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # a full disk
             super().save_overload(signature, compiled)
+
+
+@functools.cache  # once is enough
+def _explain_the_wait() -> None:
+    logging.getLogger(__name__).info("Compiling kernels for this CPU; later runs skip this.")
 
 
 def cache_for(function: Callable[..., Any]) -> Any:

@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from edgeid.errors import EdgeIdError
+from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.manifest import Manifest
 from edgeid.model.names import species_named
@@ -34,7 +35,16 @@ def with_genus(record: Record, manifest: Manifest) -> Record:
 
 def with_declaration(record: Record, declared: str, manifest: Manifest) -> Record:
     covered = species_named(declared, manifest.species, manifest.genera)
+    if not covered and record.message is None:
+        names = (*manifest.species, *manifest.genera.values())
+        record = replace(record, message=_unknown(declared, names))
     return replace(record, declared=declared, declaration=_declaration(record, covered, manifest))
+
+
+@lru_cache(256)  # a shipment repeats its declaration for every picture
+def _unknown(declared: str, names: tuple[str, ...]) -> str:
+    hint = did_you_mean(declared, names)
+    return f"The model does not know the declared {declared!r}. {hint}".strip()
 
 
 def _declaration(record: Record, covered: set[str], manifest: Manifest) -> Declaration:

@@ -5,12 +5,11 @@ import os
 from typing import NamedTuple
 
 import numpy as np
-import simplejpeg
 
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.encode import small_jpeg
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.resize import resize, scaled
 from edgeid.model.model import PictureLike
 from edgeid.record import Record
 from edgeid.reports.page import data_url
@@ -37,12 +36,3 @@ def preview(given: PictureLike, record: Record, pixels: int) -> Preview | None:
         return Preview(data_url(small_jpeg(picture, pixels)), picture.width, picture.height)
     except PictureError:
         return None
-
-
-def small_jpeg(picture: Picture, pixels: int) -> bytes:
-    """Return the picture with at most this many pixels, and no metadata."""
-    share = min(pixels / (picture.width * picture.height), 1)
-    width, height = scaled(picture.width, picture.height, share)
-    small = np.atleast_3d(resize(picture.pixels(width * height), width, height))
-    jpeg: bytes = simplejpeg.encode_jpeg(small, 80, "RGB" if small.shape[2] == 3 else "GRAY", "420")
-    return jpeg

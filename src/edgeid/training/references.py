@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.frame import Frame
+from edgeid.imaging.encode import small_jpeg
 from edgeid.training.photos import Photo
 
 PIXELS = 200 * 200
@@ -20,7 +19,5 @@ def typical_thumbnails(
     thumbnails = {}
     for label in np.unique(labels):
         photo = photos[int(np.where(labels == label, probabilities[:, label], -1).argmax())]
-        rgb = Frame(open_picture(read_file(photo.path)), PIXELS).view(1.0).rgb
-        _, data = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])
-        thumbnails[photo.species] = data.tobytes()
+        thumbnails[photo.species] = small_jpeg(open_picture(read_file(photo.path)), PIXELS)
     return thumbnails

@@ -11,10 +11,10 @@ from edgeid.daemon.examiner import FATES
 from edgeid.daemon.history import Filter, History
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
+from edgeid.imaging.encode import small_jpeg
 from edgeid.imaging.picture import Picture
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
-from edgeid.reports.previews import small_jpeg
 from edgeid.web.errors import RefusedError, not_found
 
 SMALL, LARGE = 320 * 240, 1280 * 960

@@ -10,12 +10,12 @@ from starlette.responses import HTMLResponse, Response
 from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
+from edgeid.imaging.encode import small_jpeg
 from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.reports.identification import Finding, finding, identification_page
 from edgeid.reports.page import data_url
-from edgeid.reports.previews import small_jpeg
 from edgeid.web.access.doors import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
