@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.checkup import Findings, check_up
+from edgeid.daemon.checkup import Checkup
+from edgeid.daemon.device import Findings
 from edgeid.web.places import photos_folder, with_own_model
 from edgeid.web.setup import read_setup
 
@@ -15,20 +16,27 @@ from edgeid.web.setup import read_setup
 @click.command()
 @daemon_options
 @click.option("--model", type=click.Path(path_type=Path), help="Check this model.")
-def doctor(config_file: Path | None, state: Path | None, model: Path | None) -> None:
-    """Check the installation and a config, without starting anything."""
+@click.option(
+    "--before-start",
+    is_flag=True,
+    help="Check only the models, and what would keep the daemon from starting.",
+)
+def doctor(
+    config_file: Path | None, state: Path | None, model: Path | None, before_start: bool
+) -> None:
+    """Check the installation and a config, and time the models on this device."""
     config = chosen_config(config_file, state)
     if model:
         config = replace(config, model=str(model.absolute()))
     config = with_own_model(config, create=False)
 
     def pages() -> Findings:
-        assert config.web
-        read_setup(config, config.web)
-        yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
+        if config.web:
+            read_setup(config, config.web)
+            yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
 
     grades = set()
-    for finding in check_up(config, pages if config.web else None):
+    for finding in Checkup(config, before_start=before_start).findings(pages):
         click.echo(printable(f"{finding.grade:<8} {finding.subject}: {finding.message}"))
         grades.add(finding.grade)
     if "fault" in grades:

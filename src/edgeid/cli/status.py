@@ -1,14 +1,13 @@
 """`edgeid status`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import msgspec
 
-from edgeid.cli.console import print_table, printable
+from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.database import Database
-from edgeid.daemon.history import History
 from edgeid.daemon.status import Status
 from edgeid.daemon.status_socket import ask_status
 
@@ -22,33 +21,34 @@ def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
     folder = config.path(config.state)
     now = ask_status(folder)
     healthy = now is not None and not now.faults()
-    last_seq = now.last_seq if now else History(Database(folder)).last_seq()
+    last_seq = now.last_seq if now else _last_seq(folder)
     if as_json:
         fields = msgspec.to_builtins(now) if now else {"last_seq": last_seq}
         click.echo(msgspec.json.encode({"running": now is not None, "healthy": healthy, **fields}))
     elif now:
-        _show(now)
+        click.echo("\n".join(map(printable, _lines(now))))
     else:
         click.echo(f"Not running. The last entry in its journal is number {last_seq:,}.")
+        click.echo("If it should be running, `edgeid doctor` may find the cause.", err=True)
     if not healthy:
         raise SystemExit(1)
 
 
-def _show(now: Status) -> None:
-    click.echo(f"Running since {now.started} as process {now.pid}; {now.last_seq:,} entries.")
-    print_table(
-        ["Source", "Type", "Model", "State"],
-        [
-            (it.name, it.type, it.model or "none", "FAULT" if it.fault else it.activity)
-            for it in now.sources
-        ],
-    )
-    print_table(
-        ["Sink", ">Behind", "State"],
-        [(it.name, f"{it.behind:,}", "FAULT" if it.fault else "ok") for it in now.sinks],
-    )
-    for fault in now.faults():
-        click.echo(printable(f"Fault in the {fault}"))
+def _last_seq(state: Path) -> int:
+    from edgeid.daemon.database import Database
+    from edgeid.daemon.history import History
+
+    return History(Database(state)).last_seq()
+
+
+def _lines(now: Status) -> Iterator[str]:
+    """Plain lines, since loading a library for tables would take longer than all the rest."""
+    yield f"Running since {now.started} as process {now.pid}; {now.last_seq:,} entries."
     for source in now.sources:
-        for warning in source.warnings:
-            click.echo(printable(f"Warning for the source {source.name}: {warning}"))
+        state = "FAULT" if source.fault else source.activity
+        yield f"  Source {source.name} ({source.type}, {source.model or 'no model'}): {state}"
+    for sink in now.sinks:
+        behind = f", {sink.behind:,} behind" if sink.behind else ""
+        yield f"  Sink {sink.name}: {'FAULT' if sink.fault else 'ok'}{behind}"
+    yield from (f"Fault in the {fault}" for fault in now.faults())
+    yield from (f"Warning for the {warning}" for warning in now.warnings())

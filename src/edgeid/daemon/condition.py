@@ -4,6 +4,9 @@ import logging
 import time
 from collections.abc import Iterator
 
+LASTING_SECONDS = 10.0
+REMINDER_SECONDS = 3600.0
+
 log = logging.getLogger(__name__)
 
 
@@ -15,12 +18,15 @@ class Condition:
         self.fault: str | None = None
         self._logged: tuple[str, float] | None = None
         self._recovery_due = False
+        self._since = 0.0
 
     def fail(self, fault: str) -> None:
-        self.fault = fault
         now = time.monotonic()
-        # A part that flaps would otherwise fill the log.
-        if not self._logged or self._logged[0] != fault or now - self._logged[1] > 3600:
+        self.fault, self._since = fault, self._since if self.fault else now
+        # A part that flaps must not fill the log, but "back to normal" must not stand for long.
+        is_back = not self._recovery_due and now - self._since > LASTING_SECONDS
+        logged = self._logged
+        if is_back or not logged or logged[0] != fault or now - logged[1] > REMINDER_SECONDS:
             self._logged, self._recovery_due = (fault, now), True
             log.warning("%s: %s", self.subject, fault)
 

@@ -34,3 +34,6 @@ class Status(msgspec.Struct, frozen=True):
             *((f"sink {it.name}", it.fault) for it in self.sinks),
         ]
         return [f"{name}: {fault}" for name, fault in parts if fault]
+
+    def warnings(self) -> list[str]:
+        return [f"source {it.name}: {warning}" for it in self.sources for warning in it.warnings]

@@ -2,11 +2,12 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 
 
 def notify(message: str) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
         # Whether the manager listens changes nothing about the work.
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.settimeout(1.0)

@@ -20,7 +20,7 @@ SENSORS = {
 
 
 def discovery_messages(
-    prefix: str, source: str, latest_topic: str, status_topic: str
+    prefix: str, title: str, latest_topic: str, status_topic: str
 ) -> Iterator[tuple[str, str]]:
     """Yield topics and payloads. Ids follow the topic, so they outlive a new journal."""
     device = f"edgeid_{hashlib.sha256(latest_topic.encode()).hexdigest()[:12]}"
@@ -31,7 +31,7 @@ def discovery_messages(
             "state_topic": latest_topic,
             "value_template": template,
             "availability_topic": status_topic,
-            "device": {"identifiers": [device], "name": f"edgeid {source}"},
+            "device": {"identifiers": [device], "name": title.replace("/", " ")},
             "origin": {"name": "edgeid"},
         }
         if unit:

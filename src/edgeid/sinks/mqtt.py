@@ -1,5 +1,7 @@
 """Publishes each entry to an MQTT broker, and counts it delivered once the broker says so."""
 
+import hashlib
+import logging
 import queue
 import re
 import ssl
@@ -9,16 +11,19 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Entry, Seconds, Sink
 from edgeid.sinks.home_assistant import discovery_messages
+from edgeid.sinks.identity import device_id
 
 Topic = Annotated[str, Meta(pattern=r"^[^#+$\x00][^#+\x00]*$")]
 Message = tuple[str, str, bool]  # topic, payload, retained
+
+log = logging.getLogger(__name__)
 
 
 class Mqtt(Sink):
@@ -54,21 +59,25 @@ class Mqtt(Sink):
             if cert_file:
                 self._tls.load_cert_chain(cert_file, key_file, password="")  # never prompt
         self._host, self._port = host, port or (8883 if self._tls else 1883)
-        self._topic = topic.rstrip("/")
+        device = device_id()
+        self._topic = topic.rstrip("/").replace("{device}", device)
         self._status_topic = f"{self._topic}/status"
         self._username, self._password = username, password
         self._prefix = discovery_prefix if discovery else None
-        self._client_id = client_id or f"edgeid-{journal_id}-{self._topic}"
+        # A cloned card has the same journal, and a broker drops the first of two with one id.
+        own = hashlib.sha256(f"{device} {journal_id} {self._topic}".encode()).hexdigest()
+        self._client_id = client_id or f"edgeid-{own[:16]}"
         versions = MQTTProtocolVersion
         self._protocol = versions.MQTTv5 if protocol == "5" else versions.MQTTv311
         self._timeout_seconds = timeout_seconds
         self._client: Client | None = None
         self._answers: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
         self._announced: set[str] = set()
+        self._may_listen, self._called_offline, self._warned = True, False, False
 
     def write(self, entries: Sequence[Entry]) -> None:
         try:
-            if not self._client or not self._client.is_connected():
+            if not self._client or not self._client.is_connected() or self._called_offline:
                 self._connect()
             self._publish(self._messages(entries))
         except (OSError, EdgeIdError) as error:
@@ -102,7 +111,27 @@ class Mqtt(Sink):
         client.loop_start()
         self._await_answer()
         self._announced.clear()  # the broker may have lost what it retained
+        self._called_offline = False
         self._publish([(self._status_topic, "online", True)])
+        if self._may_listen:
+            self._may_listen = False  # for good, if this broker hangs up on subscribers
+            client.on_subscribe = lambda *_: setattr(self, "_may_listen", True)
+            client.on_message = lambda _client, _data, message: self._hear(message)
+            client.subscribe(self._status_topic)
+
+    def _hear(self, status: MQTTMessage) -> None:
+        """Whatever comes after its own "online" is another's word, or an old connection's will."""
+        if status.retain:
+            return
+        if status.payload == b"offline":
+            self._called_offline = True
+        elif not self._warned:
+            self._warned = True
+            log.warning(
+                "Another edgeid also reports to the MQTT topic %s, so their records are mixed; "
+                'give each its own, such as topic = "edgeid/{device}".',
+                self._topic,
+            )
 
     def _messages(self, entries: Sequence[Entry]) -> list[Message]:
         messages, latest = [], {}
@@ -113,7 +142,7 @@ class Mqtt(Sink):
             if self._prefix and source not in self._announced:
                 self._announced.add(source)
                 found = discovery_messages(
-                    self._prefix, source, f"{base}/latest", self._status_topic
+                    self._prefix, f"{self._topic} {source}", f"{base}/latest", self._status_topic
                 )
                 messages += [(topic, config, True) for topic, config in found]
             if entry.correction:

@@ -1,0 +1,74 @@
+#!/opt/edgeid/bin/python
+"""Writes the config and all data to a tar file while edgeid runs: `backup.py FILE [CONFIG]`."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import tarfile
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from edgeid.daemon.config import Config, read_config
+from edgeid.daemon.database import FILE_NAME
+from edgeid.daemon.errors import describe
+from edgeid.errors import EdgeIdError
+
+SHARED = (Path("/srv/edgeid"), Path("/etc/systemd/system/edgeid.service.d"))
+CHANGED_MEANWHILE = 1  # tar's exit status
+
+
+def main(target: Path, config_file: Path) -> None:
+    os.umask(0o077)  # it holds passwords and tokens
+    config = read_config(config_file)
+    journal = config.path(config.state) / FILE_NAME
+    with (
+        closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as live,
+        tempfile.TemporaryDirectory(prefix=".edgeid-backup-", dir=target.parent) as folder,
+    ):
+        draft, snapshot = Path(folder, "backup.tar"), Path(folder, FILE_NAME)
+        cursors = live.execute("SELECT sink, seq FROM cursors").fetchall()
+        left_out = [Path(f"{journal}*"), journal.with_name("status.socket"), Path(folder), target]
+        copy_files(draft, [config_file, *places(config)], left_out)
+        with closing(sqlite3.connect(snapshot)) as copy, copy:
+            live.backup(copy)
+            # The logs were copied earlier, so a restored daemon must add what came meanwhile.
+            copy.execute("DELETE FROM cursors")
+            copy.executemany("INSERT INTO cursors (sink, seq) VALUES (?, ?)", cursors)
+        with tarfile.open(draft, "a") as archive, snapshot.open("rb") as file:
+            member = archive.gettarinfo(journal)
+            member.size = snapshot.stat().st_size
+            archive.addfile(member, file)
+        os.sync()
+        draft.replace(target)
+        os.sync()
+
+
+def places(config: Config) -> list[Path]:
+    """Return the state, the shared folder, and whatever the config names outside them."""
+    named = [config.state, config.model, *(source.model for source in config.sources)]
+    if web := config.web:
+        named += [web.photos, web.names, web.text, web.recipe, web.certificate, web.private_key]
+    found = {it for it in (*SHARED, *(config.path(it) for it in named if it)) if it.exists()}
+    found |= {it.resolve() for it in found if it.is_symlink()}
+    return sorted(it for it in found if not found & set(it.parents))
+
+
+def copy_files(archive: Path, paths: list[Path], left_out: list[Path]) -> None:
+    excluded = [f"--exclude={str(it).lstrip('/')}" for it in left_out]
+    quiet = ["--warning=no-file-changed", "--warning=no-file-removed"]
+    names = [os.path.relpath(it, "/") for it in paths]
+    command = ["tar", "--create", f"--file={archive}", "--directory=/", *quiet, *excluded, "--"]
+    if subprocess.call([*command, *names]) not in (0, CHANGED_MEANWHILE):
+        raise EdgeIdError("tar has failed")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3) or sys.argv[1].startswith("-"):
+        print(__doc__, file=sys.stderr)
+        sys.exit(2)
+    try:
+        main(*(Path(it).absolute() for it in [*sys.argv[1:], "/etc/edgeid.toml"][:2]))
+    except (EdgeIdError, OSError, sqlite3.Error) as error:
+        sys.exit(f"No backup was made: {describe(error)}")

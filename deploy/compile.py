@@ -1,0 +1,88 @@
+"""Compiles every kernel into numba's cache, by doing each kind of work once on drawn pictures.
+
+numba compiles a kernel for the types that it is called with, so only real work finds them all.
+"""
+
+import importlib
+import io
+import logging
+import pkgutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+from PIL import Image
+
+import edgeid
+from edgeid.extractors.cnn import _planes
+from edgeid.extractors.lpq import Lpq
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.decode import open_picture
+from edgeid.model.model import Model
+from edgeid.model.probe import draw_probe
+from edgeid.model.recipe import built_in_names
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
+
+
+def main() -> None:
+    logging.disable(logging.WARNING)  # advice on the drawn pictures is of no use to anyone
+    leaf = Image.open(io.BytesIO(draw_probe()))
+    with tempfile.TemporaryDirectory() as folder:
+        write_species(leaf, Path(folder, "photos"))
+        photos, file = find_photos(Path(folder, "photos")), Path(folder, "drawn.edgeid")
+        for recipe in built_in_names():
+            print(f"  the recipe {recipe}", file=sys.stderr)
+            train(photos, recipe, thumbnails=True).save(file)
+            identify_all(edgeid.load(file), leaf)
+    # No built-in recipe has these, and a network would have to be downloaded.
+    view = edgeid.load().framing.subjects(open_picture(draw_probe()))[0].view(1.0)
+    _planes(view.rgb)
+    Lpq(decorrelate=True).codes(view)
+    for name in uncompiled():
+        print(f"{name} is left to be compiled at its first use.", file=sys.stderr)
+
+
+def write_species(leaf: Image.Image, folder: Path) -> None:
+    for species, height in enumerate((320, 200)):
+        (folder / str(species)).mkdir(parents=True)
+        for number in range(8):
+            paper = Image.new("RGB", (320, 320), (228, 228, 228))
+            paper.paste(leaf.resize((320 - 4 * number, height)), (0, (320 - height) // 2))
+            turned = paper.rotate(40 * number, Image.Resampling.BICUBIC, fillcolor=(228, 228, 228))
+            turned.save(folder / str(species) / f"{number}.jpg")
+
+
+def identify_all(model: Model, leaf: Image.Image) -> None:
+    for picture in pictures(leaf):
+        for found in (model.examine(picture), *model.examine_all(picture, each_leaf=True)):
+            if found.record.status == "error":
+                sys.exit(f"{model.name} fails on a drawn picture: {found.record.message}")
+        model.examine(picture, region=(0.02, 0.02, 0.96, 0.96))
+
+
+def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
+    """Yield files and camera frames: small and large, and in colour, grey, and black and white."""
+    for size in ((320, 320), (1280, 720)):
+        colour = leaf.resize(size)
+        grey = colour.convert("L")
+        yield from (np.array(colour), np.array(grey))
+        for image in (colour, grey, grey.convert("1", dither=Image.Dither.NONE)):
+            image.save(file := io.BytesIO(), "PNG", compress_level=1)
+            yield file.getvalue()
+
+
+def uncompiled() -> Iterator[str]:
+    for found in pkgutil.walk_packages(edgeid.__path__, "edgeid."):
+        if found.name.split(".")[1] in ("imaging", "extractors", "model", "daemon"):
+            for name, it in vars(importlib.import_module(found.name)).items():
+                is_kernel = isinstance(it, Dispatcher) and it.__module__ == found.name
+                if is_kernel and not it.signatures and "inline" not in it.targetoptions:
+                    yield f"{found.name}.{name}"
+
+
+if __name__ == "__main__":
+    main()

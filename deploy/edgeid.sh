@@ -1,0 +1,29 @@
+#!/bin/sh
+# The installed `edgeid` command, for the service and for people alike.
+version=$(dirname "$(dirname "$(readlink -f "$0")")")
+
+# numba uses a cache only if it can write to it, and runs whatever it finds there. So no two users
+# share one: each gets a copy of what the installer compiled.
+caches=${XDG_CACHE_HOME:-$HOME/.cache}/edgeid-kernels
+[ "$HOME" != /var/lib/edgeid ] || caches=/var/cache/edgeid/kernels
+export NUMBA_CACHE_DIR="$caches/${version##*/}"
+if [ ! -d "$NUMBA_CACHE_DIR" ] && mkdir -p "$caches" 2>/dev/null; then
+    for old in "$caches"/*; do
+        [ -d "${version%/*}/${old##*/}" ] || rm -rf "$old"
+    done
+    # It gets its name last, so that a power cut leaves no half-written kernels under it.
+    copy=$caches/.$$
+    cp -RT "$version/kernels" "$copy" && sync --file-system "$copy" &&
+        mv -T "$copy" "$NUMBA_CACHE_DIR" 2>/dev/null
+    rm -rf "$copy"
+fi
+
+# These look at the service, unless there is another state to look at.
+case "${1:-} $* " in
+*" --state"*) ;;
+"status "* | "doctor "* | "log "*)
+    [ -e edgeid-state ] || export EDGEID_CONFIG="${EDGEID_CONFIG:-/etc/edgeid.toml}"
+    ;;
+esac
+
+exec "$version/bin/python" -P -m edgeid "$@"
