@@ -1,0 +1,112 @@
+"""The units, the commented config, and the kiosk's additions to a config."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from edgeid.daemon.config import named_sources, read_config
+from edgeid.daemon.delivery import build_sinks
+from edgeid.daemon.sources import build_source
+from edgeid.plugin.registry import Registry
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+UNITS = ["edgeid.service", "edgeid-kiosk.service"]
+MOST_EXPOSURE = 2.5  # of 10; a plain unit with a user of its own has about 9
+
+needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="no systemd")
+
+
+def analyze(folder, name, *arguments, change=("", "")):
+    text = re.sub(r"(?m)^(ExecStart=)\S+", r"\1/bin/true", (DEPLOY / name).read_text())
+    (folder / name).write_text(text.replace(*change))
+    command = ["systemd-analyze", *arguments, folder / name]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@needs_systemd
+@pytest.mark.parametrize("name", UNITS)
+def test_systemd_accepts_the_unit(tmp_path, name):
+    verify = ("verify", "--recursive-errors=no")  # without which an unknown key passes
+    result = analyze(tmp_path, name, *verify)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert analyze(tmp_path, name, *verify, change=("ProtectHome", "ProtectHouse")).returncode
+
+
+@needs_systemd
+@pytest.mark.parametrize("name", UNITS)
+def test_the_unit_is_hardened(tmp_path, name):
+    security = ("security", "--offline=true", f"--threshold={round(10 * MOST_EXPOSURE)}")
+    result = analyze(tmp_path, name, *security)
+    assert result.returncode == 0, result.stdout
+    assert analyze(tmp_path, name, *security, change=("\nSystemCall", "\n#")).returncode
+
+
+@pytest.mark.parametrize("name", UNITS)
+def test_the_unit_waits_for_no_network_and_runs_files_that_exist(name):
+    text = (DEPLOY / name).read_text()
+    assert not re.search(r"(?m)^(After|Wants|Requires)=.*(network|time-sync|user-sessions)", text)
+    files = re.findall(r"/opt/edgeid/deploy/([\w.]+)", text)
+    assert files
+    assert [it for it in files if not (DEPLOY / it).exists()] == []
+
+
+def test_the_policies_leave_only_this_device_open():
+    policies = json.loads((DEPLOY / "policies/edgeid.json").read_text())
+    assert policies["URLBlocklist"] == ["*"]
+    assert "127.0.0.1" in policies["URLAllowlist"]
+
+
+def test_the_commented_config_is_right_with_every_line_switched_on(tmp_path):
+    text = (DEPLOY / "edgeid.toml").read_text()
+    (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=[\w\[])", "", text))
+    config, registry = read_config(tmp_path / "all.toml"), Registry()
+    assert set(build_sinks(config, registry, "id")) == {"jsonl", "csv", "sort", "mqtt", "webhook"}
+    sources = [build_source(it, config, registry, [], False)[0] for it in named_sources(config)]
+    assert [it.gives_frames for it in sources] == [False, False, True]
+    assert None not in (config.web, config.metrics, config.retention)
+    assert len(named_sources(read_config(DEPLOY / "edgeid.toml"))) == 1
+
+
+def test_every_option_of_the_installer_is_documented():
+    options = re.findall(r"(?m)^    (--[\w-]+)\)", (DEPLOY / "install.sh").read_text())
+    page = (ROOT / "docs/raspberry-pi.md").read_text()
+    assert options
+    assert [it for it in options if f"| `{it}" not in page] == []
+
+
+def kiosk_config(*arguments, path=os.environ["PATH"]):
+    command = [sys.executable, DEPLOY / "kiosk_config.py", *arguments]
+    subprocess.run(command, check=True, env=os.environ | {"PATH": path})
+
+
+def test_the_kiosk_adds_the_pages_and_the_camera_once(tmp_path):
+    (tmp_path / "rpicam-vid").write_text("#!/bin/sh\necho '0 : imx708 [4608x2592] (/base/soc)'")
+    (tmp_path / "rpicam-vid").chmod(0o755)
+    file = tmp_path / "edgeid.toml"
+    file.write_text('[[source]]\nat = "inbox" # and no line break')
+    for _ in range(2):
+        kiosk_config("complete", file, path=str(tmp_path))
+    config = read_config(file)
+    assert [it.name for it in named_sources(config)] == ["inbox", "camera"]
+    assert config.web
+
+
+@pytest.mark.parametrize(
+    ("web", "address"),
+    [
+        ("", "http://127.0.0.1:8420/"),
+        ('host = "0.0.0.0"\nport = 8443\ncertificate = "a.pem"', "https://127.0.0.1:8443/"),
+        ('host = "::"', "http://[::1]:8420/"),
+    ],
+)
+def test_the_browser_is_told_where_the_pages_are(tmp_path, web, address):
+    (tmp_path / "edgeid.toml").write_text(f"[web]\n{web}")
+    kiosk_config("address", tmp_path / "edgeid.toml", tmp_path / "note")
+    assert (tmp_path / "note").read_text() == address
