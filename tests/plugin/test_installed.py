@@ -144,6 +144,7 @@ def test_a_new_package_of_each_other_kind_works_as_it_is(texture_model, tmp_path
         tmp_path,
     )
     assert "3 passed" in printed
+    assert len(edgeid.load(tmp_path / "m.edgeid").species) == 4  # without its classifier's package
     (card,) = tmp_path.glob("state/cards-entries/*.json")
     assert json.loads(card.read_text())["candidates"][0]["species"] == "Tectona grandis"
 

@@ -13,7 +13,7 @@ from edgeid.plugin import hooks, scaffold, testing
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/plugins.md").read_text()
-MODULES = ["edgeid.plugin", *(f"edgeid.plugin.{it}" for it in (*hooks.KINDS, "testing"))]
+MODULES = ["edgeid.plugin", *(f"edgeid.plugin.{it}" for it in (*hooks.KINDS, "graph", "testing"))]
 PUBLIC = {name: importlib.import_module(name).__all__ for name in ["edgeid", *MODULES]}
 
 

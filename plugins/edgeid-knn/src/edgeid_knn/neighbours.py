@@ -1,9 +1,9 @@
 """A fit: the rows that are kept, and the distance from a new row to each species' nearest."""
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
 from edgeid.plugin.classifier import Fitted, Floats, Ints
+from edgeid.plugin.graph import Nodes
 
 FLOOR = np.float32(0.02)  # added to squared distances, of which 2 is typical
 FAR = np.float32(1e30)
@@ -63,38 +63,13 @@ class Neighbours(Fitted):
         return np.exp(log_shares(self._store.nearest(rows, self._k), self._sharpness))
 
     def export(self) -> bytes:
-        store, node = self._store, helper.make_node
-        constants = {
-            "origin": store.origin,
-            "scales": store.scales,
-            "slopes": store.slopes,
-            "offsets": store.offsets,
-            "places": store.places.astype(np.int64),
-            "k": np.array([self._k], np.int64),
-            "floor": np.array(FLOOR),
-            "power": np.array(-self._sharpness, np.float32),
-        }
-        nodes = [
-            node("Sub", ["features", "origin"], ["centred"]),
-            node("Mul", ["centred", "scales"], ["points"]),
-            node("Gemm", ["points", "slopes", "offsets"], ["squares"]),
-            node("Gather", ["squares", "places"], ["by_species"], axis=1),
-            node("TopK", ["by_species", "k"], ["nearest", "which"], largest=0),
-            node("ReduceMean", ["nearest"], ["mean"], axes=[2], keepdims=0),
-            node("ReduceSumSquare", ["points"], ["length"], axes=[1]),
-            node("Sum", ["mean", "length", "floor"], ["distances"]),
-            node("Log", ["distances"], ["logs"]),
-            node("Mul", ["logs", "power"], ["scores"]),
-            node("Softmax", ["scores"], ["probabilities"], axis=1),
-        ]
-        width, species = len(store.origin), len(store.places)
-        graph = helper.make_graph(
-            nodes,
-            "knn",
-            [helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, width])],
-            [helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, species])],
-            [numpy_helper.from_array(array, name) for name, array in constants.items()],
-        )
-        # The defaults of onnx are newer than ONNX Runtime accepts.
-        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-        return bytes(model.SerializeToString())
+        store, nodes = self._store, Nodes()
+        points = nodes.add("Mul", nodes.add("Sub", "features", store.origin), store.scales)
+        squares = nodes.add("Gemm", points, store.slopes, store.offsets)
+        by_species = nodes.add("Gather", squares, store.places, axis=1)
+        nearest, _ = nodes.add_several(2, "TopK", by_species, np.array([self._k]), largest=0)
+        mean = nodes.add("ReduceMean", nearest, axes=[2], keepdims=0)
+        length = nodes.add("ReduceSumSquare", points, axes=[1])
+        logs = nodes.add("Log", nodes.add("Sum", mean, length, float(FLOOR)))
+        shares = nodes.add("Softmax", nodes.add("Mul", logs, -float(self._sharpness)), axis=1)
+        return nodes.classifier(len(store.origin), shares)
