@@ -7,6 +7,7 @@ import socket
 from collections import Counter
 from pathlib import Path
 
+import click
 import drawn
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from edgeid.cli.main import main
+from edgeid.cli.study_options import Several, plugin_words
 from edgeid.extractors.lbp import Lbp
 from edgeid.imaging.frame import ArrayView
 from edgeid.model.recipe import load_recipe
@@ -274,3 +276,8 @@ def test_every_option_is_documented(command):
     manual = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
     options = set(re.findall(r"--[a-z-]+[a-z]", run(*command, "--help").stdout)) - {"--help"}
     assert {option for option in options if not re.search(f"{option}[` ]", manual)} == set()
+
+
+def test_a_list_among_an_extractors_options_keeps_its_commas():
+    words = Several(click.STRING).convert("lbp, mine:radii=[1, 2]:on=true,,", None, None)
+    assert [*map(plugin_words, words)] == [("lbp", {}), ("mine", {"radii": [1, 2], "on": True})]

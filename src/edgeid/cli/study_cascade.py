@@ -13,8 +13,7 @@ from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.cli.study_common import Command, print_tables, save_text, study_options
 from edgeid.cli.study_options import FILE, Number, Several, check_outputs, plugin_words
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
-from edgeid.studies.design import LEVELS, Design, Thresholds
-from edgeid.studies.splits import Method, cascade_sizes, draw_splits, load_splits, split_rows
+from edgeid.studies.design import LEVELS, Design, Method, Thresholds
 from edgeid.training.photos import Photo
 
 
@@ -80,6 +79,8 @@ def cascade(
     **choices: Any,
 ) -> None:
     """Compare single levels with the cascade over features and scales: the wood paper."""
+    from edgeid.studies.splits import cascade_sizes, draw_splits, load_splits, split_rows
+
     outputs = [save_splits, save_predictions, save_recipe]
     check_outputs(outputs, [photos_place(), splits, report, *(photo.path for photo in photos)])
     design = _design(**choices)

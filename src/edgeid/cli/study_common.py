@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.sections import report_option
 from edgeid.cli.study_options import FILE
-from edgeid.studies.splits import MOST_REPEATS
+from edgeid.studies.design import MOST_REPEATS, Method
 
 if TYPE_CHECKING:
     from edgeid.reports.page import Table
@@ -28,7 +28,7 @@ def study_options(repeats: int) -> Callable[[Command], Command]:
         ),
         click.option(
             "--split",
-            type=click.Choice(["specimen", "random"], case_sensitive=False),
+            type=click.Choice(get_args(Method), case_sensitive=False),
             default="specimen",
             show_default=True,
             help="Keep each specimen in one part, or split at random as the papers do.",

@@ -12,7 +12,7 @@ from edgeid.cli.study_common import print_tables, save_text, study_options
 from edgeid.cli.study_options import Several, check_outputs
 from edgeid.model.recipe import ClassifierSpec, load_recipe
 from edgeid.record import path_text
-from edgeid.studies.splits import Method, draw_splits, feature_sizes
+from edgeid.studies.design import Method
 from edgeid.training.photos import Photo, find_photos
 
 
@@ -71,6 +71,8 @@ def features(
     **forest_options: int,
 ) -> None:
     """Rank features with a random forest, and find how few are enough: the leaf paper."""
+    from edgeid.studies.splits import draw_splits, feature_sizes
+
     sets = [(photos_place(), photos)]
     patterns = {
         "label_pattern": against_label_pattern,

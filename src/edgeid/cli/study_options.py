@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +17,7 @@ MOST_ITEMS = 32
 
 
 class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in later clicks
-    """Values with commas between them. A repeated one counts once."""
+    """Values with commas between them. A repeated one counts once, and `[1,2]` is whole."""
 
     name = "list"
 
@@ -24,7 +25,7 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in lat
         self._item = item
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        words = [word.strip() for word in value.split(",") if word.strip()]
+        words = [*filter(None, map(str.strip, re.findall(r"(?:\[[^][]*\]|[^,])+", value)))]
         if not 0 < len(words) <= MOST_ITEMS:
             self.fail(f"give 1 to {MOST_ITEMS} values, with commas between them.", param, ctx)
         return list(dict.fromkeys(self._item.convert(word, param, ctx) for word in words))

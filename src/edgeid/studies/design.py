@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion, HeadSpec, LevelSpec, Recipe
 
+MOST_REPEATS = 100
+Method = Literal["specimen", "random"]  # of splitting
 Thresholds = Literal["level", "species"]
 LEVELS = {"slf1": (1,), "slf2": (2,), "slf3": (3,), "amlf": (1, 2, 3)}  # of each method
 BEST = "best"  # one scale for the whole system, chosen on each replication's validation pictures

@@ -1,7 +1,6 @@
 """A rough forecast of a study's time and memory, from small trials on this machine."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from edgeid.model.recipe import ClassifierSpec
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier
+from edgeid.record import cost_clock
 from edgeid.training.heads import Labelling, Learner
 
 TRIAL_ROWS = 12_000
@@ -73,9 +73,9 @@ def measure_pace(
     learner = Learner(spec, classifier, drawn.astype(np.float32)[:, None], labelling, 0)
 
     def fit(kept: int, settings: Settings | None) -> tuple[float, Settings]:
-        started = time.thread_time()
+        started = cost_clock()
         fitted = learner.fit(settings, slice(kept))
-        return time.thread_time() - started, fitted.settings
+        return cost_clock() - started, fitted.settings
 
     settings = fit(each + 4, None)[1]  # this also imports the classifier's libraries
     sizes, seconds = [2 * each], [fit(2 * each, settings)[0]]

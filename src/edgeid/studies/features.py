@@ -1,6 +1,5 @@
 """The leaf paper's experiments: which features matter, and how few are enough."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -19,6 +18,7 @@ from edgeid.model.features import build_features
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
+from edgeid.record import cost_clock
 from edgeid.studies.estimate import Estimate, measure_pace
 from edgeid.studies.importance import permutation_importance, ranking, shares, tiers
 from edgeid.studies.pictures import Census, read_pictures, spec_labels
@@ -191,9 +191,9 @@ def _trial(
 ) -> Trial:
     train, test = parts == TRAIN, parts == TEST
     known, truth = np.ascontiguousarray(rows[train][:, columns]), labels[train]
-    started = time.thread_time()
+    started = cost_clock()
     fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed, PLAIN_VOTE).fitted
-    seconds = time.thread_time() - started
+    seconds = cost_clock() - started
     right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
     importance = permutation_importance(fitted.forest, known, truth, seed) if rank else None
     return Trial(float(right.mean()), seconds, importance)

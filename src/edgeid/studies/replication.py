@@ -1,6 +1,5 @@
 """One replication of the cascade study: fit every head, then put the systems together."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.fusion import fuse
 from edgeid.model.recipe import Fusion
 from edgeid.plugin.classifier import Settings
+from edgeid.record import cost_clock
 from edgeid.studies.costs import Costs, HeadCost, system_costs
 from edgeid.studies.design import BEST, EACH, LEVELS, Design, Head, System
 from edgeid.studies.splits import TEST, TRAIN, VALIDATION
@@ -48,9 +48,9 @@ def fit_head(learner: Learner, parts: Ints, settings: Settings | None) -> Opinio
     """Without `settings`, they are searched for with the validation pictures held out."""
     final = learner.fit(settings, parts != TEST)
     validation = learner.opinions(learner.fit(final.settings, parts == TRAIN), parts == VALIDATION)
-    started = time.thread_time()
+    started = cost_clock()
     test = learner.opinions(final, parts == TEST)
-    ms = 1000 * (time.thread_time() - started) / len(test)
+    ms = 1000 * (cost_clock() - started) / len(test)
     return Opinions(validation, test, final.settings, final.operations, ms)
 
 

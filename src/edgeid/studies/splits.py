@@ -6,7 +6,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -14,14 +13,13 @@ from edgeid.errors import PhotosError
 from edgeid.imaging.arrays import Ints
 from edgeid.plugin.table import read_table
 from edgeid.record import path_text
+from edgeid.studies.design import MOST_REPEATS, Method
 from edgeid.training.folds import specimen_groups
 from edgeid.training.photos import Photo
 
-Method = Literal["specimen", "random"]
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
 COLUMNS = ("file", "replication", "part")
-MOST_REPEATS = 100
 
 # Given the pictures of a species, returns how many of them each part should get.
 Sizes = Callable[[int], dict[int, float]]

@@ -10,6 +10,7 @@ from statistics import median
 from edgeid.errors import PhotosError, PictureError
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Feature, Framing, Vectors
+from edgeid.record import cost_clock
 from edgeid.training.photos import Photo
 
 PICTURES = 9
@@ -68,9 +69,9 @@ def _time_picture(
 ) -> bool:
     @contextmanager
     def timed(*stage: object) -> Iterator[None]:
-        started = time.thread_time()
+        started = cost_clock()
         yield
-        spent[stage].append(1000 * (time.thread_time() - started))
+        spent[stage].append(1000 * (cost_clock() - started))
 
     for feature in features:
         # A new subject each time, so that no extractor gains from what another has derived.
