@@ -122,6 +122,15 @@ def test_csv_opens_in_a_spreadsheet_that_expects_semicolons(tmp_path):
     assert (row["best"], row["probability"], row["species"]) == ("Chêne", "0,5", "")
 
 
+def test_a_changed_separator_starts_with_the_next_file(tmp_path):
+    entries = [entry(1), entry(2), entry(3, "2020-01-02")]
+    Csv(tmp_path, "j").write(entries[:1])
+    Csv(tmp_path, "j", separator=";").write(entries[1:])
+    first, second = (it.read_bytes() for it in sorted(tmp_path.glob("log/*")))
+    assert first.endswith(csv_lines(entries[:2], ","))
+    assert second.endswith(csv_lines(entries[2:], ";"))
+
+
 @given(st.text('=+-@,;"\t\r\n a\xa0', max_size=8), st.sampled_from(",;"))
 def test_no_name_becomes_a_formula_or_a_second_line(name, separator):
     line = csv_lines([entry(1, path=name)], separator).decode()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import get_args
 
 from edgeid.plugin.rows import Separator, csv_header, csv_lines
 from edgeid.plugin.sink import Entry
@@ -21,7 +22,13 @@ class Csv(DailyFiles):
         separator: Separator = ",",
     ) -> None:
         super().__init__(state, journal_id, folder, keep_days)
+        self._chosen: Separator = separator
         self._separator: Separator = separator
+
+    def adopt(self, first_line: bytes) -> None:
+        """A file keeps the separator that it began with, though the config has changed."""
+        own = (it for it in get_args(Separator) if first_line == csv_header(it))
+        self._separator = next(own, self._chosen)
 
     def header(self) -> bytes:
         return csv_header(self._separator)

@@ -40,6 +40,9 @@ class DailyFiles(Sink):
         self._journal_id, self._keep_days = journal_id, keep_days
         self._searched = _Searched()
 
+    def adopt(self, first_line: bytes) -> None:
+        """Take note of how the file that is about to be written begins."""
+
     def header(self) -> bytes:
         return b""
 
@@ -76,6 +79,8 @@ class DailyFiles(Sink):
 
     def _append(self, file: BinaryIO, entries: list[Entry]) -> bool:
         """Write what the file lacks, and say if it is new."""
+        file.seek(0)
+        self.adopt(file.readline(4096))
         last, unended = self._end(file)
         is_new = file.seek(0, os.SEEK_END) == len(unended)
         if file.name == self._searched.name:  # a line put back is last, but not the highest
