@@ -111,11 +111,11 @@ def labeller(folder, table=None, pattern=None):
 
 def test_a_table_may_name_files_as_people_do(tmp_path):
     table = "Lots\n\nFile name,Sample ID,Species\n"
-    table += "yard\\A.JPG,Lot 1,Teak\nb,Lot\xa01,\nche\u0302ne.jpg,2,Oak\n"
+    table += "yard\\A.JPG,Lot 1,Teak\nb,Lot\xa01,\nche\u0302ne.jpg,2,Oak\n2,,\n"
     labels = labeller(tmp_path, table)
     assert labels.label("yard/a.jpg") == labels.label("deep/b.png") == ("Lot 1", "Teak")
     assert labels.label("chêne.jpg") == ("2", "Oak")
-    assert labels.label("shed/a.jpg") == (None, None)
+    assert labels.label("shed/a.jpg") == labels.label("2.jpg") == (None, None)
 
 
 def test_a_shipment_s_row_covers_its_boards(tmp_path):

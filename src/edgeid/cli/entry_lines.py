@@ -26,8 +26,8 @@ def entry_line(entry: Entry) -> str:
         verdict = f"{record.status.replace('_', ' ')}: {record.message}"
     if record.declaration:
         verdict += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
-    if record.declaration == "cannot_tell" and record.fused_from and record.message:
-        verdict += f" ({record.message})"
+        if record.message and (record.species or record.fused_from):
+            verdict += f" ({record.message})"
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
         verdict += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, get_args
@@ -118,7 +118,7 @@ def log(
             sys.stdout.write("".join([f"{entry_line(it)}\n" for it in decoded(rows)]))
         sys.stdout.flush()
     if samples and not as_json and wanted == Filter(source=wanted.source):
-        _show_waiting(_waiting(history, config, wanted.source), as_csv, separator, last)
+        _show_waiting([*_waiting(history, config, wanted.source)], as_csv, separator, last)
     return None
 
 
@@ -178,13 +178,14 @@ def _waiting(history: History, config: Config, only: str | None) -> Iterator[res
 
 
 def _show_waiting(
-    rows: Iterable[results.Row], as_csv: bool, separator: Separator, most: int | None
+    rows: list[results.Row], as_csv: bool, separator: Separator, most: int | None
 ) -> None:
-    shown = list(rows)[:most]
     if as_csv:
-        sys.stdout.buffer.write(csv_rows(shown, separator))
+        sys.stdout.buffer.write(csv_rows(rows[:most], separator))
         return
-    for sample, result, *_, source, _ in shown:
+    if most and len(rows) > most:
+        click.echo(f"{len(rows):,} samples have no verdict; --all shows them all.", err=True)
+    for sample, result, *_, source, _ in rows[:most]:
         click.echo(printable(f"{'':20}  {source} sample {sample}  {result}"))
 
 

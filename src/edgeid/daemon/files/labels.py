@@ -14,6 +14,8 @@ from edgeid.plugin.source import stamp
 from edgeid.plugin.table import TableError, read_table
 from edgeid.record import path_text
 
+_LONE = "\0"  # before the key of a file in no sample, since a sample may have the same name
+
 
 class Label(NamedTuple):
     sample: str | None = None
@@ -22,7 +24,7 @@ class Label(NamedTuple):
 
 class _Table(NamedTuple):
     rows: dict[str, Label]  # by the key of their sample or file
-    samples: dict[str, Label]  # by the key of their sample; a file without one stands for it
+    samples: dict[str, Label]  # by the key of their sample, or lone file
     stamp: str
 
 
@@ -84,7 +86,8 @@ class Labeller:
     def listed_besides(self, samples: Iterable[str]) -> list[Label]:
         """Return what the table declares for other samples, or lone files, than these."""
         met = {key for sample in samples for key in self._keys(sample)}
-        return [it for key, it in self._table.samples.items() if it.declared and key not in met]
+        listed = self._table.samples.items()
+        return [it for key, it in listed if it.declared and key.removeprefix(_LONE) not in met]
 
     def _keys(self, text: str) -> Iterator[str]:
         """Yield what a row may call this sample or file, the most exact first."""
@@ -106,8 +109,9 @@ class Labeller:
         sample_of: dict[str, tuple[str, bool]] = {}  # its key, and whether a cell names it
         for row in table:
             sample, key = _spaced(row["sample"]), _key(row[column])
-            if not (own := _key(sample) if sample else key):
+            if not (sample or key):
                 continue
+            own = _key(sample) if sample else _LONE + key
             label = Label(sample or row[column], _spaced(row["declared"] or row["species"]))
             known = samples.setdefault(own, label)
             if not known.declared:  # people often write the species on one row only
