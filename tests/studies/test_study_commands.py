@@ -4,6 +4,8 @@ import json
 import re
 import shutil
 import socket
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -281,3 +283,9 @@ def test_every_option_is_documented(command):
 def test_a_list_among_an_extractors_options_keeps_its_commas():
     words = Several(click.STRING).convert("lbp, mine:radii=[1, 2]:on=true,,", None, None)
     assert [*map(plugin_words, words)] == [("lbp", {}), ("mine", {"radii": [1, 2], "on": True})]
+
+
+def test_help_waits_for_no_heavy_library():
+    modules = ", ".join(f"edgeid.cli.{name}" for name in ("study", "features", "plugins"))
+    code = f"import sys, {modules}; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,6 +1,7 @@
 """`edgeid features`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,7 +11,9 @@ from edgeid.cli.study_common import save_text
 from edgeid.cli.study_options import FILE, check_outputs
 from edgeid.model.recipe import load_recipe
 from edgeid.record import path_text
-from edgeid.training.photos import Photo
+
+if TYPE_CHECKING:
+    from edgeid.training.photos import Photo
 
 
 @click.command()
@@ -19,7 +22,7 @@ from edgeid.training.photos import Photo
 @click.option("--level", type=click.IntRange(1), help="Write only this level's features.")
 @photo_options
 def features(
-    photos: list[Photo], output: Path | None, recipe: str | None, level: int | None
+    photos: "list[Photo]", output: Path | None, recipe: str | None, level: int | None
 ) -> None:
     """Write the features of each picture in PHOTOS as one row of a CSV."""
     from edgeid.plugin.registry import Registry

@@ -43,7 +43,8 @@ def _described(registry: Registry, kind: Kind, name: str) -> dict[str, Any]:
         parameters = inspect.signature(registry.find(kind, name).factory()).parameters
     except PluginError as error:
         return described | {"options": [], "error": str(error)}
-    return described | {"options": [it for it in parameters if it not in _OFFERED], "error": None}
+    named = [it.name for it in parameters.values() if it.kind is not it.VAR_KEYWORD]
+    return described | {"options": [it for it in named if it not in _OFFERED], "error": None}
 
 
 @plugins.command()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
@@ -14,7 +14,9 @@ from edgeid.cli.study_common import Command, print_tables, save_text, study_opti
 from edgeid.cli.study_options import FILE, Number, Several, check_outputs, plugin_words
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
 from edgeid.studies.design import LEVELS, Design, Method, Thresholds
-from edgeid.training.photos import Photo
+
+if TYPE_CHECKING:
+    from edgeid.training.photos import Photo
 
 
 def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Command]:
@@ -66,7 +68,7 @@ def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Comma
 @study_options(repeats=10)
 @photo_options
 def cascade(
-    photos: list[Photo],
+    photos: "list[Photo]",
     splits: Path | None,
     save_splits: Path | None,
     save_predictions: Path | None,

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -13,7 +14,9 @@ from edgeid.cli.study_options import Several, check_outputs
 from edgeid.model.recipe import ClassifierSpec, load_recipe
 from edgeid.record import path_text
 from edgeid.studies.design import Method
-from edgeid.training.photos import Photo, find_photos
+
+if TYPE_CHECKING:
+    from edgeid.training.photos import Photo
 
 
 @click.command()
@@ -54,7 +57,7 @@ from edgeid.training.photos import Photo, find_photos
 @study_options(repeats=3)
 @photo_options
 def features(
-    photos: list[Photo],
+    photos: "list[Photo]",
     against: Path | None,
     against_label_pattern: str | None,
     against_specimen_pattern: str | None,
@@ -72,6 +75,7 @@ def features(
 ) -> None:
     """Rank features with a random forest, and find how few are enough: the leaf paper."""
     from edgeid.studies.splits import draw_splits, feature_sizes
+    from edgeid.training.photos import find_photos
 
     sets = [(photos_place(), photos)]
     patterns = {
