@@ -17,6 +17,7 @@ import edgeid
 from benchmarks.figures import figure, heading, options
 from benchmarks.rig import Watch, family  # which also puts the tests' helpers on the path
 from edgeid.imaging.arrays import Floats
+from edgeid.model.model import BUNDLED
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -29,10 +30,13 @@ LEAVES = 50
 IDLE_SECONDS = 15
 DECODE_ONLY = """
 import cv2, sys
+from edgeid.daemon.memory import reuse_frames
+reuse_frames()  # or the floor would pay for fresh pages, and flatter edgeid
 cv2.setNumThreads(0)
 video = cv2.VideoCapture(sys.argv[1])
-while video.read()[0]:
-    pass
+video.set(cv2.CAP_PROP_FORMAT, -1)  # as edgeid does, since libjpeg is faster than FFmpeg
+while True:
+    cv2.imdecode(video.read()[1], cv2.IMREAD_COLOR_RGB)
 """
 
 Leaves = Sequence[tuple[str, Floats]]
@@ -94,7 +98,7 @@ def fifty_leaves(name: str, taught: Leaves, shown: Leaves, seed: int, **scene: o
 
 
 def write_config(watch: Watch, at: str) -> None:
-    model = f'model = "{watch.model}"' if watch.model else ""
+    model = f'model = "{watch.model}"'
     (watch.folder / "edgeid.toml").write_text(f'state = "state"\n{model}\n[[source]]\nat = "{at}"')
 
 
@@ -104,7 +108,7 @@ def empty_scene() -> None:
     with (
         TemporaryDirectory() as folder,
         MjpegServer(tray, noise=5) as server,
-        closing(Watch(folder, None)) as watch,
+        closing(Watch(folder, BUNDLED)) as watch,
         psutil.Popen(
             [sys.executable, "-c", DECODE_ONLY, server.url], stderr=subprocess.DEVNULL
         ) as bare,

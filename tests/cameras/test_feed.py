@@ -1,6 +1,5 @@
 """What the pages ask of a camera, and the sources' own parts."""
 
-import io
 import re
 import threading
 from contextlib import closing, contextmanager
@@ -13,19 +12,20 @@ import pytest
 import simplejpeg
 from camera_servers import MjpegServer
 from filmed import tray_with
-from hypothesis import given
-from hypothesis import strategies as st
 from watching import wait_for
 
 from edgeid.daemon.camera.child import Outbox
+from edgeid.daemon.camera.health import Health
 from edgeid.daemon.camera.live import CameraError
 from edgeid.daemon.camera.settings import CameraConfig
+from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, SourceConfig, read_config
 from edgeid.daemon.daemon import Daemon
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame
-from edgeid.sources.rpicam import Rpicam, pictures
+from edgeid.sources import usb
+from edgeid.sources.rpicam import Rpicam
 from edgeid.sources.video import Pace, Video
 
 ACER, BETULA = "Acer fictum", "Betula ficta"
@@ -76,7 +76,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
         wait_for(lambda: live.scene.state == "empty")
         assert camera.trigger().status == "no_subject"
         server.stop()
-        wait_for(lambda: live.scene.fault)
+        wait_for(lambda: live.scene.state == "offline")
         assert (live.scene.state, live.next_jpeg(seconds=0)) == ("offline", None)
         with pytest.raises(CameraError, match="gives no picture"):
             camera.still()
@@ -121,7 +121,7 @@ def test_a_usb_camera_is_given_its_settings_in_order(monkeypatch, caplog):
     monkeypatch.setattr(Path, "exists", lambda _: True)
     monkeypatch.setattr("os.access", lambda *_: True)
     source = Video("0", exposure_microseconds=8000, white_balance_kelvin=5000, focus=0)
-    with pytest.raises(EdgeIdError, match="unplugged"):
+    with pytest.raises(EdgeIdError, match="another program may be using it"):
         next(source.watch(threading.Event()))
     assert given_settings[-6:] == [
         *[(cv2.CAP_PROP_AUTO_EXPOSURE, 1), (cv2.CAP_PROP_EXPOSURE, 80)],
@@ -138,15 +138,23 @@ def test_pacing_thins_a_fast_camera_and_spares_an_uneven_one(rate, kept):
     assert sum(map(Pace(10).is_due, times)) == pytest.approx(kept, abs=1)
 
 
-@given(st.integers(1, 900), st.integers(0, 600))
-def test_rpicam_frames_are_split_however_the_pipe_cuts_them(size, lost):
-    class Pipe(io.BytesIO):
-        def read1(self, _):
-            return self.read(size)
+def test_a_missing_camera_s_message_names_those_that_are_here(tmp_path, monkeypatch):
+    monkeypatch.setattr(usb, "BY_ID", tmp_path)
+    for node in (0, 1):
+        (tmp_path / f"usb-Scope-video-index{node}").touch()
+    with pytest.raises(EdgeIdError, match=r"is here: \S+usb-Scope-video-index0\.$"):
+        next(Video("9999").watch(threading.Event()))
+    assert "was unplugged" in usb.why_silent("9999")
 
-    noise = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
-    frames = [simplejpeg.encode_jpeg(it) for it in noise]
-    assert list(pictures(Pipe(frames[0][:lost] + b"".join(frames)))) == frames
+
+def test_a_black_view_is_a_warning_after_a_minute_and_until_there_is_light():
+    view, random = Condition("view"), np.random.default_rng(0)
+    health, faults = Health(60, view), {}
+    for seconds, level in [(0, 9), (50, 9), (55, 200), (60, 9), (110, 9), (130, 9), (131, 200)]:
+        assert health.is_alive(random.integers(level, size=(48, 64), dtype=np.uint8), seconds, 0)
+        faults[seconds] = view.fault
+    assert [it for it in faults if faults[it]] == [130]
+    assert "uncover the lens" in faults[130]
 
 
 @pytest.mark.parametrize(

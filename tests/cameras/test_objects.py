@@ -92,6 +92,21 @@ def test_hands_and_light_on_an_empty_tray_give_no_record(leaves):
     assert run.scenes[-1].state == "empty"
 
 
+@pytest.mark.parametrize("seed", [0, 2])
+def test_a_hand_that_rests_in_view_gives_advice_and_no_record(leaves, seed):
+    film = Film(seed)
+    run = Run(leaves, film.wait(tray_with(), 0.5), film.wave(tray_with(), pause=55))
+    assert run.records == []
+    assert run.scenes[-5].advice == "cut_off"
+    assert run.play(leaves, held(tray_with(ACER))).best == [ACER]
+
+
+@pytest.mark.parametrize("species", [ACER, BETULA])
+def test_a_leaf_that_stays_over_the_edge_still_gets_its_record(leaves, species):
+    view = Film(0).tray((drawn_leaf(species, 50), 25 + 120j, 30))
+    assert len(Run(leaves, held(tray_with()), held(view, 5.5)).records) == 1
+
+
 def test_a_leaf_outlasts_hands_darkness_and_drift(leaves):
     film, view = Film(5, drift=0.3), tray_with(ACER)
     hands = [film.wave(view, pause) for pause in (0, 5, 25)]

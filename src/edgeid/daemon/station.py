@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, Protocol
@@ -48,8 +49,12 @@ class Station:
     def name(self) -> str:
         return self.config.name
 
+    @cached_property
+    def view_condition(self) -> Condition:
+        return Condition(f"The view of {self.name}")
+
     def warnings(self) -> list[str]:
-        conditions = (self.slot.condition, self.drift, self.table_condition)
+        conditions = (self.slot.condition, self.drift, self.table_condition, self.view_condition)
         return [it.fault for it in conditions if it.fault]
 
     def append(

@@ -42,6 +42,12 @@ def open_stream(address: str) -> cv2.VideoCapture:
     return video
 
 
+def leave_jpegs_packed(video: cv2.VideoCapture) -> bool:
+    """If a stream is of JPEGs, have `retrieve` give their bytes. Say whether it now does."""
+    is_mjpeg = int(video.get(cv2.CAP_PROP_FOURCC)) == cv2.VideoWriter.fourcc(*"MJPG")
+    return is_mjpeg and video.set(cv2.CAP_PROP_FORMAT, -1)
+
+
 def open_file(path: Path) -> cv2.VideoCapture:
     path.open("rb").close()  # a missing or forbidden file has a better message of its own
     video, _ = _open(f"file:{path}")

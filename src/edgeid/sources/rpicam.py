@@ -1,6 +1,7 @@
 """A Raspberry Pi's ribbon camera, through the program `rpicam-vid`."""
 
 import io
+import re
 import shutil
 import subprocess
 import threading
@@ -17,8 +18,9 @@ from edgeid.plugin.source import Frame, Sighting, Source
 from edgeid.sources.camera_options import Microseconds, Rate, Side
 
 PROGRAM = "rpicam-vid"
-START, END = b"\xff\xd8\xff", b"\xff\xd9"
 MOST_FRAME_BYTES = 64 << 20
+_START, _END = 0xD8, 0xD9
+_MARKER = re.compile(rb"\xff(?:\xd8(?=\xff)|[\xd9\xe0-\xef])")  # those two, or metadata's
 
 Gain = Annotated[float, Meta(gt=0, le=64)]
 
@@ -86,15 +88,26 @@ class Rpicam(Source):
 
 
 def pictures(stream: io.BufferedReader) -> Generator[bytes, None, None]:
-    """Split JPEGs that come back to back. These hold no thumbnails, so each has one end marker."""
-    pending = bytearray()
+    """Split JPEGs that come one after another. What is cut short, or lies between, is dropped."""
+    pending, start, at = bytearray(), None, 0
     while chunk := stream.read1(1 << 20):
-        searched = max(len(pending) - 1, 0)
         pending += chunk
-        while (end := pending.find(END, searched)) >= 0:
-            if (start := pending.rfind(START, 0, end)) >= 0:
-                yield bytes(pending[start : end + len(END)])
-            del pending[: end + len(END)]
-            searched = 0
+        while found := _MARKER.search(pending, at):
+            marker, at = found[0][1], found.end()
+            if marker == _START:
+                start = found.start()
+            elif marker == _END and start is not None:
+                yield bytes(pending[start:at])
+                del pending[:at]
+                start, at = None, 0
+            elif start is not None:  # metadata may hold a thumbnail, with markers of its own
+                end = at + int.from_bytes(pending[at : at + 2])
+                if max(end, at + 2) >= len(pending):
+                    at = found.start()
+                    break
+                if pending[end] == 0xFF:  # or else it was cut short
+                    at = end
+        else:
+            at = max(at, len(pending) - 2)
         if len(pending) > MOST_FRAME_BYTES:
             raise EdgeIdError(f"{PROGRAM} gives something other than JPEG frames.")

@@ -1,10 +1,7 @@
 """Starts a capture process, takes its frames, and kills it when it falls silent."""
 
 import math
-import os
 import pickle
-import select
-import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +11,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from edgeid.daemon.camera.child import GRACE_SECONDS, HEADER_BYTES, Ended, Header, Opening
+from edgeid.daemon.camera.child import (
+    GRACE_SECONDS,
+    HEADER_BYTES,
+    Ended,
+    Header,
+    Opening,
+    kill_group,
+)
 from edgeid.daemon.camera.live import CameraError
 from edgeid.daemon.station import Station
 from edgeid.errors import PictureError
@@ -65,19 +69,21 @@ def _frames(link: socket.socket, station: Station, patience: float) -> Generator
         while buffer:
             if station.stop.is_set():
                 raise InterruptedError
-            if waiter.poll(250):
-                if not (count := link.recv_into(buffer)):
-                    raise ConnectionError
-                buffer = buffer[count:]
-            elif time.monotonic() > deadline:
-                raise CameraError(f"No frame has come for {limit:.0f} s.")
+            try:
+                count = link.recv_into(buffer)
+            except TimeoutError:
+                if time.monotonic() > deadline:
+                    raise CameraError(f"No frame has come for {limit:.0f} s.") from None
+                continue
+            if not count:
+                raise ConnectionError
+            buffer = buffer[count:]
 
     def read(count: int) -> bytearray:
         fill(memoryview(data := bytearray(count)))
         return data
 
-    waiter = select.poll()
-    waiter.register(link, select.POLLIN)
+    link.settimeout(0.25)
     while True:
         link.sendall(b"?")  # asking for each frame is what keeps old ones from queueing up
         match pickle.loads(read(int.from_bytes(read(HEADER_BYTES)))):
@@ -99,7 +105,6 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.stdin.close()
     with suppress(subprocess.TimeoutExpired):
         process.wait(GRACE_SECONDS)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
+    kill_group(process.pid)
     with suppress(subprocess.TimeoutExpired):  # a driver can hold even a killed process
         process.wait(GRACE_SECONDS)

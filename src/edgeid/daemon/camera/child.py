@@ -87,7 +87,14 @@ def main() -> None:
         reason = error.reason if isinstance(error, PictureError) else None
         outbox.put(Ended(describe(error), reason))
     stop.wait()
-    os.killpg(0, signal.SIGKILL)
+    kill_group(os.getpid())
+
+
+def kill_group(leader: int) -> None:
+    """End a capture process, with any program that its source started."""
+    if sys.platform != "win32":  # where the daemon takes no cameras
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader, signal.SIGKILL)
 
 
 def _capture(source: Source, outbox: Outbox, stop: threading.Event) -> None:
@@ -124,7 +131,7 @@ def _end_with_daemon(stop: threading.Event) -> None:
     sys.stdin.buffer.read()
     stop.set()
     time.sleep(GRACE_SECONDS)
-    os.killpg(0, signal.SIGKILL)  # with any program that the source started
+    kill_group(os.getpid())
 
 
 class _WithoutSecrets(logging.Formatter):

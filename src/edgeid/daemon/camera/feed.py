@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.capture import capture
+from edgeid.daemon.camera.health import Health
 from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request
 from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.camera.live import CameraError, Live, as_jpeg
@@ -20,7 +20,6 @@ from edgeid.daemon.errors import describe
 from edgeid.daemon.examiner import Examine
 from edgeid.daemon.station import Station
 from edgeid.errors import PictureError
-from edgeid.imaging.arrays import Pixels
 from edgeid.plugin.mounts import unless_blocked
 from edgeid.record import Record, new_record
 
@@ -49,8 +48,7 @@ class CameraFeed:
         self._judge = Judge(station.config, self.live, self._store, examine)
         self._recording: Recording | None = None
         self._ended = False
-        self._unchanged: tuple[Pixels, float] | None = None
-        self._frozen = False
+        self._health = Health(self._config.frozen_seconds, station.view_condition)
 
     def trigger(self, sample: str | None = None, declared: str | None = None) -> Record:
         """Give a verdict on what is in view, and return its stored record."""
@@ -88,14 +86,14 @@ class CameraFeed:
                 break
             except (CameraError, PictureError, OSError) as error:
                 station.condition.fail(describe(error))
-                self._judge.lose(station.condition.fault)
+                self._judge.lose()
             if station.once:
                 break
             if time.monotonic() - started > STEADY_SECONDS + self._config.silent_seconds:
                 waits = pauses()
             station.stop.wait(next(waits))
         self._ended = True
-        self._judge.lose(station.condition.fault)
+        self._judge.lose()
 
     def _watch(self) -> None:
         station, first, only = self.station, None, None
@@ -105,29 +103,14 @@ class CameraFeed:
             for frame in frames:
                 assert frame.seconds is not None
                 first = frame.seconds if first is None else first
-                self._check_alive(frame.pixels, frame.seconds, first)
+                if self._health.is_alive(frame.pixels, frame.seconds, opened=first):
+                    station.condition.recover()
                 if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
                     self._judge.requests.put(only := Request(True))
                 self._judge.see(frame, station.slot.model)
                 if only and only.answer.done():
                     only.answer.result()
                     return
-
-    def _check_alive(self, pixels: Pixels, seconds: float, opened: float) -> None:
-        """A sensor's noise makes each frame differ, unless the camera repeats its last one."""
-        sample = pixels[::7, ::7]
-        if not self._unchanged or not np.array_equal(sample, self._unchanged[0]):
-            self._unchanged, self._frozen = (sample, seconds), False
-        elif (limit := self._config.frozen_seconds) and (
-            seconds - max(self._unchanged[1], opened) > limit
-        ):
-            self._unchanged = sample, seconds
-            if np.ptp(sample, axis=(0, 1)).max() > 16:  # pure black or white has no noise
-                self._frozen = True
-                raise CameraError(f"It seems frozen: its picture has not changed for {limit:g} s.")
-        if not self._frozen:
-            self.station.condition.recover()
-            self.live.update(fault=None)
 
     def _read_recording(self) -> None:
         station = self.station

@@ -24,6 +24,7 @@ class Finding:
     shot: Shot  # the sharpest frame
     outline: Floats | None  # a leaf's, as shares of the picture
     in_hand: bool = False  # it is a hand, or a hand is touching it
+    is_hand: bool = False  # and surely no leaf
 
     @property
     def is_poor(self) -> bool:

@@ -8,6 +8,8 @@ from edgeid.imaging.arrays import Flags, Floats
 
 FOREIGN = 9.0  # grey levels by which a hand, or its shadow, differs from the tray
 LEAST_HAND = 0.01  # of the view
+LEAST_WRIST = 0.1  # of the view's shorter side
+_SKIN = np.array([(30, 135, 77), (255, 173, 127)])  # the bounds of Y, Cr and Cb
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
@@ -32,6 +34,17 @@ def find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
             if np.count_nonzero(steps[border] > FOREIGN) > 0.3 * border.sum():  # not just shading
                 hands |= patch
     return hands
+
+
+def is_bare_hand(shot: Shot, place: Flags) -> bool:
+    """Say whether a thing has the colour of skin, and comes in over the edge as broadly as an arm.
+
+    Dead leaves have that colour too, so it would not do alone.
+    """
+    if shot.thumbnail.shape[2] < 3 or rim(place).sum() < LEAST_WRIST * min(place.shape):
+        return False
+    colours = cv2.cvtColor(shot.thumbnail[place][None].astype(np.uint8), cv2.COLOR_RGB2YCrCb)
+    return bool(np.mean(cv2.inRange(colours, *_SKIN) > 0) > 0.5)
 
 
 def grown(flags: Flags, cells: int) -> Flags:

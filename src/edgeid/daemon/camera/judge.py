@@ -53,7 +53,7 @@ class Judge:
         self.requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self.held_until = 0.0  # by the monotonic clock
         self._source, self._config, self._live, self._store = source, source.camera, live, store
-        self._motion = Motion(self._config.still_seconds, self._config.tolerance)
+        self._motion = Motion(self._config)
         self._open: list[Request] = []
         self._model: Model | None = None
         self._objects = Objects(Tray())
@@ -84,12 +84,12 @@ class Judge:
                 self._look(model)
         self._publish(shot, still)
 
-    def lose(self, fault: str | None) -> None:
+    def lose(self) -> None:
         """The frames have stopped. What lay in view is remembered, so it gets no second record."""
         self._motion.reset()
         self._looked = None
         self._live.show(None)
-        self._live.update(state="offline", fault=fault, outlines=[], advice=None)
+        self._live.update(state="offline", outlines=[], advice=None)
 
     def finish(self) -> None:
         """A recording has ended."""
@@ -109,7 +109,7 @@ class Judge:
             return True
         if shot.seconds - self._looked.seconds < 0.85 * LOOK_AGAIN_SECONDS:
             return False
-        if self._objects.advice or self._has_changed(shot):
+        if self._objects.is_waiting or self._has_changed(shot):
             return True
         # Neither focus nor the level of light counts as a change, but either may cure a fault.
         ratio = (

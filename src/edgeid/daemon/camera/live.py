@@ -29,7 +29,6 @@ class Scene(msgspec.Struct, frozen=True):
     record: Record | None = None  # the last verdict, which outlasts its object
     outlines: list[Outline] = []
     advice: str | None = None  # why what is in view has no record yet, as a record's `reason`
-    fault: str | None = None
     width: int = 0
     height: int = 0
 

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.picture import Picture
 
 THUMBNAIL_PIXELS = 3000
 MOST_AT_REST = 8  # frames held in memory
+MOST_BYTES = 64 << 20  # of those, beyond the ones that a verdict needs
 # In grey levels of a thumbnail, where most of a sensor's noise has been averaged away.
 LEAST_NOISE, MOST_NOISE = 0.75, 2.5
 LEAST_STEP = 12.0
@@ -44,8 +46,9 @@ class Shot:
 
 
 class Motion:
-    def __init__(self, still_seconds: float, tolerance: float) -> None:
-        self._still_seconds, self._tolerance = still_seconds, tolerance
+    def __init__(self, config: CameraConfig) -> None:
+        self._still_seconds, self._tolerance = config.still_seconds, config.tolerance
+        self._needed = config.fuse_frames
         self._spreads: deque[float] = deque(maxlen=40)
         self._noise = LEAST_NOISE
         self._past: deque[tuple[float, Floats]] = deque()
@@ -65,6 +68,8 @@ class Motion:
             self.reset()
         self._past.append((shot.seconds, shot.thumbnail))
         self.at_rest.append(shot)
+        if len(self.at_rest) > max(self._needed, MOST_BYTES // shot.pixels.nbytes):
+            self.at_rest.popleft()
         return self._past[0][0] <= long_ago
 
     def differ(self, old: Floats, new: Floats, *, learn: bool = False) -> bool:

@@ -38,6 +38,8 @@ class Waiting(NamedTuple):
 
     def is_due(self) -> bool:
         """A hand that moves is passing, however long it takes."""
+        if self.finding.is_hand:
+            return False
         if self.finding.in_hand:
             return self.until - max(self.since, self.moved) >= HAND_SECONDS
         return self.until - self.since >= POOR_SECONDS
@@ -70,6 +72,11 @@ class Objects:
             return None
         found = self._waiting[0].finding
         return "cut_off" if found.in_hand else found.record.reason
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether time alone will bring a record."""
+        return any(not it.finding.is_hand for it in self._waiting)
 
     @property
     def may_improve(self) -> bool:

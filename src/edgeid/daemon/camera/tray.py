@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgeid.daemon.camera.findings import Finding
-from edgeid.daemon.camera.hands import find_hands, grown
+from edgeid.daemon.camera.hands import find_hands, grown, is_bare_hand
 from edgeid.daemon.camera.motion import Shot, unexplained
 from edgeid.imaging.arrays import Floats
 
@@ -30,6 +30,7 @@ class Tray:
             at_edge = leaf.outline is not None and np.abs(leaf.outline - 0.5).max() > 0.495
             touched = (hands & grown(leaf.place, 3)).any()
             leaf.in_hand = bool(touched or (at_edge and not leaf.is_familiar))
+            leaf.is_hand = leaf.in_hand and not leaf.is_familiar and is_bare_hand(shot, leaf.place)
         if not hands.any() and not any(it.in_hand for it in leaves):
             self._clear = shot
         return leaves

@@ -1,6 +1,5 @@
 """Runs one retraining at a time, in a child process that yields the CPU to identifying."""
 
-import os
 import subprocess
 import sys
 import threading
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import psutil
 from msgspec.structs import replace
 
 from edgeid.web.errors import RefusedError
@@ -47,7 +47,7 @@ class Job:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,
-                process_group=0,  # Ctrl-C is for the daemon, which ends this itself
+                process_group=None if sys.platform == "win32" else 0,  # Ctrl-C is the daemon's
             )
             self._child, self._cancelled, self.report = child, False, Report("Getting ready")
             self._follower = threading.Thread(
@@ -66,8 +66,9 @@ class Job:
         with child:
             assert child.stdin is not None
             assert child.stdout is not None
-            with suppress(OSError):
-                os.setpriority(os.PRIO_PROCESS, child.pid, 19)
+            with suppress(OSError, psutil.Error):
+                lowest = psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19
+                psutil.Process(child.pid).nice(lowest)
                 # Short of memory, Linux should end the training and not the daemon.
                 Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")
             with suppress(OSError, msgspec.DecodeError):  # its exit status tells
