@@ -12,7 +12,7 @@ from edgeid.imaging.kernel import kernel
 
 @kernel
 def total(count):
-    return np.ones(count).sum()
+    return np.ones(count) @ np.ones(count)  # through the BLAS that a start does not load
 
 print(total(3), len(total.stats.cache_hits))
 """

@@ -1,11 +1,12 @@
 """Works through many items on every core, and gives each result as soon as its turn comes."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
+
+from edgeid.cores import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,9 +19,7 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
 
     joblib would do, but importing it takes as long as identifying a hundred pictures.
     """
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    threads = cores()
     remaining = iter(items)
     running: deque[Future[list[Result]]] = deque()
     started, wanted = 0, True
@@ -28,13 +27,13 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     def run(batch: list[Item]) -> list[Result]:
         return [function(item) for item in batch if wanted]
 
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         try:
             # Batches grow: the first result comes at once, and later ones share the hand-over.
             while batch := list(islice(remaining, min(1 + started // 16, LARGEST_BATCH))):
                 started += len(batch)
                 running.append(pool.submit(run, batch))
-                if len(running) > 2 * cores:
+                if len(running) > 2 * threads:
                     yield from running.popleft().result()
             while running:
                 yield from running.popleft().result()
