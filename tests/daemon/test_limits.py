@@ -1,9 +1,10 @@
-"""The pixel budget, and telling a network's file system."""
+"""The pixel budget, how many workers live, and telling a network's file system."""
 
 import contextvars
 import threading
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import drawn
 import faulty_plugin
@@ -11,6 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
+from edgeid.daemon.files import crew
 from edgeid.daemon.files.budget import PixelBudget
 from edgeid.imaging.decode import open_picture
 from edgeid.imaging.room import WAIT_FOR_ROOM
@@ -23,6 +25,19 @@ def test_network_mounts_are_told_by_the_deepest_and_latest_mount(monkeypatch):
     monkeypatch.setattr(psutil, "disk_partitions", lambda **_: listed)
     places = ["/nas/state", "/nas/usb/state", "/nastier"]
     assert [network_file_system(Path(it)) for it in places] == ["nfs4", None, None]
+
+
+def test_a_trickle_keeps_one_worker_and_lets_the_others_end(monkeypatch):
+    clock, workers = SimpleNamespace(monotonic=lambda: 0), crew.Crew([Mock(), Mock()])
+    monkeypatch.setattr(crew, "time", clock)
+    with workers.next_worker() as busy, workers.next_worker() as spare:
+        assert busy is not spare
+    for minute in range(10):
+        clock.monotonic = lambda minute=minute: 60 * minute
+        with workers.next_worker() as worker:
+            assert worker is busy
+        workers.end_idle()
+    assert (busy.end.called, spare.end.called) == (False, True)
 
 
 def test_large_pictures_take_turns():

@@ -111,8 +111,9 @@ class Daemon:
                 once=self.once,
                 spawn=self.spawn,
             )
-        workers = config.workers or _cores()
-        self.feeds = {name: feed_for(it, nursery, workers) for name, it in self.stations.items()}
+        self.feeds = {
+            name: feed_for(it, nursery, nursery.workers) for name, it in self.stations.items()
+        }
 
     def spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
         """Start a thread. If it raises, the daemon stops and `run` raises, for a clean restart."""
@@ -209,7 +210,3 @@ class Daemon:
     def close(self) -> None:
         self.stop.set()
         self._closing.close()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -13,6 +13,7 @@ from functools import partial
 
 from edgeid.daemon.condition import pauses
 from edgeid.daemon.errors import describe
+from edgeid.daemon.files.crew import Crew
 from edgeid.daemon.files.jobs import Done, Job, Wait
 from edgeid.daemon.files.ledger import Ledger
 from edgeid.daemon.files.nursery import Nursery
@@ -24,7 +25,6 @@ from edgeid.model.model import Model
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting
 
 TRIES_ALONE = 2
-IDLE_SECONDS = 300.0  # then a worker ends, and its memory is free
 GATHER_SECONDS = 0.25  # in a backlog, one commit covers this much work
 GRACE_SECONDS = 3.0
 BLOCKED_SECONDS = 5.0
@@ -38,7 +38,9 @@ class FileFeed:
         self._ledger = Ledger(station.journal, station.identity)
         self._samples = Samples(station)
         self._pending = Pending(lanes)
-        self._workers = [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]
+        self._crew = Crew(
+            [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]
+        )
         self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(64)
         self._exhausted = threading.Event()
         self._asked_at: float | None = None  # while the source is being waited for
@@ -53,9 +55,7 @@ class FileFeed:
     def run(self) -> None:
         station = self._station
         station.spawn(f"{station.name} source", self._listen)
-        lanes = [
-            station.spawn(f"{station.name} lane", partial(self._lane, it)) for it in self._workers
-        ]
+        lanes = [station.spawn(f"{station.name} lane", self._lane) for _ in self._crew.workers]
         committer = station.spawn(f"{station.name} commits", self._commit)
         while not station.stop.is_set():
             if not self._exhausted.is_set():
@@ -63,6 +63,7 @@ class FileFeed:
             elif self._pending.wait_until_empty(0.5) or self._only_stragglers():
                 break
             self._notice_blocking()
+            self._crew.end_idle()
             if not self._pending.ready and not station.once:  # a backlog may hold more of them
                 self._samples.fuse_quiet(job.name for job in self._pending.waiting)
         self._pending.close()
@@ -85,7 +86,7 @@ class FileFeed:
 
     def _reading_is_blocked(self) -> bool:
         limit = self._station.daemon_config.deadline_seconds + BLOCKED_SECONDS
-        return any(it.reading_seconds > limit for it in self._workers)
+        return any(it.reading_seconds > limit for it in self._crew.workers)
 
     def _only_stragglers(self) -> bool:
         """With `--once`, leave files that another program keeps open to the next run."""
@@ -136,19 +137,18 @@ class FileFeed:
             case _:
                 raise TypeError("a source that yields frames must set `gives_frames`")
 
-    def _lane(self, worker: Worker) -> None:
-        while (jobs := self._pending.take(IDLE_SECONDS)) is not None:
-            if not jobs:
-                worker.end()
-            elif model := self._station.slot.model:
-                self._work(worker, self._samples.labelled(jobs), model)
+    def _lane(self) -> None:
+        while jobs := self._pending.take():
+            if model := self._station.slot.model:
+                self._work(self._samples.labelled(jobs), model)
             else:
                 self._pending.put_back(jobs)
                 self._station.stop.wait(0.5)
 
-    def _work(self, worker: Worker, jobs: list[Job], model: Model) -> None:
+    def _work(self, jobs: list[Job], model: Model) -> None:
         try:
-            outcomes = worker.run(jobs, model)
+            with self._crew.next_worker() as worker:
+                outcomes = worker.run(jobs, model)
         except WorkerDiedError as death:
             # The first death casts suspicion on the whole batch. Only later ones count.
             fate = death.fate if jobs[0].deaths >= TRIES_ALONE else None

@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from edgeid.cores import cores
 from edgeid.daemon.config import Config
 from edgeid.daemon.files.budget import PixelBudget
 from edgeid.daemon.models import ModelSlot
 from edgeid.plugin.registry import Registry
+
+MOST_SPAWNED = 4  # by default, since each has its own copy of the libraries and the model
 
 
 class Nursery:
@@ -24,8 +27,10 @@ class Nursery:
             from edgeid.daemon.files.life import live
 
             starter = Forker(partial(live, slots=slots, registry=registry), lock)
+            self.workers = config.workers or cores()
         else:
             from edgeid.daemon.files.spawning import Spawner
 
             starter = Spawner()
+            self.workers = config.workers or min(cores(), MOST_SPAWNED)
         self.start, self.close = starter.start, starter.close

@@ -51,19 +51,16 @@ class Pending:
                 else:
                     self._make_ready(job)
 
-    def take(self, seconds: float) -> list[Job] | None:
-        """Return a share of the ready files; [] after so many idle seconds; None once closed."""
-        idle_at = time.monotonic() + seconds
+    def take(self) -> list[Job]:
+        """Wait for a share of the ready files. Once closed, there are none."""
         with self._lock:
             while not self._closed:
                 now = time.monotonic()
                 self._ring_timers(now)
                 if self._ready:
                     return self._batch()
-                if now >= idle_at:
-                    return []
-                self._work.wait(min(idle_at, self._timers[0][0] if self._timers else idle_at) - now)
-            return None
+                self._work.wait(self._timers[0][0] - now if self._timers else None)
+            return []
 
     def put_back(self, jobs: Sequence[Job]) -> None:
         with self._lock:

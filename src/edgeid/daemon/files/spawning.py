@@ -7,6 +7,7 @@ from functools import partial
 from multiprocessing.process import BaseProcess
 
 from edgeid.daemon.files.child import Child, Link, Turn, become_worker
+from edgeid.errors import EdgeIdError
 
 
 class Spawner:
@@ -14,24 +15,33 @@ class Spawner:
         # So that no worker imports a file from the working folder, which may be a watched one.
         os.environ["PYTHONSAFEPATH"] = "1"
         self._context = multiprocessing.get_context("spawn")
+        self._processes: set[BaseProcess] | None = set()  # None once closed
+        self._lock = threading.RLock()
 
     def start(self) -> Child:
         ours, theirs = self._context.Pipe()
         turn = self._context.RawValue(Turn)
         process = self._context.Process(target=_live, args=(theirs, turn))
-        with theirs:
+        with theirs, self._lock:
+            if self._processes is None:
+                raise EdgeIdError("No worker process can be started, since edgeid is stopping.")
             process.start()
-        return Child(ours, turn, partial(_kill, process))
+            self._processes.add(process)
+        return Child(ours, turn, partial(self._kill, process))
+
+    def _kill(self, process: BaseProcess) -> None:
+        with self._lock:
+            if self._processes:
+                process.kill()
+                process.join()
+                self._processes.remove(process)
 
     def close(self) -> None:
         """End every worker."""
-        for process in multiprocessing.active_children():
-            _kill(process)
-
-
-def _kill(process: BaseProcess) -> None:
-    process.kill()
-    process.join()
+        with self._lock:
+            for process in list(self._processes or ()):
+                self._kill(process)
+            self._processes = None
 
 
 def _live(link: Link, turn: Turn) -> None:
