@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from edgeid.classifiers import svm_pairs
@@ -88,8 +89,10 @@ def test_svm_decisions_are_those_of_a_plain_svc(counts, limits, monkeypatch):
     assert fitted.operations == pytest.approx(len(plain.support_) * 12, abs=12)
 
 
-def test_out_of_bag_votes_are_those_of_scikit_learn():
+def test_the_trees_and_out_of_bag_votes_are_those_of_scikit_learn():
     features, labels, folds = blobs([10] * 3, spread=2)
-    fitted = Forest(trees=40).fit(features, labels, folds, 0)
-    votes = fitted.forest.set_params(oob_score=True).fit(features, labels).oob_decision_function_
-    assert out_of_bag_votes(fitted.forest, features) == pytest.approx(votes)
+    fitted = Forest(trees=40).fit(features, labels, folds, 7, {"temperature": 1})
+    plain = RandomForestClassifier(40, max_features=5, oob_score=True, random_state=7)
+    plain.fit(features, labels)
+    assert out_of_bag_votes(fitted.trees, features) == pytest.approx(plain.oob_decision_function_)
+    assert fitted.probabilities(features) == pytest.approx(plain.predict_proba(features), abs=5e-3)

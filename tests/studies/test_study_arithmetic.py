@@ -84,7 +84,7 @@ def planted():
 def test_importance_finds_the_planted_feature(monkeypatch):
     monkeypatch.setattr(importance, "BLOCK_VALUES", 1)
     features, labels = planted()
-    forest = Forest(trees=60, variables=3).fit(features, labels, labels, 0).forest
+    forest = Forest(trees=60, variables=3).fit(features, labels, labels, 0).trees
     noise, useful, constant = importance.permutation_importance(forest, features, labels, 0)
     assert useful == pytest.approx(0.5, abs=0.03)  # from no errors to a coin's
     assert abs(noise) < 0.005
@@ -94,8 +94,8 @@ def test_importance_finds_the_planted_feature(monkeypatch):
 def test_noise_that_trees_have_memorised_has_no_importance():
     features, labels = planted()
     features = features[:, [0, 2]]
-    forest = Forest(trees=60).fit(features, labels, labels, 0).forest
-    assert forest.feature_importances_[0] == 1
+    forest = Forest(trees=60).fit(features, labels, labels, 0).trees
+    assert all(tree.nodes.feature[0] == 0 for tree in forest)
     assert abs(importance.permutation_importance(forest, features, labels, 0)[0]) < 0.1
 
 

@@ -1,16 +1,22 @@
 """A random forest (Breiman, 2001), with the leaf paper's settings as its defaults."""
 
 import warnings
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
 from edgeid.plugin.graph import Nodes
 
 FLOOR = np.float32(0.002)  # added to each share of the vote: no vote is not yet no chance
+
+
+class Tree(NamedTuple):
+    nodes: Any  # a scikit-learn estimator's `tree_`
+    left_out: NDArray[np.bool_]  # the rows that are out of its bag
 
 
 class Forest(Classifier):
@@ -35,64 +41,75 @@ class Forest(Classifier):
         seed: int,
         settings: Settings | None = None,
     ) -> "FittedForest":
-        from sklearn.ensemble import RandomForestClassifier
-
-        forest = RandomForestClassifier(
-            self._trees,
-            max_depth=self._depth,
-            max_features=min(self._variables, features.shape[1]),
-            random_state=seed,
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The number of unique classes is greater")
-            forest.fit(features, labels)
+        trees = self._grow(features, labels, seed)
         counts = np.bincount(labels)
         rarity = counts.mean() / counts
         if settings is None:
-            out_of_bag = out_of_bag_votes(forest, features) * rarity
+            out_of_bag = out_of_bag_votes(trees, features) * rarity
             settings = {"temperature": fit_temperature(np.log(out_of_bag + FLOOR), labels)[0]}
-        return FittedForest(forest, rarity, settings)
+        return FittedForest(trees, rarity, settings)
+
+    def _grow(self, features: Floats, labels: Ints, seed: int) -> list[Tree]:
+        """Return the very trees of `RandomForestClassifier`.
+
+        That clones an estimator for each, which holds the GIL for longer than a small tree grows.
+        """
+        from sklearn import config_context
+        from sklearn.tree import DecisionTreeClassifier
+
+        rows, random, trees = np.asarray(features, np.float32), np.random.RandomState(seed), []
+        grower = DecisionTreeClassifier(
+            max_depth=self._depth,
+            max_features=min(self._variables, rows.shape[1]),
+            random_state=random,
+        )
+        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+            warnings.filterwarnings("ignore", "The number of unique classes is greater")
+            for own_seed in random.randint(2**31 - 1, size=self._trees):
+                random.seed(own_seed)
+                bag = np.bincount(random.randint(len(rows), size=len(rows)), minlength=len(rows))
+                random.seed(own_seed)
+                trees.append(Tree(grower.fit(rows, labels, bag, check_input=False).tree_, bag == 0))
+        return trees
 
 
 class FittedForest(Fitted):
     """Operations: the comparisons on the way to a leaf, for a mean training row, in all trees."""
 
-    def __init__(self, forest: Any, rarity: Floats, settings: Settings) -> None:
-        self.forest, self._rarity, self.settings = forest, rarity, settings
-        self._trees = [estimator.tree_ for estimator in forest.estimators_]
-        passing = [(tree.weighted_n_node_samples, tree.children_left >= 0) for tree in self._trees]
+    def __init__(self, trees: list[Tree], rarity: Floats, settings: Settings) -> None:
+        self.trees, self._worth, self.settings = trees, rarity / len(trees), settings
+        passing = [(it.weighted_n_node_samples, it.children_left >= 0) for it, _ in trees]
         self.operations = round(sum(rows[splits].sum() / rows[0] for rows, splits in passing))
 
     def probabilities(self, rows: Floats) -> Floats:
-        votes = self.forest.predict_proba(rows) * self._rarity
+        rows = np.asarray(rows, np.float32)
+        votes = sum(tree.nodes.predict(rows) for tree in self.trees) * self._worth
         return softmax(np.log(votes + FLOOR), self.settings["temperature"])
 
     def export(self) -> bytes:
         nodes = Nodes()
         sharpened = softmax_node(nodes, self._scores(nodes), self.settings["temperature"])
-        return nodes.classifier(self.forest.n_features_in_, sharpened)
+        return nodes.classifier(self.trees[0].nodes.n_features, sharpened)
 
     def _scores(self, nodes: Nodes) -> str:
-        worth = self._rarity / len(self._trees)
-        tables = [_table(number, tree, worth) for number, tree in enumerate(self._trees)]
+        tables = [_table(number, it.nodes, self._worth) for number, it in enumerate(self.trees)]
         columns = {key: np.concatenate([it[key] for it in tables]).tolist() for key in tables[0]}
         # ONNX's tree classifier treats two classes as a special case; its regressor does not.
         votes = nodes.add(
             "TreeEnsembleRegressor",
             "features",
             domain="ai.onnx.ml",
-            n_targets=int(self.forest.n_classes_),
+            n_targets=len(self._worth),
             **columns,
         )
         return nodes.add("Log", nodes.add("Add", votes, float(FLOOR)))
 
 
-def out_of_bag_votes(forest: Any, features: Floats) -> Floats:
+def out_of_bag_votes(trees: list[Tree], features: Floats) -> Floats:
     """Return each row's shares of the vote, among the trees that were not fitted on it."""
-    votes = np.zeros((len(features), forest.n_classes_))
-    for estimator, bag in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-        left_out = np.bincount(bag, minlength=len(features)) == 0
-        votes[left_out] += estimator.tree_.predict(np.asarray(features[left_out], np.float32))
+    votes = np.zeros((len(features), trees[0].nodes.max_n_classes))
+    for nodes, left_out in trees:
+        votes[left_out] += nodes.predict(np.asarray(features[left_out], np.float32))
     return np.asarray(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1))
 
 

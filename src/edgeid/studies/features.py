@@ -195,7 +195,7 @@ def _trial(
     fitted: Any = forest.fit(known, truth, np.full(len(truth), -1), seed, PLAIN_VOTE).fitted
     seconds = cost_clock() - started
     right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
-    importance = permutation_importance(fitted.forest, known, truth, seed) if rank else None
+    importance = permutation_importance(fitted.trees, known, truth, seed) if rank else None
     return Trial(float(right.mean()), seconds, importance)
 
 

@@ -1,26 +1,28 @@
 """How much a forest needs each feature: the leaf paper's equation 2."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from edgeid.imaging.arrays import Floats, Ints
+from edgeid.imaging.arrays import Flags, Floats, Ints
 
 BLOCK_VALUES = 1 << 22
 
 
-def permutation_importance(forest: Any, features: Floats, labels: Ints, seed: int) -> Floats:
+def permutation_importance(
+    trees: Sequence[tuple[Any, Flags]], features: Floats, labels: Ints, seed: int
+) -> Floats:
     """Return each feature's rise in a tree's out-of-bag error when it is shuffled, as a mean.
 
-    `forest` is a scikit-learn forest that was fitted on exactly these rows.
+    `trees` are those of a `forest` of exactly these rows, each with the rows that it left out.
     """
     random = np.random.default_rng(seed)
     rises = np.zeros(features.shape[1])
-    for estimator, bag in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-        left_out = np.bincount(bag, minlength=len(labels)) == 0
+    for tree, left_out in trees:
         if not left_out.any():
             continue
-        tree, rows, truth = estimator.tree_, features[left_out], labels[left_out]
+        rows, truth = features[left_out], labels[left_out]
         answers = tree.value[:, 0].argmax(axis=1)
         before = np.mean(answers[tree.apply(rows)] != truth)
         used = np.unique(tree.feature[tree.feature >= 0])  # shuffling any other changes nothing
@@ -30,7 +32,7 @@ def permutation_importance(forest: Any, features: Floats, labels: Ints, seed: in
             copies[np.arange(len(columns)), :, columns] = random.permuted(rows.T[columns], axis=1)
             after = answers[tree.apply(copies.reshape(-1, rows.shape[1]))]
             rises[columns] += (after.reshape(len(columns), -1) != truth).mean(axis=1) - before
-    return rises / len(forest.estimators_)
+    return rises / len(trees)
 
 
 def shares(importance: Floats) -> Floats:
