@@ -13,6 +13,8 @@ test: lint
 	$(BIN)/pytest -n auto --dist loadfile -m 'not install and not arm'
 
 test-install: $(VENV)/installed-dev
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 src
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin src
 	$(BIN)/pytest -n auto --dist loadfile -m install
 
 test-arm: $(VENV)/installed-dev build/arm/prepared
@@ -27,7 +29,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck deploy/*.sh
+	shellcheck deploy/*.sh tests/arm/*.sh
 
 # These read the picture sets from EDGEID_DATA, and the peer's script from EDGEID_PEER.
 BENCHMARKS ?= headline unsure robustness training kernels leaves decode commands scale studies daemon journal cameras kiosk

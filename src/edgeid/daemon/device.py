@@ -94,7 +94,7 @@ def check_camera(device: Path, access: Access, daemon_pid: int | None) -> Findin
         others = ", ".join(map(str, sorted(Path("/dev/v4l/by-id").glob("*-index0"))))
         advice = f"these are attached: {others}" if others else "no USB camera is attached"
         yield "fault", f"There is no camera at {device}; {advice}."
-    elif not access.allows(device, "rw"):
+    elif sys.platform != "win32" and not access.allows(device, "rw"):
         advice = f"its group is {device.group()}, and its mode {device.stat().st_mode & 0o777:o}"
         yield "fault", f"{device} cannot be opened by {access.user}; {advice}."
     elif holders := list(_holders(device.resolve(), daemon_pid)):
