@@ -49,7 +49,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
     with MjpegServer(tray_with(ACER)) as server, running(tmp_path, model, server.url) as camera:
         live, journal = camera.live, camera.station.journal
         wait_for(lambda: live.scene.state == "still")
-        still = simplejpeg.decode_jpeg(camera.still())
+        still = simplejpeg.decode_jpeg(camera.still().jpeg)
         assert np.abs(still - tray_with(ACER).astype(int)).mean() < 3
         number, _ = live.next_jpeg(seconds=60)
         assert live.next_jpeg(number, 60)[0] > number
@@ -66,7 +66,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
 
         server.show(tray_with(BETULA))
         wait_for(lambda: live.scene.state == "still")
-        camera.still()
+        assert camera.still().doubt is None
         assert journal.newest == 1
         camera.hold(0)
         wait_for(lambda: live.scene.record.seq == 2)
@@ -74,6 +74,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
 
         server.show(tray_with())
         wait_for(lambda: live.scene.state == "empty")
+        assert camera.still().doubt == "blank"
         assert camera.trigger().status == "no_subject"
         server.stop()
         wait_for(lambda: live.scene.state == "offline")

@@ -2,11 +2,13 @@ import csv
 import hashlib
 import http.client
 import io
+import shutil
 import ssl
 import subprocess
 from contextlib import closing
 
 import drawn
+import psutil
 import pytest
 from kiosks import Kiosk, next_event
 from PIL import Image
@@ -130,6 +132,31 @@ def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
     stranger = kiosk.do("POST", "identify", picture(), sample="another")["seq"]
     for mixed in ([seqs[0], stranger], [seqs[0], fused["seq"]]):
         assert kiosk.operate("POST", "samples", {"records": mixed}).status == 400
+
+
+def test_the_daemon_itself_decodes_no_upload_or_thumbnail(kiosk):
+    data = picture(31, saved_as="WEBP")
+    seq = kiosk.do("POST", "identify", data, declared="Quercus robur")["seq"]
+    taught = kiosk.do("POST", "teach/pictures", data, species="Passing fancy")["id"]
+    for path in (f"records/{seq}/picture", f"records/{seq}/report", f"teach/pictures/{taught}"):
+        assert kiosk.operate("GET", path).status == 200
+    shutil.rmtree(kiosk.photos)
+
+    def has_decoder(process):
+        return any("PIL/_webp" in it.path for it in process.memory_maps())
+
+    daemon = psutil.Process(kiosk.process.pid)
+    assert not has_decoder(daemon)
+    assert any(map(has_decoder, daemon.children(recursive=True)))
+
+
+def test_records_are_found_by_their_declaration(kiosk):
+    record = kiosk.do("POST", "identify", picture(32), declared="Tectona grandis")
+    for declaration in ("consistent", "inconsistent", "cannot_tell"):
+        found = [
+            it["record"] for it in kiosk.do("GET", "records", declaration=declaration)["entries"]
+        ]
+        assert (record in found) == (declaration == record["declaration"])
 
 
 def test_a_folder_has_no_camera(kiosk):

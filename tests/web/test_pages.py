@@ -89,13 +89,15 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         key_in(page, "Repeat the PIN", PIN)
 
         page.get_by_role("link", name="Review").tap()
+        expect(page.locator(".entry-card .tag")).to_have_text("Unfamiliar")
+        expect(page.locator(".entry-card")).not_to_contain_text("%")
         tap(page, "Another", *"Maplw", "Backspace", "e", "Done")
         expect(page.get_by_role("button", name="Maple", pressed=True)).to_be_visible()
         entry = kiosk.do("GET", f"records/{first['seq']}")
         assert (entry["record"], entry["correction"]["species"]) == (first, "Maple")
 
         page.get_by_role("link", name="Teach").tap()
-        expect(page.get_by_text("It cannot be extended")).to_be_visible()
+        expect(page.get_by_text("This is the demonstration model")).to_be_visible()
         tap(page, "Add them")
         page.get_by_role("button", name="Needs 2 more specimens, 7 more pictures").tap()
         for taken in (1, 2):
@@ -113,10 +115,16 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         tap(page, "Each is a different one")
         expect(page.get_by_text("Ready")).to_be_visible()
         show(kiosk, camera, TRAY)
-        tap(page, "Species", "Train", "Train a new model")
+        tap(page, "Capture")
+        expect(page.get_by_text("Nothing seems to be in view")).to_be_visible()
+        tap(page, "Remove it", "Capture", "Keep it")
+        expect(page.locator(".thumbnail")).to_have_count(16)
+        tap(page, "Species", "Train")
         expect(page.get_by_role("progressbar")).to_be_visible()
-        expect(page.locator(".sides .figure b")).to_have_text(["0%", "100%"])
+        expect(page.locator(".sides .figure b")).to_have_text(["100%"])
+        expect(page.locator(".finding", has_text="Left out")).to_have_count(1)
         tap(page, "Switch over")
+        expect(page.get_by_text("with 0 new pictures")).to_be_visible()
         expect(page.locator(".in-use")).to_contain_text("2 species")
 
         tap(page, "Lock and show the kiosk")
@@ -140,9 +148,11 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         tap(page, "Close")
 
         page.get_by_role("link", name="Teach").tap()
-        tap(page, "Roll back", "Roll back")
+        tap(page, "Roll back")
+        expect(page.get_by_text("knows 100 species, and not Maple, Willow.")).to_be_visible()
+        tap(page, "Roll back")
         expect(page.locator(".in-use")).to_contain_text(bundled)
-        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 30
+        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 31
 
 
 def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, texture_model):

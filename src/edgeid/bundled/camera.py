@@ -10,8 +10,8 @@ from threading import Thread
 import numpy as np
 
 from edgeid.bundled.samples import PAPER
-from edgeid.daemon.camera.live import as_jpeg
 from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.encode import as_jpeg
 
 FPS = 10
 EMPTY_SECONDS, SLIDING_SECONDS, RESTING_SECONDS = 1.0, 0.6, 6.0

@@ -9,8 +9,11 @@ class RefusedError(EdgeIdError):
     """`code` is stable, for scripts and translations. `wait` is the seconds until a new try."""
 
     def __init__(self, status: int, code: str, message: str, wait: float = 0) -> None:
-        super().__init__(message)
-        self.status, self.code, self.wait = status, code, math.ceil(wait)
+        super().__init__(status, code, message, wait)  # all of them, so that it can be pickled
+        self.status, self.code, self.message, self.wait = status, code, message, math.ceil(wait)
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def bad_request(message: str) -> RefusedError:

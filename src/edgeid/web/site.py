@@ -1,20 +1,19 @@
 """Everything that the pages reach: the daemon, and what is kept beside it for them."""
 
-import threading
 from functools import partial
 
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.examiner import Examiner
+from edgeid.daemon.history import Filter
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.model.model import BUNDLED, Model
-from edgeid.plugin.sink import Entry
 from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
 from edgeid.web.errors import RefusedError, not_found
-from edgeid.web.pictures import Previews
+from edgeid.web.pictures import Pictures
 from edgeid.web.places import photos_folder
 from edgeid.web.pulse import Pulse
 from edgeid.web.setup import UPLOADS, read_setup
@@ -23,6 +22,7 @@ from edgeid.web.teach.job import Job
 from edgeid.web.teach.library import Library
 from edgeid.web.teach.versions import Versions
 
+DECODERS = 2  # processes; a page asks for dozens of thumbnails at once
 SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a screen shows them
 
 
@@ -40,9 +40,9 @@ class Site:
             Role.VISITOR: RateLimit(settings.visitor_uploads_per_minute, "pictures"),
             Role.OPERATOR: RateLimit(settings.operator_uploads_per_minute, "pictures"),
         }
-        self.decoding = threading.Lock()  # one upload at a time, which bounds the memory
         self.uploads = Keeper(self.journal, UPLOADS, settings.keep_uploads_megabytes)
-        self.previews = Previews(self.journal)
+        decoders = [Examiner(daemon.nursery, self.slot) for _ in range(DECODERS)]
+        self.pictures = Pictures(self.journal, decoders)
         self.showcase = Showcase(settings.show_seconds)
         self.library = Library(photos_folder(config, settings))
         self.versions = Versions(self.slot, daemon.state, daemon.registry)
@@ -98,24 +98,18 @@ class Site:
         self.job.cancel()
 
     def _follow_journal(self, seen: int) -> None:
-        stop, folders = (
-            self.daemon.stop,
-            {self.source, *self.settings.sources} - {None, *self.cameras},
-        )
+        stop = self.daemon.stop
+        folders = {self.source, *self.settings.sources} - {None, *self.cameras}
         while not stop.is_set():
             if self.journal.wait(seen, 60, stop):
                 newest = self.journal.newest
                 for name in folders:
-                    if entry := self._newest_of(name, seen, newest):
-                        self.showcase.put(entry)
+                    for entry in self.journal.page(Filter(source=name), before=newest + 1, limit=1):
+                        if entry.seq > seen:
+                            self.showcase.put(entry)
                 seen = newest
                 self.pulse.beat()
                 stop.wait(SHOWN_EVERY_SECONDS)
-
-    def _newest_of(self, source: str | None, after: int, until: int) -> Entry | None:
-        query = "SELECT max(seq) FROM entries WHERE seq > ? AND seq <= ? AND source = ?"
-        [(seq,)] = self.journal.database.read(query, (after, until, source))
-        return self.journal.get(seq) if seq else None
 
     def _follow_camera(self, camera: CameraFeed) -> None:
         version = camera.live.scene.version

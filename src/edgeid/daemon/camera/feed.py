@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.capture import capture
 from edgeid.daemon.camera.health import Health
-from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request
+from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request, Still
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.camera.live import CameraError, Live, as_jpeg
+from edgeid.daemon.camera.live import CameraError, Live
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.condition import pauses
@@ -20,6 +20,7 @@ from edgeid.daemon.errors import describe
 from edgeid.daemon.examiner import Examine
 from edgeid.daemon.station import Station
 from edgeid.errors import PictureError
+from edgeid.imaging.encode import as_jpeg
 from edgeid.plugin.mounts import unless_blocked
 from edgeid.record import Record, new_record
 
@@ -55,9 +56,10 @@ class CameraFeed:
         record: Record = self._ask(Request(True, sample or None, declared or None))
         return record
 
-    def still(self) -> bytes:
+    def still(self) -> Still:
         """Return a sharp JPEG of what is in view. It needs no model, and makes no record."""
-        return bytes(self._ask(Request(False)))
+        still: Still = self._ask(Request(False))
+        return still
 
     def hold(self, seconds: float) -> None:
         """Make no records unasked for so long, from now."""

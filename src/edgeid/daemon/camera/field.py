@@ -20,7 +20,7 @@ class Field:
         (view,) = found
         if view.is_familiar or view.record.status == "error":
             return found
-        if view.record.status != "no_subject" and not _is_plain(view.shot):
+        if view.record.status != "no_subject" and not is_plain(view.shot):
             return found
         if self._empty is None:
             self._empty = view.shot.ground
@@ -45,7 +45,7 @@ class Field:
         return views if np.allclose(shot.ground, self._empty, rtol=0.3, atol=10) else []
 
 
-def _is_plain(shot: Shot) -> bool:
+def is_plain(shot: Shot) -> bool:
     """Only the middle counts, as an empty tray has edges."""
     detail = _detail(shot)
     height, width = detail.shape

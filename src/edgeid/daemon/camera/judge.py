@@ -6,19 +6,20 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from edgeid.daemon.camera.field import Field
+from edgeid.daemon.camera.field import Field, is_plain
 from edgeid.daemon.camera.findings import Finding, find
-from edgeid.daemon.camera.live import CameraError, Live, Outline, State, as_jpeg
+from edgeid.daemon.camera.live import CameraError, Live, State, drawn_outline
 from edgeid.daemon.camera.motion import Motion, Shot, sharpest
 from edgeid.daemon.camera.objects import Objects
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
 from edgeid.daemon.examiner import Examine
 from edgeid.errors import EdgeIdError
+from edgeid.imaging.encode import as_jpeg
 from edgeid.imaging.picture import Picture
 from edgeid.model.model import Model
 from edgeid.plugin.source import Frame
@@ -26,7 +27,6 @@ from edgeid.record import Record
 
 LOOK_AGAIN_SECONDS = 0.3
 STEADYING_SECONDS = 1.5  # the longest that a request waits for the view to be still
-OUTLINE_POINTS = 200
 
 
 @dataclass
@@ -39,6 +39,11 @@ class Request:
     answer: Future[Any] = field(default_factory=Future)
     since: float = math.inf
     best: Shot | None = None
+
+
+class Still(NamedTuple):
+    jpeg: bytes
+    doubt: str | None  # "blank" or "cut_off", if it seems no picture to learn from
 
 
 # Stores a verdict on a frame. It returns None for one that it has already.
@@ -167,7 +172,7 @@ class Judge:
     def _answer(self, request: Request, shots: list[Shot]) -> None:
         try:
             if not request.wants_verdict:
-                request.answer.set_result(as_jpeg(shots[0].pixels))
+                request.answer.set_result(Still(as_jpeg(shots[0].pixels), self._doubt(shots[0])))
             elif not self._model:
                 raise CameraError("There is no model yet; teach two species first.")
             else:
@@ -177,6 +182,15 @@ class Judge:
                 request.answer.set_result(record)
         except EdgeIdError as error:
             request.answer.set_exception(error)
+
+    def _doubt(self, shot: Shot) -> str | None:
+        """The model may be of leaves while wood is being taught, so its word is not enough."""
+        if not self._model:
+            return None
+        found = find(self._examine, self._model, [shot], self._source)
+        if not (things := self._objects.stage.objects_among(found)):
+            return "blank" if is_plain(shot) else None
+        return "cut_off" if any(it.in_hand for it in things) else None
 
     def _record(self, findings: list[Finding]) -> list[Record]:
         stored = [record for it in findings if (record := self._store(it.record, it.shot))]
@@ -196,9 +210,5 @@ class Judge:
             return {"state": "still" if still else "moving", "outlines": [], "advice": None}
         in_view, advice = self._objects.in_view, self._objects.advice
         state: State = "still" if advice else "judged" if in_view else "empty"
-        outlines: list[Outline] = [
-            it.outline[:: 1 + len(it.outline) // OUTLINE_POINTS].round(4).tolist()
-            for it in in_view
-            if it.outline is not None
-        ]
+        outlines = [drawn_outline(it.outline) for it in in_view if it.outline is not None]
         return {"state": state, "outlines": outlines, "advice": advice}

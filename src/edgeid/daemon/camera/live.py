@@ -4,16 +4,16 @@ import threading
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
-import simplejpeg
 from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError
-from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.encode import as_jpeg
 from edgeid.imaging.resize import resize
 from edgeid.record import Record
 
 PREVIEW_WIDTH = 960
+OUTLINE_POINTS = 300
 
 State = Literal["offline", "empty", "moving", "still", "judged"]
 Outline = list[list[float]]  # x and y, as shares of the picture
@@ -78,8 +78,7 @@ class Live:
             return self._jpeg
 
 
-def as_jpeg(pixels: Pixels, quality: int = 95, subsampling: str = "444") -> bytes:
-    """The defaults keep the fine grain that a model may later be trained on."""
-    space = "RGB" if pixels.ndim == 3 else "GRAY"
-    planes = np.ascontiguousarray(np.atleast_3d(pixels))
-    return bytes(simplejpeg.encode_jpeg(planes, quality, space, subsampling, fastdct=False))
+def drawn_outline(points: Floats) -> Outline:
+    """Return no more points and digits than a page needs."""
+    outline: Outline = points[:: 1 + len(points) // OUTLINE_POINTS].round(4).tolist()
+    return outline

@@ -58,7 +58,7 @@ class Waiting(NamedTuple):
 class Objects:
     def __init__(self, stage: Stage, *, starts_empty: bool = False) -> None:
         self.in_view: list[Finding] = []  # as last seen
-        self._stage = stage
+        self.stage = stage
         self._known: list[Finding] = []  # recorded, and not known to have gone
         self._waiting: list[Waiting] = []
         # Strange things that an object then hid. One that is back, unmoved, is the tray itself.
@@ -109,7 +109,7 @@ class Objects:
         lying = [
             it for it in (*self._known, *(it.finding for it in self._waiting)) if not it.in_hand
         ]
-        gone = self._stage.gone_among(lying, shot, still=False) if lying else []
+        gone = self.stage.gone_among(lying, shot, still=False) if lying else []
         left = [it for it in self._waiting if it.finding in gone]
         self._waiting = [it._replace(moved=shot.seconds) for it in self._waiting if it not in left]
         self._known = [it for it in self._known if it not in gone]
@@ -129,37 +129,37 @@ class Objects:
 
     def _continued(self, poor: Finding, waited: list[Waiting], seconds: float) -> Waiting:
         """Keep the best picture of a poor object: the newest, but none with a hand in the way."""
-        earlier = next((it for it in waited if self._stage.is_same(it.finding, poor)), None)
+        earlier = next((it for it in waited if self.stage.is_same(it.finding, poor)), None)
         if earlier is None or (earlier.finding.in_hand and not poor.in_hand):
             return Waiting(poor, seconds, seconds)
         best = earlier.finding if poor.in_hand and not earlier.finding.in_hand else poor
         return earlier._replace(finding=best, until=seconds)
 
     def _objects_among(self, found: list[Finding]) -> list[Finding]:
-        things = self._stage.objects_among(found)
+        things = self.stage.objects_among(found)
         if self._empty_view is None:
             self._empty_view = things
         if not things:
             self._fixtures = []
         ignored = [*self._empty_view, *self._fixtures]
-        return [it for it in things if not any(self._stage.is_unmoved(old, it) for old in ignored)]
+        return [it for it in things if not any(self.stage.is_unmoved(old, it) for old in ignored)]
 
     def _is_in_view(self, old: Finding) -> bool:
-        return any(self._stage.is_same(old, it) for it in self.in_view)
+        return any(self.stage.is_same(old, it) for it in self.in_view)
 
     def _is_recorded(self, new: Finding) -> bool:
         """A poor picture's record does not stand in the way of a good one's."""
         earlier = (it for it in self._known if new.is_poor or it.record.species or not it.is_poor)
-        return any(self._stage.is_same(it, new) for it in earlier)
+        return any(self.stage.is_same(it, new) for it in earlier)
 
     def _shows_more(self, new: Finding) -> bool:
         """Say whether a recorded leaf is seen better than before, when fingers were on it."""
-        olds = (it for it in self._known if not new.is_poor and self._stage.is_same(it, new))
+        olds = (it for it in self._known if not new.is_poor and self.stage.is_same(it, new))
         return any(it.in_hand or new.place.sum() > 1.1 * it.place.sum() for it in olds)
 
     def _forget(self, fresh: list[Finding], shot: Shot) -> None:
         missing = [it for it in self._known if not self._is_in_view(it)]
-        gone = [] if self._waiting else self._stage.gone_among(missing, shot, still=True)
+        gone = [] if self._waiting else self.stage.gone_among(missing, shot, still=True)
         for old in missing:
             # Of several leaves, each has its own place. Otherwise, a new object is the only one.
             replaced = any(it.record.box is None or old.overlap(it) > 0 for it in fresh)
@@ -169,7 +169,7 @@ class Objects:
                 self._known.remove(old)
 
     def _remember(self, recorded: list[Finding]) -> None:
-        same = self._stage.is_same
+        same = self.stage.is_same
         others = [old for old in self._known if not any(same(old, it) for it in recorded)]
         self._known = [*others, *recorded][-MOST_KNOWN:]
 

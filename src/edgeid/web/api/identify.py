@@ -1,27 +1,29 @@
 """New records: of an uploaded picture, of what the camera sees, and of a whole sample."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
+from edgeid.daemon.camera.live import drawn_outline
 from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
-from edgeid.imaging.encode import small_jpeg
 from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.reports.identification import Finding, finding, identification_page
-from edgeid.reports.page import data_url
+from edgeid.reports.previews import preview
 from edgeid.web.access.doors import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
+from edgeid.web.decoding import SMALL, check_upload, file_of
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import SMALL, fields_of, file_of, open_upload, suffix_of
+from edgeid.web.pictures import fields_of, suffix_of
 from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import verdict
 from edgeid.web.site import Site
@@ -48,11 +50,10 @@ class Sample(Fields, frozen=True):
 
 def _examine(site: Site, data: bytes, wanted: Upload) -> Seen:
     model = site.model(wanted.source)
-    with site.decoding:
-        with suppress(PictureError):  # the model makes an `error` record of it
-            open_upload(data, site.settings.upload_megapixels)
-        examiner = site.examiners[site.slot_of(wanted.source).path]
-        (found,) = examiner.examine(model, Question(data, wanted.declared, wanted.dpi))
+    examiner = site.examiners[site.slot_of(wanted.source).path]
+    with suppress(PictureError):  # the model makes an `error` record of it
+        examiner.call(partial(check_upload, data, site.settings.upload_megapixels))
+    (found,) = examiner.examine(model, Question(data, wanted.declared, wanted.dpi))
     record = replace(found.record, source=UPLOADS, sample=wanted.sample)
     kept = None if record.status == "error" else data
     if model.name not in site.journal.full_operations():
@@ -68,16 +69,13 @@ def identify_for_visitor(site: Site, call: Call) -> object:
     """Only the sender sees the result, so nobody can put a picture on another's screen."""
     source = call.query(OfSource).source
     found = _examine(site, call.body, Upload(source))
-    preview, outlines = None, []
+    small, outlines = None, []
     if found.record.status != "error":
-        with site.decoding:
-            picture = open_upload(call.body, site.settings.upload_megapixels)
-            preview = data_url(small_jpeg(picture, 4 * SMALL))
-        if found.outline is not None:
-            points = found.outline[:: len(found.outline) // 400 + 1]
-            outlines = [(points / (picture.width, picture.height)).round(4).tolist()]
+        small = site.pictures.run(partial(preview, call.body, found.record, 4 * SMALL))
+    if small and found.outline is not None:
+        outlines = [drawn_outline(found.outline / (small.width, small.height))]
     shown = verdict(found.record, site.model(source), site.names)
-    return {"verdict": shown, "picture": preview, "outlines": outlines}
+    return {"verdict": shown, "picture": small and small.url, "outlines": outlines}
 
 
 def capture(site: Site, call: Call) -> Record:
@@ -124,10 +122,11 @@ def _finding(site: Site, model: Model, entry: Entry) -> Finding:
         data = file_of(entry)
     except RefusedError:
         return Finding(record)
-    with site.decoding:
-        (again,) = site.examiners[site.slot.path].examine(model, Question(data))
-        same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
-        return finding(again._replace(record=record) if same else Seen(record), data)
+    examiner = site.examiners[site.slot.path]
+    (again,) = examiner.examine(model, Question(data))
+    same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
+    seen = again._replace(record=record) if same else Seen(record)
+    return site.pictures.run(partial(finding, seen, data))
 
 
 ENDPOINTS = (

@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from edgeid.web import replies
 from edgeid.web.access.doors import Role
+from edgeid.web.decoding import LARGE
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import not_found
-from edgeid.web.pictures import LARGE
 from edgeid.web.showing import verdict
 from edgeid.web.site import Site
 
@@ -73,7 +73,7 @@ def scenes(site: Site, call: Call) -> Response:
 def shown_picture(site: Site, call: Call) -> Response:
     for entry in site.showcase.entries():
         if entry.record.id == call.request.path_params["id"]:
-            return replies.picture(site.previews.of_record(entry, LARGE))
+            return replies.picture(site.pictures.of_record(entry, LARGE))
     raise not_found("That picture is not on show.")
 
 

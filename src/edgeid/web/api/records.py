@@ -14,12 +14,12 @@ from edgeid.daemon.summary import summarise
 from edgeid.model.names import plain
 from edgeid.plugin.rows import Separator, csv_header, csv_lines
 from edgeid.plugin.sink import Entry
-from edgeid.record import Status
+from edgeid.record import Declaration, Status
 from edgeid.web import replies
 from edgeid.web.access.doors import Role
+from edgeid.web.decoding import LARGE, SMALL
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import bad_request, not_found
-from edgeid.web.pictures import LARGE, SMALL
 from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
 from edgeid.web.teach.library import checked_name
@@ -30,6 +30,7 @@ class Wanted(Fields, frozen=True):
     status: Status | None = None
     species: str | None = None
     sample: str | None = None
+    declaration: Declaration | None = None
     path: str | None = None
     since: str | None = None
     until: str | None = None
@@ -108,7 +109,7 @@ def record(site: Site, call: Call) -> object:
 
 def picture(site: Site, call: Call) -> Response:
     pixels = SMALL if call.query(Size).size == "small" else LARGE
-    return replies.picture(site.previews.of_record(entry_of(site, call), pixels))
+    return replies.picture(site.pictures.of_record(entry_of(site, call), pixels))
 
 
 def _known_species(site: Site) -> list[str]:

@@ -1,21 +1,21 @@
 """Taught pictures, retraining, switching over and rolling back."""
 
+from functools import partial
 from pathlib import Path
 
 from starlette.responses import Response
 
-from edgeid.model.names import plain
 from edgeid.record import path_text
 from edgeid.web import replies
 from edgeid.web.access.doors import Role
+from edgeid.web.decoding import check_upload
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name
 from edgeid.web.errors import RefusedError
-from edgeid.web.pictures import SMALL, open_upload
 from edgeid.web.site import Site
 from edgeid.web.teach import reviewed
 from edgeid.web.teach.job import Order
 from edgeid.web.teach.library import picture_id
-from edgeid.web.teach.plan import plan_for
+from edgeid.web.teach.plan import plan_for, species_of
 
 
 class OfSpecies(Fields, frozen=True):
@@ -37,16 +37,25 @@ class Training(Fields, frozen=True):
 def overview(site: Site, _: Call) -> object:
     model, earlier = site.slot.model, site.versions.earlier()
     comparison = site.versions.comparison()
+    switched = bool(comparison and model and comparison.new_sha256 == model.sha256)
+    unusable = {it.picture for it in comparison.findings if it.left_out} if comparison else set()
     return {
         "photos": path_text(site.library.folder),
         "model": model and {"name": model.name, "species": model.species},
+        "bundled": site.versions.is_bundled(),
         "earlier_model": site.versions.name_of(earlier[-1]) if earlier else None,
-        "plan": plan_for(site.library, model)[0],
+        "plan": plan_for(site.library, model, unusable)[0],
         "reviewed": sum(1 for _ in reviewed.lessons(site.daemon, site.library)),
         "training": site.job.report,
         "comparison": comparison,
-        "switched": bool(comparison and model and comparison.new_sha256 == model.sha256),
+        "switched": switched,
     }
+
+
+def needs(site: Site, call: Call) -> object:
+    name = call.query(OfSpecies).species
+    found = species_of(name, site.library.photos_of(name))
+    return {"more_specimens": found.more_specimens, "more_pictures": found.more_pictures}
 
 
 def add_species(site: Site, call: Call) -> object:
@@ -65,30 +74,29 @@ def remove_species(site: Site, call: Call) -> None:
 
 
 def pictures(site: Site, call: Call) -> object:
-    species = plain(call.query(OfSpecies).species)
-    own = [it for it in site.library.photos() if plain(it.species) == species]
+    own = site.library.photos_of(call.query(OfSpecies).species)
     return [{"id": picture_id(it.path), "specimen": it.specimen} for it in own]
 
 
-def _added(path: Path) -> object:
+def _added(path: Path) -> dict[str, str | None]:
     species, specimen = map(path_text, path.parts[-3:-1])
     return {"id": picture_id(path), "species": species, "specimen": specimen}
 
 
 def add_picture(site: Site, call: Call) -> object:
     wanted = call.query(OfSpecimen)
-    with site.decoding:
-        open_upload(call.body, site.settings.upload_megapixels).pixels(SMALL)
+    site.pictures.run(partial(check_upload, call.body, site.settings.upload_megapixels, whole=True))
     return _added(site.library.add(wanted.species, wanted.specimen, call.body))
 
 
 def capture(site: Site, call: Call) -> object:
     wanted = call.json(OfSpecimen)
-    return _added(site.library.add(wanted.species, wanted.specimen, site.camera(None).still()))
+    jpeg, doubt = site.camera(None).still()
+    return _added(site.library.add(wanted.species, wanted.specimen, jpeg)) | {"doubt": doubt}
 
 
 def picture(site: Site, call: Call) -> Response:
-    return replies.picture(site.previews.of_file(site.library.find(call.request.path_params["id"])))
+    return replies.picture(site.pictures.of_file(site.library.find(call.request.path_params["id"])))
 
 
 def remove_picture(site: Site, call: Call) -> None:
@@ -98,7 +106,7 @@ def remove_picture(site: Site, call: Call) -> None:
 
 def add_reviewed(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
-    added, faults = reviewed.learn(site.daemon, site.library)
+    added, faults = reviewed.learn(site.daemon, site.library, site.pictures)
     return {"added": added, "faults": faults}
 
 
@@ -137,6 +145,11 @@ def switch(site: Site, _: Call) -> object:
     return {"model": site.model().name}
 
 
+def earlier_model(site: Site, _: Call) -> object:
+    sha256 = site.versions.previous()
+    return {"model": site.versions.name_of(sha256), "species": site.versions.species_of(sha256)}
+
+
 def roll_back(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
     site.versions.roll_back()
@@ -145,6 +158,7 @@ def roll_back(site: Site, _: Call) -> object:
 
 ENDPOINTS = (
     Endpoint("GET", "/api/teach", Role.OPERATOR, overview),
+    Endpoint("GET", "/api/teach/species", Role.OPERATOR, needs),
     Endpoint("POST", "/api/teach/species", Role.OPERATOR, add_species),
     Endpoint("PATCH", "/api/teach/species", Role.OPERATOR, rename_species),
     Endpoint("DELETE", "/api/teach/species", Role.OPERATOR, remove_species),
@@ -158,5 +172,6 @@ ENDPOINTS = (
     Endpoint("POST", "/api/teach/training", Role.OPERATOR, train),
     Endpoint("DELETE", "/api/teach/training", Role.OPERATOR, cancel),
     Endpoint("POST", "/api/teach/switch", Role.OPERATOR, switch),
+    Endpoint("GET", "/api/teach/roll-back", Role.OPERATOR, earlier_model),
     Endpoint("POST", "/api/teach/roll-back", Role.OPERATOR, roll_back),
 )

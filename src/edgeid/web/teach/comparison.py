@@ -37,6 +37,7 @@ class Finding(msgspec.Struct, frozen=True):
     picture: str  # its id
     species: str
     message: str
+    left_out: bool = False
 
 
 class Comparison(Stored, frozen=True):

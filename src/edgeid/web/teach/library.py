@@ -7,12 +7,13 @@ import threading
 import time
 import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 from edgeid.errors import PhotosError
-from edgeid.imaging.files import is_stray, natural_key, walk_pictures
+from edgeid.imaging.files import is_picture_name, is_stray, natural_key, walk_pictures
 from edgeid.model.archive import write_atomically
 from edgeid.model.names import plain
 from edgeid.plugin.disk import sha256_of, sync_folder
@@ -24,6 +25,7 @@ from edgeid.web.pictures import suffix_of
 
 REMOVED = ".removed"  # hidden, so training passes over it
 NO_HASH = "0" * 64
+LISTING_LASTS = 50  # times as long as it took to make
 LONGEST_NAME = 200  # bytes
 NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
@@ -48,17 +50,19 @@ def picture_id(path: Path) -> str:
 
 
 class Library:
-    """Every call looks at the folder afresh, since people also fill it by hand."""
+    """Calls look at the folder afresh, since people also fill it by hand."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.RLock()
         self._listed: dict[str, Path] = {}
+        self._by_size: dict[int, list[str]] = {}
+        self._sized_until = 0.0
         self._hash = lru_cache(200_000)(lambda path, _stamp: sha256_of(path))
 
     def species(self) -> list[str]:
         """Return the names of the species' folders, empty ones too."""
-        return [_shown(it) for it in _folders(self.folder)]
+        return [_shown(it.name) for it in _folders(self.folder)]
 
     def photos(self) -> list[Photo]:
         """Return what `edgeid train` would find here."""
@@ -66,6 +70,16 @@ class Library:
             return []
         photos = find_photos(self.folder)
         self._listed = {picture_id(it.path): it.path for it in photos}
+        return photos
+
+    def photos_of(self, species: str) -> list[Photo]:
+        """Return one species' pictures, without reading the others' folders."""
+        photos = []
+        for home in _alike(self.folder, species):
+            for path in walk_pictures(home):
+                *folders, _ = path.parts[len(home.parts) :]
+                photos.append(Photo(path, species, _shown(folders[0]) if folders else None))
+        self._listed |= {picture_id(it.path): it.path for it in photos}
         return photos
 
     def sha256(self, path: Path) -> str:
@@ -83,7 +97,7 @@ class Library:
 
     def add_species(self, species: str) -> str:
         with self._lock:
-            return _shown(_child(self.folder, species, "species"))
+            return _shown(_child(self.folder, species, "species").name)
 
     def add(self, species: str, specimen: str | None, data: bytes) -> Path:
         """Store a picture that is not here yet. With no specimen named, it starts a new one."""
@@ -96,12 +110,22 @@ class Library:
     ) -> None:
         """Refuse a picture that is here, unless in the species `but_in` or about to be moved."""
         sha256 = hashlib.sha256(data).hexdigest()
-        others = [it for it in _folders(self.folder) if plain(_shown(it)) != plain(but_in)]
-        for path in (path for home in others for path in walk_pictures(home)):
-            alike = path.is_file() and path.stat().st_size == len(data)
-            if alike and path not in leaving and self.sha256(path) == sha256:
-                where = ", ".join(map(path_text, path.relative_to(self.folder).parent.parts))
+        for path in self._of_size(len(data)):
+            folders = path.relative_to(self.folder).parent.parts
+            counts = path not in leaving and plain(_shown(folders[0])) != plain(but_in)
+            if counts and self.sha256(path) == sha256:
+                where = ", ".join(map(path_text, folders))
                 raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
+
+    def _of_size(self, size: int) -> list[Path]:
+        """A listing is reused for a while, or adding n pictures would take n listings."""
+        with self._lock:
+            started = time.monotonic()
+            moved = not all(map(os.path.exists, self._by_size.get(size, ())))
+            if moved or started >= self._sized_until:
+                self._by_size = _by_size(self.folder)
+                self._sized_until = started + LISTING_LASTS * (time.monotonic() - started)
+            return [Path(it) for it in self._by_size.get(size, ())]
 
     def store(self, species: str, specimen: str | None, data: bytes, stem: str) -> Path:
         """Write a picture durably. Its hash is in its name, so it replaces no other."""
@@ -113,6 +137,8 @@ class Library:
             path = folder / f"{stem}-{mark}{suffix_of(data)}"
             write_atomically(path, data)
             sync_folder(folder)
+            self._by_size.setdefault(len(data), []).append(str(path))
+            self._listed[picture_id(path)] = path
             return path
 
     def rename(self, species: str, typed: str) -> str:
@@ -144,21 +170,36 @@ class Library:
 
 def _folders(parent: Path) -> list[Path]:
     try:
-        found = [it for it in parent.iterdir() if not is_stray(it.name) and it.is_dir()]
+        with os.scandir(parent) as entries:
+            names = [it.name for it in entries if not is_stray(it.name) and it.is_dir()]
     except FileNotFoundError:
         return []
     except OSError as error:
         raise PhotosError(f"{parent} cannot be read: {error.strerror}.") from error
-    return sorted(found, key=lambda it: natural_key(it.name))
+    return [parent / it for it in sorted(names, key=natural_key)]
 
 
-def _shown(folder: Path) -> str:
-    return " ".join(unicodedata.normalize("NFC", path_text(folder.name)).split())
+def _by_size(root: Path) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    for folder, below, names in (step for home in _folders(root) for step in os.walk(home)):
+        below[:] = [it for it in below if not is_stray(it)]
+        for path in (folder + os.sep + it for it in names if is_picture_name(it)):
+            with suppress(OSError):
+                found.setdefault(os.stat(path).st_size, []).append(path)  # noqa: PTH116 - faster
+    return found
+
+
+def _shown(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", path_text(name)).split())
+
+
+def _alike(parent: Path, name: str) -> list[Path]:
+    wanted = plain(name)
+    return [it for it in _folders(parent) if plain(path_text(it.name)) == wanted]
 
 
 def _named(parent: Path, name: str) -> Path | None:
-    alike = [it for it in _folders(parent) if plain(_shown(it)) == plain(name)]
-    return min(alike, key=lambda it: _shown(it) != name, default=None)
+    return min(_alike(parent, name), key=lambda it: _shown(it.name) != name, default=None)
 
 
 def _child(parent: Path, name: str, what: str) -> Path:

@@ -1,6 +1,7 @@
 """What the taught pictures are good for: which species are ready, and what a model would forget."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import msgspec
 
@@ -30,22 +31,28 @@ class Plan(msgspec.Struct, frozen=True):
     ready: bool
 
 
-def plan_for(library: Library, model: Model | None) -> tuple[Plan, list[Photo], list[Photo]]:
-    """Also return the pictures to train on, and all here that the model was trained on."""
+def plan_for(
+    library: Library, model: Model | None, unusable: Collection[str] = ()
+) -> tuple[Plan, list[Photo], list[Photo]]:
+    """Also return the pictures to train on, and all here that the model was trained on.
+
+    `unusable` are the ids of pictures that its training left out, which are thus not new.
+    """
     photos = library.photos()
     by_species: dict[str, list[Photo]] = defaultdict(list)
     for photo in photos:
         by_species[photo.species].append(photo)
     filled = {plain(name) for name in by_species}
     by_species |= {name: [] for name in library.species() if plain(name) not in filled}
-    seen = [it for it in photos if model and model.trained_on(library.sha256(it.path))]
+    hashes = {it: library.sha256(it.path) for it in photos} if model else {}
+    seen = [it for it, sha256 in hashes.items() if model and model.trained_on(sha256)]
     learnt = {it.species for it in seen}
     species = [
-        _species(name, by_species[name], name in learnt) for name in sorted(by_species, key=plain)
+        species_of(name, by_species[name], name in learnt) for name in sorted(by_species, key=plain)
     ]
     included = [photo for it in species if it.included for photo in by_species[it.name]]
     kept = {plain(it.name) for it in species if it.included}
-    found = len({library.sha256(it.path) for it in seen if plain(it.species) in kept})
+    found = len({hashes[it] for it in seen if plain(it.species) in kept})
     missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
     # With every picture still here, a name that has gone was only changed.
     old_names = model.species if model and missing else ()
@@ -53,13 +60,13 @@ def plan_for(library: Library, model: Model | None) -> tuple[Plan, list[Photo], 
         species=species,
         forgotten=[name for name in old_names if plain(name) not in kept],
         missing_pictures=missing,
-        new_pictures=len(set(included) - set(seen)),
+        new_pictures=sum(picture_id(it.path) not in unusable for it in set(included) - set(seen)),
         ready=len(kept) >= 2,
     )
     return plan, included, seen
 
 
-def _species(name: str, photos: list[Photo], known: bool) -> Species:
+def species_of(name: str, photos: list[Photo], known: bool = False) -> Species:
     # A picture outside any specimen's folder can only be taken for a specimen of its own.
     specimens = len({it.specimen or it.path for it in photos})
     more_pictures = max(ENOUGH_PICTURES - len(photos), 0)

@@ -131,11 +131,11 @@ def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:
 
 
 def _findings(new: Trained) -> list[Finding]:
-    skipped = [(photo, f"Left out. {cause}") for photo, cause in new.report.skipped]
-    doubted = [(it.photo, f"It looks like {it.looks_like}.") for it in new.report.suspects]
+    skipped = [(photo, f"Left out. {cause}", True) for photo, cause in new.report.skipped]
+    doubted = [(it.photo, f"It looks like {it.looks_like}.", False) for it in new.report.suspects]
     return [
-        Finding(picture_id(photo.path), photo.species, text.encode(errors="replace").decode())
-        for photo, text in skipped + doubted
+        Finding(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)
+        for photo, text, out in skipped + doubted
     ]
 
 

@@ -1,18 +1,19 @@
 """Copies the pictures that a person confirmed or corrected into the PHOTOS folder."""
 
-import io
+import fnmatch
+import os
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
-
-from PIL import Image
 
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.history import Filter
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Correction, Entry
-from edgeid.web.pictures import file_of, subject_of
+from edgeid.web.decoding import judged_part
+from edgeid.web.pictures import Pictures
 from edgeid.web.teach.library import NOT_IN_A_NAME, REMOVED, Library
 
 STEM = "reviewed"
@@ -32,9 +33,12 @@ class Lesson(NamedTuple):
 
 
 def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
+    if not daemon.journal.page(Filter(reviewed=True), limit=1):
+        return
     copies: dict[str, list[Path]] = defaultdict(list)
-    for path in library.folder.rglob(f"{STEM}-*-*-*"):
-        copies[path.name.split("-")[1]].append(path)
+    for folder, _, names in os.walk(library.folder):
+        for name in fnmatch.filter(names, f"{STEM}-*-*-*"):
+            copies[name.split("-")[1]].append(Path(folder, name))
     for entry in daemon.journal.every(Filter(reviewed=True)):
         word = entry.correction
         assert word
@@ -48,7 +52,7 @@ def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
             yield lesson
 
 
-def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
+def learn(daemon: Daemon, library: Library, pictures: Pictures) -> tuple[int, list[str]]:
     """Return how many pictures were added, and why any others were not."""
     added, faults = 0, []
     due = list(lessons(daemon, library))
@@ -60,7 +64,7 @@ def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
         try:
             if species:
                 copy = next(iter(lesson.outdated), None)
-                data = copy.read_bytes() if copy else _picture(daemon, lesson.entry)
+                data = copy.read_bytes() if copy else _picture(daemon, lesson.entry, pictures)
                 library.refuse_twins(data, but_in=species, leaving=leaving)
                 library.store(species, NOT_IN_A_NAME.sub("_", specimen)[:48], data, lesson.stem)
                 added += 1
@@ -71,16 +75,8 @@ def learn(daemon: Daemon, library: Library) -> tuple[int, list[str]]:
     return added, faults
 
 
-def _picture(daemon: Daemon, entry: Entry) -> bytes:
-    """Return the file or, if only a part of it was judged, that part."""
-    record, data = entry.record, file_of(entry)
-    station = daemon.stations.get(record.source or "")
-    region = station.config.region if station and record.path else None  # frames are cut already
-    if not (record.box or record.page or region):
-        return data
-    picture = subject_of(data, record)
-    if region and not record.box:
-        picture = picture.cropped(region)
-    stream = io.BytesIO()
-    Image.fromarray(picture.pixels()).save(stream, "PNG", compress_level=1)
-    return stream.getvalue()
+def _picture(daemon: Daemon, entry: Entry, pictures: Pictures) -> bytes:
+    station = daemon.stations.get(entry.record.source or "")
+    is_file = entry.record.path  # a camera's frames are cut already
+    region = station.config.region if station and is_file else None
+    return pictures.run(partial(judged_part, entry, region))

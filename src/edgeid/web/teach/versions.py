@@ -5,8 +5,9 @@ import threading
 from pathlib import Path
 
 from edgeid.daemon.models import ModelSlot
-from edgeid.model.archive import read_model_file, write_atomically
+from edgeid.model.archive import read_model_file, unpack, write_atomically
 from edgeid.model.model import BUNDLED, Model
+from edgeid.plugin.disk import sha256_of
 from edgeid.plugin.registry import Registry
 from edgeid.web.errors import RefusedError
 from edgeid.web.stored import Stored, read_stored, write_stored
@@ -24,6 +25,7 @@ class Versions:
         self.folder = state / "models" / slot.path.stem
         self._slot, self._registry = slot, registry
         self._lock = threading.RLock()
+        self._bundled = sha256_of(BUNDLED) or ""
 
     def name_of(self, sha256: str) -> str:
         return f"{self._slot.path.stem}@{sha256[:6]}"
@@ -34,6 +36,20 @@ class Versions:
         while found and found[-1] == self._in_use():
             found.pop()
         return found
+
+    def previous(self) -> str:
+        if not (earlier := self.earlier()):
+            raise RefusedError(409, "no_earlier_model", "There is no earlier model.")
+        return earlier[-1]
+
+    def species_of(self, sha256: str) -> tuple[str, ...]:
+        """Return what an earlier model knows."""
+        path = self._file(sha256)
+        return unpack(read_model_file(path), str(path)).manifest.species
+
+    def is_bundled(self) -> bool:
+        """Say whether the model in use is the demonstration, which nobody minds replacing."""
+        return self._in_use() == self._bundled
 
     def comparison(self) -> Comparison | None:
         """Return the last training's result, unless it concerns neither model now."""
@@ -61,9 +77,8 @@ class Versions:
 
     def roll_back(self) -> None:
         with self._lock:
-            if not (earlier := self.earlier()):
-                raise RefusedError(409, "no_earlier_model", "There is no earlier model.")
-            self._use(self._file(earlier[-1]), earlier[-1])
+            earlier, wanted = self.earlier(), self.previous()
+            self._use(self._file(wanted), wanted)
             write_stored(self.folder / EARLIER, Earlier(tuple(earlier[:-1])))
 
     def model_named(self, name: str) -> Model | None:

@@ -6,7 +6,7 @@ import { count, fileButton, fill, h, icon, iconButton, percent, photo } from "./
 import { field } from "./keyboard.js";
 import { View } from "./live.js";
 import { holdCamera, operatorPage } from "./operator.js";
-import { declaration, headline, pictureOf, showReport, statusTag } from "./verdicts.js";
+import { declaration, headline, pictureOf, shortlist, showReport, statusTag } from "./verdicts.js";
 
 const { main, status } = await operatorPage("bench");
 const blank = () => ({ sample: "", declared: "", fields: [], verdict: null });
@@ -85,9 +85,9 @@ function drawResult(verdict) {
   const row = (it) =>
     h(
       "p.option",
-      { "--share": it.probability },
+      { "--share": it.probability ?? 0 },
       h("span.name", it.species),
-      h("span.soft", percent(it.probability)),
+      it.probability != null && h("span.soft", percent(it.probability)),
     );
   fill(
     result,
@@ -99,7 +99,7 @@ function drawResult(verdict) {
     h("h1", headline(verdict)),
     declaration(verdict),
     verdict.message && h("p.soft", verdict.message),
-    h(".choices", verdict.candidates.slice(0, 3).map(row)),
+    h(".choices", shortlist(verdict).slice(0, 3).map(row)),
     h(
       ".actions",
       h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"),

@@ -70,6 +70,7 @@ export function oneAtATime(work) {
     if (busy) return;
     const button = event?.currentTarget;
     busy = true;
+    document.querySelector(".toast")?.remove(); // it was about the last try
     button?.setAttribute("aria-busy", true);
     try {
       await work(event);

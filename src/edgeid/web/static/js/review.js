@@ -7,7 +7,7 @@ import { count, fill, h, icon } from "./dom.js";
 import { field } from "./keyboard.js";
 import { operatorPage } from "./operator.js";
 import { entryCard } from "./review_entry.js";
-import { STATUSES } from "./verdicts.js";
+import { DECLARATIONS, STATUSES } from "./verdicts.js";
 
 const PAGE = 24;
 const TABS = {
@@ -78,6 +78,11 @@ async function editFilters() {
       ),
       typed("Species", "species", status.species),
       typed("Sample id", "sample"),
+      select(
+        "Declared species",
+        "declaration",
+        Object.entries(DECLARATIONS).map(([name, words]) => [name, `${words} the declared one`]),
+      ),
       day("From", "from"),
       day("To", "to"),
       typed("Part of the file name", "path"),
@@ -90,7 +95,8 @@ async function editFilters() {
   });
   if (!chosen) return;
   filters = chosen;
-  await show(tab === "unsure" && (filters.status || filters.species) ? "all" : tab);
+  const widens = filters.status || filters.species || filters.declaration;
+  await show(tab === "unsure" && widens ? "all" : tab);
 }
 
 function drawTools() {

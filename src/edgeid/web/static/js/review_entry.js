@@ -4,7 +4,15 @@ import { post } from "./api.js";
 import { dialog, toast } from "./dialogs.js";
 import { fill, h, icon, percent, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
-import { declaration, headline, pictureOf, showReport, statusTag, when } from "./verdicts.js";
+import {
+  declaration,
+  headline,
+  pictureOf,
+  shortlist,
+  showReport,
+  statusTag,
+  when,
+} from "./verdicts.js";
 
 const ON_THE_CARD = 3;
 
@@ -28,7 +36,7 @@ export function entryCard(entry, species) {
 
   function drawChoices(element, most) {
     const said = entry.correction?.species;
-    const offered = record.candidates.slice(0, most);
+    const offered = shortlist(record).slice(0, most);
     if (said && !offered.some((it) => it.species === said))
       offered.splice(most - 1, 1, { species: said });
     const option = ({ species: name, probability }) =>

@@ -5,10 +5,11 @@ import { confirmed, dialog, oneAtATime, toast } from "./dialogs.js";
 import { count, fill, h, icon, pause, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import { holdCamera, operatorPage } from "./operator.js";
-import { comparisonView } from "./teach_comparison.js";
+import { comparisonView, rivalOf } from "./teach_comparison.js";
 import { needs, speciesView } from "./teach_species.js";
 
 const { main, status } = await operatorPage("teach");
+const commonNames = new Map(status.species.map((it) => [it.name, it.common_name]));
 let state; // as GET /api/teach gives it
 let opened = null; // a species' view, while one is open
 let following = false;
@@ -18,7 +19,6 @@ async function refresh() {
   state = await get("teach");
   if (!opened) fill(main, speciesList(), modelPanel());
   if (state.training.running) follow();
-  return state;
 }
 
 function open(name) {
@@ -26,7 +26,7 @@ function open(name) {
     opened = null;
     return refresh();
   };
-  opened = speciesView(name, { camera: status.camera, refresh, close });
+  opened = speciesView(name, { camera: status.camera, close });
   fill(main, opened);
   scrollTo(0, 0);
   if (hold) hold();
@@ -54,7 +54,7 @@ function speciesList() {
       photo(it.cover && url(`teach/pictures/${it.cover}`)),
       h(
         "span.words",
-        h("b", it.name),
+        h("b", [it.name, commonNames.get(it.name)].filter(Boolean).join(" · ")),
         h("span.soft", `${count(it.specimens, "specimen")}, ${count(it.pictures, "picture")}`),
         needs(it),
       ),
@@ -101,6 +101,7 @@ const train = oneAtATime(async () => {
   const warning = `The training pictures of ${listed(forgotten)} are not here, so the new model will not know ${forgotten.length > 1 ? "them" : "it"}. To keep a species, copy its pictures into ${state.photos} first. Nothing changes until you switch over, and you can roll back.`;
   if (
     forgotten.length &&
+    !state.bundled &&
     !(await confirmed("The model in use cannot be extended", warning, "Train a new model"))
   )
     return;
@@ -138,14 +139,19 @@ async function change(path, message) {
 async function compare() {
   const wanted = await dialog(
     "comparison",
-    state.comparison.old ? "Old and new, side by side" : "The first model",
+    rivalOf(state.comparison) ? "Old and new, side by side" : "The new model",
     (close) => comparisonView(state, close),
   );
   if (wanted) await change("teach/switch", "Switched over.");
 }
 
 async function rollBack() {
-  const text = `${state.earlier_model} will identify again. Your pictures stay, and ${state.model.name} is kept.`;
+  const { model, species } = await get("teach/roll-back");
+  const lost = state.model?.species.filter((it) => !species.includes(it)) ?? [];
+  const text = [
+    `${model} knows ${count(species.length, "species", "species")}${lost.length ? `, and not ${listed(lost)}` : ""}.`,
+    "Your pictures stay.",
+  ].join(" ");
   if (await confirmed("Go back to the earlier model?", text, "Roll back"))
     await change("teach/roll-back", "Rolled back.");
 }
@@ -177,7 +183,7 @@ function training() {
     ),
     pending && h("button.primary", { onclick: compare }, "See the new model"),
     h(
-      pending ? "button" : "button.primary",
+      pending || (switched && !plan.new_pictures) ? "button" : "button.primary",
       { onclick: train, disabled: !plan.ready },
       icon("teach"),
       pending ? "Train again" : "Train",
@@ -188,6 +194,7 @@ function training() {
 function modelPanel() {
   const { model, plan, earlier_model: earlier, switched } = state;
   const lost = plan.forgotten.length;
+  const trouble = !state.bundled && plan.missing_pictures > 0;
   return h(
     plan.ready ? "aside.ready" : "aside",
     h("section.card", h("h2", "Training"), training()),
@@ -201,13 +208,15 @@ function modelPanel() {
             h("span.soft", ` · ${count(model.species.length, "species", "species")}`),
           )
         : h("p.soft", "None yet."),
-      lost > 0 &&
+      state.bundled && h("p.soft", "This is the demonstration model. Yours will replace it."),
+      trouble &&
+        lost > 0 &&
         h(
           "p.callout",
           `It cannot be extended: ${plan.species.some((it) => it.known) ? `the training pictures of ${lost} of its species` : "its training pictures"} are not here. A new model will know only the species on this page.`,
         ),
-      !lost &&
-        plan.missing_pictures > 0 &&
+      trouble &&
+        !lost &&
         h(
           "p.callout",
           `Of the pictures that it was trained on, ${plan.missing_pictures} ${plan.missing_pictures > 1 ? "are" : "is"} not here. A new model learns only from those on this page.`,

@@ -44,8 +44,13 @@ function bySpecies(old, fresh) {
   );
 }
 
-export function comparisonView({ comparison, switched }, close) {
-  const { old, new: fresh, forgotten, findings } = comparison;
+/** An old model that knows none of the species is no measure of the new one. */
+export const rivalOf = ({ old }) =>
+  old && old.unknown.length < Object.keys(old.species).length ? old : null;
+
+export function comparisonView({ comparison, switched, bundled }, close) {
+  const { new: fresh, forgotten, findings } = comparison;
+  const old = rivalOf(comparison);
   const tested = fresh.total.pictures;
   const worse =
     old &&
@@ -53,10 +58,10 @@ export function comparisonView({ comparison, switched }, close) {
       fresh.total.wrong > old.total.wrong);
   const method = [
     `Tested on ${count(tested, "picture")} of specimens that were kept out of training${old ? " for both" : ""}.`,
+    tested < FEW && "So few give only a rough idea.",
     old?.unknown.length > 0 &&
       `The old model was never taught ${old.unknown.length} of these species.`,
-    comparison.old_rebuilt && "The old model had seen some, so it was trained again without them.",
-    tested < FEW && "So few give only a rough idea.",
+    comparison.old_rebuilt && "For this test, the old model was trained again without those pictures.",
     `The model that you get has learnt from all ${comparison.pictures} pictures.`,
   ];
   return [
@@ -71,13 +76,13 @@ export function comparisonView({ comparison, switched }, close) {
       worse &&
         h("p.callout.bad", "The new model made more mistakes than the old one on these pictures."),
       forgotten.length > 0 &&
+        !(bundled || switched) &&
         h("p.callout", `The new model does not know ${forgotten.length} of the old one's species.`),
       !comparison.enough &&
         h(
           "p.callout",
           "With so few pictures it is cautious, and says unsure more readily. More specimens help.",
         ),
-      tested > 0 && bySpecies(old, fresh),
       findings.length > 0 && h("h3", "Pictures to check"),
       findings.map((it) =>
         h(
@@ -86,6 +91,7 @@ export function comparisonView({ comparison, switched }, close) {
           h("span", h("b", it.species), ` ${it.message}`),
         ),
       ),
+      tested > 0 && bySpecies(old, fresh),
     ),
     !switched &&
       h(

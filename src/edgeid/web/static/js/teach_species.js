@@ -6,6 +6,12 @@ import { count, fileButton, fill, h, icon, iconButton, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import { View } from "./live.js";
 
+const PLENTY = 6; // specimens
+const DOUBTS = {
+  blank: ["Nothing seems to be in view", "The tray may be empty, or the picture out of focus."],
+  cut_off: ["Is all of it in view?", "It may cross the edge, or a hand may be in the picture."],
+};
+
 const view = new View("The sample");
 
 /** Says what a species still lacks. Each further specimen also brings a picture. */
@@ -19,7 +25,7 @@ export function needs({ more_specimens: specimens, more_pictures: pictures }) {
     : h("span.needs.ready", icon("check"), "Ready");
 }
 
-export function speciesView(name, { camera, refresh, close }) {
+export function speciesView(name, { camera, close }) {
   const [title, progress, shelves] = [
     h("h1", name),
     h("p.progress", { "aria-live": "polite" }),
@@ -34,7 +40,10 @@ export function speciesView(name, { camera, refresh, close }) {
     current = specimen;
     next.disabled = current === null;
     const groups = new Map();
-    for (const it of pictures) groups.set(it.specimen, [...(groups.get(it.specimen) ?? []), it]);
+    for (const it of pictures) {
+      if (!groups.has(it.specimen)) groups.set(it.specimen, []);
+      groups.get(it.specimen).push(it);
+    }
     const thumbnail = (it) =>
       h(
         "button.thumbnail",
@@ -66,15 +75,37 @@ export function speciesView(name, { camera, refresh, close }) {
   }
 
   async function reload() {
-    const [state, found] = await Promise.all([refresh(), get("teach/pictures", { species: name })]);
-    const species = state.plan.species.find((it) => it.name === name);
-    pictures = found;
-    fill(progress, species && needs(species));
+    const query = { species: name };
+    let lacking;
+    [lacking, pictures] = await Promise.all([
+      get("teach/species", query),
+      get("teach/pictures", query),
+    ]);
+    const ready = !lacking.more_specimens && !lacking.more_pictures;
+    const few = new Set(pictures.map((it) => it.specimen ?? it.id)).size < PLENTY;
+    const hint = ready && few && h("span.soft", "More specimens give fewer unsure answers.");
+    fill(progress, needs(lacking), hint);
     pick(pictures.some((it) => it.specimen === current) ? current : null);
   }
 
   const capture = oneAtATime(async () => {
-    current = (await post("teach/capture", { species: name, specimen: current })).specimen;
+    const { id, specimen, doubt } = await post("teach/capture", {
+      species: name,
+      specimen: current,
+    });
+    current = specimen;
+    if (doubt) {
+      const [title, cause] = DOUBTS[doubt];
+      const unwanted = await choose(
+        title,
+        [photo(url(`teach/pictures/${id}`)), cause],
+        [
+          ["Keep it", false],
+          ["Remove it", true],
+        ],
+      );
+      if (unwanted) await send("DELETE", `teach/pictures/${id}`);
+    }
     await reload();
   });
 

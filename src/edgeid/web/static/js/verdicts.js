@@ -10,7 +10,7 @@ export const STATUSES = {
   no_subject: "Nothing seen",
   error: "Error",
 };
-const DECLARATIONS = {
+export const DECLARATIONS = {
   consistent: "Consistent with",
   inconsistent: "Not consistent with",
   cannot_tell: "Cannot tell if it is",
@@ -19,7 +19,20 @@ const DECLARATIONS = {
 export const headline = (record) =>
   record.species ?? (record.genus ? `${record.genus}, species unsure` : STATUSES[record.status]);
 
-export const statusTag = (record) => h(`span.tag.${record.status}`, STATUSES[record.status]);
+const DOUBTS = { close_call: "Close call", unfamiliar: "Unfamiliar", disagreement: "Disagreement" };
+
+/** Any other reason to be unsure is a fault of the picture. */
+export const statusTag = ({ status, reason }) =>
+  h(
+    `span.tag.${status}`,
+    status === "unsure" ? (DOUBTS[reason] ?? "Poor picture") : STATUSES[status],
+  );
+
+/** Probabilities assume a good picture of a known species, so they would mislead for any other. */
+export const shortlist = ({ status, reason, candidates }) =>
+  status === "identified" || reason === "close_call" || reason === "disagreement"
+    ? candidates
+    : candidates.map(({ species }) => ({ species }));
 
 export const declaration = (record) =>
   record.declaration &&
