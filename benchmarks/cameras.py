@@ -1,20 +1,22 @@
-"""Cameras: one record for each of 50 filmed leaves, and what an empty scene costs."""
+"""Cameras: one record for each of 50 filmed leaves, and what watching costs."""
 
 import json
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 import psutil
 from PIL import Image
 
 import edgeid
-from benchmarks.figures import figure, heading, options
+from benchmarks.figures import cpu_ms, figure, heading, options
+from benchmarks.kiosk_api import call, cpu_seconds, timed
 from benchmarks.rig import Watch, family  # which also puts the tests' helpers on the path
 from edgeid.imaging.arrays import Floats
 from edgeid.model.model import BUNDLED
@@ -25,9 +27,9 @@ from edgeid.training.train import train
 import drawn_leaves
 import filmed
 from camera_servers import MjpegServer
+from kiosks import Kiosk
 
 LEAVES = 50
-IDLE_SECONDS = 15
 DECODE_ONLY = """
 import cv2, sys
 from edgeid.daemon.memory import reuse_frames
@@ -102,35 +104,60 @@ def write_config(watch: Watch, at: str) -> None:
     (watch.folder / "edgeid.toml").write_text(f'state = "state"\n{model}\n[[source]]\nat = "{at}"')
 
 
-def empty_scene() -> None:
-    heading("An empty 720p scene at 10 frames a second, over MJPEG")
-    tray = np.full((720, 1280, 3), 215, np.uint8)
+def watching(width: int, height: int, idle_seconds: float, target: float | None = None) -> None:
+    heading(f"A {width}x{height} camera at 10 frames a second, over MJPEG")
+    tray = np.full((height, width, 3), 215, np.uint8)
     with (
         TemporaryDirectory() as folder,
         MjpegServer(tray, noise=5) as server,
-        closing(Watch(folder, BUNDLED)) as watch,
-        psutil.Popen(
-            [sys.executable, "-c", DECODE_ONLY, server.url], stderr=subprocess.DEVNULL
-        ) as bare,
+        Kiosk(folder, BUNDLED, at=server.url) as kiosk,
     ):
-        try:
-            write_config(watch, server.url)
-            watch.start().until(lambda: "nothing in view" in watch.status().sources[0].activity)
-            time.sleep(3)  # past the daemon's first chores
-            groups = [family(watch), [bare]]
-            before = np.array([cpu_seconds(it) for it in groups])
-            time.sleep(IDLE_SECONDS)
-            ours, decoding = ([cpu_seconds(it) for it in groups] - before) * 100 / IDLE_SECONDS
-            records = len(watch.records())
-        finally:
-            bare.kill()
-    note = f"all of edgeid {ours:.1f}%, OpenCV reading the same stream {decoding:.1f}%"
-    figure("Share of a core beyond decoding", ours - decoding, "%", at_most=5, note=note)
-    figure("Records", records, at_most=0)
+        kiosk.until(lambda: "nothing in view" in kiosk.status().sources[0].activity)
+        command = [sys.executable, "-c", DECODE_ONLY, server.url]
+        with psutil.Popen(command, stderr=subprocess.DEVNULL) as bare:
+            try:
+                time.sleep(3)  # past the daemon's first chores
+                ours, decoding = shares([family(kiosk), [bare]], lambda: time.sleep(idle_seconds))
+            finally:
+                bare.kill()
+        note = f"all of edgeid {ours:.1f}%, only reading and decoding {decoding:.1f}%"
+        figure(
+            "Empty: share of a core beyond decoding",
+            ours - decoding,
+            "%",
+            at_most=target,
+            note=note,
+        )
+        figure("  records", len(kiosk.records()), at_most=0)
+        (viewed,) = shares([family(kiosk)], partial(view, kiosk))
+        figure("  with a page showing the live view, in all", viewed, "%")
+        leaf = cv2.resize(drawn_leaves.photo("Acer fictum", size=(640, 360)), (width, height))
+        server.show(leaf)
+        kiosk.wait(1)
+        costs = [kiosk.do("POST", "capture", {})["cost"]["ms"] for _ in range(3)]
+        floor = 3 * cpu_ms(edgeid.load().identify, [leaf], 3)
+        note = f"identifying {min(costs):.1f} ms; model.identify on three frames {floor:.1f} ms"
+        timed(
+            kiosk,
+            "A verdict on demand, which waits for two frames",
+            call(kiosk, "POST capture", {}),
+            note,
+        )
+        figure("The main process's memory", family(kiosk)[0].memory_info().rss / 1e6, " MB")
 
 
-def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(it.cpu_times()[:2]) for it in processes)
+def view(kiosk: Kiosk) -> None:
+    after = "0"
+    for _ in range(20):
+        after = kiosk.ask("GET", "/api/camera/frame", after=after).headers.get("x-frame", after)
+
+
+def shares(groups: list[list[psutil.Process]], meanwhile: Callable[[], None]) -> list[float]:
+    """Return the percentage of a core that each group of processes takes."""
+    before, started = np.array([cpu_seconds(it) for it in groups]), time.monotonic()
+    meanwhile()
+    used = [cpu_seconds(it) for it in groups] - before
+    return list(100 * used / (time.monotonic() - started))
 
 
 def main() -> None:
@@ -146,7 +173,9 @@ def main() -> None:
         taught, shown = photographed(arguments.data, "train"), photographed(arguments.data, "test")
         fifty_leaves("real leaves from pink/test", taught, shown, arguments.seed, size=(640, 480))
     if "empty" in parts:
-        empty_scene()
+        watching(160, 120, 3)
+        watching(1280, 720, 15, target=5)
+        watching(3840, 2160, 4)
 
 
 if __name__ == "__main__":

@@ -1,32 +1,36 @@
-"""The pages, in a real browser: from a still object to its name, and a long history."""
+"""The pages, in a real browser: from a still object to its name, and a long history.
+
+Then the HTTP API, on small and large inputs.
+"""
 
 import statistics
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 from msgspec.structs import replace
 from playwright.sync_api import Browser, Page
 
 import edgeid
 from benchmarks.figures import figure, heading, options
+from benchmarks.kiosk_api import api, call, timed  # which also puts the tests' helpers on the path
 from edgeid.daemon.journal import Journal, Result, insert
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-
+# isort: split
 import drawn_leaves
 from camera_servers import MjpegServer
 from kiosks import Kiosk, chromium
 
 SIZE = (1280, 720)
 OBJECTS = 18
-RECORDS = 100_000
+RECORDS = 1_000_000
 OPENINGS = 7
+PARTS = ["naming", "reviewing", "api"]
 
 # Notes, by the wall clock, the first frame drawn after each selector has a match.
 STOPWATCH = """
@@ -85,18 +89,23 @@ def fill_journal(state: Path, model: Path, pictures: list[Path]) -> None:
     identifier = edgeid.load(model)
     judged = [(identifier.identify(path), bytes(path)) for path in pictures]
     start = datetime.now(UTC) - timedelta(100)
-    results = []
-    for number in range(RECORDS):
+
+    def result(number: int) -> Result:
         record, place = judged[number % len(judged)]
         moment = (start + timedelta(100 * number / RECORDS)).isoformat(timespec="milliseconds")
         record = replace(record, id=f"{number:032x}", source="inbox", time=f"{moment[:23]}Z")
         if number % 10 == 0:
             record = replace(record, status="unsure", species=None, reason="close_call")
-        results.append(Result(record, place))
+        return Result(record, place)
+
     state.mkdir()
     journal = Journal(state)
-    with journal.growing() as connection:
-        insert(connection, results)
+    for first in range(0, RECORDS, 10_000):
+        with journal.growing() as connection:
+            insert(connection, [result(it) for it in range(first, first + 10_000)])
+    for sink in ("jsonl", "csv"):  # or writing the logs would run beside the measurements
+        journal.set_cursor(sink, RECORDS, {})
+    journal.correct(5, "Oak")
     journal.database.close()
 
 
@@ -117,25 +126,40 @@ def reviewing(browser: Browser, folder: Path, model: Path, pictures: list[Path])
             thumbnails[-1] -= opened
             cards.append(seen_at(page, "cards") - opened)
             page.wait_for_load_state("networkidle")  # or this opening's work slows the next
+        others = {}
+        for path, sign in [("bench", ".strip"), ("teach", ".steps, .species"), ("", ".panel h1")]:
+            page.add_init_script(f"watchFor('/{path}', () => document.querySelector('{sign}'))")
+            page.goto(f"{kiosk.url}/{path}", wait_until="commit")
+            shown = page.wait_for_function(f"() => seen['/{path}']", polling=250).json_value()
+            others[path or "kiosk"] = shown - page.evaluate("() => performance.timeOrigin")
         page.context.close()
         figure("The page opens, median", statistics.median(cards), " ms", at_most=300)
         figure("  with the thumbnails in sight, median", statistics.median(thumbnails), " ms")
         figure("  the first time after the start, in a new browser tab", cards[0], " ms")
         figure("  and with its thumbnails, which are not yet made", thumbnails[0], " ms")
+        for name, ms in others.items():
+            figure(f"The {name} page opens, once", ms, " ms")
         for label, path, query in [
             ("The totals behind the charts", "summary", {}),
             ("The totals since a time of day", "summary", {"since": "2000-01-01T03:00Z"}),
             ("A search of file names that finds nothing", "records", {"path": "absent"}),
+            ("The reviewed records", "records", {"reviewed": "true"}),
             ("The Teach page's overview", "teach", {}),
-            ("Every record as CSV", "records.csv", {}),
         ]:
-            started = time.perf_counter()
-            assert kiosk.operate("GET", path, **query).status == 200
-            figure(label, (time.perf_counter() - started) * 1000, " ms")
+            timed(kiosk, label, call(kiosk, f"GET {path}", **query))
+        daemon, started = psutil.Process(kiosk.process.pid), time.perf_counter()
+        before = most = daemon.memory_info().rss
+        with kiosk.opened("GET", "/api/records.csv", None, kiosk.bearer) as response:
+            while response.read(1 << 22):
+                most = max(most, daemon.memory_info().rss)
+        note = f"memory grows by {(most - before) / 1e6:.0f} MB"
+        figure("Every record as CSV", time.perf_counter() - started, " s", note=note)
 
 
 def main() -> None:
-    options(__doc__).parse_args()
+    parser = options(__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append")
+    parts = parser.parse_args().only or PARTS
     with TemporaryDirectory() as scratch, chromium() as browser:
         photos, camera, history = (Path(scratch, it) for it in ("photos", "camera", "history"))
         camera.mkdir()
@@ -143,8 +167,12 @@ def main() -> None:
         drawn_leaves.write_photos(photos, 12, size=SIZE, uneven=0)
         model = Path(scratch, "leaves.edgeid")
         train(find_photos(photos), "leaf", thumbnails=True).save(model)
-        naming(browser, camera, model)
-        reviewing(browser, history, model, sorted(photos.glob("*/*.jpg"))[:71])
+        if "naming" in parts:
+            naming(browser, camera, model)
+        if "reviewing" in parts:
+            reviewing(browser, history, model, sorted(photos.glob("*/*.jpg"))[:71])
+        if "api" in parts:
+            api(model)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ class Kiosk(Watch):
     """`web` is the keys of the `[web]` table. `at` is a source, or None for uploads alone."""
 
     def __init__(self, folder, model=None, *, at="inbox", web="", source=""):
-        super().__init__(folder, model)
+        super().__init__(folder, model or "")
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.photos = self.state / "photos"
