@@ -95,16 +95,17 @@ def test_identify(folder, flaw):
     assert record["message"] == IDENTIFYING[flaw]
 
 
-def test_watch(folder, tmp_path):
+@pytest.mark.parametrize("flaw", ["extractor narrow", "extractor negative"])
+def test_watch(folder, tmp_path, flaw):
     places = [folder / "site", *sys.path]
     with closing(Watch(tmp_path, folder / "m.edgeid")) as watch:
         watch.environment |= {
-            "FLAW": "extractor nan",
+            "FLAW": flaw,
             "PYTHONPATH": os.pathsep.join(map(str, places)),
         }
         watch.put("a.jpg", drawn.encoded(drawn.texture(0, 0)))
         assert watch.run("watch", "--once").returncode == 1
-        assert [it["message"] for it in watch.records()] == [EXTRACTOR["extractor nan"]]
+        assert [it["message"] for it in watch.records()] == [IDENTIFYING[flaw]]
 
 
 @pytest.mark.parametrize(

@@ -40,8 +40,9 @@ class Tone(Extractor):
             raise RuntimeError("not my thread")
         mean, spread = view.gray.mean(), view.gray.std()
         flawed = {"state": mean + self.calls, "nan": mean or np.nan}
-        self.last = (1, 1) if self.flaw == "constant" else (flawed.get(self.flaw, mean), spread)
-        return self.last
+        values = (1, 1) if self.flaw == "constant" else (flawed.get(self.flaw, mean), spread)
+        self.last = values
+        return values
 
     def describe(self, prepared, grid):
         rows = 1 if self.flaw == "one row" else grid * grid
@@ -95,9 +96,9 @@ class Lines(Classifier):
             features = features + self.fits / 10
         if self.flaw == "blind" or (self.flaw == "deaf" and settings):
             labels = np.roll(labels, 18)
-        self.last = Linear().fit(features, labels, folds, seed, settings)
-        other = Linear().fit(features, labels.max() - labels, folds, seed, self.last.settings)
-        return LinesFit(self, self.last, other)
+        self.last = own = Linear().fit(features, labels, folds, seed, settings)
+        other = Linear().fit(features, labels.max() - labels, folds, seed, own.settings)
+        return LinesFit(self, own, other)
 
 
 class LinesFit(Fitted):
