@@ -21,6 +21,7 @@ from edgeid.extractors.cnn import _planes
 from edgeid.extractors.lpq import Lpq
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
+from edgeid.imaging.leaf_trace import trace_leaves
 from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe
 from edgeid.model.recipe import built_in_names
@@ -42,6 +43,8 @@ def main() -> None:
     view = edgeid.load().framing.subjects(open_picture(draw_probe()))[0].view(1.0)
     _planes(view.rgb)
     Lpq(decorrelate=True).codes(view)
+    # A leaf whose stem is lost between its leaflets.
+    trace_leaves(np.diag([0, 255, 0, 255, 0]).astype(np.uint8).repeat(9, 0).repeat(9, 1), 128.0)
     for name in uncompiled():
         print(f"{name} is left to be compiled at its first use.", file=sys.stderr)
 
@@ -65,9 +68,9 @@ def identify_all(model: Model, leaf: Image.Image) -> None:
 
 
 def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
-    """Yield files and camera frames: small and large, and in colour, grey, and black and white."""
-    for size in ((320, 320), (1280, 720)):
-        colour = leaf.resize(size)
+    """Yield files and camera frames: of one leaf and two, in colour, grey, and black and white."""
+    pair = Image.fromarray(np.tile(np.array(leaf), (1, 2, 1)))
+    for colour in (leaf, pair.resize((1280, 720))):
         grey = colour.convert("L")
         yield from (np.array(colour), np.array(grey))
         for image in (colour, grey, grey.convert("1", dither=Image.Dither.NONE)):

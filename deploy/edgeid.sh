@@ -1,6 +1,7 @@
 #!/bin/sh
 # The installed `edgeid` command, for the service and for people alike.
-version=$(dirname "$(dirname "$(readlink -f "$0")")")
+version=$(readlink -f "$0")
+version=${version%/bin/edgeid}
 
 # numba uses a cache only if it can write to it, and runs whatever it finds there. So no two users
 # share one: each gets a copy of what the installer compiled.

@@ -22,7 +22,7 @@ def main(old: Path) -> None:
     wanted = [name for name, it in absent.items() if was_asked_for(it)]
     if not wanted:
         return
-    print(f"Keeping {', '.join(wanted)}.", file=sys.stderr)
+    print(f"Keeping {', '.join(absent[it].name for it in wanted)}.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         for package in absent.values():
             pack(package, Path(folder))

@@ -7,13 +7,16 @@ watchdog is fed only while the page's scripts run, so a hung or crashed page is 
 import json
 import os
 import socket
+import ssl
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
+from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
 from edgeid.daemon.systemd import notify
 
@@ -96,13 +99,12 @@ class Browser:
         return json.loads(message)
 
 
-def answering(note: Path) -> str | None:
-    """Return the pages' address if the daemon listens there."""
-    with suppress(OSError):
-        parts = urlsplit(address := note.read_text())
-        socket.create_connection((parts.hostname, parts.port or 0), timeout=5).close()
-        return address
-    return None
+def answers(address: str) -> bool:
+    unchecked = HTTPSHandler(context=ssl._create_unverified_context())
+    with suppress(OSError, HTTPException):
+        build_opener(ProxyHandler({}), unchecked).open(address, timeout=10).close()
+        return True
+    return False
 
 
 def main(note: Path, options: list[str]) -> None:
@@ -111,15 +113,18 @@ def main(note: Path, options: list[str]) -> None:
     browser, home = Browser([f"--user-data-dir={profile}", *options]), NOTICE
     notify("READY=1")
     while True:
+        with suppress(FileNotFoundError):  # a page on show waits for the daemon by itself
+            home = note.read_text() or home
         browser.close_other_windows()
         if shown := browser.location():
             notify("WATCHDOG=1")
-            # A page that is on show waits for the daemon by itself.
-            home = answering(note) or (home if shown.startswith(home) else NOTICE)
             if not shown.startswith(home):
-                print("Showing", "the notice" if home == NOTICE else home, flush=True)
-                browser.show(home)
-        time.sleep(0.5 if home == NOTICE else 2)
+                if home != NOTICE and answers(home):
+                    print("Showing", home, flush=True)
+                    browser.show(home)
+                elif shown != NOTICE:
+                    browser.show(NOTICE)
+        time.sleep(1)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ def test_it_waits_for_the_pages_comes_back_to_them_and_ends_on_a_crash(tmp_path)
 
     class Page(BaseHTTPRequestHandler):
         def do_GET(self):
-            visits.append(self.path)
+            if "Chrome" in self.headers["User-Agent"]:
+                visits.append(self.path)
             self.send_response(200)
             self.send_header("Content-Type", "text/html")
             self.end_headers()
