@@ -169,3 +169,15 @@ def test_a_second_daemon_is_refused_and_ctrl_c_ends_the_first_cleanly(watch):
     assert watch.messages() == f"Watching inbox. Records are kept in {watch.state}.\n"
     assert watch.run("watch", "--once").returncode == 0
     assert len(set(watch.paths())) == len(watch.paths()) == 300
+
+
+def test_a_read_that_blocks_is_a_fault_of_the_source_and_not_of_the_picture(watch):
+    watch.configure(top="deadline_seconds = 1\nworkers = 1")
+    watch.start().sync()
+    (worker,) = psutil.Process(watch.process.pid).children()[0].children()
+    worker.suspend()  # between two pictures, which is where a dead mount would hold it
+    watch.put("late.jpg")
+    assert "Reading a file is blocked" in watch.until(lambda: watch.status().sources[0].fault)
+    worker.resume()
+    assert watch.record_of("late.jpg")["status"] != "error"
+    watch.until(lambda: not watch.status().faults())
