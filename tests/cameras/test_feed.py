@@ -90,14 +90,15 @@ def test_a_slow_reader_gets_the_newest_frame_and_every_triggered_one():
     assert [outbox.take()[0].pixels.item() for _ in range(3)] == [20, 21, 99]
 
 
-def test_a_stream_is_scaled_down_to_fit_and_keeps_its_colours():
+@pytest.mark.parametrize("side", [200, 160, 60])
+def test_a_stream_is_scaled_down_to_fit_and_keeps_its_colours(side):
     with MjpegServer(np.full((240, 320, 3), (200, 100, 30), np.uint8)) as server:
-        source = Video(server.url, width=160, height=160)
+        source = Video(server.url, width=side, height=side)
         with closing(source.watch(threading.Event())) as frames:
             pixels = next(frames).pixels
         with pytest.raises(EdgeIdError, match="no stream at that path"):
             next(Video(server.url.replace("stream", "other")).watch(threading.Event()))
-    assert pixels.shape == (120, 160, 3)
+    assert pixels.shape == (side * 3 // 4, side, 3)
     assert pixels.mean(axis=(0, 1)) == pytest.approx((200, 100, 30), abs=3)
 
 

@@ -13,7 +13,7 @@ from watching import picture, wait_for
 import edgeid
 from edgeid.training.photos import Photo, find_photos
 from edgeid.web.errors import RefusedError
-from edgeid.web.teach import retrain
+from edgeid.web.teach import hashes, retrain
 from edgeid.web.teach.comparison import hold_out
 from edgeid.web.teach.job import Order
 from edgeid.web.teach.library import Library, checked_name
@@ -171,6 +171,23 @@ def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
     assert (needs, plan.ready) == ([("Ash", 3, 8), ("Red oak", 1, 5)], False)
     with pytest.raises(RefusedError, match="already a species"):
         library.rename("Ash", "red oak")
+
+
+def test_twins_are_found_in_a_reused_listing_as_pictures_come_and_go(tmp_path, monkeypatch):
+    monkeypatch.setattr(hashes, "LISTING_LASTS", 1e9)
+    listings, list_by_size = [], hashes._by_size
+    monkeypatch.setattr(hashes, "_by_size", lambda it: listings.append(it) or list_by_size(it))
+    library = Library(tmp_path)
+    paths = [library.add("Acer sp.", None, picture(it, saved_as="BMP")) for it in range(5)]
+    with pytest.raises(RefusedError, match=r"already in Acer sp\., specimen 3"):
+        library.add("Elm", None, picture(2, saved_as="BMP"))
+    assert len(listings) == 1
+    library.rename("acer sp", "Maple")
+    with pytest.raises(RefusedError, match="already in Maple, specimen 2"):
+        library.add("Elm", None, picture(1, saved_as="BMP"))
+    library.set_aside(tmp_path / "Maple/specimen 1" / paths[0].name)
+    library.add("Elm", None, picture(0, saved_as="BMP"))
+    assert [len(library.photos_of(it)) for it in ("elm", "maple")] == [1, 4]
 
 
 def test_a_renamed_species_is_not_a_forgotten_one(tmp_path, texture_photos, texture_model):

@@ -14,7 +14,6 @@ import edgeid
 from edgeid.bundled.camera import filming
 from edgeid.bundled.samples import PAPER, SAMPLES, draw_sample
 from edgeid.cli.watch import watch
-from edgeid.daemon.web_settings import WebConfig
 from edgeid.imaging.arrays import Pixels
 
 _NEXT = """
@@ -36,13 +35,8 @@ names = "names.csv"
 """
 
 
-@click.command()
+@click.command(params=[it for it in watch.params if it.name == "port"])
 @click.option("--kiosk", is_flag=True, help="Show them on the kiosk's pages, until Ctrl-C.")
-@click.option(
-    "--port",
-    type=click.IntRange(1, 65_535),
-    help=f"The pages' port.  [default: {WebConfig().port}]",
-)
 @click.pass_context
 def demo(context: click.Context, kiosk: bool, port: int | None) -> None:
     """Run the daemon with the bundled model over a few drawn leaves. Nothing is kept."""

@@ -18,7 +18,12 @@ from edgeid.sources.ffmpeg import leave_jpegs_packed, open_file, open_stream
 from edgeid.sources.usb import is_device, open_device, why_silent
 
 MOST_BAD_FRAMES = 250  # in a row, before a file counts as ended
-_AS_STORED = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+# With a colour flag beside them, these only reduce.
+_REDUCED = {
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+}
 
 
 class Video(Source):
@@ -67,14 +72,12 @@ class Video(Source):
     def _live(self, video: cv2.VideoCapture) -> Iterator[Frame]:
         # Each JPEG stands alone, so only those that are wanted need decoding, and libjpeg does
         # that in half of FFmpeg's time.
-        as_jpeg = not is_device(self._at) and leave_jpegs_packed(video)
+        packed = not is_device(self._at) and leave_jpegs_packed(video)
+        flags = self._jpeg_flags(video) if packed else None
         pace, count = Pace(self._fps), 0
         while video.grab():  # every frame, or they would queue up
             count += 1
-            if (
-                pace.is_due(time.monotonic())
-                and (pixels := self._pixels(video, as_jpeg)) is not None
-            ):
+            if pace.is_due(time.monotonic()) and (pixels := self._pixels(video, flags)) is not None:
                 yield Frame(pixels)
         if is_device(self._at):
             raise EdgeIdError(why_silent(self._at))
@@ -104,18 +107,28 @@ class Video(Source):
                 "copy it again.",
             )
 
-    def _pixels(self, video: cv2.VideoCapture, as_jpeg: bool = False) -> Pixels | None:
+    def _share(self, width: float, height: float) -> float:
+        """Return how far a frame must be scaled down to fit."""
+        return min(self._size[0] / width, self._size[1] / height, 1) if self._size else 1
+
+    def _jpeg_flags(self, video: cv2.VideoCapture) -> int:
+        sides = video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        share = self._share(*sides) if min(sides) > 0 else 1
+        reduced = next((flag for times, flag in _REDUCED.items() if times * share <= 1), 0)
+        return cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION | reduced
+
+    def _pixels(self, video: cv2.VideoCapture, jpeg_flags: int | None = None) -> Pixels | None:
         retrieved, data = video.retrieve()
         if not retrieved or data is None:
             return None
-        if as_jpeg:
-            pixels = cv2.imdecode(data, _AS_STORED)
+        if jpeg_flags:
+            pixels = cv2.imdecode(data, jpeg_flags)
         else:
             pixels = cv2.cvtColor(data, cv2.COLOR_BGR2RGB, dst=data)
         if pixels is None:  # a damaged frame; the next is a moment away
             return None
         height, width = pixels.shape[:2]
-        if self._size and (share := min(self._size[0] / width, self._size[1] / height)) < 1:
+        if (share := self._share(width, height)) < 1:
             size = max(round(width * share), 1), max(round(height * share), 1)
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         return np.asarray(pixels)

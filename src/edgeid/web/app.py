@@ -39,7 +39,8 @@ def make_app(site: Site) -> ASGIApp:
     for file in STATIC.rglob("*"):
         if file.suffix in _TYPES:
             response = Response(file.read_bytes(), media_type=_TYPES[file.suffix])
-            routes.append(Route(f"/static/{file.relative_to(STATIC)}", response, methods=["GET"]))
+            address = f"/static/{file.relative_to(STATIC).as_posix()}"
+            routes.append(Route(address, response, methods=["GET"]))
     app = Starlette(routes=routes, exception_handlers={HTTPException: _no_route})
     return Guard(app, site.settings)
 

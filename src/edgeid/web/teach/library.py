@@ -7,25 +7,21 @@ import threading
 import time
 import unicodedata
 from collections.abc import Collection, Iterator
-from contextlib import suppress
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
 from edgeid.errors import PhotosError
-from edgeid.imaging.files import is_picture_name, is_stray, natural_key, walk_pictures
+from edgeid.imaging.files import is_stray, natural_key, walk_pictures
 from edgeid.model.archive import write_atomically
 from edgeid.model.names import plain
-from edgeid.plugin.disk import sha256_of, sync_folder
-from edgeid.plugin.source import stamp
+from edgeid.plugin.disk import sync_folder
 from edgeid.record import path_text
 from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
 from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.pictures import suffix_of
+from edgeid.web.teach.hashes import Hashes
 
 REMOVED = ".removed"  # hidden, so training passes over it
-NO_HASH = "0" * 64
-LISTING_LASTS = 50  # times as long as it took to make
 LONGEST_NAME = 200  # bytes
 NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
@@ -56,9 +52,7 @@ class Library:
         self.folder = folder
         self._lock = threading.RLock()
         self._listed: dict[str, Path] = {}
-        self._by_size: dict[int, list[str]] = {}
-        self._sized_until = 0.0
-        self._hash = lru_cache(200_000)(lambda path, _stamp: sha256_of(path))
+        self._hashes = Hashes()
 
     def species(self) -> list[str]:
         """Return the names of the species' folders, empty ones too."""
@@ -83,10 +77,7 @@ class Library:
         return photos
 
     def sha256(self, path: Path) -> str:
-        try:
-            return self._hash(path, stamp(path.stat())) or NO_HASH
-        except OSError:
-            return NO_HASH
+        return self._hashes.of(path)
 
     def find(self, wanted: str) -> Path:
         if wanted not in self._listed:
@@ -110,34 +101,25 @@ class Library:
     ) -> None:
         """Refuse a picture that is here, unless in the species `but_in` or about to be moved."""
         sha256 = hashlib.sha256(data).hexdigest()
-        for path in self._of_size(len(data)):
+        with self._lock:
+            twins = self._hashes.find(_folders(self.folder), len(data), sha256)
+        for path in twins:
             folders = path.relative_to(self.folder).parent.parts
-            counts = path not in leaving and plain(_shown(folders[0])) != plain(but_in)
-            if counts and self.sha256(path) == sha256:
+            if path not in leaving and _key(folders[0]) != _key(but_in):
                 where = ", ".join(map(path_text, folders))
                 raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
 
-    def _of_size(self, size: int) -> list[Path]:
-        """A listing is reused for a while, or adding n pictures would take n listings."""
-        with self._lock:
-            started = time.monotonic()
-            moved = not all(map(os.path.exists, self._by_size.get(size, ())))
-            if moved or started >= self._sized_until:
-                self._by_size = _by_size(self.folder)
-                self._sized_until = started + LISTING_LASTS * (time.monotonic() - started)
-            return [Path(it) for it in self._by_size.get(size, ())]
-
     def store(self, species: str, specimen: str | None, data: bytes, stem: str) -> Path:
         """Write a picture durably. Its hash is in its name, so it replaces no other."""
-        mark = hashlib.sha256(data).hexdigest()[:12]
+        sha256 = hashlib.sha256(data).hexdigest()
         with self._lock:
             specimen = specimen and checked_name(specimen, "specimen")
             home = _child(self.folder, species, "species")
             folder = _child(home, specimen or _next_specimen(home), "specimen")
-            path = folder / f"{stem}-{mark}{suffix_of(data)}"
+            path = folder / f"{stem}-{sha256[:12]}{suffix_of(data)}"
             write_atomically(path, data)
             sync_folder(folder)
-            self._by_size.setdefault(len(data), []).append(str(path))
+            self._hashes.note(path, sha256)
             self._listed[picture_id(path)] = path
             return path
 
@@ -179,23 +161,17 @@ def _folders(parent: Path) -> list[Path]:
     return [parent / it for it in sorted(names, key=natural_key)]
 
 
-def _by_size(root: Path) -> dict[int, list[str]]:
-    found: dict[int, list[str]] = {}
-    for folder, below, names in (step for home in _folders(root) for step in os.walk(home)):
-        below[:] = [it for it in below if not is_stray(it)]
-        for path in (folder + os.sep + it for it in names if is_picture_name(it)):
-            with suppress(OSError):
-                found.setdefault(os.stat(path).st_size, []).append(path)  # noqa: PTH116 - faster
-    return found
-
-
 def _shown(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", path_text(name)).split())
 
 
+def _key(name: str) -> str:
+    return plain(path_text(name)).rstrip(".")  # Windows drops the dot of "Acer sp."
+
+
 def _alike(parent: Path, name: str) -> list[Path]:
-    wanted = plain(name)
-    return [it for it in _folders(parent) if plain(path_text(it.name)) == wanted]
+    wanted = _key(name)
+    return [it for it in _folders(parent) if _key(it.name) == wanted]
 
 
 def _named(parent: Path, name: str) -> Path | None:

@@ -78,13 +78,13 @@ async function editFilters() {
       ),
       typed("Species", "species", status.species),
       typed("Sample id", "sample"),
+      day("From", "from"),
+      day("To", "to"),
       select(
         "Declared species",
         "declaration",
         Object.entries(DECLARATIONS).map(([name, words]) => [name, `${words} the declared one`]),
       ),
-      day("From", "from"),
-      day("To", "to"),
       typed("Part of the file name", "path"),
       h(
         ".buttons",
