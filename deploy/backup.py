@@ -22,7 +22,7 @@ CHANGED_MEANWHILE = 1  # tar's exit status
 def main(target: Path, config_file: Path) -> None:
     os.umask(0o077)  # it holds passwords and tokens
     config = read_config(config_file)
-    journal = config.path(config.state) / FILE_NAME
+    journal = config.path(config.state).resolve() / FILE_NAME
     with (
         closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as live,
         tempfile.TemporaryDirectory(prefix=".edgeid-backup-", dir=target.parent) as folder,
@@ -36,13 +36,21 @@ def main(target: Path, config_file: Path) -> None:
             # The logs were copied earlier, so a restored daemon must add what came meanwhile.
             copy.execute("DELETE FROM cursors")
             copy.executemany("INSERT INTO cursors (sink, seq) VALUES (?, ?)", cursors)
-        with tarfile.open(draft, "a") as archive, snapshot.open("rb") as file:
-            member = archive.gettarinfo(journal)
-            member.size = snapshot.stat().st_size
-            archive.addfile(member, file)
-        os.sync()
+        add_journal(draft, journal, snapshot)
+        subprocess.run(["sync", draft], check=True)
         draft.replace(target)
-        os.sync()
+    subprocess.run(["sync", "--file-system", target], check=True)
+
+
+def add_journal(draft: Path, journal: Path, snapshot: Path) -> None:
+    with tarfile.open(draft, "a") as archive, snapshot.open("rb") as file:
+        member = archive.gettarinfo(journal)
+        name, member.size = member.name, snapshot.stat().st_size
+        archive.addfile(member, file)
+        # Empty side files replace any that lie where it is unpacked, and would spoil it.
+        for side in ("-wal", "-shm"):
+            member.name, member.size = name + side, 0
+            archive.addfile(member)
 
 
 def places(config: Config) -> list[Path]:
@@ -70,5 +78,5 @@ if __name__ == "__main__":
         sys.exit(2)
     try:
         main(*(Path(it).absolute() for it in [*sys.argv[1:], "/etc/edgeid.toml"][:2]))
-    except (EdgeIdError, OSError, sqlite3.Error) as error:
+    except (EdgeIdError, OSError, sqlite3.Error, subprocess.SubprocessError) as error:
         sys.exit(f"No backup was made: {describe(error)}")

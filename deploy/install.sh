@@ -25,6 +25,7 @@ kiosk='' wheels='' plugins='' action=install_edgeid
 say() { printf '%s\n' "$@" >&2 || true; } # the terminal may be gone
 fail() { say "$@" && exit 1; }
 digest() { sha256sum | cut -c 1-12; }
+settle() { sync --file-system /etc /opt; }
 listed() { for path in "$@"; do [ ! -e "$path" ] || printf '%s\n' "$path"; done; }
 
 # put FILE PLACE [OPTION]...: replaces a file in one step, durably.
@@ -197,7 +198,7 @@ switch_over() {
     ln -sf "$program/bin/edgeid" /usr/local/bin/edgeid
     systemctl daemon-reload
     systemctl enable --quiet edgeid.service
-    sync
+    settle
     systemctl restart edgeid.service
     trap - EXIT
     rm -f "$draft"
@@ -213,7 +214,7 @@ go_back() {
     mv -f "$versions/edgeid.service" "$units"
     cmp -s "$versions/edgeid.toml" "$config" || mv -f "$versions/edgeid.toml" "$config"
     rm -f "$draft"
-    sync
+    settle
     systemctl daemon-reload
     systemctl restart edgeid.service ||
         fail "Neither the new version nor the old one starts. See: journalctl -u edgeid"
@@ -229,7 +230,7 @@ add_kiosk() {
     systemctl enable --quiet seatd.service "$kiosk_unit"
     systemctl set-default --quiet multi-user.target
     systemctl mask --quiet getty@tty1.service autovt@tty1.service
-    sync
+    settle
     code=$(cat /var/lib/edgeid/web/setup-code 2>/dev/null) &&
         say "On the screen, tap Set up and type the code $code."
     # The kiosk ends any session on the screen, which may hold that code and unsaved work.

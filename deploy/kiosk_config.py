@@ -23,7 +23,7 @@ def complete(file: Path) -> None:
             print(f"Adding the camera {camera} to the config.", file=sys.stderr)
             added += f'\n[[source]]\nat = {json.dumps(camera)}\nname = "camera"\n'
         else:
-            print("No camera is attached. Plug one in, and run this again.", file=sys.stderr)
+            print("No camera is attached. To add one later, run this again.", file=sys.stderr)
     if not config.web:
         added += "\n# The kiosk shows these pages.\n[web]\n"
     with file.open("a") as stream:
