@@ -55,14 +55,21 @@ class CodeExtractor(Extractor):
 
     @abstractmethod
     def codes(self, view: View) -> Codes:
-        """Return a uint8 or uint16 code below `bins` for each pixel, less any even border."""
+        """Return a whole number from 0 to below `bins` for each pixel, less any even border."""
 
     @property
     def names(self) -> Sequence[str]:  # type: ignore[override]
         return [str(code) for code in range(self.bins)]
 
     def prepare(self, view: View) -> Any:
-        return np.ascontiguousarray(self.codes(view)), view.mask
+        codes = np.ascontiguousarray(self.codes(view))
+        # The kernel that counts them checks no bounds.
+        if codes.ndim != 2 or codes.shape[0] > view.height or codes.shape[1] > view.width:
+            most = view.height, view.width
+            raise ValueError(f"its codes are shaped {codes.shape}, where at most {most} is due")
+        if codes.dtype not in (np.uint8, np.uint16):
+            codes = _unsigned(codes, self.bins)
+        return codes, view.mask
 
     def describe(self, prepared: Any, grid: int) -> Floats:
         codes, mask = prepared
@@ -70,6 +77,16 @@ class CodeExtractor(Extractor):
 
     def operations(self, view: View) -> int:
         return view.pixel_count * self.window
+
+
+def _unsigned(codes: Any, bins: int) -> Any:
+    """Take codes of any other type: NumPy's sums are signed, and scikit-image gives floats."""
+    fits = (codes >= 0) & (codes < bins)
+    if codes.dtype.kind == "f":
+        fits &= codes == np.floor(codes)
+    if not fits.all():
+        raise ValueError(f"its code {codes[~fits][0]} is not a whole number from 0 to {bins - 1}")
+    return codes.astype(np.min_scalar_type(bins - 1))
 
 
 class _Columns(Extractor):
