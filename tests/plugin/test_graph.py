@@ -17,3 +17,12 @@ def test_a_graph_gives_its_named_outputs_and_keeps_nothing_unused():
     probabilities, points = Graph(data).run(rows, ["probabilities", "embedding"])
     assert probabilities[0] == pytest.approx([0.5, 0.5])
     assert points.tolist() == [[2, 2]]
+
+
+@pytest.mark.parametrize("embedding", ["the input", "the probabilities"])
+def test_an_output_may_be_a_value_that_has_a_name_already(embedding):
+    nodes, rows = Nodes(), np.array([[3, 3]], np.float32)
+    shares = nodes.add("Softmax", "features")
+    value, due = ("features", 3) if embedding == "the input" else (shares, 0.5)
+    found = Graph(nodes.classifier(2, shares, value)).run(rows, ["probabilities", "embedding"])
+    assert [it.tolist() for it in found] == [[[0.5, 0.5]], [[due, due]]]

@@ -41,7 +41,10 @@ class Nodes:
 
     def save(self, given: str, shape: Shape, outputs: Mapping[str, str], ends: Shape) -> bytes:
         """Return the graph from `given` to outputs shaped as `ends`, without unused operators."""
-        names = {value: name for name, value in outputs.items()}
+        names: dict[str, str] = {}
+        for name, value in outputs.items():
+            # The input cannot be renamed, and a value cannot have two names.
+            names[self.add("Identity", value) if value in (given, *names) else value] = name
         kept, needed = [], set(names)
         for node in reversed(self._nodes):
             if needed.intersection(node.output):
