@@ -29,6 +29,8 @@ class Tone(Extractor):
         self.flaw, self.calls = flaw, 0
         self.names = ("mean", "mean" if flaw == "names" else "spread")
         self.needs = "wood" if flaw == "needs" else "frame"
+        if flaw == "nameless":
+            del self.names
 
     def prepare(self, view):
         self.calls += 1
@@ -71,8 +73,9 @@ class Tone(Extractor):
         "thread": "several threads, but it raised RuntimeError: not my thread",
         "nan": "finite numbers for a black frame",
         "constant": "different features",
-        "one row": r"shaped \(16, 2\)",
-        "float64": "float32",
+        "one row": r"shaped \(16, 2\) .* grid of 4, but it gave float32 shaped \(1, 2\)",
+        "float64": "float32 .* but it gave float64",
+        "nameless": "must have `names`",
         "free": "`operations`",
         "only": "order asked for",
     }
@@ -136,7 +139,7 @@ class LinesFit(Fitted):
         "free": "`operations`",
         "shared": "threads share it",
         "shape": r"shaped \(36, 2\)",
-        "nan": "finite numbers.$",
+        "nan": "finite numbers for 2 species",
         "scores": "sum to 1",
         "overflow": "far from all",
         "embedding": "`embedding` must give finite rows",

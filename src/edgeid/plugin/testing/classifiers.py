@@ -6,7 +6,7 @@ import numpy as np
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.plugin.classifier import Classifier, Fitted
 from edgeid.plugin.guards import array_fault, export_fault
-from edgeid.plugin.testing.promises import on_threads, require, without_raising
+from edgeid.plugin.testing.promises import on_threads, require, require_rows, without_raising
 
 WIDTH = 8
 
@@ -50,10 +50,8 @@ def _check_fit(classifier: Classifier, species: int) -> None:
 
 
 def _check_answers(fitted: Fitted, unseen: Floats, species: int) -> Floats:
-    found, shape = fitted.probabilities(unseen), (len(unseen), species)
-    fits = isinstance(found, np.ndarray) and found.dtype == np.float32 and found.shape == shape
-    require(fits, f"`probabilities` must give float32 shaped {shape}")
-    require(np.isfinite(found).all(), "`probabilities` must give finite numbers")
+    found = fitted.probabilities(unseen)
+    require_rows("probabilities", found, (len(unseen), species), f"{species} species")
     shares = (found >= 0).all() and np.allclose(found.sum(axis=1), 1, atol=1e-3)
     require(shares, "each row of `probabilities` must be shares that sum to 1")
     far = np.isfinite(fitted.probabilities(unseen * 100)).all()

@@ -11,7 +11,13 @@ from edgeid.imaging.leaf import find_leaves
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import View
 from edgeid.plugin.extractor import Extractor
-from edgeid.plugin.testing.promises import THREADS, on_threads, require, without_raising
+from edgeid.plugin.testing.promises import (
+    THREADS,
+    on_threads,
+    require,
+    require_rows,
+    without_raising,
+)
 from edgeid.plugin.testing.samples import texture
 
 GRID = 2  # the one whose results are compared
@@ -19,7 +25,8 @@ GRID = 2  # the one whose results are compared
 
 def check_extractor(extractor: Extractor) -> None:
     """Try it on colour, grey, blank, odd and tiny views, on each grid, and from several threads."""
-    names = list(extractor.names)
+    with without_raising("it must have `names`"):
+        names = list(extractor.names)
     require(names and len(set(names)) == len(names), "`names` must be distinct, and not empty")
     require(extractor.needs in ("any", "frame", "leaf", "outline"), "`needs` is not a known need")
     assets = extractor.assets().values()
@@ -32,8 +39,9 @@ def check_extractor(extractor: Extractor) -> None:
     require(varies, "different pictures must give different features")
     _check_repeats(extractor, vectors)
     columns = sorted({0, len(names) - 1}, reverse=True)
-    fewer = extractor.only([names[column] for column in columns])
-    chosen, wanted = _described(fewer, next(_views(extractor))[1]), vectors[0][:, columns]
+    with without_raising("`only` must give an extractor"):
+        fewer = extractor.only([names[column] for column in columns])
+        chosen, wanted = _described(fewer, next(_views(extractor))[1]), vectors[0][:, columns]
     same = chosen.shape == wanted.shape and np.allclose(chosen, wanted)
     require(same, "`only` must give the named features, in the order asked for")
 
@@ -43,9 +51,7 @@ def _check_view(extractor: Extractor, what: str, view: View) -> Floats:
     prepared = extractor.prepare(view)
     for grid in (1, 4, 3, GRID):
         rows, shape = extractor.describe(prepared, grid), (grid * grid, len(extractor.names))
-        fits = isinstance(rows, np.ndarray) and rows.dtype == np.float32 and rows.shape == shape
-        require(fits, f"`describe` must give float32 shaped {shape} for {what}")
-        require(np.isfinite(rows).all(), f"`describe` must give finite numbers for {what}")
+        require_rows("describe", rows, shape, f"{what} on a grid of {grid}")
     untouched = np.array_equal(view.rgb, before[0]) and np.array_equal(view.gray, before[1])
     require(untouched, "it must not write to the view, which other extractors share")
     require(extractor.operations(view) > 0, "`operations` must be above 0")

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from edgeid.plugin.registry import in_words
 
@@ -21,6 +23,14 @@ Result = TypeVar("Result")
 def require(holds: object, promise: str) -> None:
     if not holds:
         raise _broken(promise)
+
+
+def require_rows(method: str, given: Any, shape: tuple[int, int], what: str) -> None:
+    is_array = isinstance(given, np.ndarray)
+    found = f"{given.dtype} shaped {given.shape}" if is_array else type(given).__name__
+    due = f"float32 shaped {shape}"
+    require(found == due, f"`{method}` must give {due} for {what}, but it gave {found}")
+    require(np.isfinite(given).all(), f"`{method}` must give finite numbers for {what}")
 
 
 @contextmanager
