@@ -138,6 +138,7 @@ def test_the_saved_recipe_is_the_recommended_one_and_trains(studied, texture_pho
 def test_the_report_is_self_contained(studied):
     html = (studied[0] / "report").read_text(encoding="utf-8")
     assert html.count('<figure class="plot">') == 7
+    assert "With lbp+lpq.</figcaption>" in html  # a long name would not fit an axis
     assert not re.search(r'<script|(src|href)="(?!#|data:)', html)
 
 
@@ -147,6 +148,7 @@ def test_variants_of_an_extractor_are_compared_in_tables(texture_photos, tmp_pat
     text = run("study", "cascade", texture_photos, *NARROW, *options).stdout
     assert "Feature sets against lpq" in text
     assert re.search(r"true +SLF 1 .* [+-]\d+\.\d ± \d+\.\d .* 2\.3\d", text)  # 113 / 49
+    assert re.search(r"Features +System .* Class. cost +CPU ms", text)
 
 
 def test_bad_pictures_and_copies_are_skipped(texture_photos, tmp_path):

@@ -37,12 +37,14 @@ def cascade_report(results: Results) -> str:
                 tables.frontier_table(results),
             ],
         ),
-        Section("The systems", [*_system_plots(results), tables.systems_table(results)]),
+        Section("The systems", [*_system_plots(results, sets), tables.systems_table(results)]),
     ]
     if results.extractors:
         sections.append(Section("Feature sets", [tables.extractors_table(results)]))
     if len(results.sweep) > len(results.systems):
-        sweeps: list[Plot | Table] = [plot(partial(_sweep, results, name)) for name in sets]
+        sweeps: list[Plot | Table] = [
+            plot(partial(_sweep, results, it), f"With {it}.") for it in sets
+        ]
         sections.append(Section("Scale", [*sweeps, tables.sweep_table(results)]))
     saving = [
         tables.headline_table(results),
@@ -77,21 +79,24 @@ def _tiles(results: Results) -> Tiles:
     )
 
 
-def _system_plots(results: Results) -> list[Plot]:
+def _system_plots(results: Results, sets: Sequence[str]) -> list[Plot]:
     def accuracy(row: Row) -> tuple[float, float | None]:
         return 100 * row.accuracy.mean, 100 * (row.accuracy.deviation or 0)
 
     def cost(row: Row) -> tuple[float, float | None]:
         return row.costs.classification, None  # a deviation may reach below a logarithmic axis
 
+    size = (4.8 if len(sets) <= 3 else 9.6), 3.3  # more names than that need a whole row
     plots = [
         plot(
             partial(_bars, results.systems, accuracy, "Top-1, %", "linear"),
             "Whiskers show one standard deviation over the replications.",
+            size,
         ),
         plot(
             partial(_bars, results.systems, cost, "Classification cost", "log"),
             "For an SVM, the support vectors that one picture meets.",
+            size,
         ),
     ]
     cascades = [row for row in results.systems if len(row.exits) > 1]
@@ -149,7 +154,7 @@ def _sweep(results: Results, features: str, axes: "Axes") -> None:
     everyone = [100 * row.accuracy.mean for row in results.sweep]
     axes.set(
         xlabel="Scale S",
-        ylabel=f"Top-1 with {features}, %",
+        ylabel="Top-1, %",
         ylim=(min(everyone) - 1, max(everyone) + 1),
     )
     _legend_above(axes)

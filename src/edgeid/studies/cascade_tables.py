@@ -32,12 +32,13 @@ def systems_table(results: Results) -> Table:
             percent(row.accuracy),
             f"{row.costs.classifications:.1f}",
             _cost(row.costs.classification, row.classification_deviation),
+            f"{row.costs.ms:.2f}",
             _exits(row),
         ]
         for row in results.systems
     ]
     caption = f"The systems at S = {scale_name(results.systems[0])}; costs are for one picture"
-    return Table([*columns, ">Exits %"], rows, caption)
+    return Table([*columns, ">CPU ms", ">Exits %"], rows, caption)
 
 
 def sweep_table(results: Results) -> Table:
