@@ -5,16 +5,20 @@ import os
 import re
 import sys
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 import drawn
 import flawed_plugin
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from flawed_plugin import describe_package
 from watching import Watch
 
 from edgeid.cli.main import main
-from edgeid.errors import PluginError
+from edgeid.errors import ModelError, PluginError
+from edgeid.model.model import Model
 from edgeid.plugin.registry import Registry
 
 RECIPE = """
@@ -29,18 +33,22 @@ classifiers = [{name = "roots"}]
 extractors = [{name = "tint"}]
 """
 TINT, ROOTS = "The extractor 'tint' from flawed 1.0 ", "The classifier 'roots' from flawed 1.0 "
+SOURCE = Path(flawed_plugin.__file__).read_text().splitlines()
+LINE = next(number for number, line in enumerate(SOURCE, 1) if "1 / 0" in line)
+RAISED = f"failed: ZeroDivisionError: division by zero (flawed_plugin.py, line {LINE})."
+FIRST_LINE = r"\(edgeid_odd\.py, line 1\)"
 EXTRACTOR = {
     "extractor nan": TINT + "gave NaN or infinity among its features.",
     "extractor infinite": TINT + "gave NaN or infinity among its features.",
     "extractor narrow": TINT + "gave features shaped (4, 2) where (4, 3) is due.",
     "extractor short": TINT + "gave features shaped (1, 3) where (4, 3) is due.",
     "extractor list": TINT + "gave its features as list, and not as a NumPy array of numbers.",
-    "extractor raises": TINT + "failed: ZeroDivisionError: division by zero.",
+    "extractor raises": TINT + RAISED,
 }
 FITTING = EXTRACTOR | {
     "classifier nan": ROOTS + "gave NaN or infinity among its probabilities.",
     "classifier narrow": ROOTS + "gave probabilities shaped (",
-    "classifier raises": ROOTS + "failed: ZeroDivisionError: division by zero.",
+    "classifier raises": ROOTS + RAISED,
 }
 TRAINING = FITTING | {"embedding nan": ROOTS + "gave NaN or infinity among its embeddings."}
 IDENTIFYING = EXTRACTOR | {
@@ -111,9 +119,11 @@ def test_watch(folder, tmp_path, flaw):
 @pytest.mark.parametrize(
     ("code", "keywords", "why"),
     [
-        ("import no_such_library", "", "ModuleNotFoundError: No module named 'no_such_library'"),
-        ("raise ImportError('two\\n\\nlines.')", "", "ImportError: two lines"),
-        ("raise SystemExit('not a Pi')", "", "SystemExit: not a Pi"),
+        ("import no_such", "", f"ModuleNotFoundError: No module named 'no_such' {FIRST_LINE}"),
+        ("def slip()", "", f"SyntaxError: expected ':' {FIRST_LINE}"),
+        ("import numpy; numpy.stack([])", "", f"ValueError: need .* to stack {FIRST_LINE}"),
+        ("raise ImportError('two\\n\\nlines.')", "", f"ImportError: two lines {FIRST_LINE}"),
+        ("raise SystemExit('not a Pi')", "", f"SystemExit: not a Pi {FIRST_LINE}"),
         ("def edgeid_sinks(): ...", "", "it marks none of edgeid_extractors, .* with @hookimpl"),
         ("1 / 0", "wood,edgeid-api-2", "it is written for version 2 .* 1; upgrade edgeid"),
         ("1 / 0", "edgeid-api-0", "it is written for version 0 .* 1; upgrade the package"),
@@ -130,8 +140,9 @@ def test_a_package_that_cannot_be_used_is_a_warning_until_it_is_needed(
     (sentence,) = caplog.messages
     assert re.fullmatch(rf"The plugin package edgeid-odd 1\.0 cannot be used: {why}\.", sentence)
     assert registry.find("extractor", "lbp")
-    with pytest.raises(PluginError, match=re.escape(sentence)):
+    with pytest.raises(PluginError) as raised:
         registry.find("extractor", "odd")
+    assert str(raised.value) == f"No extractor named 'odd' can be loaded. {sentence}"
 
 
 def test_a_package_may_suit_several_versions(tmp_path, monkeypatch):
@@ -151,3 +162,22 @@ def test_a_clash_stops_only_what_needs_that_name(folder, tmp_path, monkeypatch):
     listed = map(json.loads, edgeid("plugins", "--json").stdout.splitlines())
     errors = {it["name"]: it["error"] for it in listed}
     assert (errors["tint"], errors["lbp"]) == (sentence, None)
+
+
+@pytest.mark.parametrize(
+    ("version", "fix"), [("1.0", "undo the change"), ("2", "install flawed 1.0")]
+)
+def test_a_changed_extractor_is_told_how_to_get_back(folder, monkeypatch, version, fix):
+    monkeypatch.setattr(flawed_plugin.Tint, "prepare", lambda self, view: np.arange(3))
+    registry = Registry()
+    key = "extractor", "tint"
+    registry.registrations[key] = replace(registry.registrations[key], origin=f"flawed {version}")
+    with pytest.raises(ModelError, match=f"no longer gives the features .*; {fix}"):
+        Model((folder / "m.edgeid").read_bytes(), Path("m.edgeid"), registry)
+
+
+def test_a_head_may_list_its_last_extractor_twice(folder):
+    twice = RECIPE.replace('[{name = "tint"}]', '[{name = "tint"}, {name = "tint"}]')
+    (folder / "twice.toml").write_text(twice)
+    run = edgeid("train", "photos", "--recipe", "twice.toml", "-o", "twice.edgeid")
+    assert run.exit_code == 0, run.output

@@ -24,7 +24,7 @@ def offering(**factories):
 def lamp(pin: int = 4, log: Path | None = None, state=None):
     if pin < 0:
         raise ValueError("no such pin")
-    return pin, log, state
+    return {4: 4}[pin], log, state
 
 
 def test_options_are_converted_and_offers_go_only_where_asked_for():
@@ -38,7 +38,8 @@ def test_options_are_converted_and_offers_go_only_where_asked_for():
     [
         ("lamp", {"pinn": 1}, "no option 'pinn'. Did you mean 'pin'?"),
         ("lamp", {"pin": "four"}, "cannot use its option 'pin'"),
-        ("lamp", {"pin": -1}, "cannot be set up: no such pin"),
+        ("lamp", {"pin": -1}, r"cannot be set up: no such pin\.$"),
+        ("lamp", {"pin": 99}, r"set up: KeyError: 99 \(test_registry.py, line \d+\)\.$"),
         ("lamb", {}, "No sink named 'lamb' is installed.*Did you mean 'lamp'?"),
         ("lazy", {}, "'lazy' from Offering cannot be imported"),
     ],

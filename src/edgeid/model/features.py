@@ -17,7 +17,7 @@ from edgeid.imaging.view import Subject
 from edgeid.model.recipe import ExtractorSpec
 from edgeid.plugin.extractor import Extractor
 from edgeid.plugin.guards import array_fault, entered, failure, refuse
-from edgeid.plugin.registry import Registry
+from edgeid.plugin.registry import Registration, Registry
 
 SAME_FIELD = 1.1  # fields of view whose areas differ by less are left alone
 SMALLEST_FIELD = 0.25  # of the model's; a smaller one holds too little to judge by
@@ -58,6 +58,7 @@ class Feature:
     extractor: Extractor
     width: int
     title: str  # its name and package, for messages
+    package: str | None  # and its version; None if it is built in
 
 
 def build_features(
@@ -75,13 +76,16 @@ def build_features(
             offered = {} if assets is None else {"assets": assets.get(spec.asset_folder, {})}
             extractor = registry.build("extractor", spec.name, spec.options, **offered)
             unscaled[key] = _feature(
-                spec, extractor, subject, registry.title("extractor", spec.name)
+                spec, extractor, subject, registry.find("extractor", spec.name)
             )
         features[spec.key] = dataclasses.replace(unscaled[key], spec=spec)
     return features
 
 
-def _feature(spec: ExtractorSpec, extractor: Extractor, subject: str, title: str) -> Feature:
+def _feature(
+    spec: ExtractorSpec, extractor: Extractor, subject: str, found: Registration
+) -> Feature:
+    title = str(found)
     with entered(title):
         needed = "leaf" if extractor.needs == "outline" else extractor.needs
         names = list(extractor.names)
@@ -89,12 +93,14 @@ def _feature(spec: ExtractorSpec, extractor: Extractor, subject: str, title: str
     if needed not in ("any", subject):
         raise RecipeError(f'{title} needs subject = "{needed}" in the recipe.')
     if spec.features is None:
-        return Feature(spec, extractor, len(names), title)
+        return Feature(spec, extractor, len(names), title, found.package)
     if unknown := set(spec.features).difference(names):
         name = min(unknown)
         raise RecipeError(f"{title} has no feature {name!r}. {suggest(name, names)}")
     with entered(title):
-        return Feature(spec, extractor.only(spec.features), len(spec.features), title)
+        return Feature(
+            spec, extractor.only(spec.features), len(spec.features), title, found.package
+        )
 
 
 class Vectors:

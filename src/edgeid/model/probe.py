@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import cv2
+import msgspec
 import numpy as np
 
 from edgeid.errors import ModelError
@@ -10,9 +11,11 @@ from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture
 from edgeid.model.archive import Archive, array_file
 from edgeid.model.cascade import Head
-from edgeid.model.features import Framing, Vectors
+from edgeid.model.features import Feature, Framing, Vectors
+from edgeid.plugin.registry import Registry
 
 PICTURE = "probe/picture.jpg"
+PACKAGES = "probe/packages.json"  # by extractor, for those that are not built in
 TOLERANCE = 0.02
 
 
@@ -34,7 +37,20 @@ def record_probe(framing: Framing, heads: Sequence[Head]) -> dict[str, bytes]:
         rows = vectors.joined(head.features, head.grid)
         files |= array_file(f"probe/{number}-vectors", rows)
         files |= array_file(f"probe/{number}-probabilities", head.run(rows)[0])
+    packages = {it.spec.name: it.package for head in heads for it in head.features if it.package}
+    if packages:
+        files[PACKAGES] = msgspec.json.encode(packages)
     return files
+
+
+def check_installed(archive: Archive, registry: Registry) -> None:
+    """Name the package of a missing extractor, which whoever was handed the model cannot know."""
+    for name, package in _packages(archive).items():
+        if name not in registry.names("extractor") and not registry.broken:
+            raise ModelError(
+                f"No extractor named {name!r} is installed; install {package}, "
+                "which it was trained with."
+            )
 
 
 def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> None:
@@ -42,20 +58,30 @@ def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> No
     for number, head in enumerate(heads):
         then = archive.array(f"probe/{number}-vectors")
         start = 0
-        for feature in head.features:
+        for place, feature in enumerate(head.features, 1):
             now = vectors.of(feature, head.grid)
-            end = then.shape[1] if feature is head.features[-1] else start + now.shape[1]
+            end = then.shape[1] if place == len(head.features) else start + now.shape[1]
             if not _alike(now, then[:, start:end]):
-                raise ModelError(
-                    f"{feature.title} no longer gives the features that it "
-                    "was trained on; install the version used in training, or train again."
-                )
+                raise _changed(feature, archive)
             start = end
         if not _alike(head.run(then)[0], archive.array(f"probe/{number}-probabilities")):
             raise ModelError(
                 "this ONNX Runtime does not give the answers that it gave in training; "
                 "install the version used in training, or train again."
             )
+
+
+def _changed(feature: Feature, archive: Archive) -> ModelError:
+    used = _packages(archive).get(feature.spec.name, "the version used in training")
+    fix = "undo the change to it" if used == feature.package else f"install {used}"
+    return ModelError(
+        f"{feature.title} no longer gives the features that it was trained on; "
+        f"{fix}, or train again."
+    )
+
+
+def _packages(archive: Archive) -> dict[str, str]:
+    return msgspec.json.decode(archive.files.get(PACKAGES, b"{}"), type=dict[str, str])
 
 
 def _vectors(framing: Framing, picture: bytes) -> Vectors:

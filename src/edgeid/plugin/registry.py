@@ -4,21 +4,26 @@ import inspect
 import logging
 import pkgutil
 import re
+import sys
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import pluggy
 
-from edgeid.errors import EdgeIdError, PluginError, suggest
+from edgeid.errors import EdgeIdError, PluginError, did_you_mean, suggest
 from edgeid.plugin import hooks
 from edgeid.plugin.hooks import KINDS, Kind
 
 __all__ = ["Kind", "Registration", "Registry", "in_words"]
 
 log = logging.getLogger(__name__)
+
+_HOST = sys.stdlib_module_names | {"edgeid", "pluggy"}
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,14 @@ class Registration:
             raise PluginError(f"{self} cannot be imported: {in_words(error)}.") from error
         return factory
 
+    @property
+    def package(self) -> str | None:
+        """Its origin, unless it is built in."""
+        return None if self.origin.startswith("edgeid ") else self.origin
+
     def __str__(self) -> str:
         """The start of any sentence that blames this plugin."""
-        package = "" if self.origin.startswith("edgeid ") else f" from {self.origin}"
+        package = f" from {self.package}" if self.package else ""
         return f"The {self.kind} {self.name!r}{package}"
 
 
@@ -100,10 +110,12 @@ class Registry:
             raise PluginError(clash)
         if found := self.registrations.get((kind, name)):
             return found
+        known = self.names(kind)
+        if self.broken:  # one of them may have it, so advice to install it would mislead
+            told = [f"No {kind} named {name!r} can be loaded.", did_you_mean(name, known)]
+            raise PluginError(" ".join([*filter(None, told), *self._broken_packages()]))
         missing = f"No {kind} named {name!r} is installed; install the plugin that has it."
-        raise PluginError(
-            " ".join([missing, suggest(name, self.names(kind)), *self._broken_packages()])
-        )
+        raise PluginError(f"{missing} {suggest(name, known)}")
 
     def title(self, kind: Kind, name: str) -> str:
         """Name a plugin, with its package if that is installed."""
@@ -135,19 +147,31 @@ class Registry:
         except EdgeIdError:
             raise
         except Exception as error:
-            raise PluginError(f"{found} cannot be set up: {error}") from error
+            # A ValueError is how a factory refuses an option, and needs no line of code.
+            why = str(error).rstrip(".") if isinstance(error, ValueError) else in_words(error)
+            raise PluginError(f"{found} cannot be set up: {why}.") from error
 
 
 def in_words(error: BaseException) -> str:
     """Return what a plugin raised as one line, to end a sentence with."""
-    text = str(error) if isinstance(error, EdgeIdError) else f"{type(error).__name__}: {error}"
-    return " ".join(text.split()).rstrip(".: ")
+    meant = isinstance(error, EdgeIdError)
+    text = str(error) if meant else f"{type(error).__name__}: {error}"
+    return " ".join(text.split()).rstrip(".: ") + ("" if meant else _place(error))
+
+
+def _place(error: BaseException) -> str:
+    """Return the last line that ran in the first foreign package entered, which is the plugin."""
+    plugin, place = None, ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package not in _HOST and package == (plugin := plugin or package):
+            place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
+    return place
 
 
 def _version_mismatch(keywords: list[str]) -> str | None:
-    declared = {int(it) for it in re.findall(r"edgeid-api-(\d+)", " ".join(keywords).lower())} or {
-        1
-    }
+    numbers = re.findall(r"edgeid-api-(\d+)", " ".join(keywords).lower())
+    declared = set(map(int, numbers)) or {1}
     if hooks.API_VERSION in declared:
         return None
     behind = "edgeid" if min(declared) > hooks.API_VERSION else "the package"
