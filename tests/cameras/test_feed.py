@@ -149,6 +149,13 @@ def test_a_missing_camera_s_message_names_those_that_are_here(tmp_path, monkeypa
     assert "was unplugged" in usb.why_silent("9999")
 
 
+def test_nobody_is_told_to_join_a_group_that_may_not_open_the_camera(tmp_path, monkeypatch):
+    (device := tmp_path / "video0").touch(0o600)
+    monkeypatch.setattr("os.access", lambda *_: False)
+    with pytest.raises(EdgeIdError, match="should belong to the group video"):
+        usb.open_device(str(device), None, 10, {})
+
+
 def test_a_black_view_is_a_warning_after_a_minute_and_until_there_is_light():
     view, random = Condition("view"), np.random.default_rng(0)
     health, faults = Health(60, view), {}

@@ -77,7 +77,9 @@ def _check(path: Path) -> None:
         fix = f"plug it in, or watch one that is here: {others}" if others else "plug it in"
         raise EdgeIdError(f"There is no camera at {path}; {fix}.")
     if sys.platform == "linux" and not os.access(path, os.R_OK | os.W_OK):
-        raise EdgeIdError(
-            f"The user {getpass.getuser()} may not open {path}; "
-            f"add that user to the group {path.group()}, and start edgeid again."
-        )
+        status = path.stat()
+        if status.st_gid and status.st_mode & 0o060 == 0o060:
+            fix = f"add that user to the group {path.group()}, and start edgeid again"
+        else:
+            fix = "it should belong to the group video with mode 660, so plug it in again"
+        raise EdgeIdError(f"The user {getpass.getuser()} may not open {path}; {fix}.")

@@ -20,6 +20,11 @@ SMALL, LARGE = 320 * 240, 1280 * 960
 _AROUND_A_LEAF = 0.1
 
 
+def compile_kernels() -> None:
+    """Fill the cache on a first start, or the first thumbnail would wait seconds for it."""
+    small_jpeg(Picture.from_array(np.zeros((20, 20, 3), np.uint8)), 7 * 7)
+
+
 def check_upload(data: bytes, megapixels: float, *, whole: bool = False) -> None:
     """Refuse what would be too much to decode. Only the header is read, unless `whole`."""
     picture = open_picture(data)

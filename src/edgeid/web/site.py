@@ -12,6 +12,7 @@ from edgeid.daemon.web_settings import WebConfig
 from edgeid.model.model import BUNDLED, Model
 from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
+from edgeid.web.decoding import compile_kernels
 from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Pictures
 from edgeid.web.places import photos_folder
@@ -88,6 +89,7 @@ class Site:
         raise RefusedError(409, "model_changed", message)
 
     def start(self) -> None:
+        self.daemon.spawn("pages", compile_kernels)
         self.daemon.spawn("pages", partial(self._follow_journal, self.journal.newest))
         for camera in self.cameras.values():
             self.daemon.spawn("pages", partial(self._follow_camera, camera))
