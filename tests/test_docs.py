@@ -2,9 +2,10 @@ import inspect
 import re
 from pathlib import Path
 
+import click
 import pytest
 
-from edgeid.cli.main import COMMANDS
+from edgeid.cli.main import COMMANDS, main
 from edgeid.model import recipe
 from edgeid.model.checks import ADVICE
 from edgeid.model.model import Model
@@ -50,6 +51,26 @@ def test_the_readme_names_every_command_and_page():
     text = (ROOT / "README.md").read_text()
     assert [name for name in COMMANDS if not re.search(rf"(edgeid |make |`){name}\b", text)] == []
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in text] == []
+
+
+def commands(group, words):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        yield f"{words} {name}", (command := group.get_command(context, name))
+        if isinstance(command, click.Group):
+            yield from commands(command, f"{words} {name}")
+
+
+EVERY_COMMAND = dict(commands(main, "edgeid"))
+
+
+@pytest.mark.parametrize("words", EVERY_COMMAND)
+def test_each_option_is_on_a_page_that_shows_its_command(words):
+    command = EVERY_COMMAND[words]
+    text = "".join(page.read_text() for page in PAGES if words in page.read_text())
+    options = [it.opts for it in command.params if isinstance(it, click.Option)]
+    assert text
+    assert [it for it in options if not re.search(rf"[ `\[]({'|'.join(it)})(?![\w-])", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

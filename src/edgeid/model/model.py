@@ -23,7 +23,7 @@ from edgeid.model.assembly import assemble, check_shapes, framing_of, reference_
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
-from edgeid.model.probe import check_probe
+from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.verdict import fuse_records, with_declaration, with_genus
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record, cost_clock, new_record, path_text
@@ -64,6 +64,7 @@ class Model:
         self._least_to_leave = self.manifest.sure_above if recipe.exits == "sure" else 0.0
         registry = registry or Registry()
         try:
+            check_installed(self._archive, registry)
             features = build_features(
                 recipe.extractors(), recipe.subject, registry, self._archive.assets()
             )
