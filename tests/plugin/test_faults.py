@@ -181,3 +181,11 @@ def test_a_head_may_list_its_last_extractor_twice(folder):
     (folder / "twice.toml").write_text(twice)
     run = edgeid("train", "photos", "--recipe", "twice.toml", "-o", "twice.edgeid")
     assert run.exit_code == 0, run.output
+
+
+def test_a_model_names_the_package_that_a_colleague_lacks(folder, monkeypatch):
+    monkeypatch.setattr(sys, "path", [it for it in sys.path if it != str(folder / "site")])
+    assert_ends_with(
+        edgeid("identify", "photos", "--model", "m.edgeid"),
+        "No extractor named 'tint' is installed; install flawed 1.0, which it was trained with.",
+    )
