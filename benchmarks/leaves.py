@@ -10,7 +10,7 @@ import edgeid
 from benchmarks import sets
 from benchmarks.figures import figure, heading, options
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf import find_leaves
+from edgeid.imaging.leaf.find import find_leaves
 from edgeid.model.model import BUNDLED
 from edgeid.model.recipe import load_recipe
 from edgeid.training.photos import find_photos

@@ -21,7 +21,7 @@ from edgeid.extractors.cnn import _planes
 from edgeid.extractors.lpq import Lpq
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf_trace import trace_leaves
+from edgeid.imaging.leaf.trace import trace_leaves
 from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe
 from edgeid.model.recipe import built_in_names

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf import find_leaves, on_plain_background
-from edgeid.imaging.leaf_runs import find_runs
+from edgeid.imaging.leaf.find import find_leaves, on_plain_background
+from edgeid.imaging.leaf.runs import find_runs
 from edgeid.imaging.picture import Picture
 
 WORKING = 40_000

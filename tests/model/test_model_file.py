@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
 import edgeid
-from edgeid.errors import ModelError
+from edgeid.errors import EdgeIdError, ModelError
 from edgeid.extractors.covariance import Covariance
 from edgeid.model import archive
 from edgeid.model.model import Model
+from edgeid.plugin.disk import write_atomically
 from edgeid.runtime import Graph
 
 
@@ -202,8 +203,8 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
 
     (tmp_path / "m.edgeid").write_bytes(b"old")
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(ModelError, match="No space left"):
-        archive.write_atomically(tmp_path / "m.edgeid", b"new")
+    with pytest.raises(EdgeIdError, match="No space left"):
+        write_atomically(tmp_path / "m.edgeid", b"new")
     assert {it.name: it.read_bytes() for it in tmp_path.iterdir()} == {"m.edgeid": b"old"}
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from edgeid.bundled.drawing import draw_leaf, mean_outline
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.leaf import find_leaves
+from edgeid.imaging.leaf.find import find_leaves
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
 from edgeid.training.train import Trained, train

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf import find_leaves
+from edgeid.imaging.leaf.find import find_leaves
 from edgeid.model.model import Model
 
 WIDTH, HEIGHT = 960, 720

@@ -1,10 +1,8 @@
 """`edgeid log`."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,7 +15,7 @@ from edgeid.cli.entry_lines import entry_line
 from edgeid.daemon import results
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.database import Database
-from edgeid.daemon.history import Filter, History, Stored, decoded
+from edgeid.daemon.history import Filter, History, Stored, decoded, read_moment
 from edgeid.daemon.summary import Summary, summarise
 from edgeid.errors import suggest
 from edgeid.model.names import plain
@@ -25,22 +23,6 @@ from edgeid.plugin.rows import COLUMNS, Separator, csv_header, csv_lines, csv_ro
 from edgeid.record import Declaration, Status, path_text
 
 SHOWN = 20
-
-
-def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
-    try:
-        if ago := re.fullmatch(r"(\d+) ?([mhd])", text):
-            minutes = int(ago[1]) * {"m": 1, "h": 60, "d": 1440}[ago[2]]
-            moment = datetime.now(UTC) - timedelta(minutes=minutes)
-        else:
-            moment = datetime.fromisoformat(text)
-        moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    except (ValueError, OverflowError) as error:
-        raise click.BadParameter("write 2027-01-31, 2027-01-31T14:30, 90m, 12h or 7d") from error
-    spelt = moment.replace(tzinfo=None).isoformat(timespec="milliseconds")
-    return spelt.removesuffix("T00:00:00.000")
 
 
 def _text(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
@@ -55,8 +37,10 @@ def _text(_context: click.Context, _option: click.Parameter, text: str | None) -
 @click.option("--sample", callback=_text, help="Only this sample's.")
 @click.option("--declaration", type=click.Choice(get_args(Declaration), case_sensitive=False))
 @click.option("--path", callback=_text, help="Only those whose path holds this text.")
-@click.option("--since", callback=_moment, help="From a UTC day or time, or so long ago: 12h, 7d.")
-@click.option("--until", callback=_moment, help="Before such a moment.")
+@click.option(
+    "--since", type=read_moment, metavar="TIME", help="From a UTC day or time, or so long ago: 7d."
+)
+@click.option("--until", type=read_moment, metavar="TIME", help="Before such a moment.")
 @click.option("--samples", is_flag=True, help="Only the latest verdict on each sample.")
 @click.option(
     "-n",

@@ -9,6 +9,7 @@ import click
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.sections import report_option
 from edgeid.cli.study_options import FILE
+from edgeid.plugin.disk import write_atomically
 from edgeid.studies.design import MOST_REPEATS, Method
 
 if TYPE_CHECKING:
@@ -57,7 +58,5 @@ def print_tables(lead: str, tables: "Iterable[Table]", conclusion: str = "") -> 
 
 
 def save_text(path: Path, text: str) -> None:
-    from edgeid.model.archive import write_atomically
-
     write_atomically(path.resolve(), text.encode(errors="backslashreplace"))
     click.echo(printable(f"Saved {path}."), err=True)

@@ -1,8 +1,9 @@
 """Reads the journal: entries in order, filtered pages of records, verdicts and totals."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -241,6 +242,22 @@ class History:
         days = ((wanted.since or "")[:10], (wanted.until or "9999-99")[:10])
         [(low, high)] = self.database.read(_SEQS_OF_DAYS, days)
         return max(after, low), min(before, high)
+
+
+def read_moment(text: str) -> str:
+    """Spell a typed day, time or age as a `Filter` takes it. Raises `ValueError` with examples."""
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([mhd])", text):
+            minutes = int(ago[1]) * {"m": 1, "h": 60, "d": 1440}[ago[2]]
+            moment = datetime.now(UTC) - timedelta(minutes=minutes)
+        else:
+            moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError) as error:
+        examples = "2027-01-31, 2027-01-31T14:30, 90m, 12h or 7d"
+        raise ValueError(f"{text!r} is not like {examples}.") from error
+    spelt = moment.replace(tzinfo=None).isoformat(timespec="milliseconds")
+    return spelt.removesuffix("T00:00:00.000")
 
 
 def _next_midnight(moment: str) -> str:

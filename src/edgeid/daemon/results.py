@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from edgeid.daemon.errors import ConfigError
 from edgeid.daemon.history import Filter, History
+from edgeid.plugin.disk import write_atomically
 from edgeid.plugin.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import Entry
 
@@ -57,8 +58,6 @@ class ResultsFile:
         self._written: object = None
 
     def update(self, labeller: "Labeller") -> None:
-        from edgeid.model.archive import write_atomically
-
         history, source = self._history, self._source
         now = (history.last_seq(), history.open_samples(source), labeller.version)
         if now == self._written and self._path.exists():

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgeid.imaging.leaf_view import OUTLINE_POINTS
+from edgeid.imaging.leaf.view import OUTLINE_POINTS
 from edgeid.plugin.extractor import Extractor, Floats, View
 
 _TOOTH, _LOBE = 7, 31  # points, of 512, that are enough to pass over one

@@ -1,7 +1,6 @@
 """The model file: one zip of a JSON manifest, ONNX graphs and plain arrays."""
 
 import io
-import os
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -65,21 +64,6 @@ def array_file(name: str, array: NDArray[Any]) -> dict[str, bytes]:
     stream = io.BytesIO()
     np.save(stream, np.ascontiguousarray(array), allow_pickle=False)
     return {f"{name}.npy": stream.getvalue()}
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file so that a reader, or a power cut, finds the old one or the new one whole."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        if draft.exists():
-            draft.unlink()
-        raise ModelError(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def read_model_file(path: Path) -> bytes:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.frame import Frame
-from edgeid.imaging.leaf import find_leaves
+from edgeid.imaging.leaf.find import find_leaves
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.recipe import ExtractorSpec

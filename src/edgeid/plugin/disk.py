@@ -1,10 +1,29 @@
-"""Two things that whoever stores pictures needs of the disk."""
+"""Writing that survives a power cut, and telling a file by its content."""
 
 import hashlib
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+from edgeid.errors import EdgeIdError
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file so that a reader, or a power cut, finds the old one or the new one whole."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        raise EdgeIdError(f"{path} cannot be written: {error.strerror}.") from error
+    with suppress(OSError):  # some shares cannot, and the file is whole either way
+        sync_folder(path.parent)
 
 
 def sync_folder(folder: Path) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.leaf import on_plain_background
+from edgeid.imaging.leaf.find import on_plain_background
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.training.photos import Photo

@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from edgeid.daemon.errors import StateError
-from edgeid.model.archive import write_atomically
+from edgeid.plugin.disk import write_atomically
 
 FORMAT = 1
 

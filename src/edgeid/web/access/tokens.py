@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from edgeid.daemon.errors import StateError
-from edgeid.model.archive import write_atomically
+from edgeid.plugin.disk import write_atomically
 
 
 def private_folder(folder: Path) -> Path:

@@ -1,7 +1,6 @@
 """The history: pages of records, their pictures, corrections, totals, CSV and a stream."""
 
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC, date, datetime
 from itertools import islice
 from typing import Annotated, Any, Literal
 
@@ -9,7 +8,7 @@ from msgspec import Meta
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from edgeid.daemon.history import Filter
+from edgeid.daemon.history import Filter, read_moment
 from edgeid.daemon.summary import summarise
 from edgeid.model.names import plain
 from edgeid.plugin.rows import Separator, csv_header, csv_lines
@@ -66,15 +65,10 @@ class Word(Fields, frozen=True):
 
 
 def _moment(text: str | None) -> str | None:
-    """Spell a day or a time as records do, since the journal compares them as text."""
     try:
-        if text is None or len(text) <= len("2027-01-02"):
-            return text and date.fromisoformat(text).isoformat()
-        moment = datetime.fromisoformat(text)
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
-    except (ValueError, OverflowError) as error:
-        raise bad_request(f"{text!r} is not like 2027-01-02 or 2027-01-02T09:00Z.") from error
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return read_moment(text) if text else None
+    except ValueError as error:
+        raise bad_request(str(error)) from error
 
 
 def entry_with(site: Site, seq: int) -> Entry:

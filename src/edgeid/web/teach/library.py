@@ -12,9 +12,8 @@ from pathlib import Path
 
 from edgeid.errors import PhotosError
 from edgeid.imaging.files import is_stray, natural_key, walk_pictures
-from edgeid.model.archive import write_atomically
 from edgeid.model.names import plain
-from edgeid.plugin.disk import sync_folder
+from edgeid.plugin.disk import sync_folder, write_atomically
 from edgeid.record import path_text
 from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
 from edgeid.web.errors import RefusedError, bad_request, not_found
@@ -118,7 +117,6 @@ class Library:
             folder = _child(home, specimen or _next_specimen(home), "specimen")
             path = folder / f"{stem}-{sha256[:12]}{suffix_of(data)}"
             write_atomically(path, data)
-            sync_folder(folder)
             self._hashes.note(path, sha256)
             self._listed[picture_id(path)] = path
             return path

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 
 from edgeid.daemon.models import ModelSlot
-from edgeid.model.archive import read_model_file, unpack, write_atomically
+from edgeid.model.archive import read_model_file, unpack
 from edgeid.model.model import BUNDLED, Model
-from edgeid.plugin.disk import sha256_of
+from edgeid.plugin.disk import sha256_of, write_atomically
 from edgeid.plugin.registry import Registry
 from edgeid.web.errors import RefusedError
 from edgeid.web.stored import Stored, read_stored, write_stored

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_paper import PAPER
+from edgeid.imaging.leaf.paper import PAPER
 
 BORDER = 1  # of zeros around a map, so that every outline closes
 

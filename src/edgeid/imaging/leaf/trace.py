@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_polygon import polygon_area
+from edgeid.imaging.leaf.polygon import polygon_area
 
 _LEAST_PIECE = 0.03  # of the largest piece's area
 _OWN_LEAF = 0.25  # likewise

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_polygon import evenly_spaced
+from edgeid.imaging.leaf.polygon import evenly_spaced
 
 _POINTS = 64
 _ON_SIDES = 0.85  # of a sheet's free border lies along the sides of one rectangle

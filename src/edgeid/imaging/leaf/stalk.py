@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_polygon import evenly_spaced, polygon_area, side_lengths
+from edgeid.imaging.leaf.polygon import evenly_spaced, polygon_area, side_lengths
 
 _POINTS = 512
 _STUB = 1.2  # a thin part this many times as long as it is wide is a stalk

@@ -8,8 +8,8 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_polygon import bounds, evenly_spaced, principal_axis
-from edgeid.imaging.leaf_warp import packed, warped
+from edgeid.imaging.leaf.polygon import bounds, evenly_spaced, principal_axis
+from edgeid.imaging.leaf.warp import packed, warped
 from edgeid.imaging.view import View
 
 OUTLINE_POINTS = 512

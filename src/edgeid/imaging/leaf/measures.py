@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_polygon import bounds
+from edgeid.imaging.leaf.polygon import bounds
 
 _PLACES = 96
 

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
-from edgeid.imaging.leaf_contrast import contrast_map, fit_paper, split_level
-from edgeid.imaging.leaf_measures import edge_measures
-from edgeid.imaging.leaf_paper import Ground, find_ground
-from edgeid.imaging.leaf_polygon import bounds, polygon_area, smoothed
-from edgeid.imaging.leaf_sheet import is_square_cut
-from edgeid.imaging.leaf_spots import Spot, find_spots
-from edgeid.imaging.leaf_stalk import without_stalk
-from edgeid.imaging.leaf_trace import trace_leaves
-from edgeid.imaging.leaf_view import Blade, LeafView, Pose, find_pose, moved
+from edgeid.imaging.leaf.contrast import contrast_map, fit_paper, split_level
+from edgeid.imaging.leaf.measures import edge_measures
+from edgeid.imaging.leaf.paper import Ground, find_ground
+from edgeid.imaging.leaf.polygon import bounds, polygon_area, smoothed
+from edgeid.imaging.leaf.sheet import is_square_cut
+from edgeid.imaging.leaf.spots import Spot, find_spots
+from edgeid.imaging.leaf.stalk import without_stalk
+from edgeid.imaging.leaf.trace import trace_leaves
+from edgeid.imaging.leaf.view import Blade, LeafView, Pose, find_pose, moved
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject, View
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
-from edgeid.imaging.leaf_paper import BEYOND, PAPER, THING, Ground
-from edgeid.imaging.leaf_runs import find_runs, paint
+from edgeid.imaging.leaf.paper import BEYOND, PAPER, THING, Ground
+from edgeid.imaging.leaf.runs import find_runs, paint
 
 _MOST_SPOTS = 200
 _MASS, _X, _Y, _XX, _XY, _YY, _CONTACT, _PEAK, _REMOTE = range(9)

@@ -10,8 +10,8 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import gap, kernel
-from edgeid.imaging.leaf_runs import find_runs, paint
-from edgeid.imaging.leaf_sheet import is_sheet, row_spans
+from edgeid.imaging.leaf.runs import find_runs, paint
+from edgeid.imaging.leaf.sheet import is_sheet, row_spans
 
 PAPER, THING, BEYOND = 0, 1, 2
 
