@@ -11,7 +11,7 @@ from pathlib import Path
 from watchdog import events
 from watchdog.observers import Observer
 
-MOST_NAMES = 30_000  # past this, one scan is cheaper
+MOST_NAMES = 5_000  # past this, one scan is cheaper, and takes no memory
 
 WANTED_EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
@@ -55,14 +55,14 @@ class Hints(events.FileSystemEventHandler):
                 self.deaf |= (
                     isinstance(event, events.DirDeletedEvent) and event.src_path == self._root
                 )
-                return
-            for path in filter(None, (event.src_path, event.dest_path)):
-                name = os.fsdecode(path).removeprefix(self._prefix).replace(os.sep, "/")
-                if len(self._names) >= MOST_NAMES:
-                    self._doubt = True
-                elif self._wanted(name):
-                    self._names[name] = None
-                    self._changed.notify()
+            elif len(self._names) >= MOST_NAMES:
+                self._doubt = True
+            else:
+                for path in filter(None, (event.src_path, event.dest_path)):
+                    name = os.fsdecode(path).removeprefix(self._prefix).replace(os.sep, "/")
+                    if self._wanted(name):
+                        self._names[name] = None
+                        self._changed.notify()
 
     def take(self, seconds: float, most: int) -> list[str]:
         with self._changed:
