@@ -30,7 +30,8 @@ def file(tmp_path_factory):
 def test_a_time_in_any_zone_is_spelt_as_records_spell_it(moment, minutes):
     moment = moment.replace(tzinfo=UTC)
     typed = moment.astimezone(timezone(timedelta(minutes=minutes))).isoformat()
-    assert Wanted(since=typed).filter().since == f"{moment:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+    spelt = f"{moment:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
+    assert Wanted(since=typed).filter().since == spelt.removesuffix("T00:00:00.000Z")
 
 
 @given(st.text("0123456789-:TZW+. ", min_size=1, max_size=26))

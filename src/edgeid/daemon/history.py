@@ -256,8 +256,8 @@ def read_moment(text: str) -> str:
     except (ValueError, OverflowError) as error:
         examples = "2027-01-31, 2027-01-31T14:30, 90m, 12h or 7d"
         raise ValueError(f"{text!r} is not like {examples}.") from error
-    spelt = moment.replace(tzinfo=None).isoformat(timespec="milliseconds")
-    return spelt.removesuffix("T00:00:00.000")
+    spelt = moment.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+    return spelt.removesuffix("T00:00:00.000Z")  # whole days have totals of their own
 
 
 def _next_midnight(moment: str) -> str:

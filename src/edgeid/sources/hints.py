@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
@@ -37,6 +38,7 @@ class Hints(events.FileSystemEventHandler):
         self._doubt = False
         self._changed = threading.Condition()
         self._observer = Observer()
+        self._stoppable_at = 0.0
 
     def listen(self) -> bool:
         """Start listening, and say if that worked."""
@@ -46,6 +48,8 @@ class Hints(events.FileSystemEventHandler):
         except OSError as error:
             log.warning("%s sends no events (%s), so it is polled.", self._root, error.strerror)
             return False
+        # Stopped before its thread has begun to read, watchdog never closes its descriptors.
+        self._stoppable_at = time.monotonic() + 0.25
         return True
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
@@ -79,4 +83,5 @@ class Hints(events.FileSystemEventHandler):
             return doubt
 
     def close(self) -> None:
+        time.sleep(max(self._stoppable_at - time.monotonic(), 0))
         self._observer.stop()
