@@ -176,13 +176,14 @@ def test_the_documented_backup_and_restore(device):
     # A picture gets its record after the files were copied, and before the journal is.
     device.add_program(
         "tar",
-        f'#!/bin/sh\n/bin/tar "$@"\ncp {SHARED}/pictures/leaf.jpg /srv/edgeid/inbox/meanwhile.jpg\n'
+        '#!/bin/sh\n/bin/tar "$@"\numask 022\n'
+        f"cp {SHARED}/pictures/leaf.jpg /srv/edgeid/inbox/meanwhile.jpg\n"
         "until grep -qs meanwhile /var/lib/edgeid/log/*.jsonl; do sleep 0.05; done; sleep 0.3",
     )
     device.run(back_up)
     (device.shared / "bin/tar").unlink()
     saved = records(device)
-    assert saved[-1]["path"] == "meanwhile.jpg"
+    assert (saved[-1]["path"], bool(saved[-1]["candidates"])) == ("meanwhile.jpg", True)
     device.run(f"cp {SHARED}/pictures/leaf.jpg /srv/edgeid/inbox/later.jpg; rm {TAUGHT}")
     wait_for(lambda: len(records(device)) == 4)
     device.run(restore)
