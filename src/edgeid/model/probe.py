@@ -1,6 +1,7 @@
 """A drawn picture that a model keeps with its answers, to notice a changed plugin or runtime."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import msgspec
@@ -19,6 +20,7 @@ PACKAGES = "probe/packages.json"  # by extractor, for those that are not built i
 TOLERANCE = 0.02
 
 
+@cache
 def draw_probe() -> bytes:
     """Return a JPEG of a toothed, lopsided, mottled leaf, which serves as a texture too."""
     y, x = np.mgrid[-160:160, -160:160]

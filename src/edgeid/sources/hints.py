@@ -12,6 +12,7 @@ from pathlib import Path
 from watchdog import events
 from watchdog.observers import Observer
 
+MOST_EVENTS = 250
 MOST_NAMES = 5_000  # past this, one scan is cheaper, and takes no memory
 
 WANTED_EVENTS: list[type[events.FileSystemEvent]] = [
@@ -38,6 +39,8 @@ class Hints(events.FileSystemEventHandler):
         self._doubt = False
         self._changed = threading.Condition()
         self._observer = Observer()
+        # A folder that is moved in gives an event for each file, faster than they are taken.
+        self._observer.event_queue.maxsize = MOST_EVENTS
         self._stoppable_at = 0.0
 
     def listen(self) -> bool:
@@ -84,4 +87,8 @@ class Hints(events.FileSystemEventHandler):
 
     def close(self) -> None:
         time.sleep(max(self._stoppable_at - time.monotonic(), 0))
+        queue = self._observer.event_queue
+        with queue.not_full:  # stopping waits for a thread that may be waiting for room
+            queue.maxsize = sys.maxsize
+            queue.not_full.notify_all()
         self._observer.stop()
