@@ -16,6 +16,8 @@ from edgeid.daemon.history import Filter
 from edgeid.daemon.journal import Journal
 from edgeid.daemon.results import ResultsFile, verdict_rows
 from edgeid.model.names import find_genera, species_named
+from edgeid.training.photos import find_photos
+from edgeid.training.train import train
 
 TEAK, OAK = "Tectona grandis", "Quercus robur"
 
@@ -142,3 +144,36 @@ def test_the_results_never_replace_another_file(lab):
 def test_declared_names_are_read_as_papers_spell_them(typed, covered):
     species = ["Dalbergia nigra", "Dalbergia fusca", TEAK]
     assert species_named(typed, species, find_genera(species)) == {species[it] for it in covered}
+
+
+def test_a_name_used_again_is_judged_on_its_new_picture(lab):
+    lab.table(f"file,declared\n1.jpg,{TEAK}\n")
+    lab.take("1.jpg", TEAK)
+    (lab.folder / "t.csv").write_text(f"file,declared\n1.jpg,{OAK}\n")
+    lab.labeller.refresh()
+    lab.take("1.jpg", OAK)
+    assert lab.results() == {"1.jpg": ("consistent", 1)}
+
+
+def test_a_picture_that_comes_just_before_its_forerunner_s_verdict_counts(lab):
+    lab.take("1.jpg", TEAK)
+    (lab.folder / "t.csv").write_text(f"file,declared\n1.jpg,{OAK}\n")
+    lab.labeller.refresh()
+    opened = Relabeller(lab.journal, "in", lab.labeller).step()
+    lab.take("1.jpg", OAK)
+    close_samples(lab.journal, "in", [*opened], lab.model, lab.labeller)
+    assert lab.results() == {"1.jpg": ("consistent", 1)}
+
+
+def test_a_species_is_not_ruled_out_by_a_model_that_never_knew_it(lab, texture_photos, tmp_path):
+    present, photos = lab.model, find_photos(texture_photos)
+    train([it for it in photos if it.species != "Dalbergia fusca"], "texture").save(tmp_path / "m")
+    lab.model = edgeid.load(tmp_path / "m")
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.table(f"sample,declared\nB,{OAK}\n")
+    lab.take("A/1.jpg", TEAK)
+    lab.take("B/1.jpg", TEAK)
+    lab.model = present
+    lab.take("B/2.jpg", TEAK)
+    results = lab.table(f"sample,declared\nA,Dalbergia fusca\nB,{OAK}\n")
+    assert results == {"A": ("cannot tell", 1), "B": ("inconsistent", 2)}

@@ -49,12 +49,17 @@ class Relabeller:
         return opened
 
     def _changes(self, after: int, until: int) -> tuple[list[tuple[str, int]], set[str]]:
-        moves, opened, declared = [], set(), set()
+        moves, declared = [], set()
+        opened: set[str] = set()
         pictures = self._journal.database.read(_PICTURES, (after, until, self._source))
         for seq, path, sample, recorded, is_part in pictures:
             label = self._labeller.label(path)
             # A lone file becomes a sample, named after it, once its own record will not do.
-            alone = sample == path or (label.declared and (label.declared != recorded or is_part))
+            alone = sample == path or (
+                label.declared
+                and not label.sample
+                and (label.declared != recorded or is_part or self._is_hidden(path, seq, opened))
+            )
             wanted = label.sample or (path if alone else None)
             if not wanted:
                 continue
@@ -69,3 +74,9 @@ class Relabeller:
             if verdict and verdict.record.declared != name:
                 opened.add(sample)
         return moves, opened
+
+    def _is_hidden(self, path: str, seq: int, opened: set[str]) -> bool:
+        """Say whether a verdict on a file's earlier content comes after this picture's record."""
+        query = """SELECT 1 FROM open_samples WHERE source = ?1 AND sample = ?2 UNION ALL
+                   SELECT 1 FROM entries WHERE sample = ?2 AND +source = ?1 AND seq > ?3"""
+        return path in opened or bool(self._journal.database.read(query, (self._source, path, seq)))

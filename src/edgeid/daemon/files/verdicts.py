@@ -70,7 +70,13 @@ def _fused(pictures: list[Record], declared: list[str], model: Model) -> Record:
     fused = model.fuse(pictures, declared="; ".join(declared))
     if len(declared) > 1:
         return replace(fused, declaration="cannot_tell", message=MIXED)
-    if declared and fused.candidates and fused.candidates[0].species not in model.species:
+    # An earlier model may never have known the declared species, unless it ruled that out itself.
+    ruled_out = (fused.declared, "inconsistent")
+    able = {
+        model.name,
+        *(it.model for it in pictures if (it.declared, it.declaration) == ruled_out),
+    }
+    if fused.declaration == "inconsistent" and any(it.model not in able for it in pictures):
         message = "The model has changed since these pictures; copy them in again."
         return replace(fused, declaration="cannot_tell", message=message)
     return fused
