@@ -147,12 +147,11 @@ def test_declared_names_are_read_as_papers_spell_them(typed, covered):
 
 
 def test_a_name_used_again_is_judged_on_its_new_picture(lab):
-    lab.table(f"file,declared\n1.jpg,{TEAK}\n")
-    lab.take("1.jpg", TEAK)
-    (lab.folder / "t.csv").write_text(f"file,declared\n1.jpg,{OAK}\n")
-    lab.labeller.refresh()
-    lab.take("1.jpg", OAK)
-    assert lab.results() == {"1.jpg": ("consistent", 1)}
+    for species in (TEAK, OAK, TEAK, OAK):
+        (lab.folder / "t.csv").write_text(f"file,declared\n1.jpg,{species}\n")
+        lab.labeller.refresh()
+        lab.take("1.jpg", species)
+        assert lab.results() == {"1.jpg": ("consistent", 1)}
 
 
 def test_a_picture_that_comes_just_before_its_forerunner_s_verdict_counts(lab):
@@ -177,3 +176,12 @@ def test_a_species_is_not_ruled_out_by_a_model_that_never_knew_it(lab, texture_p
     lab.take("B/2.jpg", TEAK)
     results = lab.table(f"sample,declared\nA,Dalbergia fusca\nB,{OAK}\n")
     assert results == {"A": ("cannot tell", 1), "B": ("inconsistent", 2)}
+
+
+def test_a_declaration_in_other_letters_makes_no_record(lab):
+    table = "file,sample,declared\na,1,{0}\nb,,{0}\n"
+    lab.table(table.format(TEAK.lower()))
+    lab.take("a.jpg", TEAK)
+    lab.take("b.jpg", TEAK)
+    assert lab.table(table.format(TEAK)) == {"1": ("consistent", 1), "b.jpg": ("consistent", 1)}
+    assert lab.journal.newest == 3

@@ -116,7 +116,7 @@ class Labeller:
             known = samples.setdefault(own, label)
             if not known.declared:  # people often write the species on one row only
                 samples[own] = known._replace(declared=label.declared)
-            elif known is not label and label.declared and _differ(known.declared, label.declared):
+            elif known is not label and label.declared and differ(known.declared, label.declared):
                 raise TableError(
                     f"{path}, line {row.line} contradicts an earlier row, which declares "
                     f"{known.sample!r} as {known.declared!r}; keep one, or put both in one cell."
@@ -136,8 +136,9 @@ class Labeller:
         return _Table(rows, samples, now)
 
 
-def _differ(one: str, other: str) -> bool:
-    return one != other and plain(one) != plain(other)
+def differ(one: str | None, other: str | None) -> bool:
+    """Say whether two declarations differ by more than their letter case and spacing."""
+    return one != other and plain(one or "") != plain(other or "")
 
 
 def _spaced(text: str) -> str | None:

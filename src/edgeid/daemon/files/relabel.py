@@ -5,7 +5,7 @@ samples concerned are opened again, for a new verdict.
 """
 
 from edgeid.daemon.database import json_field
-from edgeid.daemon.files.labels import Labeller
+from edgeid.daemon.files.labels import Labeller, differ
 from edgeid.daemon.journal import Journal
 
 CHUNK = 5_000  # entries at a step; the cursor is also saved at least this often
@@ -49,30 +49,28 @@ class Relabeller:
         return opened
 
     def _changes(self, after: int, until: int) -> tuple[list[tuple[str, int]], set[str]]:
-        moves, declared = [], set()
+        moves, checked = [], set()
         opened: set[str] = set()
         pictures = self._journal.database.read(_PICTURES, (after, until, self._source))
         for seq, path, sample, recorded, is_part in pictures:
             label = self._labeller.label(path)
             # A lone file becomes a sample, named after it, once its own record will not do.
-            alone = sample == path or (
-                label.declared
-                and not label.sample
-                and (label.declared != recorded or is_part or self._is_hidden(path, seq, opened))
-            )
-            wanted = label.sample or (path if alone else None)
+            wanted = label.sample or (path if sample == path else None)
+            if label.declared and not wanted:
+                stale = differ(label.declared, recorded) or self._is_hidden(path, seq, opened)
+                wanted = path if stale or is_part else None
             if not wanted:
                 continue
             if wanted == sample:
-                declared.add((sample, label.declared))
+                if label.declared and (sample, label.declared) not in checked:
+                    checked.add((sample, label.declared))
+                    verdict = self._journal.verdict_on(self._source, sample)
+                    if verdict and differ(verdict.record.declared, label.declared):
+                        opened.add(sample)
             # A table that has dropped the old sample is about other pictures with the same names.
             elif sample in (None, path) or (label.sample and self._labeller.lists(sample)):
                 moves.append((wanted, seq))
                 opened |= {wanted, sample or wanted}
-        for sample, name in declared:
-            verdict = name and self._journal.verdict_on(self._source, sample)
-            if verdict and verdict.record.declared != name:
-                opened.add(sample)
         return moves, opened
 
     def _is_hidden(self, path: str, seq: int, opened: set[str]) -> bool:

@@ -110,11 +110,11 @@ class Samples:
 
     def _relabel(self) -> None:
         def step() -> None:
-            with self._judging:
-                self._await(self._relabeller.step(), min(self._config.quiet_seconds, TICK_SECONDS))
+            self._await(self._relabeller.step(), min(self._config.quiet_seconds, TICK_SECONDS))
 
-        while self._relabeller.behind and not self._station.stop.is_set():
-            self._station.persist(step)
+        with self._judging:  # for all steps, as a sample's pictures may be far apart
+            while self._relabeller.behind and not self._station.stop.is_set():
+                self._station.persist(step)
 
     def _write_results(self) -> str | None:
         try:

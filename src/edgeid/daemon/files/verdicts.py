@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from edgeid.daemon.files.labels import Labeller
+from edgeid.daemon.files.labels import Labeller, differ
 from edgeid.daemon.history import Filter, History
 from edgeid.daemon.journal import Journal, Result, add_correction, insert
 from edgeid.model.model import Model
@@ -32,7 +32,7 @@ def close_samples(
             last = journal.verdict_on(source, sample)
             fused = _fused(pictures, _declared(pictures, sample, labeller, last), model)
             same = last and set(last.record.fused_from or ()) == {it.id for it in pictures}
-            if last and same and last.record.declared == fused.declared:
+            if last and same and not differ(last.record.declared, fused.declared):
                 continue
             fused = replace(fused, source=source, sample=sample)
             [fused] = insert(link, [Result(fused, of_sample=True)])
@@ -77,6 +77,6 @@ def _fused(pictures: list[Record], declared: list[str], model: Model) -> Record:
         *(it.model for it in pictures if (it.declared, it.declaration) == ruled_out),
     }
     if fused.declaration == "inconsistent" and any(it.model not in able for it in pictures):
-        message = "The model has changed since these pictures; copy them in again."
+        message = "The model has changed since these pictures; copy them in under new names."
         return replace(fused, declaration="cannot_tell", message=message)
     return fused
