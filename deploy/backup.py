@@ -20,6 +20,8 @@ CHANGED_MEANWHILE = 1  # tar's exit status
 
 
 def main(target: Path, config_file: Path) -> None:
+    if target.exists() and not (target.is_file() and tarfile.is_tarfile(target)):
+        raise EdgeIdError(f"{target} is not an earlier backup; name a file, such as edgeid.tar")
     os.umask(0o077)  # it holds passwords and tokens
     config = read_config(config_file)
     journal = config.path(config.state).resolve() / FILE_NAME
@@ -30,7 +32,7 @@ def main(target: Path, config_file: Path) -> None:
         draft, snapshot = Path(folder, "backup.tar"), Path(folder, FILE_NAME)
         cursors = live.execute("SELECT sink, seq FROM cursors").fetchall()
         left_out = [Path(f"{journal}*"), journal.with_name("status.socket"), Path(folder), target]
-        copy_files(draft, [config_file, *places(config)], left_out)
+        copy_files(draft, places(config, config_file), left_out)
         with closing(sqlite3.connect(snapshot)) as copy, copy:
             live.backup(copy)
             # The logs were copied earlier, so a restored daemon must add what came meanwhile.
@@ -53,18 +55,20 @@ def add_journal(draft: Path, journal: Path, snapshot: Path) -> None:
             archive.addfile(member)
 
 
-def places(config: Config) -> list[Path]:
-    """Return the state, the shared folder, and whatever the config names outside them."""
+def places(config: Config, config_file: Path) -> list[Path]:
+    """Return the config, the state, the shared folder, and whatever is named outside them."""
     named = [config.state, config.model, *(source.model for source in config.sources)]
     if web := config.web:
         named += [web.photos, web.names, web.text, web.recipe, web.certificate, web.private_key]
-    found = {it for it in (*SHARED, *(config.path(it) for it in named if it)) if it.exists()}
-    found |= {it.resolve() for it in found if it.is_symlink()}
+    paths = (config_file, *SHARED, *(config.path(it) for it in named if it))
+    found = {it for it in paths if it.exists()}
+    found |= {it.resolve() for it in found}  # tar stores a link, and not what lies behind it
     return sorted(it for it in found if not found & set(it.parents))
 
 
 def copy_files(archive: Path, paths: list[Path], left_out: list[Path]) -> None:
-    excluded = [f"--exclude={str(it).lstrip('/')}" for it in left_out]
+    # Unanchored, a target such as /edgeid.tar would leave out each file of that name.
+    excluded = ["--anchored", *(f"--exclude={str(it).lstrip('/')}" for it in left_out)]
     quiet = ["--warning=no-file-changed", "--warning=no-file-removed"]
     names = [os.path.relpath(it, "/") for it in paths]
     command = ["tar", "--create", f"--file={archive}", "--directory=/", *quiet, *excluded, "--"]
