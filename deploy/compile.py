@@ -1,12 +1,16 @@
 """Compiles every kernel into numba's cache, by doing each kind of work once on drawn pictures.
 
 numba compiles a kernel for the types that it is called with, so only real work finds them all.
+`compile.py KEPT` starts from the cache of the same sources in another place, if KEPT exists.
 """
 
+import hashlib
 import importlib
 import io
 import logging
+import os
 import pkgutil
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -49,6 +53,14 @@ def main() -> None:
         print(f"{name} is left to be compiled at its first use.", file=sys.stderr)
 
 
+def adopt(kept: Path) -> None:
+    """numba names a cache's folders after the sources' paths, and checks their content itself."""
+    for package in (it.parent for it in Path(*edgeid.__path__).rglob("__init__.py")):
+        name = f"{package.name}_{hashlib.sha1(bytes(package)).hexdigest()}"
+        for folder in kept.glob(f"{package.name}_{'?' * 40}"):
+            shutil.copytree(folder, Path(os.environ["NUMBA_CACHE_DIR"], name), dirs_exist_ok=True)
+
+
 def write_species(leaf: Image.Image, folder: Path) -> None:
     for species, height in enumerate((320, 200)):
         (folder / str(species)).mkdir(parents=True)
@@ -88,4 +100,5 @@ def uncompiled() -> Iterator[str]:
 
 
 if __name__ == "__main__":
+    adopt(Path(sys.argv[1]))
     main()

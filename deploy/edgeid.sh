@@ -20,10 +20,16 @@ if [ ! -d "$NUMBA_CACHE_DIR" ] && mkdir -p "$caches" 2>/dev/null; then
 fi
 
 # These look at the service, unless there is another state to look at.
+config=/etc/edgeid.toml
 case "${1:-} $* " in
-*" --state"*) ;;
+*" --state"* | *" --config"* | *" --help "*) ;;
 "status "* | "doctor "* | "log "*)
-    [ -e edgeid-state ] || export EDGEID_CONFIG="${EDGEID_CONFIG:-/etc/edgeid.toml}"
+    [ -e edgeid-state ] || export EDGEID_CONFIG="${EDGEID_CONFIG:-$config}"
+    if [ "$EDGEID_CONFIG" = "$config" ] && [ -e "$config" ] && [ ! -r "$config" ]; then
+        echo "Only the group edgeid may look at the service. Use sudo, or log in again if you" \
+            "have just joined it." >&2
+        exit 1
+    fi
     ;;
 esac
 

@@ -27,6 +27,8 @@ fail() { say "$@" && exit 1; }
 digest() { sha256sum | cut -c 1-12; }
 settle() { sync --file-system /etc /opt; }
 listed() { for path in "$@"; do [ ! -e "$path" ] || printf '%s\n' "$path"; done; }
+# For whatever the service can change. It gets neither root's terminal nor the lock.
+as_service() { runuser -u edgeid -- setsid --wait "$@" </dev/null 9>&-; }
 
 # put FILE PLACE [OPTION]...: replaces a file in one step, durably.
 put() {
@@ -118,7 +120,7 @@ build() {
         fail "A new version needs 1,500 MB free in $versions; make room."
     export TMPDIR=/var/tmp # /tmp may be in memory
     say "Installing the program and its libraries."
-    python3 -m venv "$version"
+    python3 -P -m venv "$version" # -P, since the service may write to the working folder
     if [ -n "$wheels" ]; then set -- "$wheels"/edgeid-[0-9]*.whl; else set -- "$checkout"; fi
     while read -r plugin; do
         [ -z "$plugin" ] || set -- "$@" "$plugin"
@@ -130,11 +132,19 @@ END
     chmod -R a+rX,go-w "$version/deploy"
     chmod a+x "$version/deploy/install.sh" "$version/deploy/backup.py"
     "$version/bin/python" "$version/deploy/keep_plugins.py" "$program"
-    say "Compiling. On a Raspberry Pi this takes many minutes."
-    NUMBA_CACHE_DIR=$version/kernels "$version/bin/python" "$version/deploy/compile.py"
+    compile
     put "$version/deploy/edgeid.sh" "$version/bin/edgeid" -m 0755
     sync --file-system "$version"
     echo "$source" >"$version/built-from"
+}
+
+# The last kernels are kept apart, so that a build for a plugin's sake need not compile them again.
+compile() {
+    kept=$versions/.kernels-$source
+    [ -d "$kept" ] || say "Compiling. On a Raspberry Pi this takes many minutes."
+    NUMBA_CACHE_DIR=$version/kernels "$version/bin/python" "$version/deploy/compile.py" "$kept"
+    rm -rf "$versions"/.kernels-*
+    cp -R "$version/kernels" "$kept"
 }
 
 remove_versions_but() {
@@ -159,7 +169,7 @@ check() {
     say "Checking the config and every model with the new version."
     checked=$draft
     ! cmp -s "$config" "$draft" || checked=$config
-    runuser -u edgeid -- "$version/bin/edgeid" doctor --before-start --config "$checked" >&2 ||
+    as_service "$version/bin/edgeid" doctor --before-start --config "$checked" >&2 ||
         fail "Mend the faults above, and run this again; it will not have to compile again."
 }
 
@@ -231,7 +241,7 @@ add_kiosk() {
     systemctl set-default --quiet multi-user.target
     systemctl mask --quiet getty@tty1.service autovt@tty1.service
     settle
-    code=$(cat /var/lib/edgeid/web/setup-code 2>/dev/null) &&
+    code=$(as_service cat /var/lib/edgeid/web/setup-code 2>/dev/null) &&
         say "On the screen, tap Set up and type the code $code."
     # The kiosk ends any session on the screen, which may hold that code and unsaved work.
     if [ -t 0 ] && loginctl list-sessions --no-legend | grep -qw seat0; then

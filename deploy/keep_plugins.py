@@ -26,7 +26,7 @@ def main(old: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for package in absent.values():
             pack(package, Path(folder))
-        pip = [sys.executable, "-m", "pip", "--isolated", "--disable-pip-version-check", "--quiet"]
+        pip = [sys.executable, "-P", "-m", "pip", "--isolated", "--disable-pip-version-check", "-q"]
         if subprocess.call([*pip, "install", "--no-index", "--find-links", folder, *wanted]):
             sys.exit(
                 "An installed plugin does not fit the new version. Name one that does with "

@@ -56,13 +56,10 @@ socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", "\\0manager"
 signal.pause()
 """
 
-# Stands in for compiling a second time. numba names a cache's folders after the sources' paths.
+# Stands in for compiling a second time.
 COPY_KERNELS = """
-import hashlib, os, pathlib, shutil, edgeid
-for saved in pathlib.Path("/tmp/kernels").iterdir():
-    folder = next(pathlib.Path(*edgeid.__path__).rglob(saved.name.rpartition("_")[0]))
-    name = f"{folder.name}_{hashlib.sha1(bytes(folder)).hexdigest()}"
-    shutil.copytree(saved, pathlib.Path(os.environ["NUMBA_CACHE_DIR"], name))
+import pathlib, runpy
+runpy.run_path(__file__ + ".real")["adopt"](pathlib.Path("/tmp/kernels"))
 """
 
 
@@ -146,6 +143,7 @@ def test_it_upgrades_to_a_kiosk_and_keeps_the_plugin(device):
         device.run(states).stdout.split()
     )
     device.run("runuser -u edgeid-kiosk -- cat /etc/edgeid.toml", 1)
+    assert "Use sudo" in device.run("runuser -u nobody -- edgeid status", 1).stderr
     assert len(device.run("ls /opt/edgeid-versions").stdout.split()) == 1
 
 
@@ -200,6 +198,20 @@ def test_running_it_again_changes_nothing(device):
     assert device.run(state).stdout == before
 
 
+def test_adding_a_plugin_compiles_nothing_and_runs_nothing_of_the_services(device):
+    for wheel in (device.shared / "moved").iterdir():
+        wheel.rename(device.shared / "wheels" / wheel.name)
+    kernels = "cat /opt/edgeid/kernels/*/*.nbc | sha256sum; readlink /opt/edgeid"
+    before = device.run(kernels).stdout.splitlines()
+    said = device.run(
+        "cd /srv/edgeid; echo 'raise SystemExit(1)' | runuser -u edgeid -- tee venv.py pip.py\n"
+        f"{INSTALL} --plugin lamp-driver"
+    ).stderr
+    assert ("Keeping edgeid-lamp" in said, "Compiling" in said) == (True, False)
+    after = device.run(kernels).stdout.splitlines()
+    assert (after[0] == before[0], after[1] == before[1]) == (True, False)
+
+
 def test_uninstalling_gives_back_the_screen_and_keeps_all_data(device):
     before = device.run(DATA).stdout
     device.run("cp -r /opt/edgeid/kernels /tmp; /opt/edgeid/deploy/install.sh --uninstall")
@@ -216,9 +228,9 @@ def test_uninstalling_gives_back_the_screen_and_keeps_all_data(device):
 def test_a_fresh_system_without_the_kiosk_and_with_a_plugin(device):
     device.run("rm -r /etc/edgeid.toml /var/lib/edgeid /srv/edgeid; userdel edgeid")
     device.run("groupdel edgeid; groupadd gpio", None)
-    (device.shared / "wheels/deploy/compile.py").write_text(COPY_KERNELS)
-    for wheel in (device.shared / "moved").iterdir():
-        wheel.rename(device.shared / "wheels" / wheel.name)
+    script = device.shared / "wheels/deploy/compile.py"
+    script.rename(f"{script}.real")
+    script.write_text(COPY_KERNELS)
     device.run(f"{INSTALL} --plugin edgeid-lamp")
     device.run(f"{AS_OPERATOR} cp {SHARED}/pictures/leaf.jpg /srv/edgeid/inbox")
     assert wait_for(lambda: records(device))[0]["candidates"]
