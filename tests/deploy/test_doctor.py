@@ -85,17 +85,22 @@ def test_root_judges_permissions_as_the_daemons_user(tmp_path):
     assert access.allows(os.devnull, "rw")
 
 
-def test_the_log_does_not_end_on_normal_while_a_fault_lasts(caplog, monkeypatch):
+def test_the_log_does_not_end_on_normal_while_a_fault_lasts_or_returns(caplog, monkeypatch):
     caplog.set_level(logging.INFO, "edgeid")
     camera, now = condition.Condition("Camera"), 0
     monkeypatch.setattr(condition, "time", SimpleNamespace(monotonic=lambda: now))
     for now in range(100):  # noqa: B007 - the clock reads it
         camera.fail("Unplugged.")
         camera.recover()
-    assert len(caplog.messages) == 2
+    assert caplog.messages[1:] == ["Camera is back to normal.", "Camera, again: Unplugged."]
     for now in range(100, 200):  # noqa: B007
         camera.fail("Unplugged.")
-    assert caplog.messages[1:] == ["Camera is back to normal.", "Camera: Unplugged."]
+    for now in range(200, 250):  # noqa: B007
+        camera.recover()
+    assert (camera.fault, len(caplog.messages)) == (None, 3)
+    for now in range(250, 300):  # noqa: B007
+        camera.recover()
+    assert caplog.messages[3:] == ["Camera is back to normal."]
 
 
 def test_status_loads_no_heavy_library():
