@@ -77,7 +77,7 @@ class _Stream(BaseHTTPRequestHandler):
             self.send_header("Content-Length", "0")
             self.end_headers()
         elif not self.path.startswith("/stream"):
-            self.send_error(404)
+            self.send_error(503 if self.path == "/busy" else 404)
         else:
             camera.connections += 1
             self.send_response(200)

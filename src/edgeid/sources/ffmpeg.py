@@ -15,6 +15,7 @@ CAUSES = {
     "(error|failed:) 401": "refuses the user name or password",
     "(error|failed:) 403": "refuses this user",
     "(error|failed:) 404": "has no stream at that path",
+    "(error|failed:) 503": "is busy; close its other viewers",
     "connection refused": "refuses the connection; check that it is on, and its port",
     "failed to resolve": "has a host name that cannot be found",
     "no route to host": "cannot be reached; check that it is on",
