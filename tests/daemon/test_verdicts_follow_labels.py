@@ -185,3 +185,13 @@ def test_a_declaration_in_other_letters_makes_no_record(lab):
     lab.take("b.jpg", TEAK)
     assert lab.table(table.format(TEAK)) == {"1": ("consistent", 1), "b.jpg": ("consistent", 1)}
     assert lab.journal.newest == 3
+
+
+@pytest.mark.parametrize("page", [None, 1])
+def test_a_bare_name_changes_no_declaration_in_an_earlier_batch(lab, caplog, page):
+    for batch, species in [("jan", TEAK), ("feb", OAK)]:
+        lab.table(f"file,declared\n1.jpg,{species}\n")
+        lab.take(f"{batch}/1.jpg", species, page=page)
+    assert lab.results() == {"jan/1.jpg": ("consistent", 1), "feb/1.jpg": ("consistent", 1)}
+    assert "'jan/1.jpg' keeps its declaration" in caplog.text
+    assert lab.table(f"file,declared\njan/1,{OAK}\n")["jan/1.jpg"] == ("inconsistent", 1)

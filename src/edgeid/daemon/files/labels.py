@@ -80,6 +80,12 @@ class Labeller:
                 return Label(sample or row.sample, row.declared or declared)
         return Label(sample, declared)
 
+    def lacks_folder(self, name: str) -> bool:
+        """Say whether a file's row leaves out its folder, and so may be about a namesake."""
+        keys = self._keys(unicodedata.normalize("NFC", name))
+        key = next((it for it in keys if it in self._table.rows), "/")
+        return not self._by_sample and "/" in name and "/" not in key
+
     def lists(self, sample: str) -> bool:
         return _key(sample) in self._table.samples
 

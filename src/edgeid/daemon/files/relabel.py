@@ -4,11 +4,15 @@ No record changes. A picture's `sample` column in the journal says where it now 
 samples concerned are opened again, for a new verdict.
 """
 
+import logging
+
 from edgeid.daemon.database import json_field
 from edgeid.daemon.files.labels import Labeller, differ
 from edgeid.daemon.journal import Journal
 
 CHUNK = 5_000  # entries at a step; the cursor is also saved at least this often
+
+log = logging.getLogger(__name__)
 
 _PICTURES = f"""
     SELECT seq, path, sample, iif(sample IS NULL, {json_field("declared")}, NULL),
@@ -26,6 +30,7 @@ class Relabeller:
         query = "SELECT version, seq FROM relabelled WHERE source = ?"
         saved: tuple[str, int] = (journal.database.read(query, (source,)) or [("", 0)])[0]
         self._version, self._seq = self._saved = saved
+        self._warned = False
 
     @property
     def behind(self) -> bool:
@@ -57,21 +62,39 @@ class Relabeller:
             # A lone file becomes a sample, named after it, once its own record will not do.
             wanted = label.sample or (path if sample == path else None)
             if label.declared and not wanted:
-                stale = differ(label.declared, recorded) or self._is_hidden(path, seq, opened)
-                wanted = path if stale or is_part else None
+                if differ(label.declared, recorded):
+                    wanted = path if self._may_redeclare(path, recorded) else None
+                elif is_part or self._is_hidden(path, seq, opened):
+                    wanted = path
             if not wanted:
                 continue
             if wanted == sample:
                 if label.declared and (sample, label.declared) not in checked:
                     checked.add((sample, label.declared))
                     verdict = self._journal.verdict_on(self._source, sample)
-                    if verdict and differ(verdict.record.declared, label.declared):
+                    old = verdict.record.declared if verdict else label.declared
+                    if differ(old, label.declared) and (
+                        label.sample or self._may_redeclare(path, old)
+                    ):
                         opened.add(sample)
             # A table that has dropped the old sample is about other pictures with the same names.
             elif sample in (None, path) or (label.sample and self._labeller.lists(sample)):
                 moves.append((wanted, seq))
                 opened |= {wanted, sample or wanted}
         return moves, opened
+
+    def _may_redeclare(self, path: str, old: str | None) -> bool:
+        """Cameras repeat their names, so the next batch's table would look like a correction."""
+        if not (old and self._labeller.lacks_folder(path)):
+            return True
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "%r keeps its declaration, as its row may be about another folder's picture; "
+                "to correct it, write its whole path. Further such files are not reported.",
+                path,
+            )
+        return False
 
     def _is_hidden(self, path: str, seq: int, opened: set[str]) -> bool:
         """Say whether a verdict on a file's earlier content comes after this picture's record."""
