@@ -181,3 +181,10 @@ def test_a_read_that_blocks_is_a_fault_of_the_source_and_not_of_the_picture(watc
     worker.resume()
     assert watch.record_of("late.jpg")["status"] != "error"
     watch.until(lambda: not watch.status().faults())
+
+
+def test_status_tells_a_file_that_may_not_be_read_from_one_being_written(watch):
+    watch.put("private.jpg").chmod(0)
+    bound = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    watch.start(wrapper=bound if os.geteuid() == 0 else ())
+    watch.until(lambda: watch.status().sources[0].activity == "1 cannot be read")

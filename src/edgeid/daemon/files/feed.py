@@ -48,8 +48,13 @@ class FileFeed:
     def activity(self) -> str:
         if not self._station.slot.model:
             return "waiting for a model"
-        waiting = len(self._pending.waiting)
-        counts = {"to do": len(self._pending) - waiting, "still being written": waiting}
+        waiting = self._pending.waiting
+        unreadable = sum(job.unreadable for job in waiting)
+        counts = {
+            "to do": len(self._pending) - len(waiting),
+            "still being written": len(waiting) - unreadable,
+            "cannot be read": unreadable,
+        }
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "idle"
 
     def run(self) -> None:
@@ -165,7 +170,7 @@ class FileFeed:
                 if job.stamp not in (None, outcome.stamp):  # new content is not to blame
                     job = job._replace(deaths=0, fate=None)
                 job = job._replace(stamp=outcome.stamp, still_since=outcome.still_since)
-                self._pending.postpone(job, outcome.seconds)
+                self._pending.postpone(job._replace(unreadable=outcome.unreadable), outcome.seconds)
             else:
                 self._pending.finish([(job, None)])
         if finished:

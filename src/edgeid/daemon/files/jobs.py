@@ -19,6 +19,7 @@ class Job(NamedTuple):
     sample: str | None = None
     deaths: int = 0  # of workers that were given it
     fate: Fate | None = None  # set once it is given up on
+    unreadable: bool = False  # at the last look
 
 
 class Gone(msgspec.Struct, tag=0, array_like=True):
@@ -31,6 +32,7 @@ class Wait(msgspec.Struct, tag=1, array_like=True):
     stamp: str
     still_since: float
     seconds: float
+    unreadable: bool = False
 
 
 class Done(msgspec.Struct, tag=2, array_like=True):

@@ -101,7 +101,7 @@ class Reader:
         source = self._source
         patience = source.give_up_seconds if reason in MAY_GROW else source.settle_seconds
         if now != job.stamp or time.monotonic() - job.still_since < patience:
-            return self._wait(job, now)
+            return replace(self._wait(job, now), unreadable=reason == "unreadable")
         # With no stamp, each scan tries it again: a disk or a network may come back.
         kept = "" if reason == "unreadable" else now
         return Done(kept, "", device, [self._labelled(self._error(reason, message), job, None)])
