@@ -82,5 +82,7 @@ if __name__ == "__main__":
         sys.exit(2)
     try:
         main(*(Path(it).absolute() for it in [*sys.argv[1:], "/etc/edgeid.toml"][:2]))
-    except (EdgeIdError, OSError, sqlite3.Error, subprocess.SubprocessError) as error:
+    except sqlite3.Error as error:
+        sys.exit(f"No backup was made: the journal cannot be copied: {error}.")
+    except (EdgeIdError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"No backup was made: {describe(error)}")

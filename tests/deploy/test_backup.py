@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from edgeid.daemon.database import Database
+from edgeid.daemon.errors import StateError
 
 BACKUP = Path(__file__).parents[2] / "deploy/backup.py"
 
@@ -43,3 +44,15 @@ def test_it_overwrites_nothing_else(tmp_path, config, name):
     result = back_up(tmp_path / name, config)
     assert (result.returncode, "not an earlier backup" in result.stderr) == (1, True)
     assert config.read_bytes() == before
+
+
+def test_a_damaged_journal_is_named_and_spoils_no_backup(tmp_path, config):
+    assert back_up(tmp_path / "b.tar", config).returncode == 0
+    before = (tmp_path / "b.tar").read_bytes()
+    for file in (tmp_path / "state").glob("journal.sqlite*"):
+        file.unlink()
+    (tmp_path / "state/journal.sqlite").write_text("damaged")
+    assert "the journal cannot be copied" in back_up(tmp_path / "b.tar", config).stderr
+    assert (tmp_path / "b.tar").read_bytes() == before
+    with pytest.raises(StateError, match="restore a backup"):
+        Database(tmp_path / "state")

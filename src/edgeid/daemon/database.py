@@ -125,7 +125,9 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise StateError(f"The journal {self.path} cannot be {verb}: {error}.") from error
+            damaged = type(error) is sqlite3.DatabaseError  # any other cause has a subclass
+            fix = "; restore a backup, or move the state folder away" if damaged else ""
+            raise StateError(f"The journal {self.path} cannot be {verb}: {error}{fix}.") from error
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
