@@ -33,7 +33,8 @@ from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
 
-def main() -> None:
+def main(kept: Path) -> None:
+    adopt(kept)
     logging.disable(logging.WARNING)  # advice on the drawn pictures is of no use to anyone
     leaf = Image.open(io.BytesIO(draw_probe()))
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +50,8 @@ def main() -> None:
     Lpq(decorrelate=True).codes(view)
     # A leaf whose stem is lost between its leaflets.
     trace_leaves(np.diag([0, 255, 0, 255, 0]).astype(np.uint8).repeat(9, 0).repeat(9, 1), 128.0)
-    for name in uncompiled():
+    # A kernel that comes from the cache holds those that it calls, which then look uncompiled.
+    for name in () if kept.exists() else uncompiled():
         print(f"{name} is left to be compiled at its first use.", file=sys.stderr)
 
 
@@ -100,5 +102,4 @@ def uncompiled() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    adopt(Path(sys.argv[1]))
-    main()
+    main(Path(sys.argv[1]))

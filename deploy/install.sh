@@ -10,7 +10,7 @@ usage="Usage: sudo $0 [OPTION]...
   --no-kiosk       Give the screen back. With neither, it stays as it is
   --wheels FOLDER  Install from a folder that wheels.sh has filled, without a network
   --plugin WHAT    Also install this plugin: anything that pip takes. May be repeated
-  --uninstall      Remove the program, and keep the config and all data"
+  --uninstall      Remove the program and its plugins, and keep the config and all data"
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 program=/opt/edgeid
@@ -295,7 +295,8 @@ uninstall_edgeid() {
     remove_versions_but ''
     rm -rf "$versions" /var/cache/edgeid
     systemctl daemon-reload
-    say "edgeid is removed. $config, /var/lib/edgeid and /srv/edgeid are as they were."
+    say "edgeid and its plugins are removed." \
+        "$config, /var/lib/edgeid and /srv/edgeid are as they were."
 }
 
 while [ $# -gt 0 ]; do

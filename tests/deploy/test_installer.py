@@ -207,7 +207,7 @@ def test_adding_a_plugin_compiles_nothing_and_runs_nothing_of_the_services(devic
         "cd /srv/edgeid; echo 'raise SystemExit(1)' | runuser -u edgeid -- tee venv.py pip.py\n"
         f"{INSTALL} --plugin lamp-driver"
     ).stderr
-    assert ("Keeping edgeid-lamp" in said, "Compiling" in said) == (True, False)
+    assert ("Keeping edgeid-lamp" in said, "compil" in said.lower()) == (True, False)
     after = device.run(kernels).stdout.splitlines()
     assert (after[0] == before[0], after[1] == before[1]) == (True, False)
 
