@@ -96,10 +96,6 @@ def test_a_stream_is_scaled_down_to_fit_and_keeps_its_colours(side):
         source = Video(server.url, width=side, height=side)
         with closing(source.watch(threading.Event())) as frames:
             pixels = next(frames).pixels
-        with pytest.raises(EdgeIdError, match="no stream at that path"):
-            next(Video(server.url.replace("stream", "other")).watch(threading.Event()))
-        with pytest.raises(EdgeIdError, match="is busy"):
-            next(Video(server.url.replace("stream", "busy")).watch(threading.Event()))
     assert pixels.shape == (side * 3 // 4, side, 3)
     assert pixels.mean(axis=(0, 1)) == pytest.approx((200, 100, 30), abs=3)
 

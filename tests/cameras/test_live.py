@@ -75,6 +75,15 @@ def test_a_stream_that_is_missing_stalls_and_restarts_loses_and_repeats_nothing(
     assert not any(PASSWORD.encode() in it for it in texts)
 
 
+@pytest.mark.parametrize(
+    ("path", "cause"), [("other", "no stream at that path"), ("busy", "busy;")]
+)
+def test_a_cameras_refusal_is_explained(watch, path, cause):
+    # In a process of its own, as a camera is: FFmpeg's log level is settled at its first use.
+    with MjpegServer(tray_with(ACER)) as server:
+        assert cause in watch.aim(server.url.replace("stream", path)).run("watch", "--once").stderr
+
+
 def test_once_gives_one_verdict_or_says_why_not(watch, server):
     server.show(tray_with(ACER))
     refused = watch.aim(server.url.replace("Horse", "Mule")).run("watch", "--once")
