@@ -13,6 +13,7 @@ import simplejpeg
 import edgeid
 from benchmarks.figures import cpu_ms, figure, heading
 from benchmarks.processes import run_edgeid
+from edgeid.cli.main import COMMANDS
 from tests import drawn, drawn_leaves
 
 LIBRARIES = "import cv2, numba, onnxruntime"
@@ -50,8 +51,8 @@ def starting(folder: Path) -> None:
     figure("floor: Python alone", python_ms("-c", ""), " ms")
     figure(f"floor: {LIBRARIES}", python_ms("-c", LIBRARIES), " ms")
     figure("--help", python_ms("-m", "edgeid", "--help"), " ms", at_most=150)
-    helps = {it: python_ms("-m", "edgeid", it, "--help") for it in ("train", "watch", "evaluate")}
-    figure("the slowest of three commands' --help", max(helps.values()), " ms", at_most=150)
+    slowest = max(python_ms("-m", "edgeid", it, "--help") for it in COMMANDS)
+    figure("the slowest command's --help", slowest, " ms", at_most=150)
     picture = next(folder.glob("2x5/*/*"))
     for species in (2, 500):
         call = ["identify", picture, "--model", folder / f"{species}x5.edgeid"]

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -100,7 +101,12 @@ def new_record(
 def timestamp() -> str:
     """Return the present time in UTC, as ISO 8601 with milliseconds."""
     seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03d}Z"
+    return f"{_spelt(seconds)}.{milliseconds:03d}Z"
+
+
+@lru_cache(1)  # a second has a thousand records
+def _spelt(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def path_text(path: str | os.PathLike[str]) -> str:

@@ -7,10 +7,6 @@ from msgspec.structs import replace
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.checkup import Checkup
-from edgeid.daemon.device import Findings
-from edgeid.web.places import photos_folder, with_own_model
-from edgeid.web.setup import read_setup
 
 
 @click.command()
@@ -25,6 +21,11 @@ def doctor(
     config_file: Path | None, state: Path | None, model: Path | None, before_start: bool
 ) -> None:
     """Check the installation and a config, and time the models on this device."""
+    from edgeid.daemon.checkup import Checkup
+    from edgeid.daemon.device import Findings
+    from edgeid.web.places import photos_folder, with_own_model
+    from edgeid.web.setup import read_setup
+
     config = chosen_config(config_file, state)
     if model:
         config = replace(config, model=str(model.absolute()))

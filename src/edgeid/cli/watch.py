@@ -12,10 +12,8 @@ from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import Printer
 from edgeid.daemon.camera.secrets import hide_arguments
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.history import Filter
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.web.places import photos_folder, with_own_model
 
 
 @click.command()
@@ -58,6 +56,9 @@ def watch(
     file, or `rpicam`. These are watched besides any that the config names.
     """
     hide_arguments()
+    from edgeid.daemon.daemon import Daemon
+    from edgeid.web.places import photos_folder, with_own_model
+
     config = chosen_config(config_file, state)
     web = _pages(config, once, kiosk, port, photos)
     if "" in sources or not (sources or config.sources or web):

@@ -40,7 +40,7 @@ class Picture:
         def load(halvings: int) -> tuple[Pixels, int]:
             if colour and array.strides[2] < 0:
                 # OpenCV's users pass `frame[..., ::-1]`, which NumPy would copy byte by byte.
-                reduced = cls.from_array(array[..., ::-1])._after(halvings)
+                reduced = cls.from_array(array[..., ::-1]).halved(halvings)
                 return np.asarray(cv2.cvtColor(reduced, cv2.COLOR_BGR2RGB)), halvings
             return array, 0
 
@@ -51,7 +51,7 @@ class Picture:
 
         The array is contiguous, and RGB `[h, w, 3]` or grey `[h, w]`. Do not write to it.
         """
-        return self._after(0 if at_least is None else self.halvings(at_least))
+        return self.halved(0 if at_least is None else self.halvings(at_least))
 
     @property
     def decoded_pixels(self) -> int:
@@ -61,8 +61,8 @@ class Picture:
 
     def halvings(self, at_least: float) -> int:
         """Return how often `pixels(at_least)` is halved."""
-        count = 0
-        while (self.width >> count + 1) * (self.height >> count + 1) >= max(at_least, 1):
+        count, at_least = 0, max(at_least, 1)
+        while (self.width >> count + 1) * (self.height >> count + 1) >= at_least:
             count += 1
         return count
 
@@ -78,12 +78,13 @@ class Picture:
         left, top, width, height = self.box(region)
 
         def load(halvings: int) -> tuple[Pixels, int]:
-            corner = self._after(halvings)[top >> halvings :, left >> halvings :]
+            corner = self.halved(halvings)[top >> halvings :, left >> halvings :]
             return corner[: height >> halvings, : width >> halvings], halvings
 
         return Picture(width, height, load, self.dpi)
 
-    def _after(self, halvings: int) -> Pixels:
+    def halved(self, halvings: int) -> Pixels:
+        """Return the pixels after this many halvings, as `pixels` gives them."""
         if halvings not in self._halved:
             if not self._halved or min(self._halved) > halvings:
                 pixels, made = self._load(halvings)
@@ -92,5 +93,5 @@ class Picture:
                     pixels = np.array(pixels, order="C")
                 self._halved[made] = pixels
             if halvings not in self._halved:
-                self._halved[halvings] = halve(self._after(halvings - 1))
+                self._halved[halvings] = halve(self.halved(halvings - 1))
         return self._halved[halvings]

@@ -10,15 +10,9 @@ from edgeid.imaging.kernel import kernel
 
 def halve(pixels: Pixels) -> Pixels:
     """Return the rounded mean of each 2x2 block. An odd last row or column is dropped."""
-    height, width = pixels.shape[0] // 2, pixels.shape[1] // 2
-    if not height or not width:
+    if pixels.shape[0] < 2 or pixels.shape[1] < 2:
         return pixels
-    halved = np.empty((height, width, *pixels.shape[2:]), np.uint8)
-    if pixels.ndim == 2:
-        _halve_gray(pixels, halved)
-    else:
-        _halve_rgb(pixels.reshape(len(pixels), -1), halved.reshape(height, -1))
-    return halved
+    return _halve_gray(pixels) if pixels.ndim == 2 else _halve_rgb(pixels)
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
@@ -39,15 +33,19 @@ def scaled(width: int, height: int, share: float) -> tuple[int, int]:
 
 
 @kernel
-def _halve_gray(source: Pixels, target: Pixels) -> None:
+def _halve_gray(source: Pixels) -> Pixels:
+    target = np.empty((source.shape[0] // 2, source.shape[1] // 2), np.uint8)
     for y in range(len(target)):
         upper, lower, row = source[2 * y], source[2 * y + 1], target[y]
         for x in range(len(row)):
             row[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2) >> 2
+    return target
 
 
 @kernel
-def _halve_rgb(source: Pixels, target: Pixels) -> None:
+def _halve_rgb(pixels: Pixels) -> Pixels:
+    halved = np.empty((pixels.shape[0] // 2, pixels.shape[1] // 2, 3), np.uint8)
+    source, target = pixels.reshape(len(pixels), -1), halved.reshape(len(halved), -1)
     # Averaging at every byte and then keeping half is faster than striding, as it vectorises.
     means = np.empty(2 * target.shape[1] - 3, np.uint8)
     for y in range(len(target)):
@@ -58,6 +56,7 @@ def _halve_rgb(source: Pixels, target: Pixels) -> None:
             row[3 * x] = means[6 * x]
             row[3 * x + 1] = means[6 * x + 1]
             row[3 * x + 2] = means[6 * x + 2]
+    return halved
 
 
 @kernel

@@ -103,10 +103,14 @@ class Level:
             opinions = np.concatenate([opinions, *others])
         probabilities, best = rank(fuse(opinions, self.fusion, self.weights), self.fit.power)
         signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), best.item(0))
-        if not math.isfinite(signals.distance + float(np.vdot(opinions, opinions))):
-            for suspect in self.heads:
-                suspect.check(vectors.joined(suspect.features, suspect.grid))
-        return make_step(self.fit, probabilities, best, signals), probabilities, best
+        step = make_step(self.fit, probabilities, best, signals)
+        # Any NaN or infinity at a lone head shows in these, so most pictures need no search for it.
+        if len(self.heads) > 1 or not math.isfinite(sum(signals, step.probability)):
+            vectors.check()
+            if not math.isfinite(signals.distance + float(np.vdot(opinions, opinions))):
+                for suspect in self.heads:
+                    suspect.check(vectors.joined(suspect.features, suspect.grid))
+        return step, probabilities, best
 
 
 def run_cascade(

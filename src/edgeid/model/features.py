@@ -113,7 +113,7 @@ class Vectors:
         self._rows: dict[tuple[Feature, int], Floats] = {}
 
     def of(self, feature: Feature, grid: int) -> Floats:
-        """Return `[grid * grid, d]`."""
+        """Return `[grid * grid, d]`. Only `check` looks at the numbers."""
         rows = self._rows.get((feature, grid))
         if rows is None:
             prepared = self.prepare(feature)
@@ -121,9 +121,16 @@ class Vectors:
                 rows = feature.extractor.describe(prepared, grid)
             except Exception as error:
                 raise _failure(feature, error) from error
-            refuse(feature.title, array_fault("features", rows, grid * grid, feature.width))
             self._rows[feature, grid] = rows
+            usual = type(rows) is np.ndarray and rows.dtype == np.float32
+            if not usual or rows.shape != (grid * grid, feature.width):
+                self.check()
         return rows
+
+    def check(self) -> None:
+        """Raise `PluginError` unless all vectors so far are finite numbers of the right shape."""
+        for (feature, grid), rows in self._rows.items():
+            refuse(feature.title, array_fault("features", rows, grid * grid, feature.width))
 
     def prepare(self, feature: Feature) -> Any:
         """Do the work that a feature's grids share."""

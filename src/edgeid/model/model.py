@@ -124,11 +124,12 @@ class Model:
             raise EdgeIdError(f"The dpi must be a number above 0, not {dpi}.")
         if region and not (min(region) >= 0 and max(region) <= 1 and min(region[2:]) > 0):
             raise EdgeIdError(f"A region's four numbers are shares from 0 to 1, not {region}.")
-        for found in self._examine_pages(picture, dpi, region, each_leaf):
-            if declared:
-                yield found._replace(record=with_declaration(found.record, declared, self.manifest))
-            else:
-                yield found
+        found = self._examine_pages(picture, dpi, region, each_leaf)
+        if not declared:
+            return found
+        return (
+            it._replace(record=with_declaration(it.record, declared, self.manifest)) for it in found
+        )
 
     def reference(self, species: str) -> bytes | None:
         """Return a small JPEG or PNG of a species, if the model holds one."""

@@ -37,6 +37,7 @@ def record_probe(framing: Framing, heads: Sequence[Head]) -> dict[str, bytes]:
     vectors = _vectors(framing, files[PICTURE])
     for number, head in enumerate(heads):
         rows = vectors.joined(head.features, head.grid)
+        vectors.check()
         files |= array_file(f"probe/{number}-vectors", rows)
         files |= array_file(f"probe/{number}-probabilities", head.run(rows)[0])
     packages = {it.spec.name: it.package for head in heads for it in head.features if it.package}
@@ -62,6 +63,7 @@ def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> No
         start = 0
         for place, feature in enumerate(head.features, 1):
             now = vectors.of(feature, head.grid)
+            vectors.check()
             end = then.shape[1] if place == len(head.features) else start + now.shape[1]
             if not _alike(now, then[:, start:end]):
                 raise _changed(feature, archive)

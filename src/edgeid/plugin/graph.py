@@ -1,12 +1,10 @@
 """Writes an ONNX graph, one operator a line."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 __all__ = ["Nodes"]
 
@@ -20,8 +18,8 @@ class Nodes:
     """A value is known by its name. A number or array among the inputs becomes a constant."""
 
     def __init__(self) -> None:
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self._constants: dict[str, NDArray[Any]] = {}
 
     def add(self, kind: str, *inputs: Operand, **attributes: Any) -> str:
         """Add an operator of opset 17, or of `domain="ai.onnx.ml"`, and return its output."""
@@ -31,7 +29,7 @@ class Nodes:
         """Do the same for an operator with several outputs."""
         names = [it if isinstance(it, str) else self._constant(it) for it in inputs]
         outputs = [f"{kind}{len(self._nodes)}_{place}" for place in range(count)]
-        self._nodes.append(helper.make_node(kind, names, outputs, **attributes))
+        self._nodes.append((kind, names, outputs, attributes))
         return outputs
 
     def classifier(self, width: int, probabilities: str, embedding: str | None = None) -> bytes:
@@ -41,30 +39,31 @@ class Nodes:
 
     def save(self, given: str, shape: Shape, outputs: Mapping[str, str], ends: Shape) -> bytes:
         """Return the graph from `given` to outputs shaped as `ends`, without unused operators."""
+        from onnx import TensorProto, helper, numpy_helper  # slow, and needed only now
+
         names: dict[str, str] = {}
         for name, value in outputs.items():
             # The input cannot be renamed, and a value cannot have two names.
             names[self.add("Identity", value) if value in (given, *names) else value] = name
         kept, needed = [], set(names)
-        for node in reversed(self._nodes):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                kept.append(copy.copy(node))
-                for values in (kept[-1].input, kept[-1].output):
-                    values[:] = [names.get(it, it) for it in values]
+        for kind, inputs, made, attributes in reversed(self._nodes):
+            if needed.intersection(made):
+                needed.update(inputs)
+                inputs, made = ([names.get(it, it) for it in own] for own in (inputs, made))
+                kept.append(helper.make_node(kind, inputs, made, **attributes))
+        constants = [(values, name) for name, values in self._constants.items() if name in needed]
         graph = helper.make_graph(
             kept[::-1],
             "edgeid",
             [helper.make_tensor_value_info(given, TensorProto.FLOAT, shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, ends) for name in outputs],
-            [it for it in self._constants if it.name in needed],
+            [numpy_helper.from_array(*it) for it in constants],
         )
         opsets = [helper.make_opsetid(*it) for it in OPSETS.items()]
         model = helper.make_model(graph, ir_version=8, opset_imports=opsets)
         return bytes(model.SerializeToString())
 
     def _constant(self, given: float | NDArray[Any]) -> str:
-        values = np.asarray(given)
-        values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
-        self._constants.append(numpy_helper.from_array(values, f"constant{len(self._constants)}"))
-        return str(self._constants[-1].name)
+        name, values = f"constant{len(self._constants)}", np.asarray(given)
+        self._constants[name] = values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
+        return name

@@ -194,4 +194,5 @@ def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]
         rows = vectors.of(feature, grid)
         operations.append(vectors.operations - before)
         blocks.append(rows)
+    vectors.check()
     return blocks, operations

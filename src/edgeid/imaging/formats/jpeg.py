@@ -26,6 +26,7 @@ _JFIF, _EXIF, _ICC, _SCAN = 0xE0, 0xE1, 0xE2, 0xDA
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA)
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
+_CHANNELS = {space: count for count, space in _COLOUR_SPACES.items()}
 _DPI_PER_JFIF_UNIT = {1: 1.0, 2: 2.54}
 _EXTRA_BYTES = re.compile(r"(\d+) extraneous bytes before marker")
 _HARMLESS_EXTRA_BYTES = 16
@@ -108,8 +109,12 @@ def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, b
 
 
 def _decode(data: bytes, space: str, width: int, height: int) -> Pixels:
+    # libjpeg writes aligned rows past the CPU's cache, and we read them at once. These start odd.
+    room = np.empty(height * width * _CHANNELS[space] + 1, np.uint8)[1:]
     try:
-        pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
+        pixels: Pixels = simplejpeg.decode_jpeg(
+            data, space, min_height=height, min_width=width, buffer=room
+        )
     except ValueError:
         pixels = _decode_with_quirks(data, space, width, height)
     if pixels.shape[0] != height or pixels.shape[1] != width:

@@ -150,7 +150,7 @@ def _survey(picture: Picture, at_least: float, thumbnail_pixels: int, sheets: bo
 
 
 def _halved(picture: Picture, halvings: int) -> Pixels:
-    pixels = picture.pixels((picture.width >> halvings) * (picture.height >> halvings))
+    pixels = picture.halved(halvings)
     return pixels if pixels.ndim == 3 else pixels.reshape(*pixels.shape, 1)
 
 
