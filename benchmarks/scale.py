@@ -20,6 +20,10 @@ LIBRARIES = "import cv2, numba, onnxruntime"
 HUGE = (8000, 6000)
 
 
+def huge_texture(kind: int, seed: int) -> np.ndarray:
+    return cv2.resize(np.tile(drawn.texture(kind, seed, (500, 375)), (4, 4, 1)), HUGE)
+
+
 def python_ms(*arguments: object) -> float:
     """Return the median of several runs, by the clock."""
     runs = []
@@ -46,6 +50,20 @@ def training(folder: Path) -> None:
             figure(f"ten times the {what}: growth in {name}", growth, "x", at_most=10)
 
 
+def folders(folder: Path) -> None:
+    heading("Whole folders, on every core")
+    model = ["--model", folder / "500x5.edgeid"]
+    for command in ("identify", "evaluate"):
+        run = run_edgeid(command, folder / "500x5", *model)
+        figure(f"{command}, 500 species of 5", run.seconds, " s", note=f"{run.gigabytes:.2f} GB")
+    for kind, seed in np.ndindex(2, 5):
+        (species := folder / "huge" / f"Lignum {kind}").mkdir(parents=True, exist_ok=True)
+        (species / f"{seed}.jpg").write_bytes(drawn.encoded(huge_texture(kind, seed)))
+    for call in (["train", "-o", folder / "huge.edgeid"], ["identify", *model]):
+        run = run_edgeid(*call, folder / "huge")
+        figure(f"{call[0]}, ten 48 MP JPEGs", run.seconds, " s", note=f"{run.gigabytes:.2f} GB")
+
+
 def starting(folder: Path) -> None:
     heading("Commands from start to exit")
     figure("floor: Python alone", python_ms("-c", ""), " ms")
@@ -65,7 +83,7 @@ def identifying(folder: Path) -> None:
     heading("`model.identify` on one thread, against decoding alone")
     few, many = (edgeid.load(folder / f"{species}x5.edgeid") for species in (2, 500))
     tiny = drawn.encoded(drawn.texture(0, 0, (64, 64)))
-    wood = cv2.resize(np.tile(drawn.texture(0, 0, (500, 375)), (4, 4, 1)), HUGE)
+    wood = huge_texture(0, 0)
     leaf = cv2.resize(drawn_leaves.photo("Acer fictum", size=(800, 600)), HUGE)
 
     def eighth(data: bytes) -> object:
@@ -92,7 +110,7 @@ def identifying(folder: Path) -> None:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for part in (training, starting, identifying):
+        for part in (training, starting, folders, identifying):
             part(Path(folder))
 
 
