@@ -29,7 +29,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	shellcheck deploy/*.sh tests/arm/*.sh
+	@if command -v shellcheck; then shellcheck deploy/*.sh tests/arm/*.sh; else echo "No shellcheck."; fi
 
 # These read the picture sets from EDGEID_DATA, and the peer's script from EDGEID_PEER.
 BENCHMARKS ?= headline unsure robustness training kernels leaves decode commands scale studies daemon journal cameras kiosk
