@@ -41,3 +41,12 @@ def test_clusters_find_separate_groups_and_are_never_empty():
     rows, labels = blobs(3, 10, 0)
     assert len(set(zip(cluster(rows, 3), labels, strict=True))) == 3
     assert cluster(np.ones((5, 2), np.float32), 4).tolist() == [0] * 5
+
+
+def test_a_search_on_part_of_the_held_out_rows_chooses_as_well(monkeypatch):
+    rows, labels = blobs(4, 200, 0, modes=3)
+    whole = Linear().fit(rows, labels, np.arange(len(rows)) % 5, 0)
+    monkeypatch.setattr("edgeid.classifiers.discriminant.MOST_HELD_OUT", 100)
+    part = Linear().fit(rows, labels, np.arange(len(rows)) % 5, 0)
+    assert part.settings["centres"] == whole.settings["centres"] == 3
+    assert part.settings["temperature"] != whole.settings["temperature"]

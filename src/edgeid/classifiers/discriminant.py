@@ -14,6 +14,7 @@ from edgeid.plugin.graph import Nodes
 
 ROWS_A_CENTRE = 3  # at least, on average
 SEARCH_FOLDS = 3
+MOST_HELD_OUT = 8000  # of a fold; each keeps a score for every species and setting
 
 
 class Space(NamedTuple):
@@ -62,11 +63,11 @@ class Discriminant(Classifier):
         seed: int,
         settings: Settings | None = None,
     ) -> Fitted:
-        settings = settings or self._search(features, labels, folds)
+        settings = settings or self._search(features, labels, folds, seed)
         (space,) = self._spaces(features, labels, settings["centres"], [settings["shrinkage"]])
         return _Fit(space, self.scorer(space, features, labels), settings)
 
-    def _search(self, features: Floats, labels: Ints, folds: Ints) -> Settings:
+    def _search(self, features: Floats, labels: Ints, folds: Ints, seed: int) -> Settings:
         grid = list(itertools.product(self._centres, self._shrinkages))
         scores: list[list[Floats]] = [[] for _ in grid]
         truth = []
@@ -77,9 +78,10 @@ class Discriminant(Classifier):
                 features[folds != fold],
                 np.unique(labels[folds != fold], return_inverse=True),
             )
-            held = (folds == fold) & np.isin(labels, known)
-            if len(known) < 2 or not held.any():
+            held = np.flatnonzero((folds == fold) & np.isin(labels, known))
+            if len(known) < 2 or not len(held):
                 continue
+            held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_HELD_OUT])
             truth.append(labels[held])
             spaces = (self._spaces(rows, own, count, self._shrinkages) for count in self._centres)
             for found, space in zip(scores, itertools.chain.from_iterable(spaces), strict=True):
