@@ -1,6 +1,6 @@
 """The journal, empty and with up to a million records: starting, appending, querying, exporting.
 
-Times are CPU time, except the wait for the first record. Each stands beside its floor.
+Times are CPU time, except the waits. Each stands beside its floor.
 """
 
 import os
@@ -16,7 +16,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-import psutil
 from msgspec.structs import replace
 
 import edgeid
@@ -131,13 +130,13 @@ def following(journal: Journal, state: Path) -> Rows:
     command = [sys.executable, "-m", "edgeid", "log", "--state", state, "-f", "-n", "1"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
         follower.stdout.readline()
-        before = sum(psutil.Process(follower.pid).cpu_times()[:2])
+        started = time.monotonic()
         for _ in range(5):
             journal.append(new_record("wood@3fa2c1", "unsure", source="uploads"))
             follower.stdout.readline()
-        spent = sum(psutil.Process(follower.pid).cpu_times()[:2]) - before
+        waited = (time.monotonic() - started) / 5
         follower.terminate()
-    yield "log --follow, five new records", 1000 * spent, ""
+    yield "log --follow: wait for a new record", 1000 * waited, "elapsed"
 
 
 def queries(journal: Journal) -> Rows:

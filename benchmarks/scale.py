@@ -61,7 +61,7 @@ def folders(folder: Path) -> None:
         (species / f"{seed}.jpg").write_bytes(drawn.encoded(huge_texture(kind, seed)))
     for call in (["train", "-o", folder / "huge.edgeid"], ["identify", *model]):
         run = run_edgeid(*call, folder / "huge")
-        figure(f"{call[0]}, ten 48 MP JPEGs", run.seconds, " s", note=f"{run.gigabytes:.2f} GB")
+        figure(f"{call[0]}, ten 48 MP JPEGs", run.seconds, " s")
 
 
 def starting(folder: Path) -> None:
