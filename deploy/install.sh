@@ -174,7 +174,7 @@ check() {
 }
 
 # Exchanges the program with $versions/other. Unlike mv, this also works if one is a folder, which
-# the first installer made.
+# the installer of 0.1.0 made.
 swap() {
     python3 - "$program" "$versions/other" <<'END'
 import ctypes, os, sys
@@ -213,7 +213,7 @@ switch_over() {
     trap - EXIT
     rm -f "$draft"
     remove_versions_but "$version"
-    # The first installer had numba's cache here, in folders named like imaging_HASH.
+    # 0.1.0 had numba's cache here, in folders named like imaging_HASH.
     find /var/cache/edgeid -maxdepth 1 -regextype egrep -regex '.*_[0-9a-f]{40}' -exec rm -r {} +
 }
 

@@ -1,4 +1,4 @@
-"""One device's life, from the first installer's work to removal. The tests run in order."""
+"""One device's life, from an installation of 0.1.0 to removal. The tests run in order."""
 
 import json
 import re
@@ -32,7 +32,7 @@ class Lamp(Sink):
 def edgeid_sinks():
     return {"lamp": Lamp}
 """
-# What the first installer left, with a plugin added, and a stand-in for the program of that time.
+# What 0.1.0's installer left, with a plugin added, and a stand-in for the program of that time.
 FIRST_INSTALLATION = f"""
 id pi || useradd --create-home pi
 id edgeid || useradd --system --user-group --home-dir /var/lib/edgeid edgeid
