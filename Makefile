@@ -13,8 +13,8 @@ test: lint
 	$(BIN)/pytest -n auto --dist loadfile -m 'not install and not arm'
 
 test-install: $(VENV)/installed-dev
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 src
-	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin src
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 edgeid
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin edgeid
 	$(BIN)/pytest -n auto --dist loadfile -m install
 
 test-arm: $(VENV)/installed-dev build/arm/prepared

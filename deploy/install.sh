@@ -86,7 +86,7 @@ fingerprint() {
     grep -E '^(CPU part|model name)' /proc/cpuinfo | sort -u
     [ -z "$wheels" ] || cat "$wheels"/edgeid-[0-9]*.whl
     cd "$checkout"
-    listed constraints.txt deploy pyproject.toml src | while read -r path; do
+    listed constraints.txt deploy edgeid models pyproject.toml | while read -r path; do
         find "$path" -type f ! -name '*.py[co]' ! -name '*.nb[ic]' -exec sha256sum {} +
     done | sort
 }

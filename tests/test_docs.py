@@ -13,7 +13,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("src/**/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
 
 
 def missing(names, *pages):

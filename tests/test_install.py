@@ -117,7 +117,8 @@ def test_from_a_wheel_read_only_and_then_from_a_git_url(installation, wheel, rep
     finally:
         run("chmod", "-R", "u+w", installation.venv)
     from_wheel = installation.files()
-    assert from_wheel == set(run("git", "ls-files", cwd=repository / "src/edgeid").splitlines())
+    tracked = run("git", "ls-files", "edgeid", "models", cwd=repository).splitlines()
+    assert from_wheel == {path.removeprefix("edgeid/") for path in tracked}
 
     run(installation.venv / "bin/pip", "uninstall", "--yes", "edgeid")
     installation.install(f"git+{repository.as_uri()}")

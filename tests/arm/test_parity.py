@@ -29,7 +29,7 @@ def on_arm(*arguments):
     environment = {
         "PATH": os.environ["PATH"],
         "PYTHONHOME": ROOT / "usr",
-        "PYTHONPATH": f"{PROJECT / 'src'}:{FOLDER / 'site'}",
+        "PYTHONPATH": f"{PROJECT}:{FOLDER / 'site'}",
         "NUMBA_CACHE_DIR": FOLDER / "kernels",
     }
     return output_of(*EMULATOR, *arguments, env=environment)

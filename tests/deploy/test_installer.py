@@ -117,7 +117,7 @@ def test_a_taught_model_that_does_not_load_stops_the_upgrade(device):
     assert [TAUGHT in line for line in said.splitlines() if line.startswith("fault")] == [True]
     assert running(device) == before
     assert is_first_installation(device)
-    device.run(f"cp /opt/edgeid-versions/*/lib/*/*/edgeid/bundled/leaves.edgeid {TAUGHT}")
+    device.run(f"cp /opt/edgeid-versions/*/lib/*/*/edgeid/models/leaves.edgeid {TAUGHT}")
     assert re.findall(r"(\S+) is left to be compiled", said) == []
 
 

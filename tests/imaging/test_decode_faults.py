@@ -220,7 +220,7 @@ def test_what_is_no_readable_file_is_refused_without_waiting(tmp_path):
 
 def test_every_reason_and_extension_is_documented():
     root = Path(__file__).parents[2]
-    imaging = root / "src" / "edgeid" / "imaging"
+    imaging = root / "edgeid" / "imaging"
     sources = [imaging / "decode.py", imaging / "files.py", *imaging.glob("formats/*.py")]
     reasons = {
         it for file in sources for it in re.findall(r'PictureError\(\s*"(\w+)"', file.read_text())

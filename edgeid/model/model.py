@@ -24,11 +24,12 @@ from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
 from edgeid.model.probe import check_installed, check_probe
+from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, with_declaration, with_genus
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record, cost_clock, new_record, path_text
 
-BUNDLED = Path(__file__).parents[1] / "bundled" / "leaves.edgeid"
+BUNDLED = MODELS / "leaves.edgeid"
 
 PictureLike = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any]
 

@@ -12,7 +12,10 @@ from msgspec.structs import replace
 from edgeid.errors import RecipeError, suggest
 from edgeid.model.typed_toml import read_toml
 
-BUILT_IN = Path(__file__).parents[1] / "recipes"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries `models` inside the package, and a checkout has it beside the package.
+MODELS = (_PACKAGE if (_PACKAGE / "models").is_dir() else _PACKAGE.parent) / "models"
+BUILT_IN = MODELS / "recipes"
 
 Scale = Annotated[float, msgspec.Meta(ge=0.001, le=1)]
 Tolerance = Annotated[float, msgspec.Meta(ge=0, le=10)]
