@@ -43,7 +43,7 @@ screenshot: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.screenshot
 
 model: $(VENV)/installed
-	$(BIN)/python -m edgeid.bundled.build "$(EDGEID_DATA)"
+	$(BIN)/python -m edgeid.demo.build "$(EDGEID_DATA)"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -22,12 +22,12 @@ import edgeid
 from benchmarks.figures import figure, heading, options
 from edgeid.daemon.config import Config
 from edgeid.daemon.delivery import Delivery, build_sinks
-from edgeid.daemon.history import Filter
-from edgeid.daemon.journal import Journal, Result, insert
 from edgeid.daemon.metrics import Figures
 from edgeid.daemon.retention import expire
 from edgeid.daemon.status import Status
-from edgeid.daemon.summary import summarise
+from edgeid.journal.read import Filter
+from edgeid.journal.summary import summarise
+from edgeid.journal.write import Journal, Result, insert
 from edgeid.model.probe import draw_probe
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, new_record

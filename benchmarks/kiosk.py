@@ -17,7 +17,7 @@ from playwright.sync_api import Browser, Page
 import edgeid
 from benchmarks.figures import figure, heading, options
 from benchmarks.kiosk_api import api, call, timed  # which also puts the tests' helpers on the path
-from edgeid.daemon.journal import Journal, Result, insert
+from edgeid.journal.write import Journal, Result, insert
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 

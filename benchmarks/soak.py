@@ -11,8 +11,8 @@ from contextlib import closing
 
 from benchmarks.figures import figure
 from benchmarks.rig import Bench, Tail, Watch, broker, megabytes, private_disk, run_parts
-from edgeid.daemon.database import Database
-from edgeid.daemon.history import Filter, History
+from edgeid.journal.read import Filter, History
+from edgeid.journal.schema import Database
 from edgeid.plugin.rows import COLUMNS
 
 KILLS, KILL_FILES = 200, 5_000

@@ -11,9 +11,8 @@ from contextlib import closing
 from pathlib import Path
 
 from edgeid.daemon.config import Config, read_config
-from edgeid.daemon.database import FILE_NAME
-from edgeid.daemon.errors import describe
-from edgeid.errors import EdgeIdError
+from edgeid.errors import EdgeIdError, describe
+from edgeid.journal.schema import FILE_NAME
 
 SHARED = (Path("/srv/edgeid"), Path("/etc/systemd/system/edgeid.service.d"))
 CHANGED_MEANWHILE = 1  # tar's exit status

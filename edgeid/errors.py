@@ -1,6 +1,7 @@
 """Errors whose text is meant for the user: the thing, the fault and the fix."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -36,6 +37,14 @@ class PluginError(EdgeIdError):
     """A plugin is missing, broken or given wrong options."""
 
 
+class ConfigError(EdgeIdError):
+    """The config is wrong."""
+
+
+class StateError(EdgeIdError):
+    """The state folder or its journal cannot be used."""
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that names the choice nearest to a mistyped word, if any is near."""
     known = {choice.casefold(): choice for choice in sorted(choices)}
@@ -48,3 +57,20 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     listed = f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
     return did_you_mean(word, known) or listed
+
+
+def without_secrets(text: str) -> str:
+    """Cut each URL down to its scheme and host: passwords, paths and queries may all be secret."""
+    return re.sub(r"(\w{1,16}://)(?:.*@)?([^\s/?#]*)\S*", r"\1\2", text)
+
+
+def describe(error: BaseException) -> str:
+    """Return a fault as one sentence that is safe to log."""
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, EdgeIdError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error}"
+    text = without_secrets(text).encode(errors="backslashreplace").decode()
+    return text if text.endswith((".", "?")) else f"{text}."

@@ -23,7 +23,7 @@ and is mostly unsure. Train on your own pictures, one folder a species, for answ
 @click.pass_context
 def demo(context: click.Context, kiosk: bool, port: int | None) -> None:
     """Run the daemon with the bundled model over a few drawn leaves. Nothing is kept."""
-    from edgeid.bundled.demo import show
+    from edgeid.demo.demo import show
 
     click.echo("Drawing leaves from the bundled model's mean outlines.", err=True)
     with tempfile.TemporaryDirectory(prefix="edgeid-demo-") as name:

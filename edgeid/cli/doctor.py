@@ -21,8 +21,8 @@ def doctor(
     config_file: Path | None, state: Path | None, model: Path | None, before_start: bool
 ) -> None:
     """Check the installation and a config, and time the models on this device."""
-    from edgeid.daemon.checkup import Checkup
-    from edgeid.daemon.device import Findings
+    from edgeid.doctor.checkup import Checkup
+    from edgeid.doctor.device import Findings
     from edgeid.web.places import photos_folder, with_own_model
     from edgeid.web.setup import read_setup
 

@@ -92,7 +92,7 @@ def identify(
 
 def _pictures(places: Sequence[str]) -> Iterator[str]:
     """A file that is named outright is tried whatever its name, so it never goes unanswered."""
-    from edgeid.imaging.files import walk_pictures
+    from edgeid.files.walk import walk_pictures
 
     for place in places:
         if not os.path.isdir(place):  # noqa: PTH112 - unlike Path's, it never raises
@@ -104,7 +104,7 @@ def _pictures(places: Sequence[str]) -> Iterator[str]:
 
 
 def _checked_name(declared: str, model: "Model") -> str:
-    from edgeid.model.names import species_named
+    from edgeid.names import species_named
 
     declared = path_text(declared).strip()
     if not declared:

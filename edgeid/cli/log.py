@@ -12,13 +12,13 @@ import msgspec
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
-from edgeid.daemon import results
 from edgeid.daemon.config import Config, named_sources
-from edgeid.daemon.database import Database
-from edgeid.daemon.history import Filter, History, Stored, decoded, read_moment
-from edgeid.daemon.summary import Summary, summarise
+from edgeid.daemon.samples import sheet as results
 from edgeid.errors import suggest
-from edgeid.model.names import plain
+from edgeid.journal.read import Filter, History, Stored, decoded, read_moment
+from edgeid.journal.schema import Database
+from edgeid.journal.summary import Summary, summarise
+from edgeid.names import plain
 from edgeid.plugin.rows import COLUMNS, Separator, csv_header, csv_lines, csv_rows
 from edgeid.record import Declaration, Status, path_text
 
@@ -153,7 +153,7 @@ def _json_line(row: Stored) -> bytes:
 def _waiting(history: History, config: Config, only: str | None) -> Iterator[results.Row]:
     for source in named_sources(config):
         if source.samples and only in (None, source.name):
-            from edgeid.daemon.files.labels import Labeller
+            from edgeid.daemon.samples.labels import Labeller
 
             labeller = Labeller(source.samples, config, patient=True)
             if labeller.fault:

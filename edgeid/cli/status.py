@@ -35,8 +35,8 @@ def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
 
 
 def _last_seq(state: Path) -> int:
-    from edgeid.daemon.database import Database
-    from edgeid.daemon.history import History
+    from edgeid.journal.read import History
+    from edgeid.journal.schema import Database
 
     return History(Database(state)).last_seq()
 

@@ -9,7 +9,7 @@ import click
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.sections import report_option
 from edgeid.cli.study_options import FILE
-from edgeid.plugin.disk import write_atomically
+from edgeid.files.atomic import write_atomically
 from edgeid.studies.design import MOST_REPEATS, Method
 
 if TYPE_CHECKING:

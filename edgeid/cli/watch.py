@@ -12,8 +12,8 @@ from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import Printer
 from edgeid.daemon.camera.secrets import hide_arguments
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.history import Filter
 from edgeid.daemon.web_settings import WebConfig
+from edgeid.journal.read import Filter
 
 
 @click.command()

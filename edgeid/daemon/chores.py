@@ -9,12 +9,12 @@ from edgeid.daemon import systemd
 from edgeid.daemon.config import RetentionConfig
 from edgeid.daemon.delivery import Delivery
 from edgeid.daemon.drift import drift_warning
-from edgeid.daemon.errors import StateError
-from edgeid.daemon.journal import Journal
 from edgeid.daemon.memory import give_back
 from edgeid.daemon.models import ModelSlot, full_operations
 from edgeid.daemon.retention import expire
 from edgeid.daemon.station import Station
+from edgeid.errors import StateError
+from edgeid.journal.write import Journal
 
 RETENTION_SECONDS = 6 * 3600
 

@@ -12,10 +12,10 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.settings import CameraConfig
-from edgeid.daemon.errors import ConfigError, without_secrets
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.model.typed_toml import read_toml
-from edgeid.plugin.mounts import unless_blocked
+from edgeid.errors import ConfigError, without_secrets
+from edgeid.files.mounts import unless_blocked
+from edgeid.files.toml import read_toml
 from edgeid.plugin.rows import Separator
 from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text

@@ -17,10 +17,7 @@ from edgeid.daemon.chores import Chores, feed_watchdog, follow_model
 from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.delivery import Delivery, build_sinks
-from edgeid.daemon.errors import ConfigError, describe
 from edgeid.daemon.feeds import feed_for
-from edgeid.daemon.files.nursery import Nursery
-from edgeid.daemon.journal import Journal
 from edgeid.daemon.memory import economise
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.sources import build_source, identity_of, model_path
@@ -28,10 +25,12 @@ from edgeid.daemon.state import lock_state
 from edgeid.daemon.station import Station
 from edgeid.daemon.status import SinkStatus, SourceStatus, Status
 from edgeid.daemon.status_socket import StatusSocket
-from edgeid.errors import EdgeIdError
+from edgeid.errors import ConfigError, EdgeIdError, describe
+from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
+from edgeid.workers.nursery import Nursery
 
 GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
 

@@ -7,10 +7,9 @@ from threading import Event
 
 from edgeid.daemon.condition import Condition, pauses
 from edgeid.daemon.config import Config
-from edgeid.daemon.errors import ConfigError, StateError, describe
-from edgeid.daemon.journal import Journal
 from edgeid.daemon.options import plugin_keywords
-from edgeid.errors import PluginError, suggest
+from edgeid.errors import ConfigError, PluginError, StateError, describe, suggest
+from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Entry, Sink
 

@@ -2,7 +2,7 @@
 
 import math
 
-from edgeid.daemon.history import History
+from edgeid.journal.read import History
 from edgeid.model.model import Model
 
 WINDOW = 200

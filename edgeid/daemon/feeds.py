@@ -1,10 +1,10 @@
 """The one place that chooses how a source's sightings become records."""
 
 from edgeid.daemon.camera.feed import CameraFeed
-from edgeid.daemon.examiner import Examiner
-from edgeid.daemon.files.feed import FileFeed
-from edgeid.daemon.files.nursery import Nursery
+from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.station import Feed, Station
+from edgeid.workers.examiner import Examiner
+from edgeid.workers.nursery import Nursery
 
 
 def feed_for(station: Station, nursery: Nursery, workers: int) -> Feed:

@@ -16,9 +16,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from edgeid.daemon.config import MetricsConfig
-from edgeid.daemon.errors import ConfigError
-from edgeid.daemon.history import Filter, History
 from edgeid.daemon.status import Status
+from edgeid.errors import ConfigError
+from edgeid.journal.read import Filter, History
 
 # Name: what it counts, the fields of a total that label it, the field that is summed, its unit.
 COUNTERS = {

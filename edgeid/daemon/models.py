@@ -5,8 +5,7 @@ import threading
 from pathlib import Path
 
 from edgeid.daemon.condition import Condition
-from edgeid.daemon.errors import describe
-from edgeid.errors import EdgeIdError
+from edgeid.errors import EdgeIdError, describe
 from edgeid.imaging.decode import open_picture
 from edgeid.model.archive import read_model_file
 from edgeid.model.model import Model

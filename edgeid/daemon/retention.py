@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from edgeid.daemon.database import DAY
-from edgeid.daemon.journal import Journal
+from edgeid.journal.schema import DAY
+from edgeid.journal.write import Journal
 
 CHUNK = 5_000
 

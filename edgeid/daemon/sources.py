@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.errors import ConfigError, describe
 from edgeid.daemon.options import plugin_keywords
-from edgeid.errors import PluginError
+from edgeid.errors import ConfigError, PluginError, describe
+from edgeid.files.mounts import unless_blocked
 from edgeid.model.model import BUNDLED
-from edgeid.plugin.mounts import unless_blocked
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Source
 from edgeid.record import path_text

@@ -4,8 +4,8 @@ import os
 import sys
 from pathlib import Path
 
-from edgeid.daemon.errors import StateError
-from edgeid.plugin.mounts import network_file_system
+from edgeid.errors import StateError
+from edgeid.files.mounts import network_file_system
 
 if sys.platform == "win32":
     import msvcrt

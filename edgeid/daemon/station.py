@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from edgeid.daemon.condition import Condition, pauses
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.errors import StateError, describe
-from edgeid.daemon.journal import Journal
 from edgeid.daemon.models import ModelSlot
+from edgeid.errors import StateError, describe
+from edgeid.journal.write import Journal
 from edgeid.plugin.source import Source
 from edgeid.record import Record
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import msgspec
 
-from edgeid.daemon.errors import StateError
 from edgeid.daemon.status import Status
+from edgeid.errors import StateError
 
 TELLING_SECONDS, ASKING_SECONDS = 2.0, 10.0
 

@@ -1,7 +1,7 @@
 """Opens a file's bytes as a picture. The content decides the format, and never the name."""
 
 from edgeid.errors import PictureError
-from edgeid.imaging.files import is_picture_name, read_file
+from edgeid.files.walk import is_picture_name, read_file
 from edgeid.imaging.formats import jpeg, jpeg_repair, png, tiff
 from edgeid.imaging.formats.refusals import READ_FORMATS, unsupported
 from edgeid.imaging.picture import Picture

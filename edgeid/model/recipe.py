@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.errors import RecipeError, suggest
-from edgeid.model.typed_toml import read_toml
+from edgeid.files.toml import read_toml
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries `models` inside the package, and a checkout has it beside the package.

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.manifest import Manifest
-from edgeid.model.names import species_named
 from edgeid.model.ranking import SHORTLIST
+from edgeid.names import species_named
 from edgeid.record import Candidate, Cost, Declaration, Record, new_record
 
 RULED_OUT = 0.02  # the probability below which a declared name is inconsistent

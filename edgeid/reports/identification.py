@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from edgeid.daemon.files.question import Seen
 from edgeid.model.cascade import Step
 from edgeid.model.model import Examination, Model, PictureLike
 from edgeid.record import Record
 from edgeid.reports.model_sections import expected_rates
 from edgeid.reports.page import data_url, render
 from edgeid.reports.previews import Preview, preview
+from edgeid.workers.question import Seen
 
 PREVIEW_PIXELS = 480 * 360
 OUTLINE_POINTS = 300

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
-from edgeid.plugin.disk import write_atomically
+from edgeid.files.atomic import write_atomically
 from edgeid.record import timestamp
 
 if TYPE_CHECKING:

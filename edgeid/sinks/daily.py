@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, NamedTuple
 
 from msgspec import Meta
 
-from edgeid.plugin.disk import sync_folder
+from edgeid.files.atomic import sync_folder
 from edgeid.plugin.sink import Entry, Sink
 
 Days = Annotated[int, Meta(ge=1, le=36_500)]

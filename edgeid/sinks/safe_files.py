@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from edgeid.plugin.disk import sha256_of, sync_folder
+from edgeid.files.atomic import sha256_of, sync_folder
 
 
 def names_for(wanted: Path, sha256: str) -> Iterator[Path]:

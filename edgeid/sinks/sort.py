@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeid.plugin.disk import sha256_of
+from edgeid.files.atomic import sha256_of
 from edgeid.plugin.sink import Entry, Record, Sink
 from edgeid.sinks import safe_files
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from threading import Event
 
 from edgeid.errors import EdgeIdError
-from edgeid.imaging.files import is_picture_name, is_stray
-from edgeid.plugin.mounts import network_file_system
+from edgeid.files.mounts import network_file_system
+from edgeid.files.walk import is_picture_name, is_stray
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting, Source, stamp
 from edgeid.sources.hints import Hints
 

@@ -10,7 +10,7 @@ from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Vectors
 from edgeid.model.model import Model
-from edgeid.model.names import plain
+from edgeid.names import plain
 from edgeid.record import Record
 from edgeid.training.in_order import map_in_order
 from edgeid.training.photos import Photo

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeid.errors import PhotosError
-from edgeid.imaging.files import is_picture_name, natural_key, walk_pictures
+from edgeid.files.walk import is_picture_name, natural_key, walk_pictures
 from edgeid.record import path_text
 from edgeid.training.photos_listed import listed_pictures
 

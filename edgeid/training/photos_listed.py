@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from edgeid.errors import PhotosError
-from edgeid.imaging.files import walk_pictures
+from edgeid.files.walk import walk_pictures
 from edgeid.plugin.table import Row, read_table
 
 log = logging.getLogger(__name__)

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from edgeid.errors import ModelError
+from edgeid.files.atomic import write_atomically
 from edgeid.model.archive import array_file
 from edgeid.model.assembly import reference_file
 from edgeid.model.checks import fit_limits
 from edgeid.model.features import Feature, build_features
 from edgeid.model.manifest import FORMAT, Manifest
 from edgeid.model.model import Model
-from edgeid.model.names import find_genera
 from edgeid.model.recipe import Recipe, load_recipe
-from edgeid.plugin.disk import write_atomically
+from edgeid.names import find_genera
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
 from edgeid.training.features import Wanted, extract, fit_framing

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from edgeid.daemon.examiner import FATES
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.encode import small_jpeg
@@ -15,6 +14,7 @@ from edgeid.imaging.picture import Picture, Region
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.web.errors import RefusedError, not_found
+from edgeid.workers.examiner import FATES
 
 SMALL, LARGE = 320 * 240, 1280 * 960
 _AROUND_A_LEAF = 0.1

@@ -13,8 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edgeid.daemon.camera.live import CameraError
-from edgeid.daemon.errors import describe
-from edgeid.errors import EdgeIdError, PictureError
+from edgeid.errors import EdgeIdError, PictureError, describe
 from edgeid.web import replies
 from edgeid.web.access.doors import Role, client_of
 from edgeid.web.errors import RefusedError, bad_request, not_found

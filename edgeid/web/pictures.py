@@ -6,11 +6,11 @@ from pathlib import Path
 from queue import LifoQueue
 from typing import TypeVar
 
-from edgeid.daemon.examiner import Examiner
-from edgeid.daemon.history import Filter, History
+from edgeid.journal.read import Filter, History
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.web.decoding import small_file, small_record
+from edgeid.workers.examiner import Examiner
 
 Result = TypeVar("Result")
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from edgeid.daemon.config import Config
 from edgeid.daemon.state import lock_state
 from edgeid.daemon.web_settings import WebConfig
+from edgeid.files.atomic import write_atomically
 from edgeid.model.archive import read_model_file
 from edgeid.model.model import BUNDLED
-from edgeid.plugin.disk import write_atomically
 
 OWN_MODEL = "kiosk.edgeid"
 

@@ -9,8 +9,8 @@ from functools import partial
 import uvicorn
 
 from edgeid.daemon.daemon import Daemon
-from edgeid.daemon.errors import ConfigError, StateError, describe
 from edgeid.daemon.web_settings import WebConfig
+from edgeid.errors import ConfigError, StateError, describe
 from edgeid.web.access.guard import is_loopback
 from edgeid.web.app import make_app
 from edgeid.web.site import Site

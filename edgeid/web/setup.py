@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeid.daemon.config import Config, named_sources
-from edgeid.daemon.errors import ConfigError, describe
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.errors import suggest
+from edgeid.errors import ConfigError, describe, suggest
 from edgeid.model.recipe import built_in_names, load_recipe
 from edgeid.web.wording import Names, read_text
 

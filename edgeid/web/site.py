@@ -5,11 +5,13 @@ from functools import partial
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.daemon import Daemon
-from edgeid.daemon.examiner import Examiner
-from edgeid.daemon.history import Filter
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.web_settings import WebConfig
+from edgeid.journal.read import Filter
 from edgeid.model.model import BUNDLED, Model
+from edgeid.teaching.job import Job
+from edgeid.teaching.library import Library
+from edgeid.teaching.versions import Versions
 from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
 from edgeid.web.decoding import compile_kernels
@@ -19,9 +21,7 @@ from edgeid.web.places import photos_folder
 from edgeid.web.pulse import Pulse
 from edgeid.web.setup import UPLOADS, read_setup
 from edgeid.web.showing import Showcase
-from edgeid.web.teach.job import Job
-from edgeid.web.teach.library import Library
-from edgeid.web.teach.versions import Versions
+from edgeid.workers.examiner import Examiner
 
 DECODERS = 2  # processes; a page asks for dozens of thumbnails at once
 SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a screen shows them

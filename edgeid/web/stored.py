@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import msgspec
 
-from edgeid.daemon.errors import StateError
-from edgeid.plugin.disk import write_atomically
+from edgeid.errors import StateError
+from edgeid.files.atomic import write_atomically
 
 FORMAT = 1
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from edgeid.daemon.errors import ConfigError
-from edgeid.errors import suggest
-from edgeid.model.names import plain
-from edgeid.model.typed_toml import read_toml
+from edgeid.errors import ConfigError, suggest
+from edgeid.files.toml import read_toml
+from edgeid.names import plain
 from edgeid.plugin.table import TableError, read_table
 
 DEFAULT_TEXT = Path(__file__).parent / "static" / "text.toml"

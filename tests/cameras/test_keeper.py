@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.journal import Journal
+from edgeid.journal.write import Journal
 from edgeid.record import new_record
 
 PICTURE = bytes(1000)

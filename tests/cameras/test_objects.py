@@ -16,8 +16,8 @@ from edgeid.daemon.camera.judge import Judge
 from edgeid.daemon.camera.live import Live
 from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.config import SourceConfig
-from edgeid.daemon.files.question import answer
 from edgeid.plugin.source import Frame
+from edgeid.workers.question import answer
 
 SPECIES = list(drawn_leaves.SPECIES)
 ACER, BETULA = SPECIES[:2]

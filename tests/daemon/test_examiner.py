@@ -6,12 +6,12 @@ import pytest
 from watching import picture
 
 import edgeid
-from edgeid.daemon.examiner import Examiner
-from edgeid.daemon.files.budget import PixelBudget
-from edgeid.daemon.files.question import Question
-from edgeid.daemon.files.spawning import Spawner
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import open_picture
+from edgeid.workers.budget import PixelBudget
+from edgeid.workers.examiner import Examiner
+from edgeid.workers.question import Question
+from edgeid.workers.spawning import Spawner
 
 
 def test_calls_run_in_a_worker_with_or_without_a_model(texture_model, monkeypatch, request):

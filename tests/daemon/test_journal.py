@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edgeid.daemon.delivery import Delivery
-from edgeid.daemon.errors import StateError
-from edgeid.daemon.history import Filter
-from edgeid.daemon.journal import Journal
 from edgeid.daemon.retention import expire
-from edgeid.daemon.summary import summarise
+from edgeid.errors import StateError
+from edgeid.journal.read import Filter
+from edgeid.journal.summary import summarise
+from edgeid.journal.write import Journal
 from edgeid.plugin.sink import Sink
 from edgeid.record import Cost, new_record
 

@@ -12,11 +12,11 @@ import numpy as np
 import psutil
 import pytest
 
-from edgeid.daemon.files import crew
-from edgeid.daemon.files.budget import PixelBudget
+from edgeid.files.mounts import network_file_system
 from edgeid.imaging.decode import open_picture
 from edgeid.imaging.room import WAIT_FOR_ROOM
-from edgeid.plugin.mounts import network_file_system
+from edgeid.workers import crew
+from edgeid.workers.budget import PixelBudget
 
 
 def test_network_mounts_are_told_by_the_deepest_and_latest_mount(monkeypatch):

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from watching import EDGEID, Watch, free_port, picture, wait_for
 
 from edgeid.cli.main import main
-from edgeid.daemon.journal import Journal
+from edgeid.journal.write import Journal
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from watching import picture
 
 from edgeid.daemon.config import Config, SamplesConfig
-from edgeid.daemon.files.labels import Labeller
+from edgeid.daemon.samples.labels import Labeller
 from edgeid.errors import EdgeIdError
 from edgeid.model.model import BUNDLED
 

@@ -8,14 +8,14 @@ from watching import picture
 
 import edgeid
 from edgeid.daemon.config import Config, SamplesConfig
-from edgeid.daemon.errors import ConfigError
-from edgeid.daemon.files.labels import Labeller
-from edgeid.daemon.files.relabel import Relabeller
-from edgeid.daemon.files.verdicts import close_samples
-from edgeid.daemon.history import Filter
-from edgeid.daemon.journal import Journal
-from edgeid.daemon.results import ResultsFile, verdict_rows
-from edgeid.model.names import find_genera, species_named
+from edgeid.daemon.samples.labels import Labeller
+from edgeid.daemon.samples.relabel import Relabeller
+from edgeid.daemon.samples.sheet import ResultsFile, verdict_rows
+from edgeid.daemon.samples.verdicts import close_samples
+from edgeid.errors import ConfigError
+from edgeid.journal.read import Filter
+from edgeid.journal.write import Journal
+from edgeid.names import find_genera, species_named
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 

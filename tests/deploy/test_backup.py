@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from edgeid.daemon.database import Database
-from edgeid.daemon.errors import StateError
+from edgeid.errors import StateError
+from edgeid.journal.schema import Database
 
 BACKUP = Path(__file__).parents[2] / "deploy/backup.py"
 

@@ -13,7 +13,7 @@ from watching import Watch
 
 from edgeid.cli.main import main
 from edgeid.daemon import condition
-from edgeid.daemon.device import Access, check_camera, check_hardware
+from edgeid.doctor.device import Access, check_camera, check_hardware
 
 
 def doctor(watch, *options):

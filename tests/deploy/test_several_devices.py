@@ -11,7 +11,7 @@ import pytest
 from broker import MOSQUITTO, Broker
 from watching import Watch, wait_for
 
-from edgeid.daemon.journal import Journal
+from edgeid.journal.write import Journal
 from edgeid.plugin.sink import Entry
 from edgeid.record import new_record
 from edgeid.sinks import identity

@@ -14,8 +14,8 @@ from PIL import Image
 from saved import decoded, difference, png_of, saved, scene
 
 from edgeid.errors import PictureError
+from edgeid.files.walk import EXTENSIONS
 from edgeid.imaging.decode import count_pages, is_complete, is_picture_name, open_picture, read_file
-from edgeid.imaging.files import EXTENSIONS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 
@@ -221,7 +221,7 @@ def test_what_is_no_readable_file_is_refused_without_waiting(tmp_path):
 def test_every_reason_and_extension_is_documented():
     root = Path(__file__).parents[2]
     imaging = root / "edgeid" / "imaging"
-    sources = [imaging / "decode.py", imaging / "files.py", *imaging.glob("formats/*.py")]
+    sources = [imaging / "decode.py", root / "edgeid/files/walk.py", *imaging.glob("formats/*.py")]
     reasons = {
         it for file in sources for it in re.findall(r'PictureError\(\s*"(\w+)"', file.read_text())
     }

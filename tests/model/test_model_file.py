@@ -16,9 +16,9 @@ from onnx import TensorProto, helper
 import edgeid
 from edgeid.errors import EdgeIdError, ModelError
 from edgeid.extractors.covariance import Covariance
+from edgeid.files.atomic import write_atomically
 from edgeid.model import archive
 from edgeid.model.model import Model
-from edgeid.plugin.disk import write_atomically
 from edgeid.runtime import Graph
 
 

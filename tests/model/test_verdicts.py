@@ -3,8 +3,8 @@ import pytest
 
 import edgeid
 from edgeid.model.fusion import fuse, margins
-from edgeid.model.names import find_genera, species_named
 from edgeid.model.verdict import with_declaration, with_genus
+from edgeid.names import find_genera, species_named
 from edgeid.record import Candidate, Cost, new_record
 
 NIGRA, FUSCA, TEAK, OAK = "Dalbergia nigra", "Dalbergia fusca", "Tectona grandis", "Quercus robur"

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from edgeid.daemon.errors import StateError
+from edgeid.errors import StateError
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed
 from edgeid.web.api.records import Wanted

@@ -11,18 +11,18 @@ from kiosks import Kiosk
 from watching import picture, wait_for
 
 import edgeid
+from edgeid.teaching import hashes, retrain
+from edgeid.teaching.comparison import hold_out
+from edgeid.teaching.job import Order
+from edgeid.teaching.library import Library, checked_name
+from edgeid.teaching.plan import plan_for
 from edgeid.training.photos import Photo, find_photos
 from edgeid.web.errors import RefusedError
-from edgeid.web.teach import hashes, retrain
-from edgeid.web.teach.comparison import hold_out
-from edgeid.web.teach.job import Order
-from edgeid.web.teach.library import Library, checked_name
-from edgeid.web.teach.plan import plan_for
 
 
 def trainer_of(kiosk):
     children = psutil.Process(kiosk.process.pid).children()
-    return next((it for it in children if "edgeid.web.teach.retrain" in it.cmdline()), None)
+    return next((it for it in children if "edgeid.teaching.retrain" in it.cmdline()), None)
 
 
 def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, texture_photos):

@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.daemon.errors import describe, without_secrets
 from edgeid.daemon.memory import reuse_frames
-from edgeid.errors import PictureError, PluginError
+from edgeid.errors import PictureError, PluginError, describe, without_secrets
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame, Source
 

@@ -16,13 +16,12 @@ from edgeid.daemon.camera.live import CameraError, Live
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.condition import pauses
-from edgeid.daemon.errors import describe
-from edgeid.daemon.examiner import Examine
 from edgeid.daemon.station import Station
-from edgeid.errors import PictureError
+from edgeid.errors import PictureError, describe
+from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.encode import as_jpeg
-from edgeid.plugin.mounts import unless_blocked
 from edgeid.record import Record, new_record
+from edgeid.workers.examiner import Examine
 
 STEADY_SECONDS = 10.0  # of frames, after which the pauses before reopening start short again
 WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one verdict of `--once`

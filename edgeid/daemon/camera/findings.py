@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.config import SourceConfig
-from edgeid.daemon.examiner import Examine
-from edgeid.daemon.files.question import Question
 from edgeid.imaging.arrays import Flags, Floats
 from edgeid.model.checks import PICTURE_FAULTS
 from edgeid.model.model import Model
 from edgeid.record import Record
+from edgeid.workers.examiner import Examine
+from edgeid.workers.question import Question
 
 
 @dataclass(eq=False)

@@ -17,13 +17,13 @@ from edgeid.daemon.camera.motion import Motion, Shot, sharpest
 from edgeid.daemon.camera.objects import Objects
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
-from edgeid.daemon.examiner import Examine
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.encode import as_jpeg
 from edgeid.imaging.picture import Picture
 from edgeid.model.model import Model
 from edgeid.plugin.source import Frame
 from edgeid.record import Record
+from edgeid.workers.examiner import Examine
 
 LOOK_AGAIN_SECONDS = 0.3
 STEADYING_SECONDS = 1.5  # the longest that a request waits for the view to be still

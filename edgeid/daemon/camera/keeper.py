@@ -11,8 +11,8 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from edgeid.daemon.condition import Condition
-from edgeid.daemon.errors import describe
-from edgeid.daemon.journal import Journal, Result, insert
+from edgeid.errors import describe
+from edgeid.journal.write import Journal, Result, insert
 from edgeid.record import Record
 
 

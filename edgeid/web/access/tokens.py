@@ -4,8 +4,8 @@ import hmac
 import os
 from pathlib import Path
 
-from edgeid.daemon.errors import StateError
-from edgeid.plugin.disk import write_atomically
+from edgeid.errors import StateError
+from edgeid.files.atomic import write_atomically
 
 
 def private_folder(folder: Path) -> Path:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
 from edgeid.daemon.camera.live import drawn_outline
-from edgeid.daemon.files.question import Question, Seen
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
 from edgeid.model.model import Model
@@ -27,6 +26,7 @@ from edgeid.web.pictures import fields_of, suffix_of
 from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import verdict
 from edgeid.web.site import Site
+from edgeid.workers.question import Question, Seen
 
 REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "

@@ -8,12 +8,13 @@ from msgspec import Meta
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from edgeid.daemon.history import Filter, read_moment
-from edgeid.daemon.summary import summarise
-from edgeid.model.names import plain
+from edgeid.journal.read import Filter, read_moment
+from edgeid.journal.summary import summarise
+from edgeid.names import plain
 from edgeid.plugin.rows import Separator, csv_header, csv_lines
 from edgeid.plugin.sink import Entry
 from edgeid.record import Declaration, Status
+from edgeid.teaching.library import checked_name
 from edgeid.web import replies
 from edgeid.web.access.doors import Role
 from edgeid.web.decoding import LARGE, SMALL
@@ -21,7 +22,6 @@ from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import bad_request, not_found
 from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
-from edgeid.web.teach.library import checked_name
 
 
 class Wanted(Fields, frozen=True):

@@ -6,16 +6,16 @@ from pathlib import Path
 from starlette.responses import Response
 
 from edgeid.record import path_text
+from edgeid.teaching import reviewed
+from edgeid.teaching.job import Order
+from edgeid.teaching.library import picture_id
+from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.doors import Role
 from edgeid.web.decoding import check_upload
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name
 from edgeid.web.errors import RefusedError
 from edgeid.web.site import Site
-from edgeid.web.teach import reviewed
-from edgeid.web.teach.job import Order
-from edgeid.web.teach.library import picture_id
-from edgeid.web.teach.plan import plan_for, species_of
 
 
 class OfSpecies(Fields, frozen=True):

@@ -1,1 +1,0 @@
-"""The bundled leaf model, and the code that rebuilds it."""

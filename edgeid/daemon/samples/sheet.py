@@ -1,0 +1,77 @@
+"""The results sheet: one row a sample, with its latest verdict, for someone with a spreadsheet."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from edgeid.errors import ConfigError
+from edgeid.files.atomic import write_atomically
+from edgeid.journal.read import Filter, History
+from edgeid.plugin.rows import Separator, csv_header, csv_rows
+from edgeid.plugin.sink import Entry
+
+if TYPE_CHECKING:
+    from edgeid.daemon.samples.labels import Labeller
+
+COLUMNS = (
+    *("sample", "result", "declared", "found", "probability", "pictures", "note"),
+    *("reviewed_species", "reviewed_note", "time", "source", "seq"),
+)
+MOST_ROWS = 20_000  # in the file that is kept up to date; an export has no limit
+
+Row = tuple[object, ...]
+
+
+def verdict_rows(entries: Iterable[Entry]) -> Iterator[Row]:
+    for entry in entries:
+        it, review = entry.record, entry.correction
+        result = it.declaration or ("cannot tell" if it.declared else "not declared")
+        found = it.species or (f"{it.genus} sp." if it.genus else it.status.replace("_", " "))
+        probability = it.candidates[0].probability if it.species else None
+        pictures = len(it.fused_from or [it])
+        yield (
+            *(it.sample or it.path, result.replace("_", " "), it.declared, found, probability),
+            *(pictures, it.message),
+            *((review.species or "no species", review.note) if review else (None, None)),
+            *(f"{it.time[:10]} {it.time[11:19]}", it.source, it.seq),
+        )
+
+
+def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterator[Row]:
+    """Yield the samples with no verdict: those still arriving, and those only in the table."""
+    judged = history.judged_samples(source)
+    arriving = sorted(set(history.open_samples(source)) - judged)
+    rows: list[Row] = [(it, "in progress", None) for it in arriving]
+    for it in labeller.listed_besides(chain(judged, arriving)):
+        rows.append((it.sample, "no pictures", it.declared))
+    for row in rows:
+        yield (*row, *[None] * 7, source, None)
+
+
+class ResultsFile:
+    """Keeps one source's sheet up to date, newest first."""
+
+    def __init__(self, path: Path, separator: Separator, history: History, source: str) -> None:
+        self._path, self._history, self._source = path, history, source
+        self._separator: Separator = separator
+        self._written: object = None
+
+    def update(self, labeller: "Labeller") -> None:
+        history, source = self._history, self._source
+        now = (history.last_seq(), history.open_samples(source), labeller.version)
+        if now == self._written and self._path.exists():
+            return
+        old = self._path.read_bytes() if self._path.exists() else b""
+        if old and not all(name.encode() in old[:200] for name in COLUMNS):
+            raise ConfigError(f"{self._path} is not a results sheet; move it, or name another.")
+        newest = history.verdicts(Filter(source=source))[::-1]
+        rows = [*verdict_rows(history.at(newest[:MOST_ROWS]))]
+        if len(newest) > MOST_ROWS:
+            rows.append(("Older samples: edgeid log --samples --csv", *[None] * 11))
+        rows += waiting_rows(history, source, labeller)
+        data = csv_header(self._separator, COLUMNS) + csv_rows(rows, self._separator)
+        if data != old:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._path, data)
+        self._written = now

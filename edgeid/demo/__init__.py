@@ -1,0 +1,1 @@
+"""The demonstration, and the code that rebuilds the bundled model."""

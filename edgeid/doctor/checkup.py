@@ -1,0 +1,170 @@
+"""The checks of `edgeid doctor`. They change nothing, and open no network connection."""
+
+import platform
+import shutil
+import sqlite3
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeid.daemon.config import Config, SourceConfig, named_sources
+from edgeid.daemon.delivery import build_sinks
+from edgeid.daemon.samples.labels import Labeller
+from edgeid.daemon.sources import build_source, model_path
+from edgeid.daemon.state import check_local
+from edgeid.daemon.status_socket import ask_status
+from edgeid.doctor.device import Access, Findings, Grade, check_camera, check_hardware, check_speed
+from edgeid.errors import EdgeIdError, describe
+from edgeid.files.mounts import network_file_system, unless_blocked
+from edgeid.journal.schema import FILE_NAME, Database
+from edgeid.model.model import open_model
+from edgeid.model.probe import draw_probe
+from edgeid.plugin.registry import Registry
+
+LITTLE_SPACE = 200 << 20
+LIBRARIES = ("edgeid", "numba", "onnxruntime", "opencv-python-headless", "pillow")
+
+
+class Finding(NamedTuple):
+    subject: str
+    grade: Grade
+    message: str
+
+
+class Checkup:
+    """With `before_start`, it passes over all that a daemon waits for, such as a camera."""
+
+    def __init__(self, config: Config, *, before_start: bool) -> None:
+        self._config, self._before_start = config, before_start
+        self._state = config.path(config.state)
+        self._registry, self._access = Registry(), Access(self._state)
+        self._outputs: list[Path] = []
+
+    def findings(self, pages: Callable[[], Findings]) -> Iterator[Finding]:
+        """`pages` checks the `[web]` table."""
+        sources = named_sources(self._config)
+        models = {model_path(it, self._config) for it in sources or [SourceConfig(at=".")]}
+        checks: list[tuple[str, Callable[[], Findings]]] = [
+            ("system", self._system),
+            ("plugins", self._plugins),
+            *(("model", partial(self._model, path)) for path in sorted(models)),
+            ("taught models", self._taught_models),
+            ("state", self._journal),
+            ("sinks", self._sinks),
+            *((f"source {it.name}", partial(self._source, it)) for it in sources),
+            ("pages", pages),
+        ]
+        if not self._before_start:
+            checks += [("device", check_hardware), ("daemon", self._daemon)]
+        for subject, check in checks:
+            try:
+                for grade, message in check():
+                    yield Finding(subject, grade, message)
+            except (EdgeIdError, OSError) as error:
+                yield Finding(subject, "fault", describe(error))
+
+    def _system(self) -> Findings:
+        libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
+        yield "ok", f"Python {platform.python_version()} on {platform.machine()}; {libraries}."
+        if sqlite3.sqlite_version_info < (3, 35):
+            yield "fault", f"SQLite {sqlite3.sqlite_version} is too old; the journal needs 3.35."
+        if not self._access.known:
+            yield "warning", f"To check what {self._access.user} may open, run this with sudo."
+
+    def _plugins(self) -> Findings:
+        yield "ok", f"{len(self._registry.registrations)} are installed."
+        for fault in self._registry.faults:
+            yield "warning", fault
+
+    def _model(self, path: Path) -> Findings:
+        if self._config.web and not path.exists():
+            yield "warning", f"There is no model at {path} yet; the Teach page makes one."
+            return
+        model = open_model(path, self._registry)
+        record = model.identify(draw_probe())
+        if record.status == "error":
+            yield "fault", f"{model.name} fails on a drawn picture: {record.message}"
+        elif not self._access.allows(path, "r"):
+            yield "fault", f"{path} cannot be read by {self._access.user}."
+        else:
+            known = f"knows {len(model.species)} species"
+            yield "ok", f"{model.name} {known}, and passes its self-test."
+            if not self._before_start:
+                yield from check_speed(model)
+
+    def _taught_models(self) -> Findings:
+        """Those that the Teach page can switch over or roll back to."""
+        paths, sound = sorted(self._state.glob("models/*/*.edgeid")), 0
+        for path in paths:
+            try:
+                open_model(path, self._registry)
+                sound += 1
+            except EdgeIdError as error:
+                yield "fault", f"{describe(error)} If it is no longer wanted, move it away."
+        if sound:
+            yield "ok", f"{sound} of {len(paths)} can be loaded."
+
+    def _journal(self) -> Findings:
+        check_local(self._state)
+        yield self._room(self._state)
+        if (self._state / FILE_NAME).exists():
+            with closing(Database(self._state)) as database:
+                verdict = database.read("PRAGMA quick_check(1)")[0][0]
+            if verdict == "ok":
+                yield "ok", "The journal is sound."
+            else:
+                yield "fault", f"The journal is damaged ({verdict}); restore it or move it away."
+
+    def _room(self, folder: Path) -> tuple[Grade, str]:
+        nearest = next(it for it in (folder, *folder.parents) if it.exists())
+        if not nearest.is_dir() or not self._access.allows(nearest, "wx"):
+            return "fault", f"{nearest} is not a folder that {self._access.user} can write to."
+        free = shutil.disk_usage(nearest).free
+        return "ok" if free > LITTLE_SPACE else "warning", f"{folder} has {free >> 20:,} MB free."
+
+    def _sinks(self) -> Findings:
+        sinks = build_sinks(self._config, self._registry, "doctor")
+        yield "ok", f"The options of {', '.join(sinks)} are right."
+        self._outputs += [folder for sink in sinks.values() for folder in sink.outputs]
+        if not self._before_start:
+            yield from map(self._room, self._outputs)
+
+    def _source(self, source: SourceConfig) -> Findings:
+        build_source(source, self._config, self._registry, self._outputs, once=False)
+        if self._before_start:
+            yield "ok", "Its options are right."
+            return
+        if source.samples:
+            Labeller(source.samples, self._config)
+        at = f"/dev/video{int(source.at)}" if str(source.at).isdecimal() else str(source.at)
+        if source.type == "folder":
+            yield self._folder(Path(str(source.at)))
+        elif source.type == "video" and sys.platform == "linux" and at.startswith("/dev/v"):
+            daemon = ask_status(self._state)
+            yield from check_camera(Path(at), self._access, daemon.pid if daemon else None)
+        else:
+            yield "ok", "Its options are right. It was not opened."
+
+    def _folder(self, folder: Path) -> tuple[Grade, str]:
+        readable = unless_blocked(lambda: folder.is_dir() and self._access.allows(folder, "rx"))
+        if readable is None:
+            return "fault", f"{folder} does not answer; check its mount."
+        if not readable:
+            return "fault", f"{folder} is not a folder that {self._access.user} can read."
+        if kind := network_file_system(folder):
+            return "ok", f"{folder} is on {kind}, so it is polled."
+        return "ok", f"{folder} can be read."
+
+    def _daemon(self) -> Findings:
+        if (status := ask_status(self._state)) is None:
+            yield "warning", "It is not running. If it is a service, see: journalctl -u edgeid"
+            return
+        yield "ok", f"It has been running since {status.started}."
+        for fault in status.faults():
+            yield "fault", f"The {fault}"
+        for warning in status.warnings():
+            yield "warning", f"The {warning}"

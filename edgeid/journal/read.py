@@ -1,0 +1,276 @@
+"""Reads the journal: entries in order, filtered pages of records, verdicts and totals."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+
+from edgeid.journal.schema import DAY, DECLARATION, IS_VERDICT, SUBJECT, Database
+from edgeid.plugin.sink import Correction, Entry
+from edgeid.record import Record
+
+CHUNK = 1000
+LAST_SEQ = 2**63 - 1
+
+# An entry as the journal holds it: seq, the record's JSON, the correction's, place and more.
+Stored = tuple[int, bytes, bytes | None, bytes | None, int]
+
+_record = msgspec.json.Decoder(Record).decode
+_correction = msgspec.json.Decoder(Correction).decode
+
+# A `Total`'s fields, from grouped entries.
+TOTAL = """ifnull(source, ''), model, status, ifnull(species, ''), ifnull(level, 0),
+           count(*), sum(operations), sum(ms)"""
+_CORRECTIONS = "FROM entries AS later WHERE later.corrects = entries.seq"
+_ENTRY = f"seq, json, (SELECT json {_CORRECTIONS} ORDER BY seq DESC), place, more"
+# Clocks jump, so days may interleave. This hops from day to day in their index.
+_SEQS_OF_DAYS = f"""
+    WITH RECURSIVE days (day) AS (
+        SELECT (SELECT {DAY} FROM entries WHERE {DAY} >= ?1 ORDER BY {DAY})
+        UNION ALL SELECT (SELECT {DAY} FROM entries WHERE {DAY} > day ORDER BY {DAY})
+        FROM days WHERE day < ?2)
+    SELECT ifnull(min((SELECT min(seq) FROM entries WHERE {DAY} = day)) - 1, 0),
+           ifnull(max((SELECT max(seq) FROM entries WHERE {DAY} = day)) + 1, 0)
+    FROM days WHERE day <= ?2
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filter:
+    """Which records are wanted. A field left at None does not narrow them."""
+
+    source: str | None = None
+    status: str | None = None
+    species: str | None = None  # as the model named it
+    sample: str | None = None
+    declaration: str | None = None
+    since: str | None = None  # a UTC day, or a time as records spell it
+    until: str | None = None  # likewise, and not included
+    path: str | None = None  # any part of it
+    reviewed: bool | None = None  # whether it has a correction
+
+    def sql(self, time_column: str = "time") -> tuple[str, list[object]]:
+        equal = {
+            "sample": self.sample,
+            DECLARATION: self.declaration,
+            "species": self.species,
+            "status": self.status,
+            "source": self.source,
+        }
+        # SQLite cannot know which index narrows most. A plus sign keeps it from the others.
+        best = None if self.reviewed else next((key for key, it in equal.items() if it), None)
+        tests = {f"{'' if key == best else '+'}{key} = ?": it for key, it in equal.items()} | {
+            f"{time_column} >= ?": self.since,
+            f"{time_column} < ?": self.until,
+            "instr(path, ?)": self.path,
+        }
+        used = {test: it for test, it in tests.items() if it is not None}
+        reviewed = "seq IN (SELECT corrects FROM entries WHERE corrects IS NOT NULL)"
+        review = {True: reviewed, False: f"NOT EXISTS (SELECT 1 {_CORRECTIONS})", None: "1"}
+        return " AND ".join([*used, review[self.reviewed]]), list(used.values())
+
+
+class Total(NamedTuple):
+    """Records that share the first five fields. No species is "", and no level is 0."""
+
+    source: str
+    model: str
+    status: str
+    species: str
+    level: int
+    records: int
+    operations: int
+    ms: float
+
+
+class History:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.id = database.id
+
+    def last_seq(self) -> int:
+        rows = self.database.read("SELECT seq FROM sqlite_sequence")
+        return int(rows[0][0]) if rows else 0
+
+    def entries(self, after: int, limit: int = CHUNK) -> list[Entry]:
+        """Return results and corrections in the order in which they were made."""
+        rows = self.database.read(
+            """SELECT this.seq, ifnull(old.json, this.json), iif(old.seq, this.json, NULL),
+                      ifnull(old.place, this.place), this.more
+               FROM entries AS this LEFT JOIN entries AS old ON old.seq = this.corrects
+               WHERE this.seq > ? ORDER BY this.seq LIMIT ?""",
+            (after, limit),
+        )
+        return decoded(rows)
+
+    def page(
+        self,
+        wanted: Filter,
+        *,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = 50,
+    ) -> list[Entry]:
+        """Return records with their latest corrections: newest first, or oldest if `after`."""
+        span = self._span(wanted, after or 0, LAST_SEQ if before is None else before)
+        order = "ORDER BY seq DESC" if after is None else "ORDER BY seq"
+        return decoded(self._select(_ENTRY, wanted, span, f"{order} LIMIT {limit:d}"))
+
+    def every(self, wanted: Filter, after: int = 0) -> Iterator[Entry]:
+        """Yield all such records, oldest first, in constant memory."""
+        return chain.from_iterable(map(decoded, self.stored(wanted, after)))
+
+    def stored(self, wanted: Filter, after: int = 0) -> Iterator[list[Stored]]:
+        """Yield the same in chunks, not yet decoded."""
+        span = self._span(wanted, after, LAST_SEQ)
+        while rows := self._select(_ENTRY, wanted, span, f"ORDER BY seq LIMIT {CHUNK}"):
+            yield rows
+            if len(rows) < CHUNK:  # to ask again would search the rest a second time
+                break
+            span = (rows[-1][0], span[1])
+
+    def last(self, wanted: Filter, count: int) -> list[int]:
+        """Return the `seq` of the newest `count` such records, oldest first."""
+        rows = self._select("seq", wanted, self._span(wanted), f"ORDER BY seq DESC LIMIT {count:d}")
+        return [seq for (seq,) in reversed(rows)]
+
+    def at(self, seqs: Sequence[int]) -> Iterator[Entry]:
+        """Yield these records with their latest corrections, in the order given."""
+        return chain.from_iterable(map(decoded, self.stored_at(seqs)))
+
+    def stored_at(self, seqs: Sequence[int]) -> Iterator[list[Stored]]:
+        query = f"""SELECT {_ENTRY} FROM (SELECT value FROM json_each(?))
+                    CROSS JOIN entries ON seq = value WHERE corrects IS NULL"""
+        for start in range(0, len(seqs), CHUNK):
+            chunk = msgspec.json.encode(seqs[start : start + CHUNK]).decode()
+            yield self.database.read(query, (chunk,))
+
+    def get(self, seq: int) -> Entry | None:
+        """Return one record with its latest correction."""
+        return next(self.at([seq]), None) if 0 < seq < LAST_SEQ else None
+
+    def verdicts(self, wanted: Filter) -> list[int]:
+        """Return the `seq` of each sample's latest verdict, if it is such a record.
+
+        A declared picture that is in no sample is its own verdict.
+        """
+        test, values = wanted.sql()
+        rows = self.database.read(
+            f"""SELECT seq FROM (
+                    SELECT max(seq) AS latest FROM entries WHERE {IS_VERDICT}
+                    AND {SUBJECT} IS NOT NULL GROUP BY source, {SUBJECT}
+                ) CROSS JOIN entries ON seq = latest WHERE {test}""",
+            values,
+        )
+        return sorted(seq for (seq,) in rows)
+
+    def judged_samples(self, source: str) -> set[str]:
+        query = f"SELECT {SUBJECT} FROM entries WHERE {IS_VERDICT} AND source = ? ORDER BY 1"
+        return {name for (name,) in self.database.read(query, (source,)) if name}
+
+    def verdict_on(self, source: str, sample: str) -> Entry | None:
+        """Return a sample's latest fused record."""
+        query = f"""SELECT {_ENTRY} FROM entries WHERE sample = ? AND +source = ? AND +of_sample
+                    ORDER BY seq DESC LIMIT 1"""
+        return next(iter(decoded(self.database.read(query, (sample, source)))), None)
+
+    def open_samples(self, source: str) -> list[str]:
+        """Return the samples that are due a fused record."""
+        query = "SELECT sample FROM open_samples WHERE source = ?"
+        return [sample for (sample,) in self.database.read(query, (source,))]
+
+    def names(self, column: str) -> set[str]:
+        """Return every source, species or sample that has a record."""
+        query = f"""WITH RECURSIVE names (name) AS (
+                        SELECT '' UNION ALL
+                        SELECT (SELECT min({column}) FROM entries WHERE {column} > name)
+                        FROM names WHERE name IS NOT NULL
+                    ) SELECT name FROM names"""
+        if column == "source" and not self.database.indexed:
+            query = "SELECT DISTINCT source FROM totals"
+        return {name for (name,) in self.database.read(query) if name}
+
+    def totals(self, wanted: Filter) -> list[Total]:
+        """Sum up records, without samples' fused ones. Whole days cost almost nothing."""
+        if (wanted.sample, wanted.declaration, wanted.path, wanted.reviewed) != (None,) * 4:
+            return self._totals_of_entries(wanted)
+        since, until = wanted.since, wanted.until
+        first, end = since and _next_midnight(since), until and until[:10]
+        if first and end and first >= end:
+            return self._totals_of_entries(wanted)
+        test, values = replace(wanted, since=first, until=end).sql("day")
+        rows = self.database.read(
+            f"""SELECT source, model, status, species, level, sum(count), sum(operations), sum(ms)
+                FROM totals WHERE {test} GROUP BY 1, 2, 3, 4, 5""",
+            values,
+        )
+        totals = [Total(*row) for row in rows]
+        if first != since:
+            totals += self._totals_of_entries(replace(wanted, until=first))
+        if end != until:
+            totals += self._totals_of_entries(replace(wanted, since=end))
+        return totals
+
+    def full_operations(self) -> dict[str, tuple[int, float]]:
+        """Return, by model, its levels and what a picture costs if it goes through them all."""
+        return {row[0]: row[1:] for row in self.database.read("SELECT * FROM models")}
+
+    def cursors(self) -> dict[str, int]:
+        """Return the last entry that each sink has delivered."""
+        return dict(self.database.read("SELECT sink, seq FROM cursors"))
+
+    def _totals_of_entries(self, wanted: Filter) -> list[Total]:
+        rest = "AND NOT of_sample GROUP BY 1, 2, 3, 4, 5"
+        return [Total(*row) for row in self._select(TOTAL, wanted, self._span(wanted), rest)]
+
+    def _select(self, columns: str, wanted: Filter, span: tuple[int, int], rest: str) -> list[Any]:
+        test, values = wanted.sql()
+        return self.database.read(
+            f"""SELECT {columns} FROM entries
+                WHERE corrects IS NULL AND seq > ? AND seq < ? AND {test} {rest}""",
+            (*span, *values),
+        )
+
+    def _span(self, wanted: Filter, after: int = 0, before: int = LAST_SEQ) -> tuple[int, int]:
+        """Narrow the range of `seq` to that of the wanted days."""
+        if not (self.database.indexed and (wanted.since or wanted.until)):
+            return after, before
+        days = ((wanted.since or "")[:10], (wanted.until or "9999-99")[:10])
+        [(low, high)] = self.database.read(_SEQS_OF_DAYS, days)
+        return max(after, low), min(before, high)
+
+
+def read_moment(text: str) -> str:
+    """Spell a typed day, time or age as a `Filter` takes it. Raises `ValueError` with examples."""
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([mhd])", text):
+            minutes = int(ago[1]) * {"m": 1, "h": 60, "d": 1440}[ago[2]]
+            moment = datetime.now(UTC) - timedelta(minutes=minutes)
+        else:
+            moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError) as error:
+        examples = "2027-01-31, 2027-01-31T14:30, 90m, 12h or 7d"
+        raise ValueError(f"{text!r} is not like {examples}.") from error
+    spelt = moment.replace(tzinfo=None).isoformat(timespec="milliseconds") + "Z"
+    return spelt.removesuffix("T00:00:00.000Z")  # whole days have totals of their own
+
+
+def _next_midnight(moment: str) -> str:
+    if len(moment) == len("2027-01-02"):
+        return moment
+    day = min(date.fromisoformat(moment[:10]), date.max - timedelta(1))
+    return (day + timedelta(1)).isoformat()
+
+
+def decoded(rows: list[Stored]) -> list[Entry]:
+    return [
+        Entry(
+            seq, _record(record), _correction(correction) if correction else None, place, bool(more)
+        )
+        for seq, record, correction, place, more in rows
+    ]

@@ -1,0 +1,84 @@
+"""What the taught pictures are good for: which species are ready, and what a model would forget."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import msgspec
+
+from edgeid.model.model import Model
+from edgeid.names import plain
+from edgeid.teaching.library import Library, picture_id
+from edgeid.training.audit import ENOUGH_PICTURES, ENOUGH_SPECIMENS, FEWEST_PICTURES
+from edgeid.training.photos import Photo
+
+
+class Species(msgspec.Struct, frozen=True):
+    name: str
+    pictures: int
+    specimens: int
+    more_pictures: int  # still needed
+    more_specimens: int
+    known: bool  # the model in use was trained on some of these pictures
+    included: bool  # in the next training
+    cover: str | None  # a picture's id
+
+
+class Plan(msgspec.Struct, frozen=True):
+    species: list[Species]
+    forgotten: list[str]  # what the model in use knows, and the next one would not
+    missing_pictures: int  # of those that the model in use was trained on
+    new_pictures: int  # that the next training would add
+    ready: bool
+
+
+def plan_for(
+    library: Library, model: Model | None, unusable: Collection[str] = ()
+) -> tuple[Plan, list[Photo], list[Photo]]:
+    """Also return the pictures to train on, and all here that the model was trained on.
+
+    `unusable` are the ids of pictures that its training left out, which are thus not new.
+    """
+    photos = library.photos()
+    by_species: dict[str, list[Photo]] = defaultdict(list)
+    for photo in photos:
+        by_species[photo.species].append(photo)
+    filled = {plain(name) for name in by_species}
+    by_species |= {name: [] for name in library.species() if plain(name) not in filled}
+    hashes = {it: library.sha256(it.path) for it in photos} if model else {}
+    seen = [it for it, sha256 in hashes.items() if model and model.trained_on(sha256)]
+    learnt = {it.species for it in seen}
+    species = [
+        species_of(name, by_species[name], name in learnt) for name in sorted(by_species, key=plain)
+    ]
+    included = [photo for it in species if it.included for photo in by_species[it.name]]
+    kept = {plain(it.name) for it in species if it.included}
+    found = len({hashes[it] for it in seen if plain(it.species) in kept})
+    missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
+    # With every picture still here, a name that has gone was only changed.
+    old_names = model.species if model and missing else ()
+    plan = Plan(
+        species=species,
+        forgotten=[name for name in old_names if plain(name) not in kept],
+        missing_pictures=missing,
+        new_pictures=sum(picture_id(it.path) not in unusable for it in set(included) - set(seen)),
+        ready=len(kept) >= 2,
+    )
+    return plan, included, seen
+
+
+def species_of(name: str, photos: list[Photo], known: bool = False) -> Species:
+    # A picture outside any specimen's folder can only be taken for a specimen of its own.
+    specimens = len({it.specimen or it.path for it in photos})
+    more_pictures = max(ENOUGH_PICTURES - len(photos), 0)
+    more_specimens = max(ENOUGH_SPECIMENS - specimens, 0)
+    enough = not (more_pictures or more_specimens)
+    return Species(
+        name=name,
+        pictures=len(photos),
+        specimens=specimens,
+        more_pictures=more_pictures,
+        more_specimens=more_specimens,
+        known=known,
+        included=enough or (known and len(photos) >= FEWEST_PICTURES),
+        cover=picture_id(photos[0].path) if photos else None,
+    )

@@ -1,0 +1,159 @@
+"""The child process that trains. It reads one `Order`, and prints a `Report` a line.
+
+The model that goes into use learns from every picture. To judge it fairly, a trial model is
+trained in the same way without some specimens, and meets the old model on those.
+"""
+
+import os
+import sys
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from edgeid.errors import EdgeIdError, describe
+from edgeid.model.model import Model, open_model
+from edgeid.model.recipe import Recipe, built_in_names, load_recipe
+from edgeid.teaching.comparison import Comparison, Finding, hold_out, score
+from edgeid.teaching.job import Order, Report
+from edgeid.teaching.library import Library, picture_id
+from edgeid.teaching.plan import plan_for
+from edgeid.teaching.versions import CANDIDATE, COMPARISON
+from edgeid.training.audit import FEWEST_PICTURES
+from edgeid.training.photos import Photo
+from edgeid.training.planning import choose_recipe
+from edgeid.training.train import Trained, train
+from edgeid.web.stored import write_stored
+
+MAY_BE_MISSING = 0.2  # of the old model's pictures
+
+
+class Steps:
+    """Turns the stages of several trainings into one share that only grows."""
+
+    def __init__(self, output: IO[bytes]) -> None:
+        self.count = 1
+        self._output, self._done = output, 0
+        self._said = Report()
+
+    def say(self, report: Report) -> None:
+        if report != self._said:
+            self._said = report
+            self._output.write(msgspec.json.encode(report) + b"\n")
+            self._output.flush()
+
+    def train(
+        self, title: str, photos: Sequence[Photo], recipe: Recipe | str, like: Model | None
+    ) -> Trained:
+        stages: dict[str, float] = {}
+
+        def progress(stage: str, done: int, total: int) -> None:
+            stages[stage] = max(stages.get(stage, 0), done / max(total, 1))
+            # How many stages will come is unknown, so each takes a part of what is left.
+            share = 1 - 0.7 ** sum(stages.values())
+            self.say(Report(title, round((self._done + share) / self.count, 2)))
+
+        progress("", 0, 1)
+        run = partial(train, photos, recipe, thumbnails=True, progress=progress)
+        old = like and like.manifest
+        trained = (
+            run(seed=old.seed, precision=old.target_precision, credit=old.credit) if old else run()
+        )
+        self._done += 1
+        return trained
+
+
+def retrain(order: Order, steps: Steps) -> None:
+    folder = Path(order.folder)
+    old = open_model(order.old) if order.old else None
+    plan, photos, seen = plan_for(Library(Path(order.photos)), old)
+    extended = old if seen else None
+    recipe = order.recipe or (_recipe_of(extended) if extended else choose_recipe(photos))
+    held = [photo for specimen in hold_out(photos) for photo in specimen]
+    # A few pictures may have been removed since, but a copy from far fewer is another model.
+    rebuilt = bool(
+        old
+        and not set(seen).isdisjoint(held)
+        and plan.missing_pictures <= MAY_BE_MISSING * sum(old.manifest.pictures)
+        and _trainable(seen, without=set(held))
+    )
+    if not rebuilt:
+        held = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
+    steps.count = 1 + bool(held) + rebuilt
+
+    new = steps.train("Learning from every picture", photos, recipe, extended)
+    unusable = {photo for photo, _ in new.report.skipped}  # copies among them
+    left_out = unusable | set(held)
+    rest = _trainable(photos, without=left_out)
+    taught = {it.species for it in rest}
+    held = [it for it in held if it not in unusable and it.species in taught]
+    trial, rival = new.model, old
+    if held:
+        trial = steps.train("Testing on specimens kept aside", rest, recipe, extended).model
+    if held and old and rebuilt:
+        title = "Testing the present model in the same way"
+        rival = steps.train(title, _trainable(seen, without=left_out), _recipe_of(old), old).model
+    comparison = Comparison(
+        old_sha256=old.sha256 if old else None,
+        new_sha256=new.model.sha256,
+        old=score(rival, held) if rival else None,
+        new=score(trial, held),
+        old_rebuilt=rebuilt,
+        species=list(new.model.species),
+        forgotten=plan.forgotten,
+        pictures=sum(new.model.manifest.pictures),
+        recipe=new.model.manifest.recipe_name,
+        enough=new.report.supported,
+        findings=_findings(new),
+    )
+    (folder / COMPARISON).unlink(missing_ok=True)
+    new.save(folder / CANDIDATE)
+    write_stored(folder / COMPARISON, comparison)
+
+
+def _recipe_of(model: Model) -> Recipe | str:
+    """A built-in recipe goes by name, so that its searches run again on the new pictures."""
+    name, recipe = model.manifest.recipe_name, model.manifest.recipe
+    as_built_in = name in built_in_names() and len(load_recipe(name).levels) == len(recipe.levels)
+    return name if as_built_in else recipe
+
+
+def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:
+    photos = [it for it in photos if it not in without]
+    counts = Counter(it.species for it in photos)
+    enough = {species for species, count in counts.items() if count >= FEWEST_PICTURES}
+    return [it for it in photos if it.species in enough] if len(enough) >= 2 else []
+
+
+def _findings(new: Trained) -> list[Finding]:
+    skipped = [(photo, f"Left out. {cause}", True) for photo, cause in new.report.skipped]
+    doubted = [(it.photo, f"It looks like {it.looks_like}.", False) for it in new.report.suspects]
+    return [
+        Finding(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)
+        for photo, text, out in skipped + doubted
+    ]
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)  # the daemon holds the other end open, and writes nothing more
+    os._exit(1)
+
+
+def main() -> None:
+    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    steps = Steps(os.fdopen(os.dup(1), "wb"))
+    os.dup2(2, 1)  # whatever a plugin prints is no report
+    try:
+        retrain(order, steps)
+    except (EdgeIdError, OSError, MemoryError) as error:
+        steps.say(Report(error=describe(error)))
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Child processes, which can be killed where a thread cannot."""
