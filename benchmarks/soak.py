@@ -13,7 +13,7 @@ from benchmarks.figures import figure
 from benchmarks.rig import Bench, Tail, Watch, broker, megabytes, private_disk, run_parts
 from edgeid.journal.read import Filter, History
 from edgeid.journal.schema import Database
-from edgeid.plugin.rows import COLUMNS
+from edgeid.plugin.sink import COLUMNS
 
 KILLS, KILL_FILES = 200, 5_000
 OUTAGE_FILES, OUTAGE_SECONDS = 1_000, 10

@@ -1,4 +1,4 @@
-"""Species names: which are binomials, and what a typed name refers to."""
+"""Species names: when two are the same, which are binomials, and what a typed name refers to."""
 
 import re
 import unicodedata
@@ -22,10 +22,15 @@ _LIST = re.compile(r"[,;/&+()]| and | or ")
 _ANY_SPECIES = (" sp", " sp.", " spp", " spp.")
 
 
+def tidy(name: str) -> str:
+    """Return a name as it is shown and stored: accents composed, and single spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 @lru_cache(4096)  # each declared picture asks about every species
 def plain(name: str) -> str:
-    """Return a name without the differences that typing makes."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().translate(_TYPED).split())
+    """Return a name without the differences that typing makes. Compare names by this alone."""
+    return " ".join(tidy(name).casefold().translate(_TYPED).split())
 
 
 def find_genera(species: Sequence[str]) -> dict[str, str]:
@@ -45,7 +50,7 @@ def find_genera(species: Sequence[str]) -> dict[str, str]:
 
 def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) -> set[str]:
     """Return the species that a typed name covers: one, a genus's, those of a list, or none."""
-    if exact := {it for it in species if plain(it) == plain(name)}:
+    if exact := {known for known in species if plain(known) == plain(name)}:
         return exact | _of_genus(name, genera)
     # "Teak (Tectona grandis)", "Dalbergia fusca; Dalbergia oliveri", or a file name's hyphens.
     parts = {name, *_LIST.split(name)}
@@ -54,8 +59,8 @@ def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) 
     for part in filter(plain, parts):
         # A binomial may be followed by its author: "Tectona grandis L.f."
         wanted, binomial = plain(part), _without_author(part)
-        found |= {it for it in species if plain(it) == wanted} or {
-            it for it in genera if _without_author(it) == binomial
+        found |= {known for known in species if plain(known) == wanted} or {
+            known for known in genera if _without_author(known) == binomial
         }
         # A bare genus beside other words may be half a name: "Dalbergia (nigra)".
         if part in (name, name.replace("-", " ")) or wanted.endswith(_ANY_SPECIES):
@@ -65,7 +70,7 @@ def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) 
 
 def _of_genus(name: str, genera: Mapping[str, str]) -> set[str]:
     genus = re.sub(r" spp?\.?$", "", plain(name))
-    return {it for it, its_genus in genera.items() if plain(its_genus) == genus}
+    return {species for species, its_genus in genera.items() if plain(its_genus) == genus}
 
 
 @lru_cache(4096)

@@ -15,11 +15,12 @@ from edgeid.cli.entry_lines import entry_line
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
 from edgeid.errors import suggest
+from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.journal.read import Filter, History, Stored, decoded, read_moment
 from edgeid.journal.schema import Database
 from edgeid.journal.summary import Summary, summarise
 from edgeid.names import plain
-from edgeid.plugin.rows import COLUMNS, Separator, csv_header, csv_lines, csv_rows
+from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.record import Declaration, Status, path_text
 
 SHOWN = 20
@@ -90,14 +91,14 @@ def log(
     if last is None and as_text and not everything:
         last = SHOWN
     if as_csv:
-        sys.stdout.buffer.write(csv_header(separator, results.COLUMNS if samples else COLUMNS))
+        sys.stdout.buffer.write(csv_header(results.COLUMNS if samples else COLUMNS, separator))
     for rows in _chunks(history, wanted, samples, last, follow, tell=as_text and not follow):
         if as_json:
             sys.stdout.buffer.write(b"".join(map(_json_line, rows)))
         elif as_csv and samples:
             sys.stdout.buffer.write(csv_rows(results.verdict_rows(decoded(rows)), separator))
         elif as_csv:
-            sys.stdout.buffer.write(csv_lines(decoded(rows), separator))
+            sys.stdout.buffer.write(csv_rows(map(Entry.to_row, decoded(rows)), separator))
         else:
             sys.stdout.write("".join([f"{entry_line(it)}\n" for it in decoded(rows)]))
         sys.stdout.flush()

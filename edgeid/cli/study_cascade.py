@@ -96,6 +96,7 @@ def cascade(
             raise click.UsageError(f"{splits} holds only {len(parts)} of {repeats} replications.")
         parts = parts[:repeats] if _given("repeats") else parts
 
+    from edgeid.files.rows import csv_text
     from edgeid.plugin.registry import Registry
     from edgeid.reports.page import save_page
     from edgeid.studies.cascade import CascadeStudy
@@ -103,7 +104,7 @@ def cascade(
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
     from edgeid.studies.cascade_tables import KEY, all_tables, conclusion
     from edgeid.studies.cluster import workers
-    from edgeid.studies.files import csv_text, recipe_text
+    from edgeid.studies.files import recipe_text
     from edgeid.studies.wording import census_line
 
     with workers(scheduler):

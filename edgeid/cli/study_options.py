@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import click
 
 from edgeid.errors import EdgeIdError
+from edgeid.files.toml import toml_value
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 MOST_ITEMS = 32
@@ -48,10 +48,7 @@ def plugin_words(text: str) -> tuple[str, dict[str, Any]]:
         key, equals, value = (part.strip() for part in setting.partition("="))
         if not equals:
             raise click.UsageError(f"Write the option {setting!r} of {name!r} as {name}:KEY=VALUE.")
-        try:
-            options[key] = tomllib.loads(f"value = {value}")["value"]
-        except tomllib.TOMLDecodeError:
-            options[key] = value
+        options[key] = toml_value(value)
     return name, options
 
 

@@ -15,8 +15,8 @@ from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.errors import ConfigError, without_secrets
 from edgeid.files.mounts import unless_blocked
+from edgeid.files.rows import Separator
 from edgeid.files.toml import read_toml
-from edgeid.plugin.rows import Separator
 from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text
 

@@ -1,6 +1,5 @@
 """Shows drawn leaves to the daemon, in a folder or before a camera."""
 
-import csv
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from PIL import Image
 
 from edgeid.demo.camera import filming
 from edgeid.demo.samples import PAPER, SAMPLES, draw_sample
+from edgeid.files.rows import csv_text
 from edgeid.imaging.arrays import Pixels
 from edgeid.model.model import open_model
 
@@ -40,9 +40,9 @@ def _in_a_folder(leaves: list[Pixels], config: Path, run: Callable[..., object])
 
 
 def _before_a_camera(leaves: list[Pixels], config: Path, run: Callable[..., object]) -> None:
-    with config.with_name("names.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = [(it.species, it.common_name, it.note) for it in SAMPLES]
-        csv.writer(file).writerows([("species", "common name", "note"), *rows])
+    rows = [(sample.species, sample.common_name, sample.note) for sample in SAMPLES]
+    names = csv_text([("species", "common name", "note"), *rows])
+    config.with_name("names.csv").write_text(names, encoding="utf-8")
     with filming(leaves) as address:
         config.write_text(_KIOSK_CONFIG.format(address=address), encoding="utf-8")
         click.echo("Open the address below in a browser. Ctrl-C ends the demo.", err=True)

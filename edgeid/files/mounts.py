@@ -23,10 +23,10 @@ def network_file_system(place: Path) -> str | None:
         return "smb" if re.match(r"\\\\(?!\?\\\w:)", place.drive) else None
     import psutil
 
-    around = [it for it in psutil.disk_partitions(all=True) if place.is_relative_to(it.mountpoint)]
-    around.sort(
-        key=lambda it: len(it.mountpoint)
-    )  # of two on one folder, the later hides the other
+    mounts = psutil.disk_partitions(all=True)
+    around = [mount for mount in mounts if place.is_relative_to(mount.mountpoint)]
+    # The sort is stable: of two mounts on one folder, the later hides the other.
+    around.sort(key=lambda mount: len(mount.mountpoint))
     kind = around[-1].fstype if around else ""
     return kind if NETWORK.fullmatch(kind) else None
 

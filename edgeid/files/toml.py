@@ -58,16 +58,24 @@ def read_toml(
         raise error_type(f"{path} is not valid TOML: {error}.{_cure(str(error), text)}") from error
 
 
+def toml_value(typed: str) -> object:
+    """Return the TOML value that some text spells, or else the text itself."""
+    try:
+        return tomllib.loads(f"value = {typed}")["value"]
+    except tomllib.TOMLDecodeError:
+        return typed
+
+
 def _keys_with_escapes(value: object, key: str, text: str) -> Iterator[str]:
     if isinstance(value, dict):
-        for name, it in value.items():
-            yield from _keys_with_escapes(it, name, text)
+        for name, inner in value.items():
+            yield from _keys_with_escapes(inner, name, text)
     elif isinstance(value, list):
-        for it in value:
-            yield from _keys_with_escapes(it, key, text)
+        for inner in value:
+            yield from _keys_with_escapes(inner, key, text)
     elif isinstance(value, str):
-        escapes = (json.dumps(it)[1:-1] for it in set(_ESCAPED.findall(value)))
-        if any(it in text for it in escapes):
+        escapes = (json.dumps(found)[1:-1] for found in set(_ESCAPED.findall(value)))
+        if any(escape in text for escape in escapes):
             yield key
 
 
@@ -121,5 +129,5 @@ def _fields(kind: inspect.Type) -> dict[str, inspect.Type]:
         case inspect.DictType():
             return _fields(kind.value_type)
         case inspect.UnionType():
-            return {key: it for member in kind.types for key, it in _fields(member).items()}
+            return dict(field for member in kind.types for field in _fields(member).items())
     return {}

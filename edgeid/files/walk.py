@@ -4,11 +4,14 @@ import logging
 import os
 import re
 import stat
+import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from edgeid.errors import PictureError
+
+Entry = os.DirEntry[str]
 
 MAX_FILE_BYTES = 1 << 30  # an uncompressed 16-bit colour A4 scan at 1200 dpi has 835 MB
 
@@ -43,38 +46,95 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
+def is_real_folder(entry: Entry) -> bool:
+    """Tell a folder from a file, and from a link to a folder (Windows has two kinds of link)."""
+    if not entry.is_dir(follow_symlinks=False):
+        return False
+    if sys.platform == "win32":
+        return entry.stat(follow_symlinks=False).st_reparse_tag != stat.IO_REPARSE_TAG_MOUNT_POINT
+    return True
+
+
+def walk(
+    root: Path,
+    enters: Callable[[str, Entry], bool] = lambda _name, entry: is_real_folder(entry),
+    unreadable: Callable[[str, OSError], None] = lambda _name, _error: None,
+    *,
+    in_order: bool = False,
+) -> Iterator[tuple[str, Entry]]:
+    """Yield each picture in and below `root`, and each folder just before it is listed.
+
+    Each comes with its name below `root`; a folder's name ends in "/". `enters` says which entries
+    are folders to list, and `unreadable` hears of those that cannot be ("" is the root). Unless
+    they must come `in_order`, a folder's files are yielded while it is still being listed.
+    """
+    listings = [("", _listing(root, in_order))]
+    while listings:
+        folder, entries = listings[-1]
+        try:
+            for entry in entries:
+                name = folder + entry.name
+                if enters(f"{name}/", entry):
+                    yield f"{name}/", entry
+                    listings.append((f"{name}/", _listing(root / name, in_order)))
+                    break
+                if is_picture_name(entry.name) and not _leads_to_folder(entry):
+                    yield name, entry
+            else:
+                listings.pop()
+        except OSError as error:
+            listings.pop()
+            unreadable(folder, error)
+
+
 def walk_pictures(root: Path) -> Iterator[Path]:
-    """Yield the pictures in and below a folder, in natural order, entering each folder once."""
+    """Yield the pictures in and below a folder, in natural order.
+
+    Links to folders are followed, and each folder is entered once.
+    """
     real_root = root.resolve()
     entered = {real_root}
-    pending = [(root, True)]
-    while pending:
-        path, is_folder = pending.pop()
-        if not is_folder:
-            yield path
-            continue
-        found = []
-        for entry in _entries(path):
-            child = path / entry.name
-            if os.path.isdir(entry):  # noqa: PTH112 - unlike the others, it never raises
-                real = child.resolve()
-                if real in entered or (entry.is_symlink() and _reached_anyway(real, real_root)):
-                    continue
-                entered.add(real)
-                found.append((child, True))
-            elif is_picture_name(entry.name):
-                found.append((child, False))
-        pending += reversed(found)
+
+    def enters(name: str, entry: Entry) -> bool:
+        if not _leads_to_folder(entry):
+            return False
+        real = (root / name).resolve()
+        if real in entered or (entry.is_symlink() and _reached_anyway(real, real_root)):
+            return False
+        entered.add(real)
+        return True
+
+    def unreadable(name: str, error: OSError) -> None:
+        log.warning("The folder %r is left out: %s.", str(root / name), error.strerror)
+
+    found = walk(root, enters, unreadable, in_order=True)
+    return (root / name for name, _ in found if not name.endswith("/"))
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def subfolders(parent: Path) -> list[Path]:
+    """Return the folders that lie directly in one, and the links to folders, in natural order."""
+    return [parent / entry.name for entry in _listing(parent, True) if _leads_to_folder(entry)]
+
+
+def _listing(folder: Path, in_order: bool) -> Iterator[Entry]:
+    """Yield subfolders only after the listing has ended, so that one folder is open at a time."""
+    later = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if is_stray(entry.name):
+                continue
+            if in_order or entry.is_dir(follow_symlinks=False):
+                later.append(entry)
+            else:
+                yield entry
+    yield from sorted(later, key=lambda entry: natural_key(entry.name))
+
+
+def _leads_to_folder(entry: Entry) -> bool:
     try:
-        with os.scandir(folder) as entries:
-            wanted = [entry for entry in entries if not is_stray(entry.name)]
-    except OSError as error:
-        log.warning("The folder %r is left out: %s.", str(folder), error.strerror)
-        return []
-    return sorted(wanted, key=lambda entry: natural_key(entry.name))
+        return entry.is_dir()
+    except OSError:  # a loop of links
+        return False
 
 
 def _reached_anyway(target: Path, root: Path) -> bool:

@@ -10,9 +10,17 @@ import msgspec
 
 from edgeid.record import Record
 
-__all__ = ["Correction", "Entry", "Record", "Seconds", "Sink"]
+__all__ = ["COLUMNS", "Correction", "Entry", "Record", "Seconds", "Sink"]
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
+
+COLUMNS = (
+    *("seq", "time", "source", "path", "page", "box", "status", "species", "probability"),
+    *("best", "second", "second_probability", "genus", "reason", "message"),
+    *("sample", "declared", "declaration", "fused_pictures"),
+    *("level", "feature_ops", "classifier_ops", "ms", "model", "sha256", "id"),
+    *("reviewed_time", "reviewed_species", "reviewed_note"),
+)
 
 
 class Correction(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,7 +56,24 @@ class Entry(msgspec.Struct, frozen=True):
         return self.correction or self.record
 
     def to_json(self) -> str:
+        """Return what this entry adds, as one line of JSON."""
         return msgspec.json.encode(self.news).decode()
+
+    def to_row(self) -> tuple[object, ...]:
+        """Return the entry's value for each of `COLUMNS`."""
+        record, review = self.record, self.correction
+        ranked = [(candidate.species, candidate.probability) for candidate in record.candidates]
+        best, second, *_ = [*ranked, ("", ""), ("", "")]
+        box = record.box and " ".join(map(str, record.box))
+        fused = record.fused_from and len(record.fused_from)
+        return (
+            *(self.seq, record.time, record.source, record.path, record.page, box, record.status),
+            *(record.species, best[1], best[0], *second, record.genus, record.reason),
+            *(record.message, record.sample, record.declared, record.declaration, fused),
+            *(record.level, record.cost.feature_ops, record.cost.classifier_ops, record.cost.ms),
+            *(record.model, record.sha256, record.id),
+            *((review.time, review.species, review.note) if review else ("", "", "")),
+        )
 
 
 class Sink(ABC):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
-from edgeid.plugin.rows import Separator, csv_header, csv_lines
-from edgeid.plugin.sink import Entry
+from edgeid.files.rows import Separator, csv_header, csv_rows
+from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.sinks.daily import DailyFiles, Days
 
 
@@ -27,14 +27,14 @@ class Csv(DailyFiles):
 
     def adopt(self, first_line: bytes) -> None:
         """A file keeps the separator that it began with, though the config has changed."""
-        own = (it for it in get_args(Separator) if first_line == csv_header(it))
+        own = (it for it in get_args(Separator) if first_line == csv_header(COLUMNS, it))
         self._separator = next(own, self._chosen)
 
     def header(self) -> bytes:
-        return csv_header(self._separator)
+        return csv_header(COLUMNS, self._separator)
 
     def lines(self, entries: Sequence[Entry]) -> bytes:
-        return csv_lines(entries, self._separator)
+        return csv_rows(map(Entry.to_row, entries), self._separator)
 
     def seq_of(self, line: bytes) -> int:
         return int(re.split(rb"[,;]", line, maxsplit=1)[0])

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeid.files.atomic import sha256_of
+from edgeid.files.atomic import copy_checked, place_for, remove_checked, sha256_of
 from edgeid.plugin.sink import Entry, Record, Sink
-from edgeid.sinks import safe_files
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class Sort(Sink):
         below = Path(*place.parts[-1 - (record.path or "").count("/") :])
         earlier = self._copies(below, sha256) if correction else []
         wanted = self._folder / _folder_name(verdict) / below
-        target = safe_files.copy(earlier[0] if earlier else place, wanted, sha256)
+        target = copy_checked(earlier[0] if earlier else place, wanted, sha256)
         if target is None:
             return None
         # Another leaf or page of the same file may still belong in the old folder.
@@ -55,12 +54,12 @@ class Sort(Sink):
             spare = [place]
         for path in spare:
             if path.parent.is_dir() and not path.parent.samefile(target.parent):
-                safe_files.remove(path, sha256)
+                remove_checked(path, sha256)
         return target
 
     def _copies(self, below: Path, sha256: str) -> list[Path]:
         folders = self._folder.glob("*/")
-        places = (safe_files.place_for(folder / below, sha256) for folder in folders)
+        places = (place_for(folder / below, sha256) for folder in folders)
         return [place for place in places if place.exists()]
 
 

@@ -1,18 +1,16 @@
 """A folder and all below it. File events are hints; a periodic scan is the truth."""
 
 import logging
-import os
 import stat
-import sys
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from threading import Event
 
 from edgeid.errors import EdgeIdError
 from edgeid.files.mounts import network_file_system
-from edgeid.files.walk import is_picture_name, is_stray
+from edgeid.files.walk import Entry, is_picture_name, is_real_folder, is_stray, walk
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting, Source, stamp
 from edgeid.sources.hints import Hints
 
@@ -119,42 +117,34 @@ class Folder(Source):
             return True
 
     def _scan(self) -> Iterator[Sighting]:
-        folders, stamps, self._folder_times = [""], {}, {}
-        while folders:
-            if not len(self._folder_times) % 50:  # a sign of life from a tree with few pictures
-                yield FilesSeen(self._root, {})
-            for name, its_stamp in self._list(folders.pop(), folders):
-                stamps[name] = its_stamp
+        stamps: dict[str, str] = {}
+        self._folder_times = {"": self._root.stat().st_mtime_ns}
+        yield FilesSeen(self._root, {})
+        for name, entry in walk(self._root, self._enters, self._unreadable):
+            is_folder = name.endswith("/")
+            try:
+                # On Windows, the time that a listing gives for a folder can be out of date.
+                status = (self._root / name).stat() if is_folder else entry.stat()
+            except OSError:  # gone already, or a link that leads nowhere
+                continue
+            if is_folder:
+                self._folder_times[name] = status.st_mtime_ns
+                if not len(self._folder_times) % 50:  # a sign of life from a tree with few pictures
+                    yield FilesSeen(self._root, {})
+            elif stat.S_ISREG(status.st_mode):
+                stamps[name] = stamp(status)
                 if len(stamps) == CHUNK:
                     yield FilesSeen(self._root, dict(sorted(stamps.items())))
                     stamps = {}
         yield FilesSeen(self._root, dict(sorted(stamps.items())))
         yield ScanEnded(self._root)
 
-    def _list(self, below: str, folders: list[str]) -> Iterator[tuple[str, str]]:
-        """Yield one folder's pictures, and add its subfolders. No link to a folder is followed."""
-        try:
-            self._folder_times[below] = (self._root / below).stat().st_mtime_ns
-            with os.scandir(self._root / below) as entries:
-                for entry in entries:
-                    name = below + entry.name
-                    if entry.is_dir(follow_symlinks=False) and not _is_junction(entry):
-                        if not is_stray(entry.name) and f"{name}/" not in self._excluded:
-                            folders.append(f"{name}/")
-                    elif is_picture_name(entry.name):
-                        with suppress(OSError):  # gone already, or a link that leads nowhere
-                            if stat.S_ISREG((status := entry.stat()).st_mode):
-                                yield name, stamp(status)
-        except OSError as error:
-            if not below:
-                raise
-            if not isinstance(error, FileNotFoundError) and below not in self._refused:
-                self._refused.add(below)
-                log.warning("The folder %r cannot be read: %s.", below, error.strerror)
+    def _enters(self, name: str, entry: Entry) -> bool:
+        return is_real_folder(entry) and name not in self._excluded
 
-
-def _is_junction(entry: os.DirEntry[str]) -> bool:
-    """Tell Windows's other kind of link to a folder."""
-    if sys.platform == "win32":
-        return entry.stat(follow_symlinks=False).st_reparse_tag == stat.IO_REPARSE_TAG_MOUNT_POINT
-    return False
+    def _unreadable(self, name: str, error: OSError) -> None:
+        if not name:
+            raise error
+        if not isinstance(error, FileNotFoundError) and name not in self._refused:
+            self._refused.add(name)
+            log.warning("The folder %r cannot be read: %s.", name, error.strerror)

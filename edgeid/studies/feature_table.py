@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgeid.files.rows import csv_text
 from edgeid.model.features import build_features
 from edgeid.model.recipe import Recipe
 from edgeid.plugin.registry import Registry
-from edgeid.studies.files import csv_text
 from edgeid.studies.pictures import spec_labels
 from edgeid.studies.splits import file_names
 from edgeid.training.features import extract, fit_framing

@@ -1,22 +1,11 @@
-"""Writes a study's recipes and CSV files."""
+"""Writes a study's recipes."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
 
 from edgeid.model.recipe import Recipe
-from edgeid.plugin.table import spreadsheet_text
-
-
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    guarded = ([spreadsheet_text(it) if isinstance(it, str) else it for it in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerows(guarded)
-    return text.getvalue()
 
 
 def recipe_text(recipe: Recipe, comment: str) -> str:

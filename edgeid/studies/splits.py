@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeid.errors import PhotosError
+from edgeid.files.rows import read_table
 from edgeid.imaging.arrays import Ints
-from edgeid.plugin.table import read_table
 from edgeid.record import path_text
 from edgeid.studies.design import MOST_REPEATS, Method
 from edgeid.training.folds import specimen_groups

@@ -5,10 +5,11 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from edgeid.files.atomic import sha256_of
-from edgeid.files.walk import is_picture_name, is_stray
+from edgeid.files.walk import walk
 from edgeid.plugin.source import stamp
 
 NO_HASH = "0" * 64
@@ -48,9 +49,8 @@ class Hashes:
 
 def _by_size(folders: list[Path]) -> dict[int, list[str]]:
     found = defaultdict(list)
-    for folder, below, names in (step for it in folders for step in os.walk(it)):
-        below[:] = [it for it in below if not is_stray(it)]
-        for path in (folder + os.sep + it for it in names if is_picture_name(it)):
+    for name, entry in chain.from_iterable(map(walk, folders)):
+        if not name.endswith("/"):
             with suppress(OSError):
-                found[os.stat(path).st_size].append(path)  # noqa: PTH116 - far faster than a Path
+                found[entry.stat().st_size].append(entry.path)
     return found

@@ -5,15 +5,14 @@ import os
 import re
 import threading
 import time
-import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import count
 from pathlib import Path
 
 from edgeid.errors import PhotosError
-from edgeid.files.atomic import sync_folder, write_atomically
-from edgeid.files.walk import is_stray, natural_key, walk_pictures
-from edgeid.names import plain
+from edgeid.files.atomic import make_folder, write_atomically
+from edgeid.files.walk import is_stray, subfolders, walk_pictures
+from edgeid.names import plain, tidy
 from edgeid.record import path_text
 from edgeid.teaching.hashes import Hashes
 from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
@@ -27,7 +26,7 @@ NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
 def checked_name(typed: str, what: str) -> str:
     """Return a name that is one visible folder on any file system, or say why it cannot be."""
-    name = " ".join(unicodedata.normalize("NFC", typed).split())
+    name = tidy(typed)
     if not name or len(name.encode()) > LONGEST_NAME:
         raise bad_request(f"The {what} needs a name, of at most {LONGEST_NAME} bytes.")
     if found := NOT_IN_A_NAME.search(name):
@@ -150,17 +149,15 @@ class Library:
 
 def _folders(parent: Path) -> list[Path]:
     try:
-        with os.scandir(parent) as entries:
-            names = [it.name for it in entries if not is_stray(it.name) and it.is_dir()]
+        return subfolders(parent)
     except FileNotFoundError:
         return []
     except OSError as error:
         raise PhotosError(f"{parent} cannot be read: {error.strerror}.") from error
-    return [parent / it for it in sorted(names, key=natural_key)]
 
 
 def _shown(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", path_text(name)).split())
+    return tidy(path_text(name))
 
 
 def _key(name: str) -> str:
@@ -181,8 +178,7 @@ def _child(parent: Path, name: str, what: str) -> Path:
     if folder := _named(parent, name):
         return folder
     folder = parent / checked_name(name, what)
-    folder.mkdir(parents=True)
-    sync_folder(parent)
+    make_folder(folder)
     return folder
 
 

@@ -1,15 +1,16 @@
 """Copies the pictures that a person confirmed or corrected into the PHOTOS folder."""
 
 import fnmatch
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from edgeid.daemon.daemon import Daemon
 from edgeid.errors import EdgeIdError
+from edgeid.files.walk import walk
 from edgeid.journal.read import Filter
 from edgeid.plugin.sink import Correction, Entry
 from edgeid.teaching.library import NOT_IN_A_NAME, REMOVED, Library
@@ -36,9 +37,9 @@ def lessons(daemon: Daemon, library: Library) -> Iterator[Lesson]:
     if not daemon.journal.page(Filter(reviewed=True), limit=1):
         return
     copies: dict[str, list[Path]] = defaultdict(list)
-    for folder, _, names in os.walk(library.folder):
-        for name in fnmatch.filter(names, f"{STEM}-*-*-*"):
-            copies[name.split("-")[1]].append(Path(folder, name))
+    for _, file in chain(walk(library.folder), walk(library.folder / REMOVED)):
+        if fnmatch.fnmatch(file.name, f"{STEM}-*-*-*") and file.is_file():
+            copies[file.name.split("-")[1]].append(Path(file.path))
     for entry in daemon.journal.every(Filter(reviewed=True)):
         word = entry.correction
         assert word

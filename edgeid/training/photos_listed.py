@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from edgeid.errors import PhotosError
+from edgeid.files.rows import Row, read_table
 from edgeid.files.walk import walk_pictures
-from edgeid.plugin.table import Row, read_table
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from edgeid.errors import ConfigError, suggest
+from edgeid.files.rows import TableError, read_table
 from edgeid.files.toml import read_toml
 from edgeid.names import plain
-from edgeid.plugin.table import TableError, read_table
 
 DEFAULT_TEXT = Path(__file__).parent / "static" / "text.toml"
 _NAME_COLUMNS = ("common name", "common", "vernacular name", "name")

@@ -15,8 +15,7 @@ from edgeid.daemon.samples import sheet as results
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.errors import StateError
 from edgeid.plugin.registry import Registry
-from edgeid.plugin.rows import COLUMNS
-from edgeid.plugin.sink import Correction
+from edgeid.plugin.sink import COLUMNS, Correction
 
 ROOT = Path(__file__).parents[2]
 

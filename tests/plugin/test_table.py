@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeid.plugin.table import MAX_BYTES, TableError, read_table, spreadsheet_text
+from edgeid.files.rows import MAX_BYTES
+from edgeid.plugin.table import TableError, read_table, spreadsheet_text
 
 
 def read(folder, text):

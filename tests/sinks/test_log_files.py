@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from edgeid.plugin.rows import COLUMNS, csv_lines
-from edgeid.plugin.sink import Correction, Entry
+from edgeid.files.rows import csv_rows
+from edgeid.plugin.sink import COLUMNS, Correction, Entry
 from edgeid.record import Candidate, new_record
 from edgeid.sinks.csv import Csv
 from edgeid.sinks.jsonl import Jsonl
@@ -127,13 +127,13 @@ def test_a_changed_separator_starts_with_the_next_file(tmp_path):
     Csv(tmp_path, "j").write(entries[:1])
     Csv(tmp_path, "j", separator=";").write(entries[1:])
     first, second = (it.read_bytes() for it in sorted(tmp_path.glob("log/*")))
-    assert first.endswith(csv_lines(entries[:2], ","))
-    assert second.endswith(csv_lines(entries[2:], ";"))
+    assert first.endswith(csv_rows(map(Entry.to_row, entries[:2]), ","))
+    assert second.endswith(csv_rows(map(Entry.to_row, entries[2:]), ";"))
 
 
 @given(st.text('=+-@,;"\t\r\n a\xa0', max_size=8), st.sampled_from(",;"))
 def test_no_name_becomes_a_formula_or_a_second_line(name, separator):
-    line = csv_lines([entry(1, path=name)], separator).decode()
+    line = csv_rows([entry(1, path=name).to_row()], separator).decode()
     assert len(line.splitlines()) == 1
     assert len(next(csv.reader([line], delimiter=separator))) == len(COLUMNS)
     for read_as in ",;":

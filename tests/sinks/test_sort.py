@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from edgeid.files.atomic import remove_checked
 from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import new_record
-from edgeid.sinks import safe_files
 from edgeid.sinks.sort import Sort
 
 
@@ -64,7 +64,7 @@ def test_a_file_that_has_since_changed_is_left_where_it_is(tmp_path):
 def test_a_file_replaced_at_the_last_moment_is_put_back(tmp_path):
     old = hashlib.sha256(b"old").hexdigest()
     (tmp_path / f".edgeid-{old[:16]}.held").write_bytes(b"new")
-    safe_files.remove(tmp_path / "a.jpg", old)
+    remove_checked(tmp_path / "a.jpg", old)
     assert tree(tmp_path) == {"a.jpg": b"new"}
 
 

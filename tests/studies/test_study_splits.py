@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeid.errors import PhotosError
-from edgeid.studies.files import csv_text
+from edgeid.files.rows import csv_text
 from edgeid.studies.splits import cascade_sizes, draw_splits, feature_sizes, load_splits, split_rows
 from edgeid.training.photos import Photo
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from edgeid.daemon.config import Config, SamplesConfig
 from edgeid.errors import ConfigError, describe
+from edgeid.files.rows import TableError, read_table
 from edgeid.names import plain
 from edgeid.plugin.source import stamp
-from edgeid.plugin.table import TableError, read_table
 from edgeid.record import path_text
 
 _LONE = "\0"  # before the key of a file in no sample, since a sample may have the same name

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from edgeid.errors import ConfigError
 from edgeid.files.atomic import write_atomically
+from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.journal.read import Filter, History
-from edgeid.plugin.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import Entry
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class ResultsFile:
         if len(newest) > MOST_ROWS:
             rows.append(("Older samples: edgeid log --samples --csv", *[None] * 11))
         rows += waiting_rows(history, source, labeller)
-        data = csv_header(self._separator, COLUMNS) + csv_rows(rows, self._separator)
+        data = csv_header(COLUMNS, self._separator) + csv_rows(rows, self._separator)
         if data != old:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)

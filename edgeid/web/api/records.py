@@ -8,11 +8,11 @@ from msgspec import Meta
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
+from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.journal.read import Filter, read_moment
 from edgeid.journal.summary import summarise
 from edgeid.names import plain
-from edgeid.plugin.rows import Separator, csv_header, csv_lines
-from edgeid.plugin.sink import Entry
+from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.record import Declaration, Status
 from edgeid.teaching.library import checked_name
 from edgeid.web import replies
@@ -132,9 +132,9 @@ def export(site: Site, call: Call) -> Response:
     entries = site.journal.every(wanted.filter())
 
     def lines() -> Iterator[bytes]:
-        yield csv_header(wanted.separator)
+        yield csv_header(COLUMNS, wanted.separator)
         while some := list(islice(entries, 1000)):
-            yield csv_lines(some, wanted.separator)
+            yield csv_rows(map(Entry.to_row, some), wanted.separator)
 
     headers = {"content-disposition": 'attachment; filename="edgeid-records.csv"'}
     return StreamingResponse(lines(), media_type="text/csv", headers=headers)
