@@ -88,6 +88,15 @@ def _print_findings(trained: "Trained") -> None:
     report = trained.report
     for photo, cause in report.skipped:
         click.echo(printable(f"Skipped {path_text(photo.path)}: {cause}"), err=True)
+    for species, count in report.too_few.items():
+        use = " It served as an example of an unknown species." if count else ""
+        pictures = f"{count} usable picture{'s' * (count != 1)}"
+        click.echo(printable(f"Left out {species}: {pictures}, too few to learn.{use}"), err=True)
+    _print_some(
+        "These show several objects. Each whole leaf that is like the others was learnt",
+        ["Picture", ">Leaves learnt", ">Objects passed over"],
+        [[_short(sheet.photo), sheet.learnt, sheet.passed_over] for sheet in report.sheets],
+    )
     _print_some(
         "These look like one picture saved twice",
         ["Picture", "Its twin"],
@@ -166,7 +175,7 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
         )
     click.echo(
         f"Saved {printable(path_text(output))}: {len(manifest.species)} species, "
-        f"{rates.pictures} pictures, {len(trained.model.data) / 1e6:.1f} MB."
+        f"{sum(manifest.pictures)} pictures, {len(trained.model.data) / 1e6:.1f} MB."
     )
 
 

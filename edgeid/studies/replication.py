@@ -47,9 +47,10 @@ class Outcome(NamedTuple):
 def fit_head(learner: Learner, parts: Ints, settings: Settings | None) -> Opinions:
     """Without `settings`, they are searched for with the validation pictures held out."""
     final = learner.fit(settings, parts != TEST)
-    validation = learner.opinions(learner.fit(final.settings, parts == TRAIN), parts == VALIDATION)
+    trial = learner.fit(final.settings, parts == TRAIN)
+    validation = learner.opinions(trial, learner.rows[parts == VALIDATION])
     started = cost_clock()
-    test = learner.opinions(final, parts == TEST)
+    test = learner.opinions(final, learner.rows[parts == TEST])
     ms = 1000 * (cost_clock() - started) / len(test)
     return Opinions(validation, test, final.settings, final.operations, ms)
 

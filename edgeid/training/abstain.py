@@ -13,6 +13,7 @@ LEAST_SURE = 0.7  # a species is never named below this, however easy training w
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
 FEWEST_RIGHT = 10  # fewer right answers in a row could be luck
 STRANGERS_NAMED = 0.08
+FEWEST_STRANGERS = 9  # to fit weights to; the smallest set that can withhold a species has as many
 # The shares of the right answers that may be given up, to keep unknown species from being named.
 LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.06, 0.2
 GIVEN_UP_FOR_FEW = 0.3  # over the number of species
@@ -48,7 +49,8 @@ def fit_novelty(
     least = np.quantile(usual @ weights, least_given_up)
     if strangers is not None:
         unknown = _evidence(strangers, power)
-        weights = _separating_weights(usual, unknown)
+        if len(unknown) >= FEWEST_STRANGERS:
+            weights = _separating_weights(usual, unknown)
         bounds = np.quantile(usual @ weights, [least_given_up, MOST_GIVEN_UP])
         least = np.clip(np.quantile(unknown @ weights, 1 - STRANGERS_NAMED), *bounds)
     return NoveltyRule(

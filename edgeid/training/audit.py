@@ -32,33 +32,55 @@ class Thin(NamedTuple):
     accuracy: float
 
 
-def check_counts(photos: Sequence[Photo], skipped: Sequence[tuple[Photo, str]] = ()) -> list[str]:
-    """Return the species in order, or refuse a set that cannot be trained on."""
-    counts = Counter(photo.species for photo in photos)
+class Sheet(NamedTuple):
+    """A picture of several objects: how many were learnt as leaves, and how many were not."""
+
+    photo: Photo
+    learnt: int
+    passed_over: int  # cut off by the frame, or unlike the leaves
+
+
+def check_counts(
+    photos: Sequence[Photo], skipped: Sequence[tuple[Photo, str]] = ()
+) -> dict[str, int]:
+    """Return the species with too few pictures to learn, each with its count.
+
+    A set that is left with fewer than two species is refused.
+    """
+    counts = Counter(photo.species for photo in set(photos))
     counts.update({photo.species: 0 for photo, _ in skipped})
-    lost = [(photo, why) for photo, why in skipped if counts[photo.species] < FEWEST_PICTURES]
-    counted = "usable " if lost else ""
-    example = f" ({lost[0][0].path} was skipped: {lost[0][1].rstrip('.')})" if lost else ""
+    few = {name: count for name, count in sorted(counts.items()) if count < FEWEST_PICTURES}
     if len(counts) < 2:
         found = f"only {next(iter(counts))!r} has" if counts else "none has"
         raise PhotosError(
-            f"Training needs two species or more, but {found} {counted}pictures; "
+            f"Training needs two species or more, but {found} pictures; "
             "give it a folder that holds one folder for each species."
         )
-    if few := [f"{name!r} has {n}" for name, n in sorted(counts.items()) if n < FEWEST_PICTURES]:
+    if len(counts) - len(few) < 2:
+        lost = [(photo, why) for photo, why in skipped if photo.species in few]
+        example = f" ({lost[0][0].path} was skipped: {lost[0][1].rstrip('.')})" if lost else ""
+        listed = ", ".join(f"{name!r} has {count}" for name, count in list(few.items())[:5])
         more = f" and {len(few) - 5} more species have too few" if len(few) > 5 else ""
         raise PhotosError(
-            f"A species needs {FEWEST_PICTURES} {counted}pictures or more, but "
-            f"{', '.join(few[:5])}{more}{example}; add pictures or leave the species out."
+            f"Training needs two species with {FEWEST_PICTURES} {'usable ' if lost else ''}"
+            f"pictures or more, but {listed}{more}{example}; add pictures."
         )
-    return sorted(counts)
+    return few
+
+
+def sheets(table: Table) -> list[Sheet]:
+    """Return the pictures that show more than one object, the doubtful ones first."""
+    last = dict(zip(table.photos, table.samples, strict=True))
+    found = [Sheet(photo, sample.leaf + 1, sample.passed_over) for photo, sample in last.items()]
+    several = [sheet for sheet in found if sheet.learnt + sheet.passed_over > 1]
+    return sorted(several, key=lambda sheet: -sheet.passed_over)
 
 
 def exact_copies(table: Table) -> dict[int, str]:
     """Return the pictures to leave out, by place, each with the cause."""
     same = defaultdict(list)
     for place, sample in enumerate(table.samples):
-        same[sample.sha256].append(place)
+        same[sample.sha256, sample.leaf].append(place)
     left_out = {}
     for first, *others in same.values():
         for other in others:
@@ -80,7 +102,8 @@ def near_copies(table: Table) -> list[tuple[Photo, Photo]]:
     pairs = np.unique(np.sort(nearest, axis=1), axis=0)
     gaps = (sketches[pairs[:, 0]] - sketches[pairs[:, 1]]).std(axis=1)
     alike = (gaps < ALIKE_LEVELS) & (gaps < ALIKE_SHARE * sketches[pairs[:, 0]].std(axis=1))
-    return [(table.photos[first], table.photos[second]) for first, second in pairs[alike]]
+    twins = [(table.photos[first], table.photos[second]) for first, second in pairs[alike]]
+    return [(first, second) for first, second in dict.fromkeys(twins) if first != second]
 
 
 def suspects(

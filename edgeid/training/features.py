@@ -1,6 +1,7 @@
 """Computes the features of many pictures, on every core."""
 
 import hashlib
+import logging
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ import numpy as np
 from edgeid.errors import PhotosError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.resize import resize
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.checks import ADVICE
@@ -20,27 +22,35 @@ from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.recipe import ExtractorSpec
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
+from edgeid.training.sheets import around, sheet_leaves
 from edgeid.training.variations import vary
 
 BATCH = 16
 SIZE_SAMPLE = 300
 SKETCH_SIDE = 12
 
+log = logging.getLogger(__name__)
+
 Wanted = Sequence[tuple[Feature, int]]  # each with a grid
 
 
 class Sample(NamedTuple):
-    """What one picture gave."""
+    """What one picture gave, or one leaf of a sheet."""
 
     sha256: str
     measures: Measures
     sketch: Pixels  # a tiny grey copy, for finding duplicates
     operations: list[int]  # for each of the wanted; those that share work show it once
+    leaf: int = 0  # its number among the leaves of a sheet
+    passed_over: int = 0  # other objects in the picture, which were not read
 
 
 @dataclass(frozen=True)
 class Table:
-    """The features of the pictures that could be read. A copy is a picture or a variation of it."""
+    """The features of the pictures that could be read. A copy is a picture or a variation of it.
+
+    A sheet of several leaves is in `photos` once for each leaf that was read.
+    """
 
     framing: Framing
     photos: list[Photo]
@@ -65,12 +75,16 @@ class Table:
         if not causes:
             return self
         kept = [place for place in range(len(self.photos)) if place not in causes]
+        skipped = {self.photos[place]: why for place, why in causes.items()}
+        return replace(self.only(kept), skipped=[*self.skipped, *skipped.items()])
+
+    def only(self, kept: list[int]) -> "Table":
+        """Return the table of the pictures at these places, which are in rising order."""
         copies = np.isin(self.owners, kept)
         return replace(
             self,
             photos=[self.photos[place] for place in kept],
             samples=[self.samples[place] for place in kept],
-            skipped=self.skipped + [(self.photos[place], why) for place, why in causes.items()],
             blocks=[block[copies] for block in self.blocks],
             owners=np.searchsorted(kept, self.owners[copies]),
         )
@@ -112,9 +126,13 @@ def extract(
     *,
     variations: int = 0,
     seed: int = 0,
+    every_leaf: bool = False,
     progress: Progress = silent,
 ) -> Table:
-    """Runs on threads, or on whatever backend `joblib.parallel_config` has chosen."""
+    """Read the pictures on threads, or on whatever backend `joblib.parallel_config` has chosen.
+
+    Of a sheet of several leaves it reads `every_leaf`, or else the main one, with a warning.
+    """
     wanted = list(dict.fromkeys(wanted))
     jobs = (
         joblib.delayed(_read_batch)(
@@ -123,6 +141,7 @@ def extract(
             wanted,
             variations,
             seed,
+            every_leaf,
         )
         for start in range(0, len(photos), BATCH)
     )
@@ -138,24 +157,42 @@ def extract(
         if isinstance(result, str):
             skipped.append((photo, result))
             continue
-        for copy in result[1]:
-            for block, rows in zip(blocks, copy, strict=True):
-                block[len(owners)] = rows
-            owners.append(len(kept))
-        kept.append(photo)
-        samples.append(result[0])
+        for sample, copies in result:
+            for copy in copies:
+                if len(owners) == len(blocks[0]):  # sheets give more rows than were planned
+                    blocks = [np.concatenate([block, np.empty_like(block)]) for block in blocks]
+                for block, rows in zip(blocks, copy, strict=True):
+                    block[len(owners)] = rows
+                owners.append(len(kept))
+            kept.append(photo)
+            samples.append(sample)
+    sheets = [photo for photo, sample in zip(kept, samples, strict=True) if sample.measures.rival]
+    if sheets and not every_leaf:
+        log.warning(
+            "Only the main leaf is read where a picture shows several: %r, and %d more.",
+            str(sheets[0].path),
+            len(sheets) - 1,
+        )
     keys = [(feature.spec.key, grid) for feature, grid in wanted]
     filled: list[Floats] = [block[: len(owners)] for block in blocks]
     return Table(framing, kept, samples, skipped, keys, filled, np.array(owners, np.int64))
 
 
+_Read = list[tuple[Sample, list[list[Floats]]]]  # for each subject, the rows of each of its copies
+
+
 def _read_batch(
-    paths: Sequence[Path], framing: Framing, wanted: Wanted, variations: int, seed: int
-) -> list[tuple[Sample, list[list[Floats]]] | str]:
-    results: list[tuple[Sample, list[list[Floats]]] | str] = []
+    paths: Sequence[Path],
+    framing: Framing,
+    wanted: Wanted,
+    variations: int,
+    seed: int,
+    every_leaf: bool,
+) -> list[_Read | str]:
+    results: list[_Read | str] = []
     for path in paths:
         try:
-            results.append(_read(path, framing, wanted, variations, seed))
+            results.append(_read(path, framing, wanted, variations, seed, every_leaf))
         except PictureError as error:
             results.append(error.message)
         except PluginError as error:
@@ -164,26 +201,33 @@ def _read_batch(
 
 
 def _read(
-    path: Path, framing: Framing, wanted: Wanted, variations: int, seed: int
-) -> tuple[Sample, list[list[Floats]]]:
+    path: Path, framing: Framing, wanted: Wanted, variations: int, seed: int, every_leaf: bool
+) -> _Read:
     data = read_file(path)
     sha256 = hashlib.sha256(data).hexdigest()
     picture = open_picture(data)
     subjects = framing.subjects(picture)
     if not subjects:
         raise PictureError("no_leaf", ADVICE["no_leaf"])
-    measures = subjects[0].measure()
-    if framing.subject == "frame" and measures.contrast < 0.5:
-        raise PictureError("blank", "The picture is blank.")
-    rows, operations = _describe(subjects[0], wanted)
-    view = subjects[0].view(min(feature.spec.scale for feature, _ in wanted))
-    sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
-    copies = [rows]
+    parts, passed_over = [picture], 0
+    if every_leaf and isinstance(main := subjects[0], Leaf) and main.rival:
+        leaves, passed_over = sheet_leaves(picture, framing, main)
+        subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
     # Seeded by content, so that neither the order nor the names of the files matter.
     random = np.random.default_rng([seed, int(sha256[:16], 16)])
-    for _ in range(variations):
-        copies += [_describe(it, wanted)[0] for it in vary(picture, framing, random)]
-    return Sample(sha256, measures, sketch, operations), copies
+    read: _Read = []
+    for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
+        measures = subject.measure()
+        if framing.subject == "frame" and measures.contrast < 0.5:
+            raise PictureError("blank", "The picture is blank.")
+        rows, operations = _describe(subject, wanted)
+        view = subject.view(min(feature.spec.scale for feature, _ in wanted))
+        sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
+        copies = [rows]
+        for _ in range(variations):
+            copies += [_describe(varied, wanted)[0] for varied in vary(part, framing, random)]
+        read.append((Sample(sha256, measures, sketch, operations, number, passed_over), copies))
+    return read
 
 
 def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]]:

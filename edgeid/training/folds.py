@@ -24,7 +24,12 @@ def specimen_groups(photos: Sequence[Photo], runs: int = FOLDS) -> Ints:
         if len(numbers) > 1:
             own = np.array([numbers[name] for name in names])
         else:
-            own = np.arange(len(places)) * min(runs, len(places)) // len(places)
+            # The leaves of one sheet are one file, and so they stay in one run.
+            files = list(dict.fromkeys(photos[place].path for place in places))
+            run_of = {
+                path: at * min(runs, len(files)) // len(files) for at, path in enumerate(files)
+            }
+            own = np.array([run_of[photos[place].path] for place in places])
         groups[places] = used + own
         used += own.max() + 1
     return groups

@@ -85,9 +85,8 @@ class Learner:
             settings,
         )
 
-    def opinions(self, fitted: Fitted, copies: Flags) -> Floats:
+    def opinions(self, fitted: Fitted, rows: Floats) -> Floats:
         """Return `[copies, patches, species]`, over the species that it was fitted on."""
-        rows = self.rows[copies]
         return fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
 
     def prototypes(self, fitted: Fitted, copies: Flags | slice = slice(None)) -> Prototypes:
@@ -97,13 +96,16 @@ class Learner:
         return fit_prototypes(embeddings, features, self.labelling.labels[copies], whitened)
 
     def judge(self, settings: Settings, split: Split) -> Judged:
-        fitted = self.fit(settings, split.fit)
-        rows = self.rows[split.judge]
-        known = np.unique(self.labelling.labels[split.fit])
+        return self.judge_rows(self.fit(settings, split.fit), self.rows[split.judge], split.fit)
+
+    def judge_rows(
+        self, fitted: Fitted, rows: Floats, fitted_on: Flags | slice = slice(None)
+    ) -> Judged:
+        known = np.unique(self.labelling.labels[fitted_on])
         opinions = np.zeros((*rows.shape[:2], self.labelling.species_count), np.float32)
-        opinions[..., known] = self.opinions(fitted, split.judge)
+        opinions[..., known] = self.opinions(fitted, rows)
         return Judged(
-            opinions, *self._place(fitted, rows), self.prototypes(fitted, split.fit), known
+            opinions, *self._place(fitted, rows), self.prototypes(fitted, fitted_on), known
         )
 
     def export(self, fitted: GuardedFit, unseen: Floats) -> bytes:

@@ -39,7 +39,7 @@ class TrainedHead(NamedTuple):
 class TrainedLevel(NamedTuple):
     heads: list[TrainedHead]
     known: HeldOut  # with the picture's specimen withheld
-    strangers: HeldOut | None  # with its whole species withheld
+    strangers: HeldOut | None  # with its whole species withheld; then the rare species' pictures
     weights: Floats | None
 
 
@@ -50,6 +50,7 @@ class CrossValidation:
     registry: Registry
     seed: int
     progress: Progress
+    rare: Table  # the pictures of species with too few to learn, which serve as strangers
 
     def levels(self, recipe: Recipe) -> list[TrainedLevel]:
         """Train every level. A head that several levels share is trained once."""
@@ -69,6 +70,10 @@ class CrossValidation:
             weights = self._weights(level, folds) if level.weighted else None
             known = self._fuse(level, folds, fold_splits(self.labelling), weights)
             unknown = self._fuse(level, withheld, splits, weights) if splits else None
+            if self.rare.photos:
+                rare = _fused(level, list(map(self._judge_rare, level.heads, own)), weights)
+                both = zip(unknown, rare, strict=True) if unknown else zip(rare)
+                unknown = HeldOut(*map(np.concatenate, both))
             levels.append(TrainedLevel(own, known, unknown, weights))
         return levels
 
@@ -138,6 +143,10 @@ class CrossValidation:
         results = iter(self._run(stage, jobs))
         return [[next(results) for _ in splits] for _ in learners]
 
+    def _judge_rare(self, spec: HeadSpec, head: TrainedHead) -> Judged:
+        rows = self.rare.rows(spec.extractors, spec.grid)[self.rare.originals]
+        return head.learner.judge_rows(head.fitted, rows)
+
     def _fuse(
         self,
         level: LevelSpec,
@@ -149,11 +158,7 @@ class CrossValidation:
         signals = np.empty((len(self._truth), 4))
         for split, *judged in zip(splits, *heads, strict=True):
             pictures = self.table.owners[split.judge]
-            fused = fuse(
-                np.concatenate([it.opinions for it in judged], axis=1), level.fusion, weights
-            )
-            probabilities[pictures] = fused
-            signals[pictures] = [judged[0].signals(*it) for it in enumerate(fused.argmax(axis=1))]
+            probabilities[pictures], signals[pictures] = _fused(level, judged, weights)
         return HeldOut(probabilities, signals)
 
     def _run(self, stage: str, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
@@ -165,3 +170,10 @@ class CrossValidation:
             results.append(result)
             self.progress(stage, len(results), len(jobs))
         return results[::-1]
+
+
+def _fused(level: LevelSpec, heads: Sequence[Judged], weights: Floats | None) -> HeldOut:
+    opinions = np.concatenate([judged.opinions for judged in heads], axis=1)
+    fused = fuse(opinions, level.fusion, weights)
+    signals = [heads[0].signals(*pair) for pair in enumerate(fused.argmax(axis=1))]
+    return HeldOut(fused.astype(np.float32), np.array(signals))

@@ -1,6 +1,7 @@
 """From labelled pictures to a model."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -48,6 +49,8 @@ class Report:
     near_copies: list[tuple[Photo, Photo]]
     suspects: list[audit.Suspect]
     thin: list[audit.Thin]
+    too_few: dict[str, int]  # the species that were left out, each with its usable pictures
+    sheets: list[audit.Sheet]
 
 
 @dataclass(frozen=True)
@@ -99,12 +102,13 @@ def train(
         tuning = tune(recipe, levels, labels, level_operations(recipe, levels, table), precision)
         needs = {feature.extractor.needs for feature in run.features.values()}
         measures = [sample.measures for sample in table.samples]
+        files = Counter(photo.species for photo in set(table.photos))
         manifest = Manifest(
             format=FORMAT,
             made_by=f"edgeid {version('edgeid')}",
             species=tuple(species),
             genera=find_genera(species),
-            pictures=tuple(np.bincount(labels).tolist()),
+            pictures=tuple(files[name] for name in species),
             recipe_name=name,
             recipe=_as_trained(recipe, levels),
             seed=seed,
@@ -119,12 +123,15 @@ def train(
         )
         if thumbnails:
             references = typical_thumbnails(table.photos, labels, tuning.probabilities)
-        hashes = sorted(int(sample.sha256[:16], 16) for sample in table.samples)
+        hashes = sorted({int(sample.sha256[:16], 16) for sample in table.samples})
         extras = array_file("hashes", np.array(hashes, np.uint64))
-        extras |= {reference_file(species.index(key)): it for key, it in (references or {}).items()}
+        for key, jpeg in (references or {}).items():
+            if key in species:
+                extras[reference_file(species.index(key))] = jpeg
         # The classifiers have seen every picture, so their graphs are checked on new variations.
-        some = table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]
-        unseen = extract(some, table.framing, run.wanted([recipe]), variations=1, seed=seed + 1)
+        some = list(dict.fromkeys(table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]))
+        wanted = run.wanted([recipe])
+        unseen = extract(some, table.framing, wanted, variations=1, seed=seed + 1, every_leaf=True)
         data = pack(manifest, levels, run.features, unseen, extras, registry)
     model = Model(data, Path(name), registry)
     report = Report(
@@ -135,6 +142,8 @@ def train(
         audit.near_copies(table),
         audit.suspects(table.photos, species, labels, tuning.probabilities),
         audit.thin_species(table.photos, species, labels, tuning.probabilities),
+        audit.check_counts([*table.photos, *validation.rare.photos], table.skipped),
+        audit.sheets(table),
     )
     return Trained(model, report)
 
@@ -169,17 +178,20 @@ class _Run:
             self.wanted(recipes),
             variations=variations,
             seed=self.seed,
+            every_leaf=True,
             progress=self.progress,
         )
         table = table.without(audit.exact_copies(table))
-        places = {
-            name: at for at, name in enumerate(audit.check_counts(table.photos, table.skipped))
-        }
-        labels = np.array([places[photo.species] for photo in table.photos])
+        too_few = audit.check_counts(table.photos, table.skipped)
+        is_rare = np.array([photo.species in too_few for photo in table.photos])
+        rare = table.only(np.flatnonzero(is_rare).tolist())
+        if rare.photos:
+            table = table.only(np.flatnonzero(~is_rare).tolist())
+        labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
         folds = assign_folds(table.photos, self.seed)
         original = np.isin(np.arange(len(table.owners)), table.originals)
         labelling = Labelling(labels[table.owners], folds[table.owners], original)
-        return CrossValidation(table, labelling, self.registry, self.seed, self.progress)
+        return CrossValidation(table, labelling, self.registry, self.seed, self.progress, rare)
 
 
 def _as_trained(recipe: Recipe, levels: Sequence[TrainedLevel]) -> Recipe:

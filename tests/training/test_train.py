@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import unicodedata
 from pathlib import Path
 
 import drawn
+import drawn_leaves
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -94,7 +96,51 @@ def test_a_species_that_cannot_be_read_is_not_dropped_silently(tmp_path, quick):
     photos = drawn.write_textures(tmp_path / "p", count=3)
     for path in (photos / "Quercus robur").iterdir():
         path.write_bytes(b"")
-    assert "'Quercus robur' has 0" in run(photos, "-o", tmp_path / "m", "--recipe", quick).stderr
+    result = run(photos, "-o", tmp_path / "m", "--recipe", quick)
+    assert "Left out Quercus robur: 0 usable pictures" in result.stderr
+
+
+@pytest.mark.parametrize("learnt", [2, 3])
+def test_a_rare_species_is_left_out_and_serves_as_strangers(tmp_path, quick, learnt):
+    names = drawn.SPECIES[:learnt]
+    photos = drawn.write_textures(tmp_path / "p", names, 12)
+    without = train(find_photos(photos), quick).model.manifest
+    (photos / "Rara avis").mkdir()
+    for seed in range(2):  # so like the first species that the limit must be drawn closer
+        (photos / "Rara avis" / f"{seed}.jpg").write_bytes(
+            drawn.encoded(drawn.texture(0, 90 + seed))
+        )
+    result = run(photos, "-o", tmp_path / "m.edgeid", "--recipe", quick)
+    assert "Left out Rara avis: 2 usable pictures" in result.stderr
+    manifest = edgeid.load(tmp_path / "m.edgeid").manifest
+    assert (manifest.species, manifest.pictures) == (without.species, without.pictures)
+    assert manifest.levels[0].novelty != without.levels[0].novelty
+
+
+def test_every_leaf_of_a_sheet_is_learnt_and_other_objects_are_reported(tmp_path):
+    names = ["Acer fictum", "Laurus ficta", "Quercus ficta"]
+    for name, sheet in itertools.product(names, range(3)):
+        canvas = np.full((600, 900, 3), 250.0)
+        for place in range(6):
+            stray = (name, sheet, place) == ("Laurus ficta", 0, 5)
+            where = {"centre": (170 + place % 3 * 280, 160 + place // 3 * 280), "length": 190}
+            kind, seed = "Acer fictum" if stray else name, 6 * sheet + place
+            drawn_leaves.draw(canvas, kind, seed, degrees=50 * seed, stalk=0.1, **where)
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / f"{sheet}.jpg").write_bytes(drawn.encoded(drawn_leaves.finish(canvas)))
+    trained = train(find_photos(tmp_path))
+    counts = [(sheet.learnt, sheet.passed_over) for sheet in trained.report.sheets]
+    assert counts == [(5, 1)] + [(6, 0)] * 8
+    assert (trained.model.manifest.pictures, trained.report.skipped) == ((3, 3, 3), [])
+    assert trained.model.manifest.expected.pictures == 53
+    for name in names:
+        record = trained.model.identify(drawn_leaves.photo(name, 99))
+        assert record.candidates[0].species == name
+
+
+def test_the_leaves_of_a_sheet_share_a_fold():
+    folds = assign_folds([Photo(Path(str(leaf // 6)), "a") for leaf in range(42)], 0)
+    assert {len(set(sheet)) for sheet in folds.reshape(7, 6).tolist()} == {1}
 
 
 @pytest.mark.parametrize(
@@ -168,7 +214,11 @@ def test_a_graph_that_differs_from_its_classifier_is_not_saved(texture_photos, q
     st.integers(0, 9),
 )
 def test_folds_keep_specimens_together_and_every_species_in_training(specimens, seed):
-    photos = [Photo(Path(), f"s{at}", str(it)) for at, own in enumerate(specimens) for it in own]
+    photos = [
+        Photo(Path(f"{at}-{number}"), f"s{at}", str(specimen))
+        for at, own in enumerate(specimens)
+        for number, specimen in enumerate(own)
+    ]
     folds = assign_folds(photos, seed)
     for at, own in enumerate(specimens):
         pairs = {
@@ -181,7 +231,7 @@ def test_folds_keep_specimens_together_and_every_species_in_training(specimens, 
 
 
 def test_without_specimens_folds_are_runs_of_neighbours():
-    folds = assign_folds([Photo(Path(), "a")] * 20, 0)
+    folds = assign_folds([Photo(Path(str(number)), "a") for number in range(20)], 0)
     assert np.flatnonzero(np.diff(folds)).tolist() == [3, 7, 11, 15]
 
 
