@@ -1,6 +1,8 @@
 """What a release stored must open whole. Each folder here was written by that release.
 
-Its model was trained on drawn woods, and `journal.sql` is a dump of its journal. Never change them.
+Its pictures are drawn, and `journal.sql` is a dump of its journal. Never change them. 0.2.0 ran
+in `/tmp/station`: it moved its inbox to `sorted`, took two uploads, was taught a fourth species and
+switched to the new model. `answers.jsonl` holds what its three other models said of `pictures`.
 """
 
 import json
@@ -11,18 +13,31 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from kiosks import PIN, Kiosk
 from watching import Watch, picture
 
 import edgeid
 from edgeid.cli.main import main
 
 
-@pytest.fixture(params=[it.parent.name for it in Path(__file__).parent.glob("*/journal.sql")])
+HERE = Path(__file__).parent
+RELEASES = ["0.1.0", "0.2.0"]
+
+
+def unpacked(release, folder):
+    """Put a release's files in `folder`, as if it had run there."""
+    shutil.copytree(HERE / release, folder, dirs_exist_ok=True)
+    dump = (folder / "journal.sql").read_text("utf-8")
+    dump = dump.replace(b"/tmp/station".hex().upper(), bytes(folder).hex())
+    with closing(sqlite3.connect(folder / "state/journal.sqlite")) as journal:
+        journal.executescript(dump)
+    (folder / "inbox").mkdir(exist_ok=True)
+    return folder
+
+
+@pytest.fixture(params=RELEASES)
 def stored(request, tmp_path):
-    shutil.copytree(Path(__file__).with_name(request.param), tmp_path, dirs_exist_ok=True)
-    with closing(sqlite3.connect(tmp_path / "state/journal.sqlite")) as journal:
-        journal.executescript((tmp_path / "journal.sql").read_text("utf-8"))
-    return tmp_path
+    return unpacked(request.param, tmp_path)
 
 
 def logs(folder):
@@ -39,26 +54,43 @@ def log(folder, *arguments):
     return result.stdout_bytes
 
 
-def test_its_model_gives_the_answers_that_it_gave(stored):
-    model = edgeid.load(stored / "wood.edgeid")
-    pictures = [it for it in logged(stored) if it["path"]]
+def assert_same_answer(model, path, then):
+    now = model.identify(path).to_dict()
+    for field in ("model", "status", "species", "reason", "level"):
+        assert now[field] == then[field]
+    shares = [{it["species"]: it["probability"] for it in r["candidates"]} for r in (now, then)]
+    assert shares[0] == pytest.approx(shares[1], abs=0.002)
+
+
+def test_the_first_release_s_model_gives_the_answers_that_it_gave():
+    folder = HERE / "0.1.0"
+    model = edgeid.load(folder / "wood.edgeid")
+    pictures = [record for record in logged(folder) if record["path"]]
     assert len(pictures) == 5
     for then in pictures:
-        now = model.identify(stored / "inbox" / then["path"]).to_dict()
-        for field in ("model", "status", "species", "reason", "level"):
-            assert now[field] == then[field]
-        shares = [{it["species"]: it["probability"] for it in r["candidates"]} for r in (now, then)]
-        assert shares[0] == pytest.approx(shares[1], abs=0.002)
+        assert_same_answer(model, folder / "inbox" / then["path"], then)
+
+
+@pytest.mark.parametrize(("name", "count"), [("texture", 4), ("deep", 4), ("leaf", 3)])
+def test_each_kind_of_model_gives_the_answers_that_it_gave(name, count):
+    folder = HERE / "0.2.0"
+    model = edgeid.load(folder / f"{name}.edgeid")
+    answers = map(json.loads, (folder / "answers.jsonl").read_bytes().splitlines())
+    answers = [answer for answer in answers if answer["model"] == model.name]
+    assert len(answers) == count
+    for then in answers:
+        assert_same_answer(model, folder / then["path"], then)
 
 
 def test_its_journal_is_read_as_it_is(stored):
     records = [json.loads(line) for line in log(stored, "--json").splitlines()]
-    assert [it.pop("correction")["note"] for it in records if "correction" in it] == [
-        "By its rays"
-    ] * 2
+    corrections = [record.pop("correction") for record in records if "correction" in record]
+    [file] = stored.glob("state/log/corrections/*.jsonl")
+    in_the_log = map(json.loads, file.read_bytes().splitlines())
+    assert {one["id"]: one for one in corrections} == {one["id"]: one for one in in_the_log}
     assert records == logged(stored)
-    day = records[0]["time"][:10]
-    assert json.loads(log(stored, "--summary", "--json", "--source", "INBOX"))["records"] == 5
+    day, files = records[0]["time"][:10], sum(bool(record["path"]) for record in records)
+    assert json.loads(log(stored, "--summary", "--json", "--source", "INBOX"))["records"] == files
     wrong = log(stored, "--samples", "--csv", "--declaration", "inconsistent", "--since", day)
     assert [row[:15] for row in wrong.splitlines()[1:]] == [b"B2,inconsistent"]
 
@@ -82,3 +114,22 @@ def test_the_daemon_carries_on_where_it_stopped(stored):
     assert log(stored, "--json").startswith(exported)
     with closing(sqlite3.connect(stored / "state/journal.sqlite")) as journal:
         assert journal.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_the_pages_find_the_pin_the_pictures_and_the_taught_models(tmp_path):
+    folder = unpacked("0.2.0", tmp_path)
+    with Kiosk(folder, "wood.edgeid") as kiosk:
+        assert kiosk.ask("POST", "/api/session", {"pin": PIN}).status < 300
+        teach = kiosk.do("GET", "teach")
+        assert (teach["model"]["name"], teach["earlier_model"]) == ("wood@33dca1", "wood@dc887c")
+        assert teach["switched"]
+        assert teach["comparison"]["old"]["unknown"] == ["Quercus robur"]
+        plan = teach["plan"]
+        assert (plan["forgotten"], plan["missing_pictures"], plan["new_pictures"]) == ([], 0, 0)
+        taught = kiosk.do("GET", "teach/pictures", species="Quercus robur")
+        assert (len(taught), len({one["specimen"] for one in taught})) == (9, 3)
+        entries = kiosk.do("GET", "records")["entries"]
+        pictured = [entry["record"]["seq"] for entry in entries if entry["has_picture"]]
+        assert len(pictured) == 12
+        assert {kiosk.operate("GET", f"records/{seq}/picture").status for seq in pictured} == {200}
+        assert kiosk.do("POST", "teach/roll-back") == {"model": "wood@dc887c"}
