@@ -6,16 +6,19 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
-from edgeid.imaging.kernel_cache import cache_for
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile with numba: cached, free of the GIL, and without `fastmath`, so that CPUs agree."""
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
-    compiled._cache = cache_for(function)  # as `enable_caching` does, which takes no other class
-    return cast(Function, compiled)
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        from edgeid.imaging.kernel_cache import with_cache
+
+        return cast(Function, with_cache(numba.njit(function, **options)))
+    except (ImportError, AttributeError, TypeError):
+        # That cache builds on numba's private parts, which a version past our pin may have changed.
+        return cast(Function, numba.njit(function, cache=True, **options))
 
 
 @kernel
