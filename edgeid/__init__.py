@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from edgeid.model.model import Model
 
 # ONNX Runtime reads this at its first import, which a plugin may make before we do.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Setting it again could move the environment, by which setproctitle finds the command line.
+if os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 __all__ = ["EdgeIdError", "Record", "load"]
 

@@ -1,8 +1,9 @@
 """Errors whose text is meant for the user: the thing, the fault and the fix."""
 
 import difflib
-import re
 from collections.abc import Iterable
+
+from edgeid.addresses import without_secrets
 
 
 class EdgeIdError(Exception):
@@ -59,18 +60,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return did_you_mean(word, known) or listed
 
 
-def without_secrets(text: str) -> str:
-    """Cut each URL down to its scheme and host: passwords, paths and queries may all be secret."""
-    return re.sub(r"(\w{1,16}://)(?:.*@)?([^\s/?#]*)\S*", r"\1\2", text)
-
-
-def describe(error: BaseException) -> str:
-    """Return a fault as one sentence that is safe to log."""
+def describe(error: BaseException, *addresses: str) -> str:
+    """Return a fault as one sentence that is safe to log, even if it quotes these addresses."""
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     elif isinstance(error, EdgeIdError):
         text = str(error)
     else:
         text = f"{type(error).__name__}: {error}"
-    text = without_secrets(text).encode(errors="backslashreplace").decode()
+    text = without_secrets(text, addresses).encode(errors="backslashreplace").decode()
     return text if text.endswith((".", "?")) else f"{text}."

@@ -1,6 +1,9 @@
 """`edgeid watch`."""
 
+import logging
+import os
 import signal
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Thread
@@ -8,12 +11,14 @@ from threading import Thread
 import click
 from msgspec.structs import replace
 
+from edgeid.addresses import SecretFreeFormatter, public_part
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import Printer
-from edgeid.daemon.camera.secrets import hide_arguments
 from edgeid.daemon.config import Config, SourceConfig
 from edgeid.daemon.web_settings import WebConfig
 from edgeid.journal.read import Filter
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -55,7 +60,7 @@ def watch(
     A SOURCE is a folder, a camera's number or device, an rtsp:// or http:// address, a video
     file, or `rpicam`. These are watched besides any that the config names.
     """
-    hide_arguments()
+    _hide_addresses(sources)
     from edgeid.daemon.daemon import Daemon
     from edgeid.web.places import photos_folder, with_own_model
 
@@ -64,6 +69,8 @@ def watch(
     if "" in sources or not (sources or config.sources or web):
         raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
     config = with_own_model(_with_arguments(config, sources, model), create=bool(web))
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(SecretFreeFormatter(config.addresses()))
     taught = [photos_folder(config, it)] if (it := web or config.web) else []
     extra_sinks = {} if quiet else {"output": Printer(as_json)}
     daemon = Daemon(config, once=once, teachable=bool(web), outputs=taught, extra_sinks=extra_sinks)
@@ -89,6 +96,18 @@ def watch(
             raise SystemExit(1)
 
 
+def _hide_addresses(sources: tuple[str, ...]) -> None:
+    """Keep the secrets of addresses out of the process list. Call it before any fork."""
+    if any("://" in at for at in sources):
+        os.environ["SPT_NOENV"] = "1"  # or the environment would be overwritten too
+        import setproctitle
+
+        shown = " ".join(public_part(word) if "://" in word else word for word in sys.argv[1:])
+        setproctitle.setproctitle(f"edgeid {shown}")
+        if not setproctitle.getproctitle().startswith("edgeid "):
+            log.warning("The process list still shows the address; put it in a config file.")
+
+
 def _pages(
     config: Config, once: bool, kiosk: bool, port: int | None, photos: Path | None
 ) -> WebConfig | None:
@@ -107,7 +126,10 @@ def _pages(
 
 def _with_arguments(config: Config, sources: tuple[str, ...], model: Path | None) -> Config:
     if config.base != ".":  # what is typed starts from here, not from the config's folder
-        sources = tuple(str(Path(it).absolute()) if Path(it).exists() else it for it in sources)
+        sources = tuple(
+            str(Path(at).absolute()) if "://" not in at and Path(at).exists() else at
+            for at in sources
+        )
     return replace(
         config,
         sources=(*config.sources, *(SourceConfig(at=it) for it in sources)),

@@ -5,15 +5,15 @@ import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from edgeid.addresses import host_of, lacks_scheme, public_part
 from edgeid.daemon.camera.settings import CameraConfig
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.errors import ConfigError, without_secrets
+from edgeid.errors import ConfigError
 from edgeid.files.mounts import unless_blocked
 from edgeid.files.rows import Separator
 from edgeid.files.toml import read_toml
@@ -23,7 +23,10 @@ from edgeid.record import path_text
 Share = Annotated[float, Meta(ge=0, le=1)]
 Text = Annotated[str, Meta(min_length=1)]
 
-ADDRESS_FORM = "write it like rtsp://host:554/path, with any user:password@ before the host."
+ADDRESS_FORM = (
+    "write it like rtsp://host:554/path, with any user:password@ before the host, "
+    "and with %2F, %3F and %23 for any /, ? and # in the password."
+)
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 
 
@@ -88,6 +91,12 @@ class Config(Section, frozen=True):
         """Return a path from the config as an absolute one."""
         return (self.base / _expanded(text)).absolute()
 
+    def addresses(self) -> list[str]:
+        """Return every network address that a source or a sink is given."""
+        tables = [*({"at": source.at, **source.options} for source in self.sources), *self.sinks]
+        values = (value for table in tables for value in table.values())
+        return [value for value in values if isinstance(value, str) and "://" in value]
+
 
 def _expanded(text: str | Path) -> Path:
     if "\0" in str(text):
@@ -102,7 +111,7 @@ def _expanded(text: str | Path) -> Path:
 
 def _host_of(address: str) -> str:
     try:
-        return urlsplit(without_secrets(address)).netloc
+        return host_of(address) or "camera"
     except ValueError:
         raise ConfigError(f"A source's address is malformed; {ADDRESS_FORM}") from None
 
@@ -118,7 +127,10 @@ def named_sources(config: Config) -> list[SourceConfig]:
     counts = Counter(source.name for source in sources)
     for index, given in enumerate(config.sources):
         if counts[sources[index].name] > 1 and not given.name:
-            name = without_secrets(path_text(str(sources[index].at)))
+            at = path_text(str(sources[index].at))
+            if lacks_scheme(at) and not Path(at).is_absolute():
+                continue  # it may be a plugin's address, and hold a password
+            name = public_part(at) if "://" in at else at
             sources[index] = replace(sources[index], name=name)
     for name, count in Counter(source.name for source in sources).items():
         if count > 1:
@@ -144,7 +156,7 @@ def _completed(source: SourceConfig, config: Config) -> SourceConfig:
         kind, name = "video", f"camera{at}"
     else:
         place = config.path(at)
-        if re.search(r":.*@", at) and unless_blocked(place.exists) is False:
+        if lacks_scheme(at) and unless_blocked(place.exists) is False:
             # Not echoed, since it seems to hold a password.
             raise ConfigError(f"A source is neither a folder nor a whole address; {ADDRESS_FORM}")
         at, name = str(place), path_text(place.name) or "root"

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgeid.daemon.config import Config, SourceConfig
 from edgeid.daemon.options import plugin_keywords
-from edgeid.errors import ConfigError, PluginError, describe
+from edgeid.errors import ConfigError, EdgeIdError, describe
 from edgeid.files.mounts import unless_blocked
 from edgeid.model.model import BUNDLED
 from edgeid.plugin.registry import Registry
@@ -47,8 +47,9 @@ def build_source(
         offered = {"at": source.at, "once": once, "exclude": [state, *outputs]}
         keywords = plugin_keywords(registry, "source", source.type, source.options, offered, config)
         built: Source = registry.build("source", source.type, **keywords)
-    except PluginError as error:
-        raise ConfigError(f"In the source {source.name!r}: {describe(error)}") from error
+    except EdgeIdError as error:
+        fault = describe(error, *config.addresses())
+        raise ConfigError(f"In the source {source.name!r}: {fault}") from None
     return built, keywords
 
 

@@ -40,7 +40,8 @@ def capture(station: Station, silent_seconds: float) -> Generator[Frame, None, N
     link, theirs = socket.socketpair()
     with link:
         with theirs:
-            order = (theirs.fileno(), station.config.type, station.source_keywords)
+            addresses = station.daemon_config.addresses()
+            order = (theirs.fileno(), station.config.type, station.source_keywords, addresses)
             process = subprocess.Popen(
                 _COMMAND,
                 bufsize=0,

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeid.addresses import SecretFreeFormatter
 from edgeid.daemon.memory import reuse_frames
-from edgeid.errors import PictureError, PluginError, describe, without_secrets
+from edgeid.errors import PictureError, PluginError, describe
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame, Source
 
@@ -68,9 +69,9 @@ class Outbox:
 
 def main() -> None:
     """The order comes on standard input, as it may hold a password. Its end means stop."""
-    _silence_libraries()
     reuse_frames()
-    descriptor, kind, keywords = pickle.load(sys.stdin.buffer)
+    descriptor, kind, keywords, addresses = pickle.load(sys.stdin.buffer)
+    _silence_libraries(addresses)
     link = socket.socket(fileno=descriptor)
     link.set_inheritable(False)
     link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)  # a frame in fewer turns
@@ -84,7 +85,7 @@ def main() -> None:
         outbox.put(Ended())
     except Exception as error:  # noqa: BLE001 - a source is entered here
         reason = error.reason if isinstance(error, PictureError) else None
-        outbox.put(Ended(describe(error), reason))
+        outbox.put(Ended(describe(error, *addresses), reason))
     stop.wait()
     kill_group(os.getpid())
 
@@ -133,14 +134,9 @@ def _end_with_daemon(stop: threading.Event) -> None:
     kill_group(os.getpid())
 
 
-class _WithoutSecrets(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return without_secrets(super().format(record))
-
-
-def _silence_libraries() -> None:
+def _silence_libraries(addresses: list[str]) -> None:
     """FFmpeg and OpenCV print whole URLs, so only Python's logging reaches the daemon's log."""
     handler = logging.StreamHandler(os.fdopen(os.dup(2), "w", errors="backslashreplace"))
-    handler.setFormatter(_WithoutSecrets())
+    handler.setFormatter(SecretFreeFormatter(addresses))
     logging.basicConfig(handlers=[handler])
     os.dup2(1, 2)  # which the daemon has pointed at nothing

@@ -122,7 +122,7 @@ class FileFeed:
                 break
             except Exception as error:  # noqa: BLE001 - a source is entered here
                 self._asked_at = None
-                station.condition.fail(describe(error))
+                station.condition.fail(describe(error, *station.daemon_config.addresses()))
                 if station.once:
                     break
                 station.stop.wait(next(waits))
