@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 
+from edgeid.files.stored import Stored
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.training.audit import FEWEST_PICTURES
 from edgeid.training.folds import specimen_groups
 from edgeid.training.photos import Photo
-from edgeid.web.stored import Stored
 
 HELD_OUT_SHARE = 0.25
 

@@ -16,6 +16,7 @@ from typing import IO
 import msgspec
 
 from edgeid.errors import EdgeIdError, describe
+from edgeid.files.stored import write_stored
 from edgeid.model.model import Model, open_model
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
 from edgeid.teaching.comparison import Comparison, Finding, hold_out, score
@@ -27,7 +28,6 @@ from edgeid.training.audit import FEWEST_PICTURES
 from edgeid.training.photos import Photo
 from edgeid.training.planning import choose_recipe
 from edgeid.training.train import Trained, train
-from edgeid.web.stored import write_stored
 
 MAY_BE_MISSING = 0.2  # of the old model's pictures
 

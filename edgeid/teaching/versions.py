@@ -6,12 +6,12 @@ from pathlib import Path
 
 from edgeid.daemon.models import ModelSlot
 from edgeid.files.atomic import sha256_of, write_atomically
+from edgeid.files.stored import Stored, read_stored, write_stored
 from edgeid.model.archive import read_model_file, unpack
 from edgeid.model.model import BUNDLED, Model
 from edgeid.plugin.registry import Registry
 from edgeid.teaching.comparison import Comparison
 from edgeid.web.errors import RefusedError
-from edgeid.web.stored import Stored, read_stored, write_stored
 
 CANDIDATE, COMPARISON, EARLIER = "candidate.edgeid", "comparison.json", "earlier.json"
 

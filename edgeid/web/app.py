@@ -12,8 +12,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from edgeid.web import replies
-from edgeid.web.access.doors import Role
 from edgeid.web.access.guard import Guard
+from edgeid.web.access.roles import Role
 from edgeid.web.api import identify, kiosk, records, session, teach
 from edgeid.web.errors import RefusedError
 from edgeid.web.site import Site

@@ -15,7 +15,7 @@ from starlette.routing import Route
 from edgeid.daemon.camera.live import CameraError
 from edgeid.errors import EdgeIdError, PictureError, describe
 from edgeid.web import replies
-from edgeid.web.access.doors import Role, client_of
+from edgeid.web.access.roles import Role, client_of
 from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.site import Site
 

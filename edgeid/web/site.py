@@ -12,8 +12,8 @@ from edgeid.model.model import BUNDLED, Model
 from edgeid.teaching.job import Job
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
-from edgeid.web.access.doors import Doors, Role
 from edgeid.web.access.limits import RateLimit
+from edgeid.web.access.roles import Doors, Role
 from edgeid.web.decoding import compile_kernels
 from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Pictures

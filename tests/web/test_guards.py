@@ -10,7 +10,7 @@ from starlette.requests import Request
 from watching import picture
 
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.web.access.doors import Doors, Role
+from edgeid.web.access.roles import Doors, Role
 from edgeid.web.app import ENDPOINTS, PAGES
 
 ELSEWHERE = {"host": "kiosk.test"}  # how a request looks that came through a proxy

@@ -10,11 +10,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edgeid.errors import StateError
+from edgeid.files.stored import read_stored
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed
 from edgeid.web.api.records import Wanted
 from edgeid.web.errors import RefusedError
-from edgeid.web.stored import read_stored
 from edgeid.web.wording import About, Names
 
 STORED = msgspec.json.encode(Hashed(b"salt", b"hash"))

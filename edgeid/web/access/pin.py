@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeid.errors import EdgeIdError
+from edgeid.files.stored import Stored, read_stored, write_stored
 from edgeid.web.access.tokens import same, secret_in
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.stored import Stored, read_stored, write_stored
 
 CODE_DIGITS = 8
 FREE_TRIES = 5

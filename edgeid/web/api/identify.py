@@ -16,7 +16,7 @@ from edgeid.plugin.sink import Entry
 from edgeid.record import Record
 from edgeid.reports.identification import Finding, finding, identification_page
 from edgeid.reports.previews import preview
-from edgeid.web.access.doors import Role, client_of
+from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.decoding import SMALL, check_upload, file_of

@@ -7,7 +7,7 @@ from msgspec import Meta
 from starlette.responses import Response
 
 from edgeid.web import replies
-from edgeid.web.access.doors import Role
+from edgeid.web.access.roles import Role
 from edgeid.web.decoding import LARGE
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import not_found

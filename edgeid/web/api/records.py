@@ -16,7 +16,7 @@ from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.record import Declaration, Status
 from edgeid.teaching.library import checked_name
 from edgeid.web import replies
-from edgeid.web.access.doors import Role
+from edgeid.web.access.roles import Role
 from edgeid.web.decoding import LARGE, SMALL
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
 from edgeid.web.errors import bad_request, not_found

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from edgeid.web import replies
-from edgeid.web.access.doors import Role
+from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name
 from edgeid.web.site import Site
 

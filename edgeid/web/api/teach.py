@@ -11,7 +11,7 @@ from edgeid.teaching.job import Order
 from edgeid.teaching.library import picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
-from edgeid.web.access.doors import Role
+from edgeid.web.access.roles import Role
 from edgeid.web.decoding import check_upload
 from edgeid.web.endpoint import Call, Endpoint, Fields, Name
 from edgeid.web.errors import RefusedError
