@@ -23,8 +23,7 @@ def doctor(
     """Check the installation and a config, and time the models on this device."""
     from edgeid.doctor.checkup import Checkup
     from edgeid.doctor.device import Findings
-    from edgeid.web.places import photos_folder, with_own_model
-    from edgeid.web.setup import read_setup
+    from edgeid.web.setup import photos_folder, read_setup, with_own_model
 
     config = chosen_config(config_file, state)
     if model:

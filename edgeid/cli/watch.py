@@ -62,7 +62,7 @@ def watch(
     """
     _hide_addresses(sources)
     from edgeid.daemon.daemon import Daemon
-    from edgeid.web.places import photos_folder, with_own_model
+    from edgeid.web.setup import photos_folder, with_own_model
 
     config = chosen_config(config_file, state)
     web = _pages(config, once, kiosk, port, photos)

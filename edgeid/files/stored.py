@@ -1,4 +1,4 @@
-"""The small JSON files that the pages keep in the state folder."""
+"""The small JSON files that edgeid keeps in the state folder."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -12,6 +12,8 @@ FORMAT = 1
 
 
 class Stored(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of such a file. Its format number lets an older edgeid refuse it."""
+
     format: int = FORMAT
 
 

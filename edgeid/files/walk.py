@@ -20,6 +20,7 @@ EXTENSIONS = frozenset(
     {"jpg", "jpeg", "jpe", "jfif", "mpo", "png", "tif", "tiff", "bmp", "webp"}
     | {"avif", "heic", "heif", "hif", "pdf"}
 )
+_SUFFIXES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"II": ".tif", b"MM": ".tif", b"BM": ".bmp"}
 _SYSTEM_NAMES = frozenset(
     {"__macosx", "@eadir", "#recycle", "$recycle.bin", "system volume information", "lost+found"}
 )
@@ -38,6 +39,13 @@ def is_picture_name(name: str) -> bool:
     """Tell by its name, without folders, whether a file should be treated as a picture."""
     stem, _, extension = name.rpartition(".")
     return bool(stem) and extension.lower() in EXTENSIONS and not is_stray(name)
+
+
+def suffix_of(data: bytes) -> str:
+    """Return the extension for a file that the decoder has accepted."""
+    if data[4:8] == b"ftyp":
+        return ".avif" if b"avif" in data[8:64] else ".heic"
+    return _SUFFIXES.get(data[:2], ".webp")
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

@@ -8,8 +8,8 @@ import msgspec
 
 from edgeid.files.stored import Stored
 from edgeid.model.model import Model
-from edgeid.names import plain
 from edgeid.training.audit import FEWEST_PICTURES
+from edgeid.training.evaluation_run import Outcome, run_model
 from edgeid.training.folds import specimen_groups
 from edgeid.training.photos import Photo
 
@@ -28,12 +28,16 @@ class Score(msgspec.Struct):
 
 
 class Scores(msgspec.Struct, frozen=True):
+    """One model's counts on the pictures that were held out."""
+
     total: Score
     species: dict[str, Score]
     unknown: list[str]  # the species among those that the model was never taught
 
 
-class Finding(msgspec.Struct, frozen=True):
+class Doubt(msgspec.Struct, frozen=True):
+    """A picture that training left out, or that looks like another species."""
+
     picture: str  # its id
     species: str
     message: str
@@ -41,6 +45,8 @@ class Finding(msgspec.Struct, frozen=True):
 
 
 class Comparison(Stored, frozen=True):
+    """The result of a training, which a person sees before switching to the new model."""
+
     old_sha256: str | None
     new_sha256: str
     old: Scores | None
@@ -51,7 +57,7 @@ class Comparison(Stored, frozen=True):
     pictures: int
     recipe: str
     enough: bool  # the pictures show that the target precision can be reached
-    findings: list[Finding]
+    findings: list[Doubt]
 
 
 def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[list[Photo]]:
@@ -62,35 +68,42 @@ def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[lis
     held = []
     for groups in by_species.values():
         total, taken = sum(map(len, groups.values())), 0
-        for specimen in sorted(groups.values(), key=_lot):
+        for specimen in sorted(groups.values(), key=_shuffled):
             after = taken + len(specimen)
             leaves_enough = total - after >= max(FEWEST_PICTURES, total / 2)
             wanted = not taken or after <= total * HELD_OUT_SHARE
-            if leaves_enough and wanted and not any(it in avoid for it in specimen):
+            if leaves_enough and wanted and not any(photo in avoid for photo in specimen):
                 held.append(specimen)
                 taken = after
     return held
 
 
-def _lot(specimen: list[Photo]) -> bytes:
+def _shuffled(specimen: list[Photo]) -> bytes:
+    """Return a key that puts specimens in an order that is random, but always the same."""
     first = specimen[0]
     name = f"{first.species}/{first.specimen or first.path.name}"
     return hashlib.sha256(name.encode(errors="replace")).digest()
 
 
 def score(model: Model, photos: Sequence[Photo]) -> Scores:
-    species, known = {it.species: Score() for it in photos}, set(map(plain, model.species))
-    scores = Scores(Score(), species, [it for it in species if plain(it) not in known])
-    for photo in photos:
-        record = model.identify(photo.path)
-        best = record.candidates[0].species if record.candidates else ""
-        correct = plain(best) == plain(photo.species)
-        named = record.status == "identified"
-        for it in (scores.total, scores.species[photo.species]):
-            it.pictures += 1
-            it.right += named and correct
-            it.wrong += named and not correct
-            it.unsure += not named
-            it.best_guess_right += correct
-            it.ms = round(it.ms + record.cost.ms, 3)
-    return scores
+    """Count a model's answers for these pictures, in all and for each species."""
+    outcomes = run_model(model, photos)
+    by_species = defaultdict(list)
+    for outcome in outcomes:
+        by_species[outcome.photo.species].append(outcome)
+    unknown = [species for species, own in by_species.items() if not own[0].known]
+    return Scores(
+        _score(outcomes), {name: _score(own) for name, own in by_species.items()}, unknown
+    )
+
+
+def _score(outcomes: Sequence[Outcome]) -> Score:
+    named = [outcome.right for outcome in outcomes if outcome.named]
+    return Score(
+        pictures=len(outcomes),
+        right=named.count(True),
+        wrong=named.count(False),
+        unsure=len(outcomes) - len(named),
+        best_guess_right=sum(outcome.right for outcome in outcomes),
+        ms=round(sum(outcome.record.cost.ms for outcome in outcomes), 3),
+    )

@@ -10,7 +10,7 @@ import msgspec
 import psutil
 from msgspec.structs import replace
 
-from edgeid.web.errors import RefusedError
+from edgeid.teaching import TeachingError
 
 
 class Order(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ class Job:
 
     def refuse_if_running(self) -> None:
         if self.report.running:
-            raise RefusedError(409, "training", "Training is under way; wait for it, or stop it.")
+            raise TeachingError("training", "Training is under way; wait for it, or stop it.")
 
     def start(self, order: Order) -> None:
         with self._lock:

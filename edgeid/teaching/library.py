@@ -5,21 +5,25 @@ import os
 import re
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import count
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, count
 from pathlib import Path
 
 from edgeid.errors import PhotosError
-from edgeid.files.atomic import make_folder, write_atomically
-from edgeid.files.walk import is_stray, subfolders, walk_pictures
+from edgeid.files.atomic import make_folder, sha256_of, write_atomically
+from edgeid.files.walk import is_stray, subfolders, suffix_of, walk, walk_pictures
 from edgeid.names import plain, tidy
+from edgeid.plugin.source import stamp
 from edgeid.record import path_text
-from edgeid.teaching.hashes import Hashes
+from edgeid.teaching import TeachingError
 from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
-from edgeid.web.errors import RefusedError, bad_request, not_found
-from edgeid.web.pictures import suffix_of
 
 REMOVED = ".removed"  # hidden, so training passes over it
+NO_HASH = "0" * 64
+LISTING_LASTS = 50  # times as long as it took to make
 LONGEST_NAME = 200  # bytes
 NOT_IN_A_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f\x7f-\x9f]')
 
@@ -28,13 +32,18 @@ def checked_name(typed: str, what: str) -> str:
     """Return a name that is one visible folder on any file system, or say why it cannot be."""
     name = tidy(typed)
     if not name or len(name.encode()) > LONGEST_NAME:
-        raise bad_request(f"The {what} needs a name, of at most {LONGEST_NAME} bytes.")
+        raise TeachingError(
+            "bad_request", f"The {what} needs a name, of at most {LONGEST_NAME} bytes."
+        )
     if found := NOT_IN_A_NAME.search(name):
-        raise bad_request(
-            f"The name of a {what} is also a folder's, so it cannot hold {found[0]!r}."
+        raise TeachingError(
+            "bad_request",
+            f"The name of a {what} is also a folder's, so it cannot hold {found[0]!r}.",
         )
     if is_stray(name) or (what == "species" and name.casefold() in SPLIT_NAMES):
-        raise bad_request(f"Training would not take a folder called {name!r} for a {what}.")
+        raise TeachingError(
+            "bad_request", f"Training would not take a folder called {name!r} for a {what}."
+        )
     return name
 
 
@@ -43,8 +52,51 @@ def picture_id(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:24]
 
 
+class Hashes:
+    """Finds pictures by their content, and reads as few of them as it can.
+
+    A listing is reused for a while, or adding n pictures would take n listings.
+    """
+
+    def __init__(self) -> None:
+        self._hash = lru_cache(200_000)(lambda path, _stamp: sha256_of(path))
+        self._unread: dict[int, list[str]] = {}  # by size
+        self._read: dict[str, list[Path]] = defaultdict(list)  # by hash
+        self._good_until = 0.0
+
+    def of(self, path: Path) -> str:
+        try:
+            return self._hash(path, stamp(path.stat())) or NO_HASH
+        except OSError:
+            return NO_HASH
+
+    def note(self, path: Path, sha256: str) -> None:
+        self._read[sha256].append(path)
+
+    def find(self, folders: list[Path], size: int, sha256: str) -> list[Path]:
+        """Return the files in and below these folders that have this size and hash."""
+        started = time.monotonic()
+        has_moved = any(self.of(path) != sha256 for path in self._read.get(sha256, ()))
+        has_moved |= not all(map(os.path.exists, self._unread.get(size, ())))
+        if has_moved or started >= self._good_until:
+            self._unread, self._read = _by_size(folders), defaultdict(list)
+            self._good_until = started + LISTING_LASTS * (time.monotonic() - started)
+        for path in map(Path, self._unread.pop(size, ())):
+            self.note(path, self.of(path))
+        return self._read.get(sha256, [])
+
+
+def _by_size(folders: list[Path]) -> dict[int, list[str]]:
+    found = defaultdict(list)
+    for name, entry in chain.from_iterable(map(walk, folders)):
+        if not name.endswith("/"):
+            with suppress(OSError):
+                found[entry.stat().st_size].append(entry.path)
+    return found
+
+
 class Library:
-    """Calls look at the folder afresh, since people also fill it by hand."""
+    """The taught pictures. Each call looks at the folder afresh, as people also fill it by hand."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -54,14 +106,14 @@ class Library:
 
     def species(self) -> list[str]:
         """Return the names of the species' folders, empty ones too."""
-        return [_shown(it.name) for it in _folders(self.folder)]
+        return [_shown(folder.name) for folder in _folders(self.folder)]
 
     def photos(self) -> list[Photo]:
         """Return what `edgeid train` would find here."""
-        if not any(next(walk_pictures(it), None) for it in _folders(self.folder)):
+        if not any(next(walk_pictures(folder), None) for folder in _folders(self.folder)):
             return []
         photos = find_photos(self.folder)
-        self._listed = {picture_id(it.path): it.path for it in photos}
+        self._listed = {picture_id(photo.path): photo.path for photo in photos}
         return photos
 
     def photos_of(self, species: str) -> list[Photo]:
@@ -71,7 +123,7 @@ class Library:
             for path in walk_pictures(home):
                 *folders, _ = path.parts[len(home.parts) :]
                 photos.append(Photo(path, species, _shown(folders[0]) if folders else None))
-        self._listed |= {picture_id(it.path): it.path for it in photos}
+        self._listed |= {picture_id(photo.path): photo.path for photo in photos}
         return photos
 
     def sha256(self, path: Path) -> str:
@@ -82,7 +134,7 @@ class Library:
             self.photos()
         if (path := self._listed.get(wanted)) and path.is_file():
             return path
-        raise not_found("There is no such picture among the taught ones.")
+        raise TeachingError("not_found", "There is no such picture among the taught ones.")
 
     def add_species(self, species: str) -> str:
         with self._lock:
@@ -105,7 +157,7 @@ class Library:
             folders = path.relative_to(self.folder).parent.parts
             if path not in leaving and _key(folders[0]) != _key(but_in):
                 where = ", ".join(map(path_text, folders))
-                raise RefusedError(409, "already_taught", f"This picture is already in {where}.")
+                raise TeachingError("already_taught", f"This picture is already in {where}.")
 
     def store(self, species: str, specimen: str | None, data: bytes, stem: str) -> Path:
         """Write a picture durably. Its hash is in its name, so it replaces no other."""
@@ -124,7 +176,7 @@ class Library:
         with self._lock:
             folder, name = self._existing(species), checked_name(typed, "species")
             if _named(self.folder, name) not in (None, folder):
-                raise RefusedError(409, "name_taken", f"There is already a species {name!r}.")
+                raise TeachingError("name_taken", f"There is already a species {name!r}.")
             folder.rename(self.folder / name)
             return name
 
@@ -137,14 +189,14 @@ class Library:
         with self._lock:
             wanted = self.folder / REMOVED / path.relative_to(self.folder)
             wanted.parent.mkdir(parents=True, exist_ok=True)
-            path.rename(next(it for it in _free_names(wanted) if not os.path.lexists(it)))
+            path.rename(next(name for name in _free_names(wanted) if not os.path.lexists(name)))
             if path.parent.parent.parent == self.folder and not any(path.parent.iterdir()):
                 path.parent.rmdir()
 
     def _existing(self, species: str) -> Path:
         if folder := _named(self.folder, species):
             return folder
-        raise not_found(f"There is no species {species!r} among the taught ones.")
+        raise TeachingError("not_found", f"There is no species {species!r} among the taught ones.")
 
 
 def _folders(parent: Path) -> list[Path]:
@@ -166,11 +218,11 @@ def _key(name: str) -> str:
 
 def _alike(parent: Path, name: str) -> list[Path]:
     wanted = _key(name)
-    return [it for it in _folders(parent) if _key(it.name) == wanted]
+    return [folder for folder in _folders(parent) if _key(folder.name) == wanted]
 
 
 def _named(parent: Path, name: str) -> Path | None:
-    return min(_alike(parent, name), key=lambda it: _shown(it.name) != name, default=None)
+    return min(_alike(parent, name), key=lambda found: _shown(found.name) != name, default=None)
 
 
 def _child(parent: Path, name: str, what: str) -> Path:
@@ -183,8 +235,8 @@ def _child(parent: Path, name: str, what: str) -> Path:
 
 
 def _next_specimen(home: Path) -> str:
-    names = [re.fullmatch(r"specimen ([0-9]{1,9})", plain(it.name)) for it in _folders(home)]
-    return f"specimen {max((int(it[1]) for it in names if it), default=0) + 1}"
+    names = [re.fullmatch(r"specimen ([0-9]{1,9})", plain(path.name)) for path in _folders(home)]
+    return f"specimen {max((int(name[1]) for name in names if name), default=0) + 1}"
 
 
 def _free_names(wanted: Path) -> Iterator[Path]:

@@ -13,6 +13,8 @@ from edgeid.training.photos import Photo
 
 
 class Species(msgspec.Struct, frozen=True):
+    """How far the teaching of one species has come."""
+
     name: str
     pictures: int
     specimens: int
@@ -24,6 +26,8 @@ class Species(msgspec.Struct, frozen=True):
 
 
 class Plan(msgspec.Struct, frozen=True):
+    """What the next training would learn and forget."""
+
     species: list[Species]
     forgotten: list[str]  # what the model in use knows, and the next one would not
     missing_pictures: int  # of those that the model in use was trained on
@@ -34,7 +38,7 @@ class Plan(msgspec.Struct, frozen=True):
 def plan_for(
     library: Library, model: Model | None, unusable: Collection[str] = ()
 ) -> tuple[Plan, list[Photo], list[Photo]]:
-    """Also return the pictures to train on, and all here that the model was trained on.
+    """Return the plan, the pictures to train on, and those that the model was trained on.
 
     `unusable` are the ids of pictures that its training left out, which are thus not new.
     """
@@ -44,23 +48,25 @@ def plan_for(
         by_species[photo.species].append(photo)
     filled = {plain(name) for name in by_species}
     by_species |= {name: [] for name in library.species() if plain(name) not in filled}
-    hashes = {it: library.sha256(it.path) for it in photos} if model else {}
-    seen = [it for it, sha256 in hashes.items() if model and model.trained_on(sha256)]
-    learnt = {it.species for it in seen}
+    hashes = {photo: library.sha256(photo.path) for photo in photos} if model else {}
+    seen = [photo for photo, sha256 in hashes.items() if model and model.trained_on(sha256)]
+    learnt = {photo.species for photo in seen}
     species = [
         species_of(name, by_species[name], name in learnt) for name in sorted(by_species, key=plain)
     ]
-    included = [photo for it in species if it.included for photo in by_species[it.name]]
-    kept = {plain(it.name) for it in species if it.included}
-    found = len({hashes[it] for it in seen if plain(it.species) in kept})
+    names = [taught.name for taught in species if taught.included]
+    included = [photo for name in names for photo in by_species[name]]
+    kept = set(map(plain, names))
+    found = len({hashes[photo] for photo in seen if plain(photo.species) in kept})
     missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
     # With every picture still here, a name that has gone was only changed.
     old_names = model.species if model and missing else ()
+    unseen = set(included) - set(seen)
     plan = Plan(
         species=species,
         forgotten=[name for name in old_names if plain(name) not in kept],
         missing_pictures=missing,
-        new_pictures=sum(picture_id(it.path) not in unusable for it in set(included) - set(seen)),
+        new_pictures=sum(picture_id(photo.path) not in unusable for photo in unseen),
         ready=len(kept) >= 2,
     )
     return plan, included, seen
@@ -68,7 +74,7 @@ def plan_for(
 
 def species_of(name: str, photos: list[Photo], known: bool = False) -> Species:
     # A picture outside any specimen's folder can only be taken for a specimen of its own.
-    specimens = len({it.specimen or it.path for it in photos})
+    specimens = len({photo.specimen or photo.path for photo in photos})
     more_pictures = max(ENOUGH_PICTURES - len(photos), 0)
     more_specimens = max(ENOUGH_SPECIMENS - specimens, 0)
     enough = not (more_pictures or more_specimens)

@@ -19,7 +19,7 @@ from edgeid.errors import EdgeIdError, describe
 from edgeid.files.stored import write_stored
 from edgeid.model.model import Model, open_model
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
-from edgeid.teaching.comparison import Comparison, Finding, hold_out, score
+from edgeid.teaching.comparison import Comparison, Doubt, hold_out, score
 from edgeid.teaching.job import Order, Report
 from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
@@ -89,8 +89,8 @@ def retrain(order: Order, steps: Steps) -> None:
     unusable = {photo for photo, _ in new.report.skipped}  # copies among them
     left_out = unusable | set(held)
     rest = _trainable(photos, without=left_out)
-    taught = {it.species for it in rest}
-    held = [it for it in held if it not in unusable and it.species in taught]
+    taught = {photo.species for photo in rest}
+    held = [photo for photo in held if photo not in unusable and photo.species in taught]
     trial, rival = new.model, old
     if held:
         trial = steps.train("Testing on specimens kept aside", rest, recipe, extended).model
@@ -108,7 +108,7 @@ def retrain(order: Order, steps: Steps) -> None:
         pictures=sum(new.model.manifest.pictures),
         recipe=new.model.manifest.recipe_name,
         enough=new.report.supported,
-        findings=_findings(new),
+        findings=_doubts(new),
     )
     (folder / COMPARISON).unlink(missing_ok=True)
     new.save(folder / CANDIDATE)
@@ -123,17 +123,17 @@ def _recipe_of(model: Model) -> Recipe | str:
 
 
 def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:
-    photos = [it for it in photos if it not in without]
-    counts = Counter(it.species for it in photos)
+    photos = [photo for photo in photos if photo not in without]
+    counts = Counter(photo.species for photo in photos)
     enough = {species for species, count in counts.items() if count >= FEWEST_PICTURES}
-    return [it for it in photos if it.species in enough] if len(enough) >= 2 else []
+    return [photo for photo in photos if photo.species in enough] if len(enough) >= 2 else []
 
 
-def _findings(new: Trained) -> list[Finding]:
+def _doubts(new: Trained) -> list[Doubt]:
     skipped = [(photo, f"Left out. {cause}", True) for photo, cause in new.report.skipped]
-    doubted = [(it.photo, f"It looks like {it.looks_like}.", False) for it in new.report.suspects]
+    doubted = [(photo, f"It looks like {like}.", False) for photo, like, _ in new.report.suspects]
     return [
-        Finding(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)
+        Doubt(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)
         for photo, text, out in skipped + doubted
     ]
 

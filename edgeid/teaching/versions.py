@@ -10,17 +10,21 @@ from edgeid.files.stored import Stored, read_stored, write_stored
 from edgeid.model.archive import read_model_file, unpack
 from edgeid.model.model import BUNDLED, Model
 from edgeid.plugin.registry import Registry
+from edgeid.teaching import TeachingError
 from edgeid.teaching.comparison import Comparison
-from edgeid.web.errors import RefusedError
 
 CANDIDATE, COMPARISON, EARLIER = "candidate.edgeid", "comparison.json", "earlier.json"
 
 
 class Earlier(Stored, frozen=True):
+    """The hashes of the models that rolling back can reach."""
+
     sha256: tuple[str, ...] = ()  # the oldest first
 
 
 class Versions:
+    """The models of one slot: the one in use, those before it, and a newly trained one."""
+
     def __init__(self, slot: ModelSlot, state: Path, registry: Registry) -> None:
         self.folder = state / "models" / slot.path.stem
         self._slot, self._registry = slot, registry
@@ -39,7 +43,7 @@ class Versions:
 
     def previous(self) -> str:
         if not (earlier := self.earlier()):
-            raise RefusedError(409, "no_earlier_model", "There is no earlier model.")
+            raise TeachingError("no_earlier_model", "There is no earlier model.")
         return earlier[-1]
 
     def species_of(self, sha256: str) -> tuple[str, ...]:
@@ -69,7 +73,7 @@ class Versions:
         with self._lock:
             comparison, present = self.comparison(), self._in_use()
             if not comparison or comparison.new_sha256 == present:
-                raise RefusedError(409, "no_new_model", "There is no new model; train one first.")
+                raise TeachingError("no_new_model", "There is no new model; train one first.")
             # Noted first, so that a power cut cannot leave a new model with no way back.
             earlier = [*self.earlier(), *([present] if present else [])]
             write_stored(self.folder / EARLIER, Earlier(tuple(earlier)))
@@ -91,10 +95,10 @@ class Versions:
     def _use(self, path: Path, sha256: str) -> None:
         if self._slot.path.resolve() == BUNDLED.resolve():
             message = "The bundled model is never replaced; start edgeid without naming it."
-            raise RefusedError(409, "bundled", message)
+            raise TeachingError("bundled", message)
         data = read_model_file(path)
         if hashlib.sha256(data).hexdigest() != sha256:
-            raise RefusedError(409, "model_changed", f"{path} has changed; train again.")
+            raise TeachingError("model_changed", f"{path} has changed; train again.")
         Model(data, path, self._registry)  # a model that cannot be loaded must replace nothing
         self.keep_present()
         self._slot.path.parent.mkdir(parents=True, exist_ok=True)

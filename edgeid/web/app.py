@@ -21,7 +21,7 @@ from edgeid.web.site import Site
 STATIC = Path(__file__).with_name("static")
 PAGES = {"/": "kiosk", "/bench": "bench", "/review": "review", "/teach": "teach"}
 ENDPOINTS = tuple(
-    it for topic in (session, kiosk, identify, records, teach) for it in topic.ENDPOINTS
+    endpoint for topic in (session, kiosk, identify, records, teach) for endpoint in topic.ENDPOINTS
 )
 _TYPES = {
     ".js": "text/javascript",
@@ -32,7 +32,7 @@ _TYPES = {
 
 
 def make_app(site: Site) -> ASGIApp:
-    routes = [it.route(site) for it in ENDPOINTS]
+    routes = [endpoint.route(site) for endpoint in ENDPOINTS]
     for path, name in PAGES.items():
         routes.append(Route(path, partial(_page, site, _html(name))))
     # One route a file, so that no request is ever turned into a path.
@@ -51,9 +51,9 @@ def _html(page: str) -> str:
     scripts = [f"{page}.js"]
     for script in scripts:
         imported = re.findall(r'from "\./([\w.]+)"', (STATIC / "js" / script).read_text("utf-8"))
-        scripts += [it for it in imported if it not in scripts]
-    links = [f'<link rel="stylesheet" href="/static/css/{it}.css">' for it in sheets]
-    links += [f'<link rel="modulepreload" href="/static/js/{it}">' for it in scripts[1:]]
+        scripts += [name for name in imported if name not in scripts]
+    links = [f'<link rel="stylesheet" href="/static/css/{name}.css">' for name in sheets]
+    links += [f'<link rel="modulepreload" href="/static/js/{name}">' for name in scripts[1:]]
     shell = (STATIC / "page.html").read_text("utf-8")
     return shell.replace("{page}", page).replace("{links}", "\n  ".join(links))
 
@@ -64,9 +64,9 @@ async def _page(site: Site, html: str, request: Request) -> Response:
         if (token := request.query_params.get("token")) is not None:
             query = request.url.remove_query_params("token").query
             response = RedirectResponse(request.url.path + (query and f"?{query}"), 303)
-            site.doors.admit_screen(token, request, response)
+            site.roles.admit_screen(token, request, response)
             return response
-        if site.doors.role(request) > Role.STRANGER:
+        if site.roles.of(request) > Role.STRANGER:
             return HTMLResponse(html)
         fault = ""
     except RefusedError as error:

@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from edgeid.daemon.camera.live import CameraError
 from edgeid.errors import EdgeIdError, PictureError, describe
+from edgeid.teaching import TeachingError
 from edgeid.web import replies
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.errors import RefusedError, bad_request, not_found
@@ -22,6 +23,7 @@ from edgeid.web.site import Site
 JSON_BYTES = 64 << 10
 BODY_SECONDS = 120
 UPLOADS_AT_ONCE = 4  # for each role, so that visitors cannot keep the operator waiting
+_TEACHING_STATUS = {"bad_request": 400, "not_found": 404}  # any other refusal is a conflict
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 Seq = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
@@ -30,12 +32,14 @@ Shape = TypeVar("Shape")
 log = logging.getLogger(__name__)
 
 
-class Fields(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Parameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A query or a JSON body. A mistyped name is refused, since it would widen a filter."""
 
 
 @dataclass(frozen=True)
 class Call:
+    """A request that was admitted, with its whole body."""
+
     request: Request
     role: Role
     body: bytes
@@ -56,7 +60,10 @@ class Call:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """`handler` runs in a thread. What it returns is sent as JSON, unless it is a response."""
+    """One address of the API, with the least role that may use it.
+
+    `handler` runs in a thread. What it returns is sent as JSON, unless it is a response.
+    """
 
     method: str
     path: str
@@ -65,14 +72,14 @@ class Endpoint:
     takes_picture: bool = False
 
     def route(self, site: Site) -> Route:
-        places = {role: asyncio.Semaphore(UPLOADS_AT_ONCE) for role in Role}
+        uploading = {role: asyncio.Semaphore(UPLOADS_AT_ONCE) for role in Role}
 
         async def answer(request: Request) -> Response:
             try:
                 role = self._admitted(site, request)
                 if not self.takes_picture:
                     return await self._run(site, request, role, JSON_BYTES)
-                async with places[role]:
+                async with uploading[role]:
                     most = round(site.settings.upload_megabytes * 1e6)
                     return await self._run(site, request, role, most)
             except (EdgeIdError, OSError) as error:
@@ -81,7 +88,7 @@ class Endpoint:
         return Route(self.path, answer, methods=[self.method])
 
     def _admitted(self, site: Site, request: Request) -> Role:
-        role = site.doors.role(request)
+        role = site.roles.of(request)
         if role < self.role:
             if role == Role.STRANGER:
                 raise RefusedError(401, "token_needed", "Other devices need a token.")
@@ -128,6 +135,8 @@ async def _body(request: Request, most: int) -> bytes:
 def _as_refusal(error: EdgeIdError | OSError, request: Request) -> RefusedError:
     if isinstance(error, RefusedError):
         return error
+    if isinstance(error, TeachingError):
+        return RefusedError(_TEACHING_STATUS.get(error.code, 409), error.code, str(error))
     if isinstance(error, PictureError):
         return RefusedError(422, error.reason, error.message)
     if isinstance(error, CameraError):

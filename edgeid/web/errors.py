@@ -6,7 +6,10 @@ from edgeid.errors import EdgeIdError
 
 
 class RefusedError(EdgeIdError):
-    """`code` is stable, for scripts and translations. `wait` is the seconds until a new try."""
+    """A request is refused.
+
+    `code` is stable, for scripts and translations. `wait` is the seconds until a new try.
+    """
 
     def __init__(self, status: int, code: str, message: str, wait: float = 0) -> None:
         super().__init__(status, code, message, wait)  # all of them, so that it can be pickled

@@ -14,15 +14,6 @@ from edgeid.workers.examiner import Examiner
 
 Result = TypeVar("Result")
 
-_SUFFIXES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"II": ".tif", b"MM": ".tif", b"BM": ".bmp"}
-
-
-def suffix_of(data: bytes) -> str:
-    """Return the extension for a file that the decoder has accepted."""
-    if data[4:8] == b"ftyp":
-        return ".avif" if b"avif" in data[8:64] else ".heic"
-    return _SUFFIXES.get(data[:2], ".webp")
-
 
 def fields_of(history: History, fused: Record) -> list[Entry]:
     """Return the records behind a sample's verdict."""

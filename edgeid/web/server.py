@@ -73,7 +73,7 @@ def _listen(settings: WebConfig) -> socket.socket:
 
 
 def _announce(site: Site) -> None:
-    settings, doors = site.settings, site.doors
+    settings, roles = site.settings, site.roles
     host = "localhost" if settings.host in ("0.0.0.0", "::") else settings.host
     host = f"[{host}]" if ":" in host else host
     log.info(
@@ -83,12 +83,12 @@ def _announce(site: Site) -> None:
         settings.port,
     )
     if not is_loopback(settings.host) or settings.host_names:
-        log.info("Other devices need the token in %s.", doors.folder / "screen-token")
+        log.info("Other devices need the token in %s.", roles.folder / "screen-token")
     if not (is_loopback(settings.host) or settings.certificate):
         log.warning(
             "Without a certificate under [web], tokens and the PIN cross the network unencrypted."
         )
-    if code := doors.pin.setup_code:
+    if code := roles.pin.setup_code:
         log.info("Setup code: %s %s. Tap Set up on that page, and type it in.", code[:4], code[4:])
     if not site.slot.model:
         log.info("There is no model at %s yet; the Teach page makes one.", site.slot.path)

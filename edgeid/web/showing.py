@@ -1,7 +1,10 @@
-"""What a visitor may see: the present verdict, without what it says of files and samples."""
+"""What is on show to visitors, and how their pages hear that it has changed."""
 
+import asyncio
+import threading
 import time
 from collections import deque
+from contextlib import suppress
 
 import msgspec
 
@@ -12,6 +15,8 @@ from edgeid.web.wording import Names
 
 
 class Card(msgspec.Struct, frozen=True):
+    """One candidate species, with what the operator wrote about it."""
+
     species: str
     probability: float
     common_name: str
@@ -19,7 +24,9 @@ class Card(msgspec.Struct, frozen=True):
     has_reference: bool
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Shown(msgspec.Struct, frozen=True):
+    """A record without what it says of files and samples."""
+
     id: str
     status: str
     reason: str | None
@@ -27,17 +34,18 @@ class Verdict(msgspec.Struct, frozen=True):
     candidates: list[Card]
 
 
-def verdict(record: Record, model: Model | None, names: Names) -> Verdict:
+def shown(record: Record, model: Model | None, names: Names) -> Shown:
+    """Return as much of a record as a visitor may see."""
     cards = []
-    for it in record.candidates:
-        about = names.about(it.species)
-        pictured = bool(model and model.reference(it.species))
-        cards.append(Card(it.species, it.probability, about.common_name, about.note, pictured))
-    return Verdict(record.id, record.status, record.reason, record.genus, cards)
+    for candidate in record.candidates:
+        species, about = candidate.species, names.about(candidate.species)
+        pictured = bool(model and model.reference(species))
+        cards.append(Card(species, candidate.probability, about.common_name, about.note, pictured))
+    return Shown(record.id, record.status, record.reason, record.genus, cards)
 
 
 class Showcase:
-    """The last few pictures from folders, each on show for a while and then history."""
+    """The last few records from folders, each of which is on show for some seconds."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -50,3 +58,35 @@ class Showcase:
         """Return the newest first."""
         now = time.monotonic()
         return [entry for until, entry in list(self._shown) if until > now]
+
+
+class Changes:
+    """Lets the daemon's threads wake the streams that wait in the server's event loop.
+
+    A stream reads `count`, looks at whatever may change, and then calls `wait(count)`. In that
+    order it misses no change.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._lock = threading.Lock()
+        self._waiting: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
+
+    def announce(self) -> None:
+        with self._lock:
+            self.count += 1
+            for woken, loop in self._waiting.items():
+                loop.call_soon_threadsafe(woken.set)
+
+    async def wait(self, seen: int, seconds: float) -> None:
+        woken = asyncio.Event()
+        with self._lock:
+            if self.count != seen:
+                return
+            self._waiting[woken] = asyncio.get_running_loop()
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(woken.wait(), seconds)
+        finally:
+            with self._lock:
+                del self._waiting[woken]

@@ -12,15 +12,13 @@ from edgeid.model.model import BUNDLED, Model
 from edgeid.teaching.job import Job
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
-from edgeid.web.access.limits import RateLimit
-from edgeid.web.access.roles import Doors, Role
+from edgeid.web.access.guard import RateLimit
+from edgeid.web.access.roles import Role, Roles
 from edgeid.web.decoding import compile_kernels
 from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Pictures
-from edgeid.web.places import photos_folder
-from edgeid.web.pulse import Pulse
-from edgeid.web.setup import UPLOADS, read_setup
-from edgeid.web.showing import Showcase
+from edgeid.web.setup import UPLOADS, photos_folder, read_setup
+from edgeid.web.showing import Changes, Showcase
 from edgeid.workers.examiner import Examiner
 
 DECODERS = 2  # processes; a page asks for dozens of thumbnails at once
@@ -28,15 +26,21 @@ SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a scree
 
 
 class Site:
+    """What every handler is given. Its threads follow the journal and the cameras."""
+
     def __init__(self, daemon: Daemon, settings: WebConfig) -> None:
         config = daemon.config
         self.daemon, self.settings, self.journal = daemon, settings, daemon.journal
         self.text, self.names, self.recipe = read_setup(config, settings)
-        self.cameras = {name: it for name, it in daemon.feeds.items() if isinstance(it, CameraFeed)}
+        self.cameras = {
+            name: feed for name, feed in daemon.feeds.items() if isinstance(feed, CameraFeed)
+        }
         self.source = next(iter(settings.sources or self.cameras or daemon.stations), None)
         self.slot = self._main_slot()
-        self.examiners = {path: Examiner(daemon.nursery, it) for path, it in daemon.slots.items()}
-        self.doors = Doors(daemon.state, settings)
+        self.examiners = {
+            path: Examiner(daemon.nursery, slot) for path, slot in daemon.slots.items()
+        }
+        self.roles = Roles(daemon.state, settings)
         self.rates = {
             Role.VISITOR: RateLimit(settings.visitor_uploads_per_minute, "pictures"),
             Role.OPERATOR: RateLimit(settings.operator_uploads_per_minute, "pictures"),
@@ -48,7 +52,7 @@ class Site:
         self.library = Library(photos_folder(config, settings))
         self.versions = Versions(self.slot, daemon.state, daemon.registry)
         self.job = Job()
-        self.pulse = Pulse()
+        self.changes = Changes()
         self.closing = False
 
     def _main_slot(self) -> ModelSlot:
@@ -82,7 +86,7 @@ class Site:
         return [model for slot in self.daemon.slots.values() if (model := slot.model)]
 
     def model_named(self, name: str) -> Model:
-        in_use = next((it for it in self.models() if it.name == name), None)
+        in_use = next((model for model in self.models() if model.name == name), None)
         if model := in_use or self.versions.model_named(name):
             return model
         message = f"The model {name} has been replaced, and no copy of it is kept here."
@@ -96,7 +100,7 @@ class Site:
 
     def close(self) -> None:
         self.closing = True
-        self.pulse.beat()
+        self.changes.announce()
         self.job.cancel()
 
     def _follow_journal(self, seen: int) -> None:
@@ -110,11 +114,11 @@ class Site:
                         if entry.seq > seen:
                             self.showcase.put(entry)
                 seen = newest
-                self.pulse.beat()
+                self.changes.announce()
                 stop.wait(SHOWN_EVERY_SECONDS)
 
     def _follow_camera(self, camera: CameraFeed) -> None:
         version = camera.live.scene.version
         while not self.daemon.stop.is_set():
             if version != (version := camera.live.next_scene(version, 60).version):
-                self.pulse.beat()
+                self.changes.announce()

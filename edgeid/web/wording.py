@@ -16,6 +16,8 @@ _NOTE_COLUMNS = ("note", "notes", "description", "about")
 
 
 class About(msgspec.Struct, frozen=True):
+    """What the operator wrote about a species."""
+
     common_name: str = ""
     note: str = ""
 
@@ -46,7 +48,7 @@ def _blanks(line: str) -> set[str]:
 
 
 class Names:
-    """A row matches its species whatever the letter case, spacing or underscores."""
+    """The CSV of common names and notes, whose rows match a species however it is typed."""
 
     def __init__(self, path: Path | None) -> None:
         self._rows: dict[str, About] = {}
@@ -54,7 +56,7 @@ class Names:
             return
         for row in read_table(path, ["species"], [*_NAME_COLUMNS, *_NOTE_COLUMNS]):
             name, note = (
-                next((row[it] for it in columns if row[it]), "")
+                next((row[column] for column in columns if row[column]), "")
                 for columns in (_NAME_COLUMNS, _NOTE_COLUMNS)
             )
             if not row["species"]:

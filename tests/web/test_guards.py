@@ -10,7 +10,7 @@ from starlette.requests import Request
 from watching import picture
 
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.web.access.roles import Doors, Role
+from edgeid.web.access.roles import Role, Roles
 from edgeid.web.app import ENDPOINTS, PAGES
 
 ELSEWHERE = {"host": "kiosk.test"}  # how a request looks that came through a proxy
@@ -58,11 +58,11 @@ def test_the_screen_token_admits_a_visitor_and_no_more(kiosk):
 
 def test_a_network_address_needs_a_token_whatever_host_it_claims(tmp_path):
     """These requests are only built, and never sent."""
-    doors = Doors(tmp_path, WebConfig(host="0.0.0.0"))
+    roles = Roles(tmp_path, WebConfig(host="0.0.0.0"))
 
     def role(client):
         scope = {"type": "http", "client": (client, 1), "headers": [(b"host", b"localhost")]}
-        return doors.role(Request(scope))
+        return roles.of(Request(scope))
 
     assert [role(it) for it in ("192.0.2.1", "2001:db8::1", "")] == [Role.STRANGER] * 3
     assert [role(it) for it in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [Role.VISITOR] * 3

@@ -11,13 +11,13 @@ from kiosks import Kiosk
 from watching import picture, wait_for
 
 import edgeid
-from edgeid.teaching import hashes, retrain
+from edgeid.teaching import TeachingError, retrain
+from edgeid.teaching import library as library_module
 from edgeid.teaching.comparison import hold_out
 from edgeid.teaching.job import Order
 from edgeid.teaching.library import Library, checked_name
 from edgeid.teaching.plan import plan_for
 from edgeid.training.photos import Photo, find_photos
-from edgeid.web.errors import RefusedError
 
 
 def trainer_of(kiosk):
@@ -162,28 +162,30 @@ def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
     library.add("Red oak", "Specimen 2", picture(3))
     next(library.folder.glob("*/specimen 1/*")).rename(library.folder / "Red oak/specimen 1/a.jpg")
     for species in ("Red oak", "Ash"):
-        with pytest.raises(RefusedError, match="already in Red oak, specimen 1"):
+        with pytest.raises(TeachingError, match="already in Red oak, specimen 1"):
             library.add(species, None, picture(1))
     found = Counter((it.species, it.specimen) for it in find_photos(library.folder))
     assert found == {("Red oak", "specimen 1"): 1, ("Red oak", "specimen 2"): 2}
     plan = plan_for(library, None)[0]
     needs = [(it.name, it.more_specimens, it.more_pictures) for it in plan.species]
     assert (needs, plan.ready) == ([("Ash", 3, 8), ("Red oak", 1, 5)], False)
-    with pytest.raises(RefusedError, match="already a species"):
+    with pytest.raises(TeachingError, match="already a species"):
         library.rename("Ash", "red oak")
 
 
 def test_twins_are_found_in_a_reused_listing_as_pictures_come_and_go(tmp_path, monkeypatch):
-    monkeypatch.setattr(hashes, "LISTING_LASTS", 1e9)
-    listings, list_by_size = [], hashes._by_size
-    monkeypatch.setattr(hashes, "_by_size", lambda it: listings.append(it) or list_by_size(it))
+    monkeypatch.setattr(library_module, "LISTING_LASTS", 1e9)
+    listings, list_by_size = [], library_module._by_size
+    monkeypatch.setattr(
+        library_module, "_by_size", lambda it: listings.append(it) or list_by_size(it)
+    )
     library = Library(tmp_path)
     paths = [library.add("Acer sp.", None, picture(it, saved_as="BMP")) for it in range(5)]
-    with pytest.raises(RefusedError, match=r"already in Acer sp\., specimen 3"):
+    with pytest.raises(TeachingError, match=r"already in Acer sp\., specimen 3"):
         library.add("Elm", None, picture(2, saved_as="BMP"))
     assert len(listings) == 1
     library.rename("acer sp", "Maple")
-    with pytest.raises(RefusedError, match="already in Maple, specimen 2"):
+    with pytest.raises(TeachingError, match="already in Maple, specimen 2"):
         library.add("Elm", None, picture(1, saved_as="BMP"))
     library.set_aside(tmp_path / "Maple/specimen 1" / paths[0].name)
     library.add("Elm", None, picture(0, saved_as="BMP"))
@@ -218,7 +220,7 @@ def test_specimens_are_held_out_whole_and_leave_enough(sizes):
 def test_an_accepted_name_is_one_visible_folder(typed):
     try:
         name = checked_name(typed, "species")
-    except RefusedError:
+    except TeachingError:
         return
     assert Path("photos", name).parts == ("photos", name)
     assert not name.startswith(".")

@@ -1,8 +1,10 @@
-"""What every request and response passes: Host and Origin checks, and the browser's policy."""
+"""What every client is held to: Host and Origin checks, the browser's policy, and rate limits."""
 
 import ipaddress
 import re
 import socket
+import threading
+import time
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -11,6 +13,7 @@ from edgeid.daemon.web_settings import WebConfig
 from edgeid.web.errors import RefusedError
 from edgeid.web.replies import refusal
 
+CLIENTS = 10_000  # the most whose rates are remembered
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
@@ -46,13 +49,15 @@ def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 
 class Guard:
+    """Refuses requests for another host or from another site, and adds `HEADERS` to replies."""
+
     def __init__(self, app: ASGIApp, settings: WebConfig) -> None:
         self._app = app
         self._on_network = not is_loopback(settings.host)
         self._names = {host_name(name) for name in settings.host_names}
         if self._on_network:
             own = socket.gethostname()
-            self._names |= {host_name(it) for it in (settings.host, own, f"{own}.local")}
+            self._names |= {host_name(name) for name in (settings.host, own, f"{own}.local")}
         self._names.discard("")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,3 +84,27 @@ class Guard:
         if foreign or (embedded and path.startswith("/api/")):
             return RefusedError(403, "wrong_origin", "Other sites' pages may not use edgeid.")
         return None
+
+
+class RateLimit:
+    """A client may use a minute's allowance at once, and earns it back evenly."""
+
+    def __init__(self, per_minute: int, what: str) -> None:
+        self._cost = 60 / per_minute
+        self._message = f"The limit is {per_minute} {what} a minute; wait, then try again."
+        self._paid_until: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def check(self, client: str) -> None:
+        """Refuse a client whose allowance is spent."""
+        owed = self._paid_until.get(client, 0) - time.monotonic()
+        if (wait := owed + self._cost - 60) > 0:
+            raise RefusedError(429, "too_often", self._message, wait)
+
+    def spend(self, client: str) -> None:
+        with self._lock:
+            self.check(client)
+            since = max(self._paid_until.pop(client, 0), time.monotonic())
+            self._paid_until[client] = since + self._cost
+            if len(self._paid_until) > CLIENTS:
+                del self._paid_until[next(iter(self._paid_until))]

@@ -1,4 +1,7 @@
-"""The operator's PIN. The first one needs a code that only whoever started edgeid can see."""
+"""The operator's PIN, and the secrets that edgeid keeps in files that only its own user can read.
+
+The first PIN needs a setup code, which only whoever started edgeid can see.
+"""
 
 import hashlib
 import hmac
@@ -10,9 +13,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from edgeid.errors import EdgeIdError
+from edgeid.errors import EdgeIdError, StateError
+from edgeid.files.atomic import write_atomically
 from edgeid.files.stored import Stored, read_stored, write_stored
-from edgeid.web.access.tokens import same, secret_in
 from edgeid.web.errors import RefusedError, bad_request
 
 CODE_DIGITS = 8
@@ -22,16 +25,20 @@ LONGEST_WAIT_SECONDS = 15 * 60
 
 
 class Hashed(Stored, frozen=True):
+    """The PIN as it is stored."""
+
     salt: bytes
     scrypt: bytes
 
 
 class Failures(Stored, frozen=True):
+    """The count of wrong tries since the last right one."""
+
     in_a_row: int
 
 
 class Pin:
-    """Wrong tries are counted on disk, so that pulling the plug earns no new ones."""
+    """Checks and changes the PIN. Wrong tries are counted on disk, so a restart earns no more."""
 
     def __init__(self, folder: Path) -> None:
         self._file, self._code_file = folder / "pin.json", folder / "setup-code"
@@ -92,3 +99,21 @@ class Pin:
 
 def _hash(pin: str, salt: bytes) -> bytes:
     return hashlib.scrypt(pin.encode(), salt=salt, n=2**14, r=8, p=1, dklen=32)
+
+
+def secret_in(path: Path, fresh: str, shortest: int) -> str:
+    """Return the secret in a file, which gets `fresh` if it is not there."""
+    if not os.path.lexists(path):
+        write_atomically(path, f"{fresh}\n".encode())
+        path.chmod(0o600)
+    secret = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if len(secret) < shortest or not (secret.isascii() and secret.isalnum()):
+        raise StateError(
+            f"{path} must hold {shortest} or more letters and digits; delete it to get a new one."
+        )
+    return secret
+
+
+def same(given: str, secret: str) -> bool:
+    """Compare in a time that does not show how much of the secret was guessed."""
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

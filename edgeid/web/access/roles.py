@@ -9,10 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from edgeid.daemon.web_settings import WebConfig
-from edgeid.web.access.guard import host_name, is_loopback
-from edgeid.web.access.limits import RateLimit
-from edgeid.web.access.pin import Pin
-from edgeid.web.access.tokens import private_folder, same, secret_in
+from edgeid.web.access.guard import RateLimit, host_name, is_loopback
+from edgeid.web.access.pin import Pin, same, secret_in
 from edgeid.web.errors import RefusedError
 
 SESSIONS = 100
@@ -23,16 +21,22 @@ _EASY_TO_TYPE = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 class Role(IntEnum):
+    """What a request may do. Each role may do all that the one before it may."""
+
     STRANGER = 0
     VISITOR = 1
     OPERATOR = 2
 
 
-class Doors:
-    """A screen keeps its token where visitors can reach it, so that token only admits visitors."""
+class Roles:
+    """Holds the tokens, the PIN and the sessions, and tells each request's role by them.
+
+    A screen keeps its token where visitors can reach it, so that token only admits visitors.
+    """
 
     def __init__(self, state: Path, settings: WebConfig) -> None:
-        self.folder = private_folder(state / "web")
+        self.folder = state / "web"
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         self.pin = Pin(self.folder)
         self._operator_token = self._token("operator-token", 32)
         self._screen_token = self._token("screen-token", SHORTEST_TOKEN)
@@ -47,8 +51,8 @@ class Doors:
         fresh = "".join(secrets.choice(_EASY_TO_TYPE) for _ in range(length))
         return secret_in(self.folder / name, fresh, SHORTEST_TOKEN)
 
-    def role(self, request: Request) -> Role:
-        """Any request but a GET renews its session, so that a page's own polling does not."""
+    def of(self, request: Request) -> Role:
+        """Return a request's role. A GET does not renew its session, since pages poll."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._role_of(token.strip(), request)
@@ -100,6 +104,7 @@ class Doors:
 
 
 def client_of(request: Request) -> str:
+    """Return the address that a request came from."""
     return request.client.host if request.client else ""
 
 

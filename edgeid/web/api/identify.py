@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, Response
 from edgeid.daemon.camera.live import drawn_outline
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
+from edgeid.files.walk import suffix_of
 from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
@@ -20,11 +21,11 @@ from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.decoding import SMALL, check_upload, file_of
-from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import fields_of, suffix_of
+from edgeid.web.pictures import fields_of
 from edgeid.web.setup import UPLOADS
-from edgeid.web.showing import verdict
+from edgeid.web.showing import shown
 from edgeid.web.site import Site
 from edgeid.workers.question import Question, Seen
 
@@ -35,15 +36,21 @@ REPORT_POLICY = (
 
 
 class Labels(OfSource, frozen=True):
+    """The sample that a new record belongs to, and the name that was declared for it."""
+
     sample: Name | None = None
     declared: Name | None = None
 
 
 class Upload(Labels, frozen=True):
+    """What the sender says about an uploaded picture."""
+
     dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
 
 
-class Sample(Fields, frozen=True):
+class Fusing(Parameters, frozen=True):
+    """The records of one sample that are to give one verdict."""
+
     records: Annotated[list[Seq], Meta(min_length=1, max_length=200)]
     declared: Name | None = None
 
@@ -74,8 +81,8 @@ def identify_for_visitor(site: Site, call: Call) -> object:
         small = site.pictures.run(partial(preview, call.body, found.record, 4 * SMALL))
     if small and found.outline is not None:
         outlines = [drawn_outline(found.outline / (small.width, small.height))]
-    shown = verdict(found.record, site.model(source), site.names)
-    return {"verdict": shown, "picture": small and small.url, "outlines": outlines}
+    verdict = shown(found.record, site.model(source), site.names)
+    return {"verdict": verdict, "picture": small and small.url, "outlines": outlines}
 
 
 def capture(site: Site, call: Call) -> Record:
@@ -90,16 +97,16 @@ def capture_for_visitor(site: Site, call: Call) -> object:
     if camera.station.config.camera.mode != "demand":
         raise RefusedError(409, "not_on_demand", "This camera decides by itself when to look.")
     site.rates[Role.VISITOR].spend(client_of(call.request))
-    return {"verdict": verdict(camera.trigger(), model, site.names)}
+    return {"verdict": shown(camera.trigger(), model, site.names)}
 
 
 def fuse(site: Site, call: Call) -> Record:
-    wanted = call.json(Sample)
+    wanted = call.json(Fusing)
     records = [entry_with(site, seq).record for seq in dict.fromkeys(wanted.records)]
     first = records[0]
-    if not first.sample or any(it.sample != first.sample or it.fused_from for it in records):
+    if not first.sample or any(one.sample != first.sample or one.fused_from for one in records):
         raise bad_request("The records must be of single pictures, all with the same sample id.")
-    if any(it.model != first.model for it in records):
+    if any(record.model != first.model for record in records):
         message = "The model changed between these pictures; take the earlier ones again."
         raise RefusedError(409, "model_changed", message)
     fused = site.model_named(first.model).fuse(records, declared=wanted.declared or first.declared)
@@ -109,9 +116,9 @@ def fuse(site: Site, call: Call) -> Record:
 
 def report(site: Site, call: Call) -> Response:
     entry = entry_of(site, call)
-    model, fields = site.model_named(entry.record.model), fields_of(site.journal, entry.record)
-    findings = [_finding(site, model, it) for it in fields or [entry]]
-    page = identification_page(model, findings, entry.record if fields else None)
+    model, parts = site.model_named(entry.record.model), fields_of(site.journal, entry.record)
+    findings = [_finding(site, model, part) for part in parts or [entry]]
+    page = identification_page(model, findings, entry.record if parts else None)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})
 
 

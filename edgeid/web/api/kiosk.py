@@ -9,25 +9,33 @@ from starlette.responses import Response
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.decoding import LARGE
-from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import not_found
-from edgeid.web.showing import verdict
+from edgeid.web.showing import shown
 from edgeid.web.site import Site
 
 
-class OfSource(Fields, frozen=True):
+class OfSource(Parameters, frozen=True):
+    """The source that is meant. Without one, it is the kiosk's own."""
+
     source: Name | None = None
 
 
 class NextFrame(OfSource, frozen=True):
+    """Asks for the first frame after the one with this number."""
+
     after: Seq = 0
 
 
 class OfSpecies(OfSource, frozen=True):
+    """A species of a source's model."""
+
     species: str = ""
 
 
 class Hold(OfSource, frozen=True):
+    """For how long a camera should make no records by itself."""
+
     seconds: Annotated[float, Meta(ge=0, le=60)] = 10.0
 
 
@@ -45,17 +53,16 @@ def kiosk(site: Site, call: Call) -> object:
 
 def _scene(site: Site, source: str | None) -> dict[str, object]:
     model = site.slot_of(source).model
-    scene: dict[str, object] = {"ready": bool(model), "has_pin": not site.doors.pin.setup_code}
+    scene: dict[str, object] = {"ready": bool(model), "has_pin": not site.roles.pin.setup_code}
     if camera := site.cameras.get(source or ""):
         live = camera.live.scene
         record = live.record if live.state == "judged" else None
         scene |= {"state": live.state, "outlines": live.outlines, "advice": live.advice}
     else:
-        record = next(
-            (it.record for it in site.showcase.entries() if it.record.source == source), None
-        )
+        records = (entry.record for entry in site.showcase.entries())
+        record = next((record for record in records if record.source == source), None)
         scene |= {"state": "judged" if record else "empty", "outlines": [], "advice": None}
-    return scene | {"verdict": record and verdict(record, model, site.names)}
+    return scene | {"verdict": record and shown(record, model, site.names)}
 
 
 def scenes(site: Site, call: Call) -> Response:
@@ -63,9 +70,9 @@ def scenes(site: Site, call: Call) -> Response:
 
     async def stream() -> AsyncIterator[bytes]:
         while not site.closing:
-            seen = site.pulse.count
+            seen = site.changes.count
             yield replies.event("scene", _scene(site, source))
-            await site.pulse.wait(seen, replies.HEARTBEAT_SECONDS)
+            await site.changes.wait(seen, replies.HEARTBEAT_SECONDS)
 
     return replies.events(stream())
 

@@ -18,13 +18,13 @@ from edgeid.teaching.library import checked_name
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.decoding import LARGE, SMALL
-from edgeid.web.endpoint import Call, Endpoint, Fields, Name, Seq
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import bad_request, not_found
 from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
 
 
-class Wanted(Fields, frozen=True):
+class Wanted(Parameters, frozen=True):
     source: str | None = None
     status: Status | None = None
     species: str | None = None
@@ -51,15 +51,15 @@ class Export(Wanted, frozen=True):
     separator: Separator = ","
 
 
-class After(Fields, frozen=True):
+class After(Parameters, frozen=True):
     after: Seq | None = None
 
 
-class Size(Fields, frozen=True):
+class Size(Parameters, frozen=True):
     size: Literal["small", "large"] = "large"
 
 
-class Word(Fields, frozen=True):
+class Word(Parameters, frozen=True):
     species: Name | None
     note: Annotated[str, Meta(max_length=2000)] | None = None
 
@@ -147,8 +147,8 @@ def stream(site: Site, call: Call) -> Response:
 
     async def events() -> AsyncIterator[bytes]:
         after = start
-        while not site.closing and site.doors.role(call.request) == Role.OPERATOR:
-            seen = site.pulse.count
+        while not site.closing and site.roles.of(call.request) == Role.OPERATOR:
+            seen = site.changes.count
             if entries := await run_in_threadpool(site.journal.entries, after):
                 after = entries[-1].seq
                 yield b"".join(
@@ -157,7 +157,7 @@ def stream(site: Site, call: Call) -> Response:
                 )
             else:
                 yield b":\n\n"
-                await site.pulse.wait(seen, replies.HEARTBEAT_SECONDS)
+                await site.changes.wait(seen, replies.HEARTBEAT_SECONDS)
 
     return replies.events(events())
 

@@ -4,15 +4,19 @@ from starlette.responses import Response
 
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.endpoint import Call, Endpoint, Fields, Name
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.site import Site
 
 
-class SignIn(Fields, frozen=True):
+class SignIn(Parameters, frozen=True):
+    """The PIN or, while there is none, the setup code."""
+
     pin: Name
 
 
-class NewPin(Fields, frozen=True):
+class NewPin(Parameters, frozen=True):
+    """A change of the PIN."""
+
     old: Name  # or the setup code
     new: Name
 
@@ -20,31 +24,31 @@ class NewPin(Fields, frozen=True):
 def session(site: Site, call: Call) -> object:
     return {
         "operator": call.role == Role.OPERATOR,
-        "has_pin": site.doors.pin.setup_code is None,
+        "has_pin": site.roles.pin.setup_code is None,
         "sign_out_seconds": site.settings.sign_out_seconds,
     }
 
 
 def sign_in(site: Site, call: Call) -> Response:
     """The setup code signs nobody in: it is only good for choosing a PIN."""
-    has_pin = site.doors.pin.setup_code is None
-    site.doors.pin.check(call.json(SignIn).pin)
+    has_pin = site.roles.pin.setup_code is None
+    site.roles.pin.check(call.json(SignIn).pin)
     response = replies.json({"operator": has_pin})
     if has_pin:
-        site.doors.sign_in(call.request, response)
+        site.roles.sign_in(call.request, response)
     return response
 
 
 def sign_out(site: Site, call: Call) -> None:
-    site.doors.sign_out(call.request)
+    site.roles.sign_out(call.request)
 
 
 def set_pin(site: Site, call: Call) -> Response:
     given = call.json(NewPin)
-    site.doors.pin.change(given.old, given.new)
-    site.doors.sign_out_everyone()
+    site.roles.pin.change(given.old, given.new)
+    site.roles.sign_out_everyone()
     response = replies.json({"operator": True})
-    site.doors.sign_in(call.request, response)
+    site.roles.sign_in(call.request, response)
     return response
 
 

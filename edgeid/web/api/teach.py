@@ -12,25 +12,33 @@ from edgeid.teaching.library import picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.decoding import check_upload
-from edgeid.web.endpoint import Call, Endpoint, Fields, Name
+from edgeid.web.decoding import check_upload, judged_part
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.errors import RefusedError
 from edgeid.web.site import Site
 
 
-class OfSpecies(Fields, frozen=True):
+class OfSpecies(Parameters, frozen=True):
+    """A taught species."""
+
     species: Name
 
 
 class OfSpecimen(OfSpecies, frozen=True):
+    """Where a new picture belongs. Without a specimen, it starts a new one."""
+
     specimen: Name | None = None
 
 
 class Renaming(OfSpecies, frozen=True):
+    """A species and its new name."""
+
     to: Name
 
 
-class Training(Fields, frozen=True):
+class Training(Parameters, frozen=True):
+    """Whether the new model may lack species that the one in use knows."""
+
     forget: bool = False
 
 
@@ -38,7 +46,8 @@ def overview(site: Site, _: Call) -> object:
     model, earlier = site.slot.model, site.versions.earlier()
     comparison = site.versions.comparison()
     switched = bool(comparison and model and comparison.new_sha256 == model.sha256)
-    unusable = {it.picture for it in comparison.findings if it.left_out} if comparison else set()
+    doubts = comparison.findings if comparison else []
+    unusable = {doubt.picture for doubt in doubts if doubt.left_out}
     return {
         "photos": path_text(site.library.folder),
         "model": model and {"name": model.name, "species": model.species},
@@ -75,7 +84,7 @@ def remove_species(site: Site, call: Call) -> None:
 
 def pictures(site: Site, call: Call) -> object:
     own = site.library.photos_of(call.query(OfSpecies).species)
-    return [{"id": picture_id(it.path), "specimen": it.specimen} for it in own]
+    return [{"id": picture_id(photo.path), "specimen": photo.specimen} for photo in own]
 
 
 def _added(path: Path) -> dict[str, str | None]:
@@ -106,7 +115,9 @@ def remove_picture(site: Site, call: Call) -> None:
 
 def add_reviewed(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
-    added, faults = reviewed.learn(site.daemon, site.library, site.pictures)
+    added, faults = reviewed.learn(
+        site.daemon, site.library, lambda *judged: site.pictures.run(partial(judged_part, *judged))
+    )
     return {"added": added, "faults": faults}
 
 
@@ -141,7 +152,7 @@ def cancel(site: Site, _: Call) -> None:
 def switch(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
     site.versions.switch()
-    site.pulse.beat()
+    site.changes.announce()
     return {"model": site.model().name}
 
 
