@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -31,6 +32,15 @@ def tidy(name: str) -> str:
 def plain(name: str) -> str:
     """Return a name without the differences that typing makes. Compare names by this alone."""
     return " ".join(tidy(name).casefold().translate(_TYPED).split())
+
+
+def commonest_spellings(names: Sequence[str]) -> list[str]:
+    """Return each name in its commonest spelling, so that `Red_oak` and `red oak ` become one."""
+    counts = Counter(map(tidy, names))
+    commonest: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        commonest.setdefault(plain(name), name)
+    return [commonest[plain(name)] for name in names]
 
 
 def find_genera(species: Sequence[str]) -> dict[str, str]:

@@ -8,23 +8,28 @@ from typing import Any
 import click
 
 
+def photo_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add PHOTOS and its patterns to a command, as they were typed."""
+    command = click.option(
+        "--specimen-pattern",
+        metavar="REGEX",
+        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
+    )(command)
+    command = click.option(
+        "--label-pattern",
+        metavar="REGEX",
+        help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
+    )(command)
+    return click.argument("photos", type=click.Path(exists=True, path_type=Path))(command)
+
+
 def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add PHOTOS and its patterns to a command, which then gets `photos: list[Photo]`.
+    """Add the same to a command, which then gets the pictures to learn from as `photos`.
 
     Put it nearest to the function. `photos_place()` gives PHOTOS as the user typed it.
     """
 
-    @click.argument("photos", type=click.Path(exists=True, path_type=Path))
-    @click.option(
-        "--label-pattern",
-        metavar="REGEX",
-        help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
-    )
-    @click.option(
-        "--specimen-pattern",
-        metavar="REGEX",
-        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
-    )
+    @photo_arguments
     @functools.wraps(command)
     def with_photos(
         photos: Path, label_pattern: str | None, specimen_pattern: str | None, **others: Any

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +15,7 @@ from typing import Literal
 from edgeid.errors import EdgeIdError
 
 Separator = Literal[",", ";"]
+Headings = Mapping[str, Sequence[str]]
 
 MAX_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
@@ -27,7 +28,7 @@ _FORMULA_INSIDE = re.compile(r"""(?<=[;,])(?=[\s"]*[=+\-@])""")
 _MAY_HOLD_FORMULA = re.compile(r""",[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20]""")
 
 # What else people call a column, most telling first, as `_heading` spells it.
-_OTHER_HEADINGS = {
+HEADINGS: Headings = {
     "file": ("filename", "filepath", "path", "image", "imagename", "picture", "photo"),
     "species": ("speciesname", "scientificname", "taxon", "label", "class"),
     "specimen": ("specimenid",),
@@ -51,19 +52,26 @@ class Row:
         return self.cells[column]
 
 
-def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+def read_table(
+    path: Path,
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    headings: Headings = HEADINGS,
+) -> list[Row]:
     """Return the rows below the header that names all of `columns`.
 
     The separator is whichever gives such a header. Titles above it, empty rows, repeated headers
-    and other columns are passed over.
+    and other columns are passed over. `headings` says what else each column may be called.
     """
     text = _read_text(path)
     for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
         rows = _rows(path, text, separator)
-        if header := _header(rows, columns):
-            return _body(path, header, rows, [*columns, *optional])
+        if header := _header(rows, columns, headings):
+            return _body(path, header, rows, [*columns, *optional], headings)
     raise TableError(
-        f"{path} has no header row with the columns {', '.join(columns)}; add one above its rows."
+        f"{path} has no header row with the columns {', '.join(columns)}; "
+        "add one above its rows, or give its columns those names."
     )
 
 
@@ -131,10 +139,12 @@ def _read_text(path: Path) -> str:
     return unicodedata.normalize("NFC", text.replace("\0", "").replace(_END, ""))
 
 
-def _header(rows: Iterator[tuple[int, list[str]]], columns: Sequence[str]) -> list[str] | None:
+def _header(
+    rows: Iterator[tuple[int, list[str]]], columns: Sequence[str], headings: Headings
+) -> list[str] | None:
     with suppress(TableError):  # quotes need not pair up under the wrong separator
         for _, cells in islice(rows, _HEADER_WITHIN_ROWS):
-            if all(_places(cells, column) for column in columns):
+            if all(_places(cells, column, headings) for column in columns):
                 return cells
     return None
 
@@ -166,18 +176,22 @@ def _heading(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-def _places(header: list[str], column: str) -> list[int]:
-    headings = [_heading(cell) for cell in header]
-    for wanted in (_heading(column), *_OTHER_HEADINGS.get(column, ())):
-        if wanted in headings:
-            return [place for place, heading in enumerate(headings) if heading == wanted]
+def _places(header: list[str], column: str, headings: Headings) -> list[int]:
+    typed = [_heading(cell) for cell in header]
+    for wanted in (_heading(column), *headings.get(column, ())):
+        if wanted in typed:
+            return [place for place, heading in enumerate(typed) if heading == wanted]
     return []
 
 
 def _body(
-    path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]], columns: list[str]
+    path: Path,
+    header: list[str],
+    rows: Iterator[tuple[int, list[str]]],
+    columns: list[str],
+    headings: Headings,
 ) -> list[Row]:
-    places = {column: _places(header, column) for column in columns}
+    places = {column: _places(header, column, headings) for column in columns}
     for column, found in places.items():
         if len(found) > 1:
             raise TableError(f"{path} has {len(found)} columns for {column}; keep one.")

@@ -6,7 +6,7 @@ import re
 import stat
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from edgeid.errors import PictureError
@@ -95,19 +95,21 @@ def walk(
             unreadable(folder, error)
 
 
-def walk_pictures(root: Path) -> Iterator[Path]:
+def walk_pictures(root: Path, stores: Collection[Path] = ()) -> Iterator[Path]:
     """Yield the pictures in and below a folder, in natural order.
 
-    Links to folders are followed, and each folder is entered once.
+    Links to folders are followed, and each folder is entered once. The `stores` are real paths of
+    folders that are only entered through links.
     """
     real_root = root.resolve()
-    entered = {real_root}
+    entered = {real_root, *stores}
 
     def enters(name: str, entry: Entry) -> bool:
         if not _leads_to_folder(entry):
             return False
         real = (root / name).resolve()
-        if real in entered or (entry.is_symlink() and _reached_anyway(real, real_root)):
+        is_shortcut = entry.is_symlink() and _reached_anyway(real, real_root)
+        if real in entered or (is_shortcut and not any(map(real.is_relative_to, stores))):
             return False
         entered.add(real)
         return True

@@ -6,7 +6,7 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, count
@@ -19,7 +19,8 @@ from edgeid.names import plain, tidy
 from edgeid.plugin.source import stamp
 from edgeid.record import path_text
 from edgeid.teaching import TeachingError
-from edgeid.training.photos import SPLIT_NAMES, Photo, find_photos
+from edgeid.training.layouts import is_no_label, link_stores, part_named
+from edgeid.training.photos import Photo, in_order
 
 REMOVED = ".removed"  # hidden, so training passes over it
 NO_HASH = "0" * 64
@@ -40,7 +41,7 @@ def checked_name(typed: str, what: str) -> str:
             "bad_request",
             f"The name of a {what} is also a folder's, so it cannot hold {found[0]!r}.",
         )
-    if is_stray(name) or (what == "species" and name.casefold() in SPLIT_NAMES):
+    if is_stray(name) or (what == "species" and (part_named(name) or is_no_label(name))):
         raise TeachingError(
             "bad_request", f"Training would not take a folder called {name!r} for a {what}."
         )
@@ -109,20 +110,28 @@ class Library:
         return [_shown(folder.name) for folder in _folders(self.folder)]
 
     def photos(self) -> list[Photo]:
-        """Return what `edgeid train` would find here."""
-        if not any(next(walk_pictures(folder), None) for folder in _folders(self.folder)):
-            return []
-        photos = find_photos(self.folder)
-        self._listed = {picture_id(photo.path): photo.path for photo in photos}
-        return photos
+        """Return the pictures of every folder that names a species."""
+        homes = _folders(self.folder)
+        if parts := [home for home in homes if part_named(home.name)]:
+            training = min(parts, key=lambda home: part_named(home.name) != "train")
+            raise PhotosError(
+                f"{self.folder} holds parts of a set, not species; name one, such as {training}."
+            )
+        stores = link_stores(self.folder)
+        photos = self._filed(walk_pictures(self.folder, stores) if homes else ())
+        return in_order([photo for photo in photos if not is_no_label(photo.species)])
 
     def photos_of(self, species: str) -> list[Photo]:
         """Return one species' pictures, without reading the others' folders."""
-        photos = []
-        for home in _alike(self.folder, species):
-            for path in walk_pictures(home):
-                *folders, _ = path.parts[len(home.parts) :]
-                photos.append(Photo(path, species, _shown(folders[0]) if folders else None))
+        return self._filed(chain.from_iterable(map(walk_pictures, _alike(self.folder, species))))
+
+    def _filed(self, paths: Iterable[Path]) -> list[Photo]:
+        depth = len(self.folder.parts)
+        photos = [
+            Photo(path, *map(_shown, path.parts[depth:-1][:2]))
+            for path in paths
+            if len(path.parts) > depth + 1 and path.suffix.lower() != ".pdf"
+        ]
         self._listed |= {picture_id(photo.path): photo.path for photo in photos}
         return photos
 

@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, describe
 from edgeid.files.stored import write_stored
 from edgeid.model.model import Model, open_model
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
+from edgeid.plugin.registry import Registry
 from edgeid.teaching.comparison import Comparison, Doubt, hold_out, score
 from edgeid.teaching.job import Order, Report
 from edgeid.teaching.library import Library, picture_id
@@ -26,7 +28,7 @@ from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
 from edgeid.training.audit import FEWEST_PICTURES
 from edgeid.training.photos import Photo
-from edgeid.training.planning import choose_recipe
+from edgeid.training.planning import choose_recipe, resolve
 from edgeid.training.train import Trained, train
 
 MAY_BE_MISSING = 0.2  # of the old model's pictures
@@ -116,10 +118,28 @@ def retrain(order: Order, steps: Steps) -> None:
 
 
 def _recipe_of(model: Model) -> Recipe | str:
-    """A built-in recipe goes by name, so that its searches run again on the new pictures."""
+    """Return the model's recipe. A built-in one goes by name, so that its searches run again.
+
+    The name alone proves nothing, since a person may have edited a copy called `leaf.toml`.
+    """
     name, recipe = model.manifest.recipe_name, model.manifest.recipe
-    as_built_in = name in built_in_names() and len(load_recipe(name).levels) == len(recipe.levels)
-    return name if as_built_in else recipe
+    if name in built_in_names():
+        built_in = resolve(load_recipe(name), Registry())
+        if any(_was_trained_as(built_in.at_scale(scale), recipe) for scale in built_in.scales):
+            return name
+    return recipe
+
+
+def _was_trained_as(planned: Recipe, trained: Recipe) -> bool:
+    """Say whether the two differ only in that training chose among each head's classifiers."""
+
+    def bare(recipe: Recipe) -> Recipe:
+        return recipe.with_heads(lambda head: replace(head, classifiers=()))
+
+    return bare(planned) == bare(trained) and all(
+        chosen.classifiers[0] in rivals.classifiers
+        for rivals, chosen in zip(planned.heads(), trained.heads(), strict=True)
+    )
 
 
 def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:

@@ -4,23 +4,26 @@ import logging
 import os
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgeid.errors import PhotosError
 from edgeid.files.walk import is_picture_name, natural_key, walk_pictures
+from edgeid.names import commonest_spellings, tidy
 from edgeid.record import path_text
+from edgeid.training import layouts
 from edgeid.training.photos_listed import listed_pictures
 
-SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+ARCHIVES = frozenset({".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"})
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Photo:
+    """A labelled picture."""
+
     path: Path
     species: str
     specimen: str | None = None  # unique within its species; None where nothing says
@@ -31,36 +34,46 @@ def find_photos(
     *,
     label_pattern: str | None = None,
     specimen_pattern: str | None = None,
+    part: layouts.Part = "train",
+    species: Collection[str] = (),
 ) -> list[Photo]:
     """Return the labelled pictures of a folder or a CSV, by species and then in shooting order.
 
     A pattern is a regular expression that is searched for in each file's name. It gives its group
-    named `species` or `specimen`, or else its first group, or else all that it matched.
+    named `species` or `specimen`, or else its first group, or else all that it matched. Of a set
+    that is split, one `part` is returned. A folder named as one of `species` is always a species.
     """
     place = Path(place)
     if place.is_dir():
-        paths = _pictures_in(place)
-        photos = _by_pattern(paths, label_pattern) if label_pattern else _by_folder(place, paths)
+        filed = layouts.one_part(place, _pictures_in(place), part, by_folder=not label_pattern)
+        if label_pattern:
+            photos = _by_pattern(list(filed), label_pattern)
+        else:
+            photos = _by_folder(place, layouts.species_folders(filed, part, species))
     elif not place.exists():
         raise PhotosError(f"{place} does not exist; name a folder of pictures or a CSV file.")
     elif is_picture_name(place.name):
         raise PhotosError(f"{place} is a single picture; name a folder of pictures or a CSV file.")
+    elif ARCHIVES.intersection(map(str.lower, place.suffixes[-2:])) and place.suffix != ".csv":
+        raise PhotosError(f"{place} is an archive; unpack it, and name the folder that it gives.")
     elif label_pattern:
         raise PhotosError(f"{place} names the species itself; leave out --label-pattern.")
     else:
-        photos = [Photo(*labelled) for labelled in listed_pictures(place)]
+        photos = [Photo(*labelled) for labelled in listed_pictures(place, part)]
     if specimen_pattern:
         photos = _with_specimens(photos, specimen_pattern)
-    return sorted(_spelt_alike(photos), key=_shooting_order)
+    return in_order(photos)
 
 
-def name_key(name: str) -> str:
-    """Return what two spellings of one name share, whatever their case and spacing."""
-    return _tidy(name).casefold()
-
-
-def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", path_text(name)).split())
+def in_order(photos: Sequence[Photo]) -> list[Photo]:
+    """Sort by species and shooting order, and give each name its commonest spelling."""
+    species = commonest_spellings([path_text(photo.species) for photo in photos])
+    specimens = commonest_spellings([path_text(photo.specimen or "") for photo in photos])
+    spelt = (
+        Photo(photo.path, name, specimen or None)
+        for photo, name, specimen in zip(photos, species, specimens, strict=True)
+    )
+    return sorted(spelt, key=_shooting_order)
 
 
 def _shooting_order(photo: Photo) -> tuple[str, list[tuple[list[str | int], str]]]:
@@ -73,33 +86,34 @@ def _warn(paths: Sequence[Path], what: str) -> None:
         log.warning("%s: %r%s.", what, path_text(paths[0]), others)
 
 
-def _pictures_in(folder: Path) -> list[Path]:
-    found = list(walk_pictures(folder))
+def _pictures_in(folder: Path) -> layouts.Filed:
+    found = list(walk_pictures(folder, layouts.link_stores(folder)))
     documents = [path for path in found if path.suffix.lower() == ".pdf"]
     _warn(documents, "Left out, as PDF is not read (save scans as JPEG, PNG or TIFF)")
     if len(documents) == len(found):
-        raise PhotosError(f"{folder} holds no pictures; give it one folder of pictures a species.")
-    return [path for path in found if path.suffix.lower() != ".pdf"]
+        packed = _file_in(folder, ARCHIVES)
+        cure = f"unpack {packed} first" if packed else "give it one folder of pictures a species"
+        raise PhotosError(f"{folder} holds no pictures; {cure}.")
+    depth = len(folder.parts)
+    return {path: path.parts[depth:-1] for path in found if path.suffix.lower() != ".pdf"}
 
 
-def _by_folder(root: Path, paths: list[Path]) -> list[Photo]:
-    photos, loose = [], []
-    for path in paths:
-        *folders, _ = path.parts[len(root.parts) :]
-        if folders:
-            photos.append(Photo(path, folders[0], folders[1] if len(folders) > 1 else None))
-        else:
-            loose.append(path)
-    if not photos:
+def _file_in(folder: Path, suffixes: Collection[str]) -> Path | None:
+    """Return a file of such a kind, preferring one that is about training."""
+    found = [path for path in folder.glob("*") if path.suffix.lower() in suffixes]
+    return min(found, key=lambda path: ("train" not in path.name.lower(), path), default=None)
+
+
+def _by_folder(root: Path, filed: layouts.Filed) -> list[Photo]:
+    photos = [Photo(path, *folders[:2]) for path, folders in filed.items() if folders]
+    table = _file_in(root, [".csv", ".tsv"])
+    names = {photo.species for photo in photos}
+    if all(map(layouts.is_generic, names)) and (table or len(names) < 2):
         raise PhotosError(
             f"{root} has pictures but no species folders; put each species in its own folder, "
-            "give --label-pattern, or name a CSV of file and species."
+            f"give --label-pattern, or name a CSV of file and species{f': {table}' * bool(table)}."
         )
-    if splits := {photo.species for photo in photos if photo.species.casefold() in SPLIT_NAMES}:
-        raise PhotosError(
-            f"{root} holds parts of a set, not species; name one, such as {root / min(splits)}."
-        )
-    _warn(loose, "Left out, as no species folder holds it")
+    _warn([path for path in filed if not filed[path]], "Left out, as no species folder holds it")
     return photos
 
 
@@ -124,7 +138,9 @@ def _matches(paths: list[Path], pattern: str, group: str, option: str) -> dict[P
     wanted = group if group in compiled.groupindex else min(compiled.groups, 1)
     found = {}
     for path in paths:
-        match = compiled.search(_tidy(path.stem)) or compiled.search(_tidy(path.name))
+        match = compiled.search(tidy(path_text(path.stem))) or compiled.search(
+            tidy(path_text(path.name))
+        )
         if match and (text := (match[wanted] or "").strip()):
             found[path] = text
     if not found:
@@ -133,21 +149,3 @@ def _matches(paths: list[Path], pattern: str, group: str, option: str) -> dict[P
             f"give a regular expression with the {group} in brackets."
         )
     return found
-
-
-def _spelt_alike(photos: list[Photo]) -> list[Photo]:
-    """Give each species and specimen its commonest spelling, so that `oak` and `Oak ` are one."""
-    species = _spellings([photo.species for photo in photos])
-    specimens = _spellings([photo.specimen for photo in photos if photo.specimen])
-    return [
-        Photo(photo.path, species[photo.species], specimens.get(photo.specimen or ""))
-        for photo in photos
-    ]
-
-
-def _spellings(names: list[str]) -> dict[str, str]:
-    counts = Counter(names)
-    commonest: dict[str, str] = {}
-    for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        commonest.setdefault(name_key(name), _tidy(name))
-    return {name: commonest[name_key(name)] for name in counts}

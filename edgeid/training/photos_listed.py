@@ -2,19 +2,33 @@
 
 import logging
 import os
-import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from edgeid.errors import PhotosError
-from edgeid.files.rows import Row, read_table
+from edgeid.files.rows import HEADINGS, Row, read_table
 from edgeid.files.walk import walk_pictures
+from edgeid.names import plain, tidy
+from edgeid.training.layouts import Part, choose_part, is_no_label, part_named
+
+_FILE = (
+    "imagepath imagefile imagefilename imagefilepath img imgpath imgname imgfile fname filenames "
+    "filepaths relativepath images imageid imgid photoid fileid id"
+)
+# Names come before `label` and `class`, which beside a name are mostly its number.
+_SPECIES = (
+    "speciesname scientificname latinname botanicalname taxon taxonname classname labelname "
+    "categoryname label class labels category commonname target speciesid classid labelid "
+    "categoryid"
+)
+_HEADINGS = {**HEADINGS, "file": (*HEADINGS["file"], *_FILE.split()), "species": _SPECIES.split()}
+_SPLIT_COLUMNS = ("split", "set", "subset", "dataset", "part", "partition", "phase", "usage")
 
 log = logging.getLogger(__name__)
 
 
-def listed_pictures(table: Path) -> list[tuple[Path, str, str | None]]:
+def listed_pictures(table: Path, part: Part) -> list[tuple[Path, str, str | None]]:
     """Return each listed file with its species and specimen.
 
     A file that cannot be found stays in the list, so that it is reported like any unreadable one.
@@ -22,12 +36,12 @@ def listed_pictures(table: Path) -> list[tuple[Path, str, str | None]]:
     finder = _Finder(table)
     rows: dict[Path, Row] = {}
     unfilled = []
-    for row in read_table(table, ["file", "species"], ["specimen"]):
-        if not (row["file"] and row["species"]):
+    for row, its_part in _rows_of_part(table, part):
+        if not (row["file"] and row["species"]) or is_no_label(row["species"], part):
             unfilled.append(row.line)
             continue
-        first = rows.setdefault(finder.find(row), row)
-        if _folded(first["species"]).split() != _folded(row["species"]).split():
+        first = rows.setdefault(finder.find(row, its_part), row)
+        if plain(first["species"]) != plain(row["species"]):
             raise PhotosError(
                 f"{table} calls {row['file']!r} {first['species']!r} on line {first.line} "
                 f"and {row['species']!r} on line {row.line}; keep one."
@@ -45,18 +59,36 @@ def listed_pictures(table: Path) -> list[tuple[Path, str, str | None]]:
     return [(path, row["species"], row["specimen"] or None) for path, row in rows.items()]
 
 
+def _rows_of_part(table: Path, part: Part) -> list[tuple[Row, str | None]]:
+    """Return the rows to use, each with its part if a column or the file's name says so."""
+    optional = ["specimen", *_SPLIT_COLUMNS]
+    rows = read_table(table, ["file", "species"], optional, headings=_HEADINGS)
+    for column in _SPLIT_COLUMNS:
+        marks = {cell: part_named(cell) or "other" for cell in {row[column] for row in rows}}
+        if 2 * sum(marks[row[column]] != "other" for row in rows) > len(rows):
+            used = choose_part(table, marks, part)
+            return [(row, marks[row[column]]) for row in rows if row[column] in used]
+    named = part_named(table.stem.lower().replace("labels", ""))
+    return [(row, named) for row in rows]
+
+
 class _Finder:
-    """People type names in another case, without the extension, or without the folders above."""
+    """Finds a file that is named in another case, or without its extension or its folders."""
 
     def __init__(self, table: Path) -> None:
         self._table = table
 
-    def find(self, row: Row) -> Path:
+    def find(self, row: Row, part: str | None) -> Path:
         typed = PurePosixPath(row["file"].replace("\\", "/"))
         exact = self._table.parent / typed
         if os.path.isfile(exact):  # noqa: PTH113 - unlike Path's, it never raises
             return exact
         found = self._by_ending.get(_folded(str(typed)), [exact])
+        if len(found) > 1 and part:  # each part of a set may number its files from 1
+            depth = len(self._table.parent.parts)
+            found = [
+                path for path in found if part in map(part_named, path.parts[depth:-1])
+            ] or found
         if len(found) > 1:
             raise PhotosError(
                 f"{self._table}, line {row.line}: {row['file']!r} could be {found[0]} or "
@@ -76,4 +108,4 @@ class _Finder:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).casefold()
+    return tidy(text).casefold()

@@ -103,7 +103,13 @@ def test_an_unclear_csv_is_refused(tmp_path, rows, complaint):
         (["a.jpg"], "", {}, "no species folders.*--label-pattern"),
         (["a.jpg"], "a.jpg", {}, "a single picture"),
         (["a.jpg"], "gone", {}, "does not exist"),
-        (["train/Oak/a.jpg", "test/Oak/a.jpg"], "", {}, "parts of a set"),
+        (["val/Oak/a.jpg", "test/Oak/a.jpg"], "", {}, "no labelled train part"),
+        (["train/Oak/a.jpg", "test/a.jpg"], "", {"part": "test"}, "no labelled test part"),
+        (["train/1.jpg", "test/2.jpg", "test.csv", "train.csv"], "", {}, "CSV.*train.csv"),
+        (["images/1.jpg", "labels.csv"], "", {}, "no species folders.*labels.csv"),
+        (["images/train/1.jpg", "images/val/2.jpg"], "", {}, "no species folders"),
+        (["set.zip"], "", {}, "unpack .*set.zip"),
+        *(([name], name, {}, "unpack it") for name in ("a.ZIP", "a.tar.gz", "a.7z", "a.7z.001")),
         (["a.jpg"], "", {"label_pattern": r"\d+"}, "matches no file name, such as 'a.jpg'"),
         (["Oak/a.jpg"], "", {"specimen_pattern": "*_"}, "not a regular expression"),
         (["t.csv"], "t.csv", {"label_pattern": "a"}, "leave out --label-pattern"),
@@ -112,3 +118,102 @@ def test_an_unclear_csv_is_refused(tmp_path, rows, complaint):
 def test_a_set_that_cannot_be_used_is_refused(tmp_path, names, place, patterns, complaint):
     with pytest.raises(PhotosError, match=complaint):
         find_photos(lay_out(tmp_path, *names) / place, **patterns)
+
+
+@pytest.mark.parametrize(
+    ("training", "testing", "besides"),
+    [
+        ("training_set/{}", "test_set/{}", []),
+        ("seg_train/seg_train/{}", "seg_test/seg_test/{}", ["seg_pred/seg_pred/9.jpg"]),
+        ("train/{}", "test/{}", ["valid/Oak/9.jpg", "preview.png", "extra/Oak/9.jpg"]),
+        ("Train/{}", "Val/{}", ["Test/9.jpg"]),
+        ("train/{}", "valid/{}", ["test/test/9.jpg"]),
+        ("images/train/{}", "images/val/{}", []),
+        ("Trees v2/Trees v2/TrainingSet/{}", "Trees v2/Trees v2/TestSet/{}", []),
+        ("timber-train/{}", "timber-test/{}", []),
+        ("train2017/{}/images", "val2017/{}", []),
+        ("{}/train", "{}/test", []),
+        ("{}", "test/{}", []),
+        ("{}_train", "{}_test", []),
+        ("train/{}", "test/{}", ["train/Unlabeled/9.jpg", "test/_unlabelled/9.jpg"]),
+    ],
+)
+def test_a_split_set_gives_the_part_that_is_asked_for(tmp_path, caplog, training, testing, besides):
+    for species in ("Ash", "Oak"):
+        lay_out(tmp_path, training.format(species) + "/1.jpg", testing.format(species) + "/2.jpg")
+    lay_out(tmp_path, *besides)
+    for part, name in [("train", "1.jpg"), ("test", "2.jpg")]:
+        caplog.clear()
+        assert [photo[::2] for photo in found(tmp_path, part=part)] == [
+            ("Ash", name),
+            ("Oak", name),
+        ]
+        assert "is split" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("folders", "species"),
+    [
+        ("field/Oak field/Ash lab/Oak lab/Elm", "Ash Elm Oak"),
+        ("2023/Oak 2024/Oak 2024/Ash", "Ash Oak"),
+        ("dataset/images/n01 dataset/images/n02 dataset/masks/n01", "n01 n02"),
+        ("MedPlants/Neem MedPlants/Tulsi", "Neem Tulsi"),
+        ("Kew/Acer_rubrum Kew/Tilia_cordata Ness/Acer_rubrum", "Acer_rubrum Tilia_cordata"),
+        ("Oak Ash Unlabeled unknown _unsorted to_sort Unknown_species raw masks", "Ash Oak"),
+        ("Red_oak Red_Oak red_oak/2 Ash", "Ash Red_Oak"),
+        # These only look like the above.
+        ("Oak/field Oak/lab Ash/field Ash/lab", "Ash Oak"),
+        ("Oak/tree1 Oak/tree2 Oak/tree3 Ash/tree1 Ash/tree2 Ash/tree3", "Ash Oak"),
+        ("Oak/test Oak/a Oak/b Ash/unknown Ash/a", "Ash Oak"),
+        ("Teak/board-1 Teak/board-2", "Teak"),
+        ("Acer_rubrum/north Acer_rubrum/south", "Acer_rubrum"),
+        (
+            "Field_maple Test_oak Unknown_fern Valerian",
+            "Field_maple Test_oak Unknown_fern Valerian",
+        ),
+        ("01/a 01/b 02/a 02/b A B 柚", "01 02 A B 柚"),
+        ("Oak/Quercus_robur Maple/Acer_rubrum", "Maple Oak"),
+    ],
+)
+def test_species_are_told_from_the_folders_around_them(tmp_path, folders, species):
+    lay_out(tmp_path, *(f"{folder}/a.jpg" for folder in folders.split()))
+    assert sorted({name for name, _, _ in found(tmp_path)}) == species.split()
+
+
+def test_a_model_settles_which_folders_are_species(tmp_path):
+    lay_out(tmp_path, "Teak/north/a.jpg", "Teak/south/a.jpg")
+    assert {name for name, _, _ in found(tmp_path, part="test", species=["teak"])} == {"Teak"}
+
+
+@pytest.mark.parametrize("store", ["raw", "card 7"])
+@pytest.mark.parametrize("links", [("Oak", "Ash"), ("train/Oak", "train/Ash"), ("Oak/t", "Ash/t")])
+@pytest.mark.parametrize("to_files", [False, True])
+def test_species_may_link_into_the_set_itself(tmp_path, store, links, to_files):
+    lay_out(tmp_path, f"{store}/0/a.jpg", f"{store}/1/a.jpg", f"{store}/2/unused.jpg")
+    for number, name in enumerate(links):
+        link, target = tmp_path / name, tmp_path / store / str(number)
+        if to_files:
+            link, target = link / "a.jpg", target / "a.jpg"
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(os.path.relpath(target, link.parent))
+    assert [photo[::2] for photo in found(tmp_path)] == [("Ash", "a.jpg"), ("Oak", "a.jpg")]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image_id,label\n1,Oak\n2,Red_ash\n3,unknown",
+        "image_path,class_name\ntrain/1.jpg,Oak\ntrain/2.jpg,Red_ash\ntrain/2.jpg,red ash",
+        "id,label,class name\n1,0,Oak\n2,1,Red_ash",
+        "filepaths,labels,data set\n1,Oak,train\n2,Red_ash,Train\n1,Elm,test\n3,Elm,valid",
+        "file,species,part\n1,Oak,leaf\n2,Red_ash,bark",
+    ],
+)
+def test_a_csv_from_a_competition_is_read(tmp_path, table):
+    lay_out(tmp_path, "train/1.jpg", "train/2.jpg", "train/3.jpg", "test/1.jpg")
+    (tmp_path / "train.csv").write_text(table)
+    photos = find_photos(tmp_path / "train.csv")
+    assert [(photo.species, photo.path) for photo in photos] == [
+        ("Oak", tmp_path / "train/1.jpg"),
+        ("Red_ash", tmp_path / "train/2.jpg"),
+    ]

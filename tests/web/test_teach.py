@@ -3,6 +3,7 @@ from collections import Counter
 from pathlib import Path
 
 import drawn
+import drawn_leaves
 import psutil
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from kiosks import Kiosk
 from watching import picture, wait_for
 
 import edgeid
+from edgeid.model.recipe import BUILT_IN
 from edgeid.teaching import TeachingError, retrain
 from edgeid.teaching import library as library_module
 from edgeid.teaching.comparison import hold_out
@@ -18,6 +20,7 @@ from edgeid.teaching.job import Order
 from edgeid.teaching.library import Library, checked_name
 from edgeid.teaching.plan import plan_for
 from edgeid.training.photos import Photo, find_photos
+from edgeid.training.train import train
 
 
 def trainer_of(kiosk):
@@ -224,3 +227,11 @@ def test_an_accepted_name_is_one_visible_folder(typed):
         return
     assert Path("photos", name).parts == ("photos", name)
     assert not name.startswith(".")
+
+
+@pytest.mark.parametrize("edit", [("", ""), ('{ name = "leaf-contour" }, ', ""), ("49152", "9000")])
+def test_an_edited_recipe_is_not_taken_for_the_built_in_one_of_its_name(tmp_path, edit):
+    (tmp_path / "leaf.toml").write_text((BUILT_IN / "leaf.toml").read_text().replace(*edit))
+    photos = drawn_leaves.write_photos(tmp_path / "p", 3, species=["Acer fictum", "Salix ficta"])
+    model = train(find_photos(photos), tmp_path / "leaf.toml").model
+    assert retrain._recipe_of(model) == (model.manifest.recipe if edit[0] else "leaf")
