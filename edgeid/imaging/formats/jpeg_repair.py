@@ -21,20 +21,20 @@ def next_marker(data: bytes, at: int) -> int:
 def reaches_end(data: bytes) -> bool:
     """A thumbnail's end marker does not count, and data may trail the real one."""
     try:
-        return any(marker == _END for marker, _, _, _ in _segments(data))
+        return any(marker == _END for marker, _, _, _ in segments(data))
     except PictureError:
         return False
 
 
 def check_scans(data: bytes) -> None:
-    if sum(marker == _SCAN for marker, _, _, _ in _segments(data)) > MAX_SCANS:
+    if sum(marker == _SCAN for marker, _, _, _ in segments(data)) > MAX_SCANS:
         raise too_many(MAX_SCANS, "progressive scans")
 
 
 def check_zeros(data: bytes) -> bytes:
     """Refuse a hole of zeros, which libjpeg often decodes in silence. Return what to decode."""
     progressive, zeros_are_flat, padded = False, True, False
-    for marker, start, end, following in _segments(data):
+    for marker, start, end, following in segments(data):
         progressive |= marker in _PROGRESSIVE
         if marker == _HUFFMAN:
             zeros_are_flat &= _zeros_mean_no_change(data[start + 4 : end])
@@ -63,7 +63,7 @@ def _zeros_mean_no_change(tables: bytes) -> bool:
 def tidy(data: bytes) -> bytes:
     """Return the tables and scans alone, without metadata, padding or bytes between segments."""
     parts, progressive, scanned = [b"\xff\xd8"], False, False
-    for marker, start, end, following in _segments(data):
+    for marker, start, end, following in segments(data):
         progressive |= marker in _PROGRESSIVE
         if marker == _END:
             break
@@ -82,7 +82,7 @@ def tidy(data: bytes) -> bytes:
     return b"".join([*parts, b"\xff\xd9"])
 
 
-def _segments(data: bytes) -> Iterator[tuple[int, int, int, int]]:
+def segments(data: bytes) -> Iterator[tuple[int, int, int, int]]:
     """Yield each marker, its segment's start and end, and where the next one starts."""
     at = next_marker(data, 2)
     for _ in range(MAX_PARTS):

@@ -42,7 +42,7 @@ def open_png(data: bytes) -> Picture:
     bits, dpi, exif = _PLAIN.get(data[24:29]), None, b""
     parts = []
     whole = memoryview(data)
-    for name, start, end in _chunks(data):
+    for name, start, end in chunks(data):
         if name == b"IDAT":
             parts.append(whole[start:end])
         elif name == b"pHYs" and data[start + 8 : end] == b"\1":  # pixels a metre
@@ -74,12 +74,12 @@ def open_png(data: bytes) -> Picture:
 
 def reaches_end(data: bytes) -> bool:
     try:
-        return any(name == b"IEND" for name, _, _ in _chunks(data))
+        return any(name == b"IEND" for name, _, _ in chunks(data))
     except PictureError:
         return False
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+def chunks(data: bytes) -> Iterator[tuple[bytes, int, int]]:
     """Yield the name of each chunk after the header, and where its content starts and ends."""
     at = 33
     for _ in range(MAX_PARTS):
