@@ -10,6 +10,7 @@ from PIL import Image
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.encode import small_jpeg
+from edgeid.imaging.formats.position import without_position
 from edgeid.imaging.picture import Picture, Region
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
@@ -25,8 +26,11 @@ def compile_kernels() -> None:
     small_jpeg(Picture.from_array(np.zeros((20, 20, 3), np.uint8)), 7 * 7)
 
 
-def check_upload(data: bytes, megapixels: float, *, whole: bool = False) -> None:
-    """Refuse what would be too much to decode. Only the header is read, unless `whole`."""
+def accept_upload(data: bytes, megapixels: float, *, whole: bool = False) -> bytes:
+    """Return the file as it may be kept: without the position at which it was taken.
+
+    What would be too much to decode is refused. Only the header is decoded, unless `whole`.
+    """
     picture = open_picture(data)
     if picture.width * picture.height > megapixels * 1e6:
         message = f"The picture has more than {megapixels:g} megapixels; save it smaller."
@@ -36,6 +40,7 @@ def check_upload(data: bytes, megapixels: float, *, whole: bool = False) -> None
         raise RefusedError(422, "several_pages", message)
     if whole:
         picture.pixels(SMALL)
+    return without_position(data)
 
 
 def file_of(entry: Entry) -> bytes:

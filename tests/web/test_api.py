@@ -179,3 +179,18 @@ def test_a_port_in_use_is_explained(kiosk, tmp_path, texture_model):
     result = Kiosk(tmp_path, texture_model).run("watch", "--port", str(kiosk.port))
     assert result.returncode == 1
     assert "Address already in use. Choose another --port" in result.stderr
+
+
+def test_no_kept_upload_says_where_it_was_taken(tmp_path, texture_model):
+    exif = Image.Exif()
+    exif[34853] = {28: b"the secret grove"}
+    sent = [drawn.encoded(drawn.texture(0, seed), exif=exif.tobytes()) for seed in range(3)]
+    with Kiosk(tmp_path, texture_model, at=None, web="visitor_uploads = true") as kiosk:
+        record = kiosk.do("POST", "identify", sent[0])
+        assert kiosk.ask("POST", "/api/kiosk/identify", sent[1]).json["picture"]
+        kiosk.do("POST", "teach/pictures", sent[2], species="Oak")
+        again = kiosk.operate("POST", "teach/pictures", sent[2], species="Ash")
+        assert again.refusal == (409, "already_taught")
+        assert kiosk.operate("GET", f"records/{record['seq']}/picture").status == 200
+        kept = [path.read_bytes() for path in kiosk.state.rglob("*.jpg")]
+    assert [b"secret grove" in data for data in sent + kept] == [True] * 3 + [False] * 3

@@ -159,11 +159,15 @@ def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, 
     (tmp_path / "names.csv").write_text(
         f"species,common name,note\nTectona grandis,Teca,{MARKUP}\n"
     )
-    (tmp_path / "pt.toml").write_text('language = "pt"\nreconnecting = "Já volto"\ndone = "Fim"')
+    (tmp_path / "pt.toml").write_text(
+        'language = "pt"\nreconnecting = "Já volto"\ndone = "Fim"\nphotos_kept = "Guardamos."'
+    )
     web = 'names = "names.csv"\ntext = "pt.toml"\nvisitor_uploads = true'
     with Kiosk(tmp_path, texture_model, web=web) as kiosk:
         page.goto(kiosk.url)
         expect(page.locator("html")).to_have_attribute("lang", "pt")
+        expect(page.locator(".kept")).to_have_text("Guardamos.")
+        expect(page.locator(".kept")).to_be_in_viewport(ratio=1)
         page.locator("input[type=file]").set_input_files(files([picture(1, 3)]))
         expect(page.locator(".verdict h1")).to_have_text("Quercus robur")
         page.keyboard.press("1")

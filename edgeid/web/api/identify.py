@@ -20,7 +20,7 @@ from edgeid.reports.previews import preview
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
-from edgeid.web.decoding import SMALL, check_upload, file_of
+from edgeid.web.decoding import SMALL, accept_upload, file_of
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
 from edgeid.web.pictures import fields_of
@@ -58,11 +58,12 @@ class Fusing(Parameters, frozen=True):
 def _examine(site: Site, data: bytes, wanted: Upload) -> Seen:
     model = site.model(wanted.source)
     examiner = site.examiners[site.slot_of(wanted.source).path]
+    kept = None
     with suppress(PictureError):  # the model makes an `error` record of it
-        examiner.call(partial(check_upload, data, site.settings.upload_megapixels))
+        kept = examiner.call(partial(accept_upload, data, site.settings.upload_megapixels))
     (found,) = examiner.examine(model, Question(data, wanted.declared, wanted.dpi))
     record = replace(found.record, source=UPLOADS, sample=wanted.sample)
-    kept = None if record.status == "error" else data
+    kept = None if record.status == "error" else kept
     if model.name not in site.journal.full_operations():
         site.journal.note_model(model.name, len(model.levels), full_operations(model))
     return found._replace(record=site.uploads.append(record, kept, suffix_of(data)))
@@ -78,7 +79,8 @@ def identify_for_visitor(site: Site, call: Call) -> object:
     found = _examine(site, call.body, Upload(source))
     small, outlines = None, []
     if found.record.status != "error":
-        small = site.pictures.run(partial(preview, call.body, found.record, 4 * SMALL))
+        as_sent = replace(found.record, sha256=None)  # the record has the kept file's hash
+        small = site.pictures.run(partial(preview, call.body, as_sent, 4 * SMALL))
     if small and found.outline is not None:
         outlines = [drawn_outline(found.outline / (small.width, small.height))]
     verdict = shown(found.record, site.model(source), site.names)

@@ -47,6 +47,7 @@ def kiosk(site: Site, call: Call) -> object:
         "camera": camera and camera.station.config.camera.mode,
         "folder": bool(source) and not camera,
         "uploads": site.settings.visitor_uploads,
+        "keeps_uploads": site.settings.keep_uploads_megabytes > 0,
         "show_seconds": site.settings.show_seconds,
     }
 

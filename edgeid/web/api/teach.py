@@ -12,7 +12,7 @@ from edgeid.teaching.library import picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.decoding import check_upload, judged_part
+from edgeid.web.decoding import accept_upload, judged_part
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.errors import RefusedError
 from edgeid.web.site import Site
@@ -94,8 +94,11 @@ def _added(path: Path) -> dict[str, str | None]:
 
 def add_picture(site: Site, call: Call) -> object:
     wanted = call.query(OfSpecimen)
-    site.pictures.run(partial(check_upload, call.body, site.settings.upload_megapixels, whole=True))
-    return _added(site.library.add(wanted.species, wanted.specimen, call.body))
+    most = site.settings.upload_megapixels
+    kept = site.pictures.run(partial(accept_upload, call.body, most, whole=True))
+    if kept != call.body:  # the file may have been copied into the folder by hand
+        site.library.refuse_twins(call.body)
+    return _added(site.library.add(wanted.species, wanted.specimen, kept))
 
 
 def capture(site: Site, call: Call) -> object:

@@ -1,6 +1,6 @@
 // One sample at a time: its id, several fields of it, then one verdict and a report.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { oneAtATime, toast } from "./dialogs.js";
 import { count, fileButton, fill, h, icon, iconButton, percent, photo } from "./dom.js";
 import { field } from "./keyboard.js";
@@ -9,6 +9,8 @@ import { holdCamera, operatorPage } from "./operator.js";
 import { declaration, headline, pictureOf, shortlist, showReport, statusTag } from "./verdicts.js";
 
 const { main, status } = await operatorPage("bench");
+const keeps = status.camera || (await get("kiosk")).keeps_uploads;
+const kept = keeps ? "Pictures are kept, without their location." : "";
 const blank = () => ({ sample: "", declared: "", fields: [], verdict: null });
 // Kept by the browser too, so that a sample outlasts a restart or a sign-out.
 let work = JSON.parse(sessionStorage.getItem("bench")) ?? blank();
@@ -134,7 +136,7 @@ function draw() {
     strip,
     fields.length
       ? fields.map(tile)
-      : h("p.soft", "Take three or more fields from different places on the sample."),
+      : h("p.soft", `Take three or more fields from different places on the sample. ${kept}`),
   );
   [form.hidden, result.hidden] = [!!verdict, !verdict];
   if (verdict) drawResult(verdict);

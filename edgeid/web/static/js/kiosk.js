@@ -117,7 +117,12 @@ function build() {
       ),
     setup.uploads && fileButton("button", {}, upload, icon("picture"), text.upload),
   );
-  fill(document.body, h("main", heading, view.element, panel, actions));
+  const kept = [
+    setup.camera && text.camera_kept,
+    setup.uploads && setup.keeps_uploads && text.photos_kept,
+  ].filter(Boolean);
+  const keeping = kept.length > 0 && h("p.kept", kept.join(" "));
+  fill(document.body, h("main", heading, view.element, panel, actions, keeping));
   drawn = null;
 }
 

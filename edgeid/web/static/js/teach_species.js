@@ -206,6 +206,6 @@ export function speciesView(name, { camera, close }) {
         ),
       ),
     ),
-    h(".side", progress, shelves),
+    h(".side", progress, shelves, h("p.soft", "Pictures are kept, without their location.")),
   );
 }
