@@ -21,9 +21,9 @@ from msgspec.structs import replace
 import edgeid
 from benchmarks.figures import figure, heading, options
 from edgeid.daemon.config import Config
-from edgeid.daemon.delivery import Delivery, build_sinks
 from edgeid.daemon.metrics import Figures
 from edgeid.daemon.retention import expire
+from edgeid.daemon.sinks import Delivery, build_sinks
 from edgeid.daemon.status import Status
 from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise

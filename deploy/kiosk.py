@@ -18,7 +18,7 @@ from typing import Any
 from urllib.parse import quote
 from urllib.request import HTTPSHandler, ProxyHandler, build_opener
 
-from edgeid.daemon.systemd import notify
+from edgeid.daemon.status import notify
 
 NOTICE = "data:text/html," + quote(
     '<body style="margin:40vh 0 0;background:#14201a;color:#dfe8e0;font:5vh sans-serif;'

@@ -15,7 +15,7 @@ from pathlib import Path
 import drawn
 import psutil
 
-from edgeid.daemon.status_socket import ask_status
+from edgeid.daemon.status import ask_status
 
 EDGEID = [sys.executable, "-m", "edgeid"]
 

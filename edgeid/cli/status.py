@@ -8,8 +8,7 @@ import msgspec
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.status import Status
-from edgeid.daemon.status_socket import ask_status
+from edgeid.daemon.status import Status, ask_status
 
 
 @click.command()

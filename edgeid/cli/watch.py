@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from edgeid.addresses import SecretFreeFormatter, public_part
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import Printer
-from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import Config, SourceConfig, WebConfig
 from edgeid.journal.read import Filter
 
 log = logging.getLogger(__name__)

@@ -4,15 +4,13 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
 from edgeid.addresses import host_of, lacks_scheme, public_part
-from edgeid.daemon.camera.settings import CameraConfig
-from edgeid.daemon.web_settings import WebConfig
 from edgeid.errors import ConfigError
 from edgeid.files.mounts import unless_blocked
 from edgeid.files.rows import Separator
@@ -30,11 +28,36 @@ ADDRESS_FORM = (
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 
 
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A table of the config."""
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table of the config. An unknown key in it is refused."""
 
 
-class SamplesConfig(Section, frozen=True):
+class CameraConfig(Settings, frozen=True):
+    """A source's `camera` table: when to make a record, and which frames to keep."""
+
+    trigger: Literal["object", "interval", "demand"] | None = None
+    every_seconds: Seconds | None = None
+    still_seconds: Annotated[float, Meta(gt=0, le=60)] = 0.2
+    tolerance: Annotated[float, Meta(ge=0.25, le=20)] = 1.0
+    starts_empty: bool = False
+    fuse_frames: Annotated[int, Meta(ge=1, le=8)] = 3
+    keep_frames: bool = True
+    keep_megabytes: Annotated[float, Meta(gt=0, le=1e9)] = 500.0
+    silent_seconds: Seconds = 10.0
+    frozen_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 60.0
+
+    def __post_init__(self) -> None:
+        if (self.mode == "interval") != (self.every_seconds is not None):
+            raise ValueError('trigger = "interval" and every_seconds go together')
+
+    @property
+    def mode(self) -> str:
+        return self.trigger or ("interval" if self.every_seconds else "object")
+
+
+class SamplesConfig(Settings, frozen=True):
+    """A source's `samples` table: how its files get a sample id and a declared species."""
+
     pattern: Text | None = None
     table: Text | None = None
     quiet_seconds: Seconds = 30.0
@@ -42,7 +65,9 @@ class SamplesConfig(Section, frozen=True):
     separator: Separator = ","
 
 
-class SourceConfig(Section, frozen=True):
+class SourceConfig(Settings, frozen=True):
+    """One `[[source]]` table."""
+
     at: str | int = ""
     type: str = ""  # told from `at` if not given
     name: str = ""  # likewise
@@ -65,16 +90,49 @@ class SourceConfig(Section, frozen=True):
                 raise ValueError("region is [left, top, width, height] and must fit within 0 to 1")
 
 
-class MetricsConfig(Section, frozen=True):
+class WebConfig(Settings, frozen=True):
+    """The `[web]` table: the pages and the HTTP API."""
+
+    host: Text = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65_535)] = 8420
+    host_names: tuple[Text, ...] = ()
+    certificate: Text | None = None
+    private_key: Text | None = None
+    sources: tuple[Text, ...] = ()
+    photos: Text | None = None
+    recipe: Text | None = None
+    names: Text | None = None
+    text: Text | None = None
+    visitor_uploads: bool = False
+    upload_megabytes: Annotated[float, Meta(gt=0, le=1000)] = 40.0
+    upload_megapixels: Annotated[float, Meta(gt=0, le=250)] = 64.0
+    visitor_uploads_per_minute: Annotated[int, Meta(ge=1)] = 20
+    operator_uploads_per_minute: Annotated[int, Meta(ge=1)] = 6000
+    keep_uploads_megabytes: Annotated[float, Meta(ge=0)] = 500.0
+    show_seconds: Annotated[float, Meta(gt=0, le=86_400)] = 60.0
+    sign_out_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 600.0
+
+    def __post_init__(self) -> None:
+        if self.private_key and not self.certificate:
+            raise ValueError("private_key needs a certificate beside it")
+
+
+class MetricsConfig(Settings, frozen=True):
+    """The `[metrics]` table: where Prometheus metrics and the health check are served."""
+
     host: Text = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535)] = 9464
 
 
-class RetentionConfig(Section, frozen=True):
+class RetentionConfig(Settings, frozen=True):
+    """The `[retention]` table: how long records stay in the journal."""
+
     days: Annotated[int, Meta(ge=1, le=36_500)]
 
 
-class Config(Section, frozen=True):
+class Config(Settings, frozen=True):
+    """The whole file."""
+
     base: str = "."  # where relative paths start
     state: Text = "edgeid-state"
     model: Text | None = None
@@ -135,9 +193,9 @@ def named_sources(config: Config) -> list[SourceConfig]:
     for name, count in Counter(source.name for source in sources).items():
         if count > 1:
             raise ConfigError(f"Two sources are called {name!r}; give each its own `name`.")
-    labelled = [it.samples for it in sources if it.samples]
-    taken = {config.path(it.table) for it in labelled if it.table}
-    for path in (config.path(it.results) for it in labelled if it.results):
+    labelled = [source.samples for source in sources if source.samples]
+    taken = {config.path(samples.table) for samples in labelled if samples.table}
+    for path in (config.path(samples.results) for samples in labelled if samples.results):
         if path in taken:
             raise ConfigError(f"{path} is named twice; give each `results` a file of its own.")
         taken.add(path)

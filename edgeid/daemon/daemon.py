@@ -12,20 +12,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edgeid.daemon import systemd
-from edgeid.daemon.chores import Chores, feed_watchdog, follow_model
-from edgeid.daemon.condition import Condition
 from edgeid.daemon.config import Config, named_sources
-from edgeid.daemon.delivery import Delivery, build_sinks
 from edgeid.daemon.feeds import feed_for
+from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.memory import economise
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.sources import build_source, identity_of, model_path
-from edgeid.daemon.state import lock_state
-from edgeid.daemon.station import Station
-from edgeid.daemon.status import SinkStatus, SourceStatus, Status
-from edgeid.daemon.status_socket import StatusSocket
+from edgeid.daemon.sinks import Delivery, build_sinks
+from edgeid.daemon.sources import Station, build_source, identity_of, model_path
+from edgeid.daemon.status import (
+    Health,
+    SinkStatus,
+    SourceStatus,
+    Status,
+    StatusSocket,
+    notify,
+    watchdog_seconds,
+)
 from edgeid.errors import ConfigError, EdgeIdError, describe
+from edgeid.journal.state import lock_state
 from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
@@ -38,7 +42,10 @@ log = logging.getLogger(__name__)
 
 
 class Daemon:
-    """Make it before starting any thread, since it may fork. Then `run` it, and `close` it."""
+    """The running `edgeid watch`: its sources, journal, sinks and their threads.
+
+    Make it before starting any thread, since it may fork. Then `run` it, and `close` it.
+    """
 
     def __init__(
         self,
@@ -56,7 +63,7 @@ class Daemon:
         self.state = config.path(config.state)
         self.registry = registry or Registry()
         self.stop = threading.Event()
-        self.journal_condition = Condition("Journal")
+        self.journal_health = Health("Journal")
         self._failure: BaseException | None = None
         self._started = timestamp()
         with ExitStack() as stack:
@@ -102,16 +109,17 @@ class Daemon:
                 source_keywords=keywords,
                 slot=self.slots[model_path(source, config)],
                 journal=self.journal,
-                journal_condition=self.journal_condition,
-                condition=Condition(f"Source {source.name}"),
-                drift=Condition(f"The share of unsure pictures from {source.name}"),
-                table_condition=Condition(f"The sample table of {source.name}"),
+                journal_health=self.journal_health,
+                health=Health(f"Source {source.name}"),
+                drift=Health(f"The share of unsure pictures from {source.name}"),
+                table_health=Health(f"The sample table of {source.name}"),
                 stop=self.stop,
                 once=self.once,
                 spawn=self.spawn,
             )
         self.feeds = {
-            name: feed_for(it, nursery, nursery.workers) for name, it in self.stations.items()
+            name: feed_for(station, nursery, nursery.workers)
+            for name, station in self.stations.items()
         }
 
     def spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
@@ -136,22 +144,25 @@ class Daemon:
         """Work until `stop` is set or every source has ended, then let the sinks catch up."""
         self._start_services()
         ending = threading.Event()
-        sinks = [self.spawn(f"{it.name} sink", partial(it.run, ending)) for it in self.deliveries]
+        sinks = [
+            self.spawn(f"{delivery.name} sink", partial(delivery.run, ending))
+            for delivery in self.deliveries
+        ]
         feeds = [self.spawn(name, feed.run) for name, feed in self.feeds.items()]
-        chores = Chores(
+        housekeeping = Housekeeping(
             self.journal, [*self.stations.values()], self.deliveries, self.config.retention
         )
-        self.spawn("chores", partial(chores.run, self.stop))
-        systemd.notify("READY=1")
+        self.spawn("housekeeping", partial(housekeeping.run, self.stop))
+        notify("READY=1")
         if self.stations and not self.once:
             log.info("Watching %s. Records are kept in %s.", ", ".join(self.stations), self.state)
         while until_stopped and not self.stop.wait(1.0):  # signals are handled between waits
             pass
         self._join(feeds)
-        systemd.notify("STOPPING=1")
+        notify("STOPPING=1")
         ending.set()
         self.journal.wake()
-        self._join([*sinks, self.spawn("last chores", chores.do)])
+        self._join([*sinks, self.spawn("last housekeeping", housekeeping.do)])
         self.stop.set()
         if self._failure:
             raise EdgeIdError(describe(self._failure)) from self._failure
@@ -170,7 +181,7 @@ class Daemon:
             log.warning("`edgeid status` will not see this daemon: %s", describe(error))
         for slot in self.slots.values():
             self.spawn("model", partial(follow_model, slot, self.stop))
-        if seconds := systemd.watchdog_seconds():
+        if seconds := watchdog_seconds():
             self.spawn("watchdog", partial(feed_watchdog, self.journal, seconds, self.stop))
 
     def _join(self, threads: Iterable[threading.Thread]) -> None:
@@ -188,21 +199,21 @@ class Daemon:
             pid=os.getpid(),
             started=self._started,
             last_seq=last_seq,
-            journal_fault=self.journal_condition.fault,
+            journal_fault=self.journal_health.fault,
             sources=[
                 SourceStatus(
                     name=name,
                     type=station.config.type,
                     model=station.slot.model.name if station.slot.model else None,
                     activity=self.feeds[name].activity(),
-                    fault=station.condition.fault,
+                    fault=station.health.fault,
                     warnings=station.warnings(),
                 )
                 for name, station in self.stations.items()
             ],
             sinks=[
-                SinkStatus(it.name, max(last_seq - it.cursor, 0), it.fault)
-                for it in self.deliveries
+                SinkStatus(delivery.name, max(last_seq - delivery.cursor, 0), delivery.fault)
+                for delivery in self.deliveries
             ],
         )
 

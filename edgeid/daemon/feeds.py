@@ -2,7 +2,7 @@
 
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.folders.feed import FileFeed
-from edgeid.daemon.station import Feed, Station
+from edgeid.daemon.sources import Feed, Station
 from edgeid.workers.examiner import Examiner
 from edgeid.workers.nursery import Nursery
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from pathlib import Path
 
-from edgeid.daemon.condition import Condition
+from edgeid.daemon.status import Health
 from edgeid.errors import EdgeIdError, describe
 from edgeid.imaging.decode import open_picture
 from edgeid.model.archive import read_model_file
@@ -21,7 +21,7 @@ class ModelSlot:
 
     def __init__(self, path: Path, registry: Registry, *, may_be_missing: bool) -> None:
         self.path = path
-        self.condition = Condition(f"Model {path.name}")
+        self.health = Health(f"Model {path.name}")
         self.model: Model | None = None  # take it once for each piece of work, as it can change
         self._registry = registry
         self._lock = threading.Lock()
@@ -34,7 +34,7 @@ class ModelSlot:
         with self._lock:
             self._read_stamp = self._stamp()
             self._load()
-            self.condition.recover()
+            self.health.recover()
 
     def check(self) -> None:
         """Reload a file that has changed, and has since stood still for one call."""
@@ -44,7 +44,7 @@ class ModelSlot:
                 self.reload()
             except EdgeIdError as error:
                 kept = f" {self.model.name} stays in use." if self.model else ""
-                self.condition.fail(describe(error) + kept)
+                self.health.fail(describe(error) + kept)
 
     def _stamp(self) -> str | None:
         try:

@@ -1,18 +1,90 @@
-"""Builds a config's sources, and keeps them away from what the daemon itself writes."""
+"""Builds a config's sources, and holds each together with what its feed needs."""
 
+import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from threading import Event, Thread
+from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from edgeid.daemon.config import Config, SourceConfig
-from edgeid.daemon.options import plugin_keywords
-from edgeid.errors import ConfigError, EdgeIdError, describe
+from edgeid.daemon.models import ModelSlot
+from edgeid.daemon.status import Health, pauses
+from edgeid.errors import ConfigError, EdgeIdError, PluginError, StateError, describe
 from edgeid.files.mounts import unless_blocked
+from edgeid.journal.write import Journal
 from edgeid.model.model import BUNDLED
-from edgeid.plugin.registry import Registry
+from edgeid.plugin.registry import Kind, Registry
 from edgeid.plugin.source import Source
-from edgeid.record import path_text
+from edgeid.record import Record, path_text
+
+
+class Feed(Protocol):
+    """Turns one source's sightings into records."""
+
+    def run(self) -> None:
+        """Work until the station's `stop` is set, or the source has no more to give."""
+
+    def activity(self) -> str:
+        """Return a few words for `edgeid status`, at once."""
+
+
+@dataclass(frozen=True)
+class Station:
+    """One configured source, with everything that its feed needs."""
+
+    config: SourceConfig
+    identity: str  # under which its handled files are remembered
+    daemon_config: Config
+    source: Source
+    source_keywords: dict[str, Any]  # for `Registry.build`, to make it again in another process
+    slot: ModelSlot
+    journal: Journal
+    journal_health: Health
+    drift: Health
+    table_health: Health  # of the CSV that names its samples
+    stop: Event
+    once: bool
+    spawn: Callable[[str, Callable[[], None]], Thread]  # see `Daemon.spawn`
+    health: Health
+
+    @property
+    def name(self) -> str:
+        return self.config.name
+
+    @cached_property
+    def view_health(self) -> Health:
+        return Health(f"The view of {self.name}")
+
+    def warnings(self) -> list[str]:
+        parts = (self.slot.health, self.drift, self.table_health, self.view_health)
+        return [part.fault for part in parts if part.fault]
+
+    def append(
+        self, record: Record, place: Path | None = None, *, of_sample: bool = False
+    ) -> Record:
+        """Store a record as this source's, and return it with its `seq`. Raises `StateError`."""
+        return self.journal.append(replace(record, source=self.name), place, of_sample=of_sample)
+
+    def persist(self, write: Callable[[], object]) -> bool:
+        """Repeat a write to the journal until it works. Return False if the daemon stops first."""
+        for seconds in pauses(5.0):
+            try:
+                write()
+            except StateError as error:
+                self.journal_health.fail(describe(error))
+                if self.once:
+                    raise
+                if self.stop.wait(seconds):
+                    break
+            else:
+                self.journal_health.recover()
+                return True
+        return False
 
 
 def model_path(source: SourceConfig, config: Config) -> Path:
@@ -23,7 +95,7 @@ def identity_of(source: SourceConfig, state: Path) -> str:
     """Tell apart sources that were given no name. A guessed one may be shared, or may change."""
     if source.type != "folder":
         return source.name
-    root, home = (Path(os.path.normpath(it)) for it in (str(source.at), state.parent))
+    root, home = Path(os.path.normpath(str(source.at))), Path(os.path.normpath(state.parent))
     # A folder beside the state is the same one after both have been moved together.
     return (
         f"./{path_text(root.relative_to(home))}" if root.is_relative_to(home) else path_text(root)
@@ -55,3 +127,23 @@ def build_source(
 
 def _real(folder: Path) -> Path:
     return unless_blocked(folder.resolve) or folder
+
+
+def plugin_keywords(
+    registry: Registry,
+    kind: Kind,
+    name: str,
+    typed: Mapping[str, Any],
+    offered: Mapping[str, Any],
+    config: Config,
+) -> dict[str, Any]:
+    """Return the keywords for `Registry.build`. An option that is a `Path` is made absolute."""
+    found = registry.find(kind, name)
+    for key in typed.keys() & offered.keys():
+        raise PluginError(f"The option {key!r} is set by the daemon; remove it.")
+    options = registry.resolve(kind, name, typed)
+    for key, parameter in inspect.signature(found.factory()).parameters.items():
+        if parameter.kind is not parameter.VAR_KEYWORD and key not in {*options, *offered}:
+            raise PluginError(f"{found} needs the key {key!r}.")
+    paths = {key: config.path(value) for key, value in options.items() if isinstance(value, Path)}
+    return {"options": options | paths, **offered}

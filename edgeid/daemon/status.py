@@ -1,9 +1,73 @@
-"""What a running daemon says about itself."""
+"""How the daemon's parts are doing, and how it tells the log, `edgeid status` and systemd.
+
+`edgeid status` asks through a socket in the state folder, so that an idle daemon writes nothing.
+On Windows, where Python has no such sockets, it asks through a pipe named after the folder.
+"""
+
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import msgspec
 
+from edgeid.errors import StateError
+
+STEADY_SECONDS = 60.0  # that a flapping part must work before it counts as mended
+REMINDER_SECONDS = 3600.0  # between log lines about the same fault
+TELLING_SECONDS, ASKING_SECONDS = 2.0, 10.0  # that the daemon and `edgeid status` wait
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    """A part's present fault, if any. Each change is logged once, however often it is reported.
+
+    A part that flaps must neither fill the log nor leave "back to normal" as its last word. So
+    a fault that has come back counts as over only when the part has been steady for a while.
+    """
+
+    def __init__(self, subject: str) -> None:
+        self.subject = subject
+        self.fault: str | None = None
+        self._logged: str | None = None
+        self._logged_at = self._normal_at = 0.0
+        self._recovery_due = self._flaps = False
+
+    def fail(self, fault: str) -> None:
+        now = time.monotonic()
+        self.fault = fault
+        is_known = fault == self._logged and now - self._logged_at <= REMINDER_SECONDS
+        if is_known and self._recovery_due:
+            return
+        self._flaps = is_known or (self._flaps and self._recovery_due)
+        self._logged, self._logged_at, self._recovery_due = fault, now, True
+        log.warning("%s%s: %s", self.subject, ", again" if is_known else "", fault)
+
+    def recover(self) -> None:
+        if self.fault:
+            self.fault = None
+            self._normal_at = time.monotonic() + (STEADY_SECONDS if self._flaps else 0)
+        if self._recovery_due and time.monotonic() >= self._normal_at:
+            self._recovery_due = False
+            log.info("%s is back to normal.", self.subject)
+
+
+def pauses(longest_seconds: float = 30.0) -> Iterator[float]:
+    """Yield the seconds to wait before each new try."""
+    seconds = 0.25
+    while True:
+        yield seconds
+        seconds = min(2 * seconds, longest_seconds)
+
 
 class SourceStatus(msgspec.Struct, frozen=True):
+    """How one source is doing."""
+
     name: str
     type: str
     model: str | None
@@ -13,12 +77,16 @@ class SourceStatus(msgspec.Struct, frozen=True):
 
 
 class SinkStatus(msgspec.Struct, frozen=True):
+    """How one sink is doing."""
+
     name: str
     behind: int  # entries not yet delivered
     fault: str | None
 
 
 class Status(msgspec.Struct, frozen=True):
+    """What a running daemon says about itself."""
+
     pid: int
     started: str
     last_seq: int
@@ -27,13 +95,131 @@ class Status(msgspec.Struct, frozen=True):
     sinks: list[SinkStatus]
 
     def faults(self) -> list[str]:
-        """Return what is wrong, each with the name of its part. Healthy is none."""
+        """Return what is wrong, each with the name of its part. It is empty if all is well."""
         parts = [
             ("journal", self.journal_fault),
-            *((f"source {it.name}", it.fault) for it in self.sources),
-            *((f"sink {it.name}", it.fault) for it in self.sinks),
+            *((f"source {source.name}", source.fault) for source in self.sources),
+            *((f"sink {sink.name}", sink.fault) for sink in self.sinks),
         ]
         return [f"{name}: {fault}" for name, fault in parts if fault]
 
     def warnings(self) -> list[str]:
-        return [f"source {it.name}: {warning}" for it in self.sources for warning in it.warnings]
+        return [
+            f"source {source.name}: {warning}"
+            for source in self.sources
+            for warning in source.warnings
+        ]
+
+
+if sys.platform == "win32":
+    from multiprocessing.connection import Client, Listener
+
+    def _address(state: Path) -> str:
+        folder = state.stat()
+        return rf"\\.\pipe\edgeid-{folder.st_dev & 0xFFFFFFFF}-{folder.st_ino}"
+
+    class StatusSocket:
+        """Answers `edgeid status`."""
+
+        def __init__(self, state: Path, status: Callable[[], Status]) -> None:
+            self._listener, self._status = Listener(_address(state)), status
+
+        def serve(self) -> None:
+            while True:
+                try:
+                    asker = self._listener.accept()
+                except OSError:
+                    return
+                with asker, suppress(OSError, EOFError):
+                    if asker.poll(TELLING_SECONDS):  # all may read a pipe, but only its owner write
+                        asker.recv_bytes(1)
+                        asker.send_bytes(msgspec.json.encode(self._status()))
+
+        def close(self) -> None:
+            self._listener.close()
+
+    def _ask(state: Path) -> bytes:
+        with Client(_address(state)) as daemon:
+            daemon.send_bytes(b"?")
+            if not daemon.poll(ASKING_SECONDS):
+                raise TimeoutError
+            return daemon.recv_bytes()
+
+else:
+    NAME = "status.socket"
+
+    @contextmanager
+    def _address(state: Path) -> Iterator[str]:
+        """A socket's path may have about 100 bytes, which a state folder's can pass."""
+        if sys.platform == "linux":
+            folder = os.open(state, os.O_RDONLY)
+            try:
+                yield f"/proc/self/fd/{folder}/{NAME}"
+            finally:
+                os.close(folder)
+        else:
+            from tempfile import TemporaryDirectory
+
+            with TemporaryDirectory() as short:
+                Path(short, "to").symlink_to(state.absolute())
+                yield f"{short}/to/{NAME}"
+
+    class StatusSocket:
+        """Answers `edgeid status`."""
+
+        def __init__(self, state: Path, status: Callable[[], Status]) -> None:
+            self._path, self._status = state / NAME, status
+            self._path.unlink(missing_ok=True)  # a killed daemon's; the state's lock is ours
+            with _address(state) as address:
+                self._listener = socket.create_server(address, family=socket.AF_UNIX)
+
+        def serve(self) -> None:
+            while True:
+                try:
+                    asker, _ = self._listener.accept()
+                except OSError:
+                    return
+                with asker, suppress(OSError):
+                    asker.settimeout(TELLING_SECONDS)
+                    asker.sendall(msgspec.json.encode(self._status()))
+
+        def close(self) -> None:
+            with suppress(OSError):
+                self._path.unlink()
+            with suppress(OSError), self._listener:
+                self._listener.shutdown(socket.SHUT_RDWR)
+
+    def _ask(state: Path) -> bytes:
+        with _address(state) as address, socket.socket(socket.AF_UNIX) as daemon:
+            daemon.settimeout(ASKING_SECONDS)
+            daemon.connect(address)
+            with daemon.makefile("rb") as stream:
+                return stream.read()
+
+
+def ask_status(state: Path) -> Status | None:
+    """Return the running daemon's status, or None if none is running."""
+    try:
+        answer = _ask(state)
+    except (FileNotFoundError, ConnectionError, EOFError):
+        return None
+    except OSError as error:
+        cause = error.strerror or "it does not answer"
+        raise StateError(f"The daemon in {state} cannot be asked: {cause}.") from error
+    return msgspec.json.decode(answer, type=Status) if answer else None
+
+
+def notify(message: str) -> None:
+    """Tell systemd that the daemon is ready, alive or stopping, as sd_notify(3) lays down."""
+    if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
+        # Whether the manager listens changes nothing about the work.
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.settimeout(1.0)
+            manager.sendto(message.encode(), "\0" + address[1:] if address[0] == "@" else address)
+
+
+def watchdog_seconds() -> float | None:
+    """Return how long systemd waits for a sign of life, if it waits for one from this process."""
+    microseconds = os.environ.get("WATCHDOG_USEC", "")
+    ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+    return int(microseconds) / 1e6 if ours and microseconds.isdecimal() else None

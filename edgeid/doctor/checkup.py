@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from edgeid.daemon.config import Config, SourceConfig, named_sources
-from edgeid.daemon.delivery import build_sinks
 from edgeid.daemon.samples.labels import Labeller
+from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source, model_path
-from edgeid.daemon.state import check_local
-from edgeid.daemon.status_socket import ask_status
+from edgeid.daemon.status import ask_status
 from edgeid.doctor.device import Access, Findings, Grade, check_camera, check_hardware, check_speed
 from edgeid.errors import EdgeIdError, describe
 from edgeid.files.mounts import network_file_system, unless_blocked
 from edgeid.journal.schema import FILE_NAME, Database
+from edgeid.journal.state import check_local
 from edgeid.model.model import open_model
 from edgeid.model.probe import draw_probe
 from edgeid.plugin.registry import Registry

@@ -8,8 +8,8 @@ from functools import partial
 
 import uvicorn
 
+from edgeid.daemon.config import WebConfig
 from edgeid.daemon.daemon import Daemon
-from edgeid.daemon.web_settings import WebConfig
 from edgeid.errors import ConfigError, StateError, describe
 from edgeid.web.access.guard import is_loopback
 from edgeid.web.app import make_app

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edgeid.daemon.config import Config, named_sources
-from edgeid.daemon.state import lock_state
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import Config, WebConfig, named_sources
 from edgeid.errors import ConfigError, describe, suggest
 from edgeid.files.atomic import write_atomically
+from edgeid.journal.state import lock_state
 from edgeid.model.archive import read_model_file
 from edgeid.model.model import BUNDLED
 from edgeid.model.recipe import built_in_names, load_recipe

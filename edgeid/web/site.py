@@ -4,9 +4,9 @@ from functools import partial
 
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.camera.keeper import Keeper
+from edgeid.daemon.config import WebConfig
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.web_settings import WebConfig
 from edgeid.journal.read import Filter
 from edgeid.model.model import BUNDLED, Model
 from edgeid.teaching.job import Job

@@ -15,12 +15,11 @@ from filmed import tray_with
 from watching import wait_for
 
 from edgeid.daemon.camera.child import Outbox
-from edgeid.daemon.camera.health import Health
+from edgeid.daemon.camera.health import SignalCheck
 from edgeid.daemon.camera.live import CameraError
-from edgeid.daemon.camera.settings import CameraConfig
-from edgeid.daemon.condition import Condition
-from edgeid.daemon.config import Config, SourceConfig, read_config
+from edgeid.daemon.config import CameraConfig, Config, SourceConfig, read_config
 from edgeid.daemon.daemon import Daemon
+from edgeid.daemon.status import Health
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame
@@ -155,8 +154,8 @@ def test_nobody_is_told_to_join_a_group_that_may_not_open_the_camera(tmp_path, m
 
 
 def test_a_black_view_is_a_warning_after_a_minute_and_until_there_is_light():
-    view, random = Condition("view"), np.random.default_rng(0)
-    health, faults = Health(60, view), {}
+    view, random = Health("view"), np.random.default_rng(0)
+    health, faults = SignalCheck(60, view), {}
     for seconds, level in [(0, 9), (50, 9), (55, 200), (60, 9), (110, 9), (130, 9), (131, 200)]:
         assert health.is_alive(random.integers(level, size=(48, 64), dtype=np.uint8), seconds, 0)
         faults[seconds] = view.fault

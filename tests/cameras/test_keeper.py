@@ -65,10 +65,10 @@ def test_a_picture_that_cannot_be_kept_costs_no_record(journal):
     keeper = Keeper(journal, "tray", 0.002)
     keeper.folder.parent.touch()
     assert keep(keeper) == [1]
-    assert "without their pictures" in keeper.condition.fault
+    assert "without their pictures" in keeper.health.fault
     keeper.folder.parent.unlink()
     assert keep(keeper) + keep(keeper, data=PICTURE * 3) == [2, 3]
-    assert (kept(journal, keeper), keeper.condition.fault) == ([2], None)
+    assert (kept(journal, keeper), keeper.health.fault) == ([2], None)
 
 
 @pytest.mark.parametrize("name", ["../..", "/dev/video0", "é" * 300])

@@ -14,8 +14,7 @@ from filmed import Film, drawn_leaf, tray_with
 import edgeid
 from edgeid.daemon.camera.judge import Judge
 from edgeid.daemon.camera.live import Live
-from edgeid.daemon.camera.settings import CameraConfig
-from edgeid.daemon.config import SourceConfig
+from edgeid.daemon.config import CameraConfig, SourceConfig
 from edgeid.plugin.source import Frame
 from edgeid.workers.question import answer
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from edgeid.daemon.delivery import Delivery
 from edgeid.daemon.retention import expire
+from edgeid.daemon.sinks import Delivery
 from edgeid.errors import StateError
 from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise

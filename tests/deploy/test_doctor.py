@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from watching import Watch
 
 from edgeid.cli.main import main
-from edgeid.daemon import condition
+from edgeid.daemon import status
 from edgeid.doctor.device import Access, check_camera, check_hardware
 
 
@@ -87,8 +87,8 @@ def test_root_judges_permissions_as_the_daemons_user(tmp_path):
 
 def test_the_log_does_not_end_on_normal_while_a_fault_lasts_or_returns(caplog, monkeypatch):
     caplog.set_level(logging.INFO, "edgeid")
-    camera, now = condition.Condition("Camera"), 0
-    monkeypatch.setattr(condition, "time", SimpleNamespace(monotonic=lambda: now))
+    camera, now = status.Health("Camera"), 0
+    monkeypatch.setattr(status, "time", SimpleNamespace(monotonic=lambda: now))
     for now in range(100):  # noqa: B007 - the clock reads it
         camera.fail("Unplugged.")
         camera.recover()

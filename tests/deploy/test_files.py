@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from edgeid.daemon.config import named_sources, read_config
-from edgeid.daemon.delivery import build_sinks
+from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source
 from edgeid.plugin.registry import Registry
 

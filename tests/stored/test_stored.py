@@ -19,7 +19,6 @@ from watching import Watch, picture
 import edgeid
 from edgeid.cli.main import main
 
-
 HERE = Path(__file__).parent
 RELEASES = ["0.1.0", "0.2.0"]
 

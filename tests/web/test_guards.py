@@ -9,7 +9,7 @@ from kiosks import PIN, Kiosk, next_event
 from starlette.requests import Request
 from watching import picture
 
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import WebConfig
 from edgeid.web.access.roles import Role, Roles
 from edgeid.web.app import ENDPOINTS, PAGES
 

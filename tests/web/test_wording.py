@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import WebConfig
 from edgeid.errors import EdgeIdError
 from edgeid.model.checks import ADVICE
 from edgeid.web.app import ENDPOINTS, STATIC

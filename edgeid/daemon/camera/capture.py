@@ -20,7 +20,7 @@ from edgeid.daemon.camera.child import (
     kill_group,
 )
 from edgeid.daemon.camera.live import CameraError
-from edgeid.daemon.station import Station
+from edgeid.daemon.sources import Station
 from edgeid.errors import PictureError
 from edgeid.plugin.source import Frame
 

@@ -9,14 +9,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.capture import capture
-from edgeid.daemon.camera.health import Health
+from edgeid.daemon.camera.health import SignalCheck
 from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request, Still
 from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.camera.live import CameraError, Live
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.camera.recording import Recording
-from edgeid.daemon.condition import pauses
-from edgeid.daemon.station import Station
+from edgeid.daemon.sources import Station
+from edgeid.daemon.status import pauses
 from edgeid.errors import PictureError, describe
 from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.encode import as_jpeg
@@ -48,7 +48,7 @@ class CameraFeed:
         self._judge = Judge(station.config, self.live, self._store, examine)
         self._recording: Recording | None = None
         self._ended = False
-        self._health = Health(self._config.frozen_seconds, station.view_condition)
+        self._signal = SignalCheck(self._config.frozen_seconds, station.view_health)
 
     def trigger(self, sample: str | None = None, declared: str | None = None) -> Record:
         """Give a verdict on what is in view, and return its stored record."""
@@ -72,7 +72,7 @@ class CameraFeed:
             return f"reading, {self._recording.seconds:.0f} s in"
         scene = self.live.scene
         size = "" if scene.state == "offline" else f"{scene.width}x{scene.height}, "
-        trouble = self._keeper.condition.fault
+        trouble = self._keeper.health.fault
         return size + ACTIVITIES[scene.state] + (f"; {trouble}" if trouble else "")
 
     def run(self) -> None:
@@ -86,7 +86,7 @@ class CameraFeed:
                     self._watch()
                 break
             except (CameraError, PictureError, OSError) as error:
-                station.condition.fail(describe(error))
+                station.health.fail(describe(error))
                 self._judge.lose()
             if station.once:
                 break
@@ -104,8 +104,8 @@ class CameraFeed:
             for frame in frames:
                 assert frame.seconds is not None
                 first = frame.seconds if first is None else first
-                if self._health.is_alive(frame.pixels, frame.seconds, opened=first):
-                    station.condition.recover()
+                if self._signal.is_alive(frame.pixels, frame.seconds, opened=first):
+                    station.health.recover()
                 if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
                     self._judge.requests.put(only := Request(True))
                 self._judge.see(frame, station.slot.model)
@@ -128,7 +128,7 @@ class CameraFeed:
             with closing(capture(station, self._config.silent_seconds)) as frames:
                 for frame in frames:
                     assert frame.seconds is not None
-                    station.condition.recover()
+                    station.health.recover()
                     recording.reach(frame.seconds)
                     self._judge.see(frame, model)
         except PictureError as error:
@@ -179,7 +179,7 @@ class CameraFeed:
             raise CameraError(self._silence()) from error
 
     def _silence(self) -> str:
-        name, fault = self.station.name, self.station.condition.fault
+        name, fault = self.station.name, self.station.health.fault
         if self._recording:
             return f"{name} is a video file, so it takes no picture on demand."
         return f"The camera {name} gives no picture. {fault or 'Try again in a moment.'}"

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from edgeid.daemon.camera.live import CameraError
-from edgeid.daemon.condition import Condition
+from edgeid.daemon.status import Health
 from edgeid.imaging.arrays import Pixels
 
 BLACK = 8  # grey levels, on average
 BLACK_SECONDS = 60.0
 
 
-class Health:
-    def __init__(self, frozen_seconds: float, view: Condition) -> None:
+class SignalCheck:
+    def __init__(self, frozen_seconds: float, view: Health) -> None:
         self._frozen_seconds, self._view = frozen_seconds, view
         self._rows: Pixels = np.empty(0, np.uint8)  # some of the last frame that differed
         self._changed = -math.inf

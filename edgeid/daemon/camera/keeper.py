@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from edgeid.daemon.condition import Condition
+from edgeid.daemon.status import Health
 from edgeid.errors import describe
 from edgeid.journal.write import Journal, Result, insert
 from edgeid.record import Record
@@ -28,7 +28,7 @@ class Keeper:
         if len(folder) > 100:
             folder = f"{folder[:80]}-{hashlib.sha256(folder.encode()).hexdigest()[:8]}"
         self.folder = journal.database.path.with_name("frames") / folder
-        self.condition = Condition(f"Keeping the pictures of {name}")
+        self.health = Health(f"Keeping the pictures of {name}")
         found = [it for it in self.folder.glob("*.*") if it.stem.isdecimal()]
         labelled = journal.database.read("SELECT corrects FROM entries WHERE corrects IS NOT NULL")
         spared = {row[0] for row in labelled}
@@ -67,9 +67,9 @@ class Keeper:
             self._make_room(record.seq, len(data))
             self._write(record.seq, f"{record.seq:08}{suffix}", data)
         except OSError as error:
-            self.condition.fail(f"{describe(error)} Records go on without their pictures.")
+            self.health.fail(f"{describe(error)} Records go on without their pictures.")
         else:
-            self.condition.recover()
+            self.health.recover()
 
     def _write(self, seq: int, name: str, data: bytes) -> None:
         path = self.folder / name

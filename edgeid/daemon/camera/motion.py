@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeid.daemon.camera.settings import CameraConfig
+from edgeid.daemon.config import CameraConfig
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.picture import Picture
 

@@ -4,7 +4,7 @@ import hashlib
 import time
 from pathlib import Path
 
-from edgeid.daemon.station import Station
+from edgeid.daemon.sources import Station
 from edgeid.plugin.source import stamp
 
 TABLE = """CREATE TABLE IF NOT EXISTS recordings (

@@ -11,11 +11,11 @@ import time
 from contextlib import closing
 from functools import partial
 
-from edgeid.daemon.condition import pauses
 from edgeid.daemon.folders.handled import Ledger
 from edgeid.daemon.folders.queue import Pending
 from edgeid.daemon.samples.samples import Samples
-from edgeid.daemon.station import Station
+from edgeid.daemon.sources import Station
+from edgeid.daemon.status import pauses
 from edgeid.errors import describe
 from edgeid.model.model import Model
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting
@@ -85,9 +85,9 @@ class FileFeed:
         station, now = self._station, time.monotonic()
         pulse, asked_at = station.source.pulse_seconds, self._asked_at
         if pulse and asked_at and now - asked_at > pulse + BLOCKED_SECONDS:
-            station.condition.fail("It is blocked and does not answer; check its disk or mount.")
+            station.health.fail("It is blocked and does not answer; check its disk or mount.")
         elif self._reading_is_blocked():
-            station.condition.fail("Reading a file is blocked; check its disk or mount.")
+            station.health.fail("Reading a file is blocked; check its disk or mount.")
 
     def _reading_is_blocked(self) -> bool:
         limit = self._station.daemon_config.deadline_seconds + BLOCKED_SECONDS
@@ -117,12 +117,12 @@ class FileFeed:
                         if isinstance(sighting, ScanEnded):
                             waits = pauses(5.0)
                         if not self._reading_is_blocked():
-                            station.condition.recover()
+                            station.health.recover()
                         self._asked_at = time.monotonic()
                 break
             except Exception as error:  # noqa: BLE001 - a source is entered here
                 self._asked_at = None
-                station.condition.fail(describe(error, *station.daemon_config.addresses()))
+                station.health.fail(describe(error, *station.daemon_config.addresses()))
                 if station.once:
                     break
                 station.stop.wait(next(waits))

@@ -11,7 +11,7 @@ from edgeid.daemon.samples.labels import Labeller
 from edgeid.daemon.samples.relabel import Relabeller
 from edgeid.daemon.samples.sheet import ResultsFile
 from edgeid.daemon.samples.verdicts import close_samples
-from edgeid.daemon.station import Station
+from edgeid.daemon.sources import Station
 from edgeid.errors import EdgeIdError, describe
 from edgeid.workers.jobs import Done, Job
 
@@ -76,7 +76,7 @@ class Samples:
             self._relabel()
         self._fuse(set(self._due))
         if fault := self._write_results() or self._labeller.fault:
-            self._station.condition.fail(fault)
+            self._station.health.fail(fault)
 
     def _await(self, samples: Iterable[str], seconds: float) -> None:
         due = time.monotonic() + seconds
@@ -102,9 +102,9 @@ class Samples:
             if before == seen:  # or else it may be half saved
                 self._relabel()
             if fault := self._write_results() or self._labeller.fault:
-                station.table_condition.fail(fault)
+                station.table_health.fail(fault)
             else:
-                station.table_condition.recover()
+                station.table_health.recover()
             pause = max(TICK_SECONDS, (time.thread_time() - started) / BUSY_SHARE)
 
     def _relabel(self) -> None:

@@ -9,7 +9,7 @@ import time
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import WebConfig
 from edgeid.web.errors import RefusedError
 from edgeid.web.replies import refusal
 

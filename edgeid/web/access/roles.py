@@ -8,7 +8,7 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import Response
 
-from edgeid.daemon.web_settings import WebConfig
+from edgeid.daemon.config import WebConfig
 from edgeid.web.access.guard import RateLimit, host_name, is_loopback
 from edgeid.web.access.pin import Pin, same, secret_in
 from edgeid.web.errors import RefusedError

@@ -1,13 +1,13 @@
-"""Leads each sink along the journal with a cursor of its own, so that a dead one stalls nothing."""
+"""Builds a config's sinks, and leads each along the journal with a cursor of its own."""
 
 import math
 import time
 from pathlib import Path
 from threading import Event
 
-from edgeid.daemon.condition import Condition, pauses
 from edgeid.daemon.config import Config
-from edgeid.daemon.options import plugin_keywords
+from edgeid.daemon.sources import plugin_keywords
+from edgeid.daemon.status import Health, pauses
 from edgeid.errors import ConfigError, PluginError, StateError, describe, suggest
 from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
@@ -43,9 +43,11 @@ def build_sinks(config: Config, registry: Registry, journal_id: str) -> dict[str
 
 
 class Delivery:
+    """Hands the journal's entries to one sink, in its own thread, and remembers how far it got."""
+
     def __init__(self, name: str, sink: Sink, journal: Journal) -> None:
         self.name, self.sink = name, sink
-        self.condition = Condition(f"Sink {name}")
+        self.health = Health(f"Sink {name}")
         self.cursor = journal.last_seq() if sink.live else journal.cursors().get(name, 0)
         self._journal = journal
         self._saved = self.cursor
@@ -55,7 +57,7 @@ class Delivery:
     @property
     def fault(self) -> str | None:
         stuck = time.monotonic() - self._busy_since > STUCK_SECONDS
-        return "It is blocked and does not return." if stuck else self.condition.fault
+        return "It is blocked and does not return." if stuck else self.health.fault
 
     def run(self, ending: Event) -> None:
         """Deliver until `ending` is set and the sink has caught up, or has failed too often."""
@@ -67,13 +69,13 @@ class Delivery:
                     self._write([])
                 while self._deliver():
                     waits = pauses()
-                    self.condition.recover()
-                self.condition.recover()
+                    self.health.recover()
+                self.health.recover()
                 if last_round:
                     break
                 self._journal.wait(self.cursor, IDLE_SECONDS, ending)
             except Exception as error:  # noqa: BLE001 - a sink is entered here
-                self.condition.fail(describe(error))
+                self.health.fail(describe(error))
                 if ending.wait(next(waits)):
                     tries_left -= 1
                     time.sleep(0.25)
@@ -82,7 +84,7 @@ class Delivery:
         try:
             self.sink.close()
         except Exception as error:  # noqa: BLE001 - a sink is entered here
-            self.condition.fail(describe(error))
+            self.health.fail(describe(error))
 
     def _write(self, entries: list[Entry]) -> None:
         self._busy_since = time.monotonic()

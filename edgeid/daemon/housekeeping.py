@@ -1,25 +1,33 @@
 """What the daemon does by the clock. While nothing happens, none of it writes."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from threading import Event
 
-from edgeid.daemon import systemd
 from edgeid.daemon.config import RetentionConfig
-from edgeid.daemon.delivery import Delivery
-from edgeid.daemon.drift import drift_warning
 from edgeid.daemon.memory import give_back
 from edgeid.daemon.models import ModelSlot, full_operations
 from edgeid.daemon.retention import expire
-from edgeid.daemon.station import Station
+from edgeid.daemon.sinks import Delivery
+from edgeid.daemon.sources import Station
+from edgeid.daemon.status import notify
 from edgeid.errors import StateError
+from edgeid.journal.read import History
 from edgeid.journal.write import Journal
+from edgeid.model.model import Model
 
 RETENTION_SECONDS = 6 * 3600
+# Drift is judged on a source's last pictures. Their share of unsure ones must pass the predicted
+# share both by a fixed rise and by so many standard errors, so that chance does not raise it.
+DRIFT_WINDOW, DRIFT_FEWEST = 200, 30
+DRIFT_RISE, DRIFT_DEVIATIONS = 0.2, 4
 
 
-class Chores:
+class Housekeeping:
+    """Watches for drift, notes each model's cost, and deletes expired records."""
+
     def __init__(
         self,
         journal: Journal,
@@ -28,8 +36,8 @@ class Chores:
         retention: RetentionConfig | None,
     ) -> None:
         self._journal, self._stations, self._retention = journal, stations, retention
-        self._deliveries = [it for it in deliveries if not it.sink.live]
-        self._judged_seq = -1
+        self._deliveries = [delivery for delivery in deliveries if not delivery.sink.live]
+        self._checked_seq = -1
         self._expire_at = 0.0
 
     def run(self, stop: Event) -> None:
@@ -38,17 +46,17 @@ class Chores:
 
     def do(self) -> None:
         with suppress(StateError):  # a full disk is reported by whoever has records to write
-            if self._judged_seq != (newest := self._journal.newest):
+            if self._checked_seq != (newest := self._journal.newest):
                 for station in self._stations:
-                    self._judge(station)
-                self._judged_seq = newest
+                    self._check(station)
+                self._checked_seq = newest
                 give_back()
             if self._retention and time.monotonic() >= self._expire_at:
-                delivered = min(it.cursor for it in self._deliveries)
+                delivered = min(delivery.cursor for delivery in self._deliveries)
                 expire(self._journal, self._retention.days, delivered)
                 self._expire_at = time.monotonic() + RETENTION_SECONDS
 
-    def _judge(self, station: Station) -> None:
+    def _check(self, station: Station) -> None:
         if model := station.slot.model:
             if warning := drift_warning(self._journal, station.name, model):
                 station.drift.fail(warning)
@@ -68,4 +76,24 @@ def feed_watchdog(journal: Journal, seconds: float, stop: Event) -> None:
     while not stop.wait(seconds / 4):
         with journal.database.write_lock:
             pass
-        systemd.notify("WATCHDOG=1")
+        notify("WATCHDOG=1")
+
+
+def drift_warning(history: History, source: str, model: Model) -> str | None:
+    """Notice when far more pictures are unsure than training predicted: a new lamp or stock."""
+    rows = history.database.read(
+        """SELECT status FROM entries NOT INDEXED
+           WHERE seq > ? AND source = ? AND model = ? AND level AND NOT of_sample
+           ORDER BY seq DESC LIMIT ?""",
+        (history.last_seq() - 20_000, source, model.name, DRIFT_WINDOW),
+    )
+    if len(rows) < DRIFT_FEWEST:
+        return None
+    expected = 1 - model.manifest.expected.identified
+    chance = DRIFT_DEVIATIONS * math.sqrt(expected * (1 - expected) / len(rows))
+    if rows.count(("unsure",)) / len(rows) <= expected + max(DRIFT_RISE, chance):
+        return None
+    return (
+        f"Far more recent pictures are unsure than the {expected:.0%} that training predicted. "
+        "Check the light, focus and magnification, or train again with such pictures."
+    )
