@@ -22,12 +22,11 @@ import edgeid
 from benchmarks.figures import figure, heading, options
 from edgeid.daemon.config import Config
 from edgeid.daemon.metrics import Figures
-from edgeid.daemon.retention import expire
 from edgeid.daemon.sinks import Delivery, build_sinks
 from edgeid.daemon.status import Status
 from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise
-from edgeid.journal.write import Journal, Result, insert
+from edgeid.journal.write import Journal, Result
 from edgeid.model.probe import draw_probe
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, new_record
@@ -97,8 +96,7 @@ def process(*arguments: object) -> tuple[float, str]:
 def filling(journal: Journal, count: int) -> Rows:
     made = results(count)
     while batch := list(islice(made, 10_000)):
-        with journal.growing() as connection:
-            insert(connection, batch)
+        journal.insert(batch)
     for seq in range(5, count, max(count // 20, 1)):
         journal.correct(seq, SPECIES[0])
     record = new_record("wood@3fa2c1", "unsure", source="uploads")
@@ -188,7 +186,7 @@ def daemon(state: Path, count: int) -> Rows:
 
 def retention(journal: Journal) -> Rows:
     for name in ("retention: drop a tenth", "retention: nothing to drop"):
-        yield name, cpu_ms(lambda: expire(journal, DAYS * 9 // 10, journal.newest)), ""
+        yield name, cpu_ms(lambda: journal.expire(DAYS * 9 // 10, journal.newest)), ""
 
 
 def measure(count: int, state: Path) -> Rows:

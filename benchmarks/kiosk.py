@@ -17,7 +17,7 @@ from playwright.sync_api import Browser, Page
 import edgeid
 from benchmarks.figures import figure, heading, options
 from benchmarks.kiosk_api import api, call, timed  # which also puts the tests' helpers on the path
-from edgeid.journal.write import Journal, Result, insert
+from edgeid.journal.write import Journal, Result
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -101,10 +101,9 @@ def fill_journal(state: Path, model: Path, pictures: list[Path]) -> None:
     state.mkdir()
     journal = Journal(state)
     for first in range(0, RECORDS, 10_000):
-        with journal.growing() as connection:
-            insert(connection, [result(it) for it in range(first, first + 10_000)])
+        journal.insert([result(it) for it in range(first, first + 10_000)])
     for sink in ("jsonl", "csv"):  # or writing the logs would run beside the measurements
-        journal.set_cursor(sink, RECORDS, {})
+        journal.set_cursor(sink, RECORDS)
     journal.correct(5, "Oak")
     journal.database.close()
 

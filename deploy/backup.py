@@ -2,7 +2,6 @@
 """Writes the config and all data to a tar file while edgeid runs: `backup.py FILE [CONFIG]`."""
 
 import os
-import sqlite3
 import subprocess
 import sys
 import tarfile
@@ -12,7 +11,8 @@ from pathlib import Path
 
 from edgeid.daemon.config import Config, read_config
 from edgeid.errors import EdgeIdError, describe
-from edgeid.journal.schema import FILE_NAME
+from edgeid.journal.read import History
+from edgeid.journal.schema import FILE_NAME, Database
 
 SHARED = (Path("/srv/edgeid"), Path("/etc/systemd/system/edgeid.service.d"))
 CHANGED_MEANWHILE = 1  # tar's exit status
@@ -25,18 +25,15 @@ def main(target: Path, config_file: Path) -> None:
     config = read_config(config_file)
     journal = config.path(config.state).resolve() / FILE_NAME
     with (
-        closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as live,
+        closing(Database(journal.parent)) as live,
         tempfile.TemporaryDirectory(prefix=".edgeid-backup-", dir=target.parent) as folder,
     ):
         draft, snapshot = Path(folder, "backup.tar"), Path(folder, FILE_NAME)
-        cursors = live.execute("SELECT sink, seq FROM cursors").fetchall()
+        cursors = History(live).cursors()
         left_out = [Path(f"{journal}*"), journal.with_name("status.socket"), Path(folder), target]
         copy_files(draft, places(config, config_file), left_out)
-        with closing(sqlite3.connect(snapshot)) as copy, copy:
-            live.backup(copy)
-            # The logs were copied earlier, so a restored daemon must add what came meanwhile.
-            copy.execute("DELETE FROM cursors")
-            copy.executemany("INSERT INTO cursors (sink, seq) VALUES (?, ?)", cursors)
+        # The logs were copied earlier, so a restored daemon must add what came meanwhile.
+        live.copy_to(snapshot, cursors)
         add_journal(draft, journal, snapshot)
         subprocess.run(["sync", draft], check=True)
         draft.replace(target)
@@ -59,17 +56,17 @@ def places(config: Config, config_file: Path) -> list[Path]:
     named = [config.state, config.model, *(source.model for source in config.sources)]
     if web := config.web:
         named += [web.photos, web.names, web.text, web.recipe, web.certificate, web.private_key]
-    paths = (config_file, *SHARED, *(config.path(it) for it in named if it))
-    found = {it for it in paths if it.exists()}
-    found |= {it.resolve() for it in found}  # tar stores a link, and not what lies behind it
-    return sorted(it for it in found if not found & set(it.parents))
+    paths = (config_file, *SHARED, *(config.path(name) for name in named if name))
+    found = {path for path in paths if path.exists()}
+    found |= {path.resolve() for path in found}  # tar stores a link, and not what lies behind it
+    return sorted(path for path in found if not found & set(path.parents))
 
 
 def copy_files(archive: Path, paths: list[Path], left_out: list[Path]) -> None:
     # Unanchored, a target such as /edgeid.tar would leave out each file of that name.
-    excluded = ["--anchored", *(f"--exclude={str(it).lstrip('/')}" for it in left_out)]
+    excluded = ["--anchored", *(f"--exclude={str(path).lstrip('/')}" for path in left_out)]
     quiet = ["--warning=no-file-changed", "--warning=no-file-removed"]
-    names = [os.path.relpath(it, "/") for it in paths]
+    names = [os.path.relpath(path, "/") for path in paths]
     command = ["tar", "--create", f"--file={archive}", "--directory=/", *quiet, *excluded, "--"]
     if subprocess.call([*command, *names]) not in (0, CHANGED_MEANWHILE):
         raise EdgeIdError("tar has failed")
@@ -80,8 +77,6 @@ if __name__ == "__main__":
         print(__doc__, file=sys.stderr)
         sys.exit(2)
     try:
-        main(*(Path(it).absolute() for it in [*sys.argv[1:], "/etc/edgeid.toml"][:2]))
-    except sqlite3.Error as error:
-        sys.exit(f"No backup was made: the journal cannot be copied: {error}.")
+        main(*(Path(word).absolute() for word in [*sys.argv[1:], "/etc/edgeid.toml"][:2]))
     except (EdgeIdError, OSError, subprocess.SubprocessError) as error:
         sys.exit(f"No backup was made: {describe(error)}")

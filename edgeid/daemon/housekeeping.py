@@ -9,7 +9,6 @@ from threading import Event
 from edgeid.daemon.config import RetentionConfig
 from edgeid.daemon.memory import give_back
 from edgeid.daemon.models import ModelSlot, full_operations
-from edgeid.daemon.retention import expire
 from edgeid.daemon.sinks import Delivery
 from edgeid.daemon.sources import Station
 from edgeid.daemon.status import notify
@@ -53,7 +52,7 @@ class Housekeeping:
                 give_back()
             if self._retention and time.monotonic() >= self._expire_at:
                 delivered = min(delivery.cursor for delivery in self._deliveries)
-                expire(self._journal, self._retention.days, delivered)
+                self._journal.expire(self._retention.days, delivered)
                 self._expire_at = time.monotonic() + RETENTION_SECONDS
 
     def _check(self, station: Station) -> None:
@@ -81,17 +80,12 @@ def feed_watchdog(journal: Journal, seconds: float, stop: Event) -> None:
 
 def drift_warning(history: History, source: str, model: Model) -> str | None:
     """Notice when far more pictures are unsure than training predicted: a new lamp or stock."""
-    rows = history.database.read(
-        """SELECT status FROM entries NOT INDEXED
-           WHERE seq > ? AND source = ? AND model = ? AND level AND NOT of_sample
-           ORDER BY seq DESC LIMIT ?""",
-        (history.last_seq() - 20_000, source, model.name, DRIFT_WINDOW),
-    )
-    if len(rows) < DRIFT_FEWEST:
+    statuses = history.recent_statuses(source, model.name, DRIFT_WINDOW)
+    if len(statuses) < DRIFT_FEWEST:
         return None
     expected = 1 - model.manifest.expected.identified
-    chance = DRIFT_DEVIATIONS * math.sqrt(expected * (1 - expected) / len(rows))
-    if rows.count(("unsure",)) / len(rows) <= expected + max(DRIFT_RISE, chance):
+    chance = DRIFT_DEVIATIONS * math.sqrt(expected * (1 - expected) / len(statuses))
+    if statuses.count("unsure") / len(statuses) <= expected + max(DRIFT_RISE, chance):
         return None
     return (
         f"Far more recent pictures are unsure than the {expected:.0%} that training predicted. "

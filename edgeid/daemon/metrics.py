@@ -28,10 +28,17 @@ COUNTERS = {
     "operations": ("Operations spent on pictures.", ("source",), "operations", 1),
     "cpu_seconds": ("CPU time spent on pictures.", ("source",), "ms", 0.001),
 }
+# Name: what it shows, and how that is read from a source's or a sink's status.
+GAUGES: dict[str, tuple[str, Callable[[Any], int]]] = {
+    "source_up": ("1 if it has no fault.", lambda source: not source.fault),
+    "source_warnings": ("Warnings.", lambda source: len(source.warnings)),
+    "sink_up": ("1 if it has no fault.", lambda sink: not sink.fault),
+    "sink_behind": ("Entries to deliver.", lambda sink: sink.behind),
+}
 
 
 class Figures(Collector):
-    """Everything is read when asked for, so metrics cost nothing for each picture."""
+    """The metrics. They are read when asked for, and so cost nothing for each picture."""
 
     def __init__(self, history: History, status: Callable[[], Status]) -> None:
         self._history, self._status = history, status
@@ -41,31 +48,25 @@ class Figures(Collector):
         for name, (meaning, labels, summed, unit) in COUNTERS.items():
             sums: Counter[tuple[Any, ...]] = Counter()
             for total in totals:
-                sums[tuple(getattr(total, it) for it in labels)] += getattr(total, summed)
+                sums[tuple(getattr(total, label) for label in labels)] += getattr(total, summed)
             counter = CounterMetricFamily(f"edgeid_{name}", meaning, labels=labels)
             for values, count in sums.items():
                 if all(values):
-                    counter.add_metric([str(it) for it in values], count * unit)
+                    counter.add_metric([str(value) for value in values], count * unit)
             yield counter
         status = self._status()
-        sources, sinks = status.sources, status.sinks
         yield GaugeMetricFamily("edgeid_healthy", "1 if no part has a fault.", not status.faults())
-        yield _gauge(
-            "source_up", "1 if it has no fault.", {it.name: not it.fault for it in sources}
-        )
-        yield _gauge("source_warnings", "Warnings.", {it.name: len(it.warnings) for it in sources})
-        yield _gauge("sink_up", "1 if it has no fault.", {it.name: not it.fault for it in sinks})
-        yield _gauge("sink_behind", "Entries to deliver.", {it.name: it.behind for it in sinks})
-
-
-def _gauge(name: str, meaning: str, values: dict[str, int]) -> Metric:
-    gauge = GaugeMetricFamily(f"edgeid_{name}", meaning, labels=[name.partition("_")[0]])
-    for part, value in values.items():
-        gauge.add_metric([part], value)
-    return gauge
+        for name, (meaning, value) in GAUGES.items():
+            kind = name.partition("_")[0]
+            gauge = GaugeMetricFamily(f"edgeid_{name}", meaning, labels=[kind])
+            for part in status.sources if kind == "source" else status.sinks:
+                gauge.add_metric([part.name], value(part))
+            yield gauge
 
 
 class MetricsServer(socketserver.ThreadingTCPServer):
+    """Listens for scrapes, and answers each in a thread of its own."""
+
     allow_reuse_address = daemon_threads = True
 
     def __init__(
@@ -88,6 +89,8 @@ class MetricsServer(socketserver.ThreadingTCPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    """Answers one request."""
+
     server: MetricsServer
     timeout = 10
 

@@ -100,7 +100,9 @@ class Delivery:
         if self.cursor == self._saved or self.sink.live:
             return bool(entries)
         try:
-            self._journal.set_cursor(self.name, self.cursor, self._moved)
+            with self._journal.transaction():
+                self._journal.set_cursor(self.name, self.cursor)
+                self._journal.set_places(self._moved)
         except StateError:
             if not entries:  # a full disk must not hold back what can still be delivered
                 raise

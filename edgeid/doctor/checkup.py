@@ -2,7 +2,6 @@
 
 import platform
 import shutil
-import sqlite3
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -19,7 +18,7 @@ from edgeid.daemon.status import ask_status
 from edgeid.doctor.device import Access, Findings, Grade, check_camera, check_hardware, check_speed
 from edgeid.errors import EdgeIdError, describe
 from edgeid.files.mounts import network_file_system, unless_blocked
-from edgeid.journal.schema import FILE_NAME, Database
+from edgeid.journal.schema import FILE_NAME, Database, check_sqlite
 from edgeid.journal.state import check_local
 from edgeid.model.model import open_model
 from edgeid.model.probe import draw_probe
@@ -29,14 +28,19 @@ LITTLE_SPACE = 200 << 20
 LIBRARIES = ("edgeid", "numba", "onnxruntime", "opencv-python-headless", "pillow")
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
+    """One line of the doctor's output."""
+
     subject: str
     grade: Grade
     message: str
 
 
 class Checkup:
-    """With `before_start`, it passes over all that a daemon waits for, such as a camera."""
+    """Checks an installation and its config.
+
+    With `before_start`, it passes over all that a daemon waits for, such as a camera.
+    """
 
     def __init__(self, config: Config, *, before_start: bool) -> None:
         self._config, self._before_start = config, before_start
@@ -44,10 +48,10 @@ class Checkup:
         self._registry, self._access = Registry(), Access(self._state)
         self._outputs: list[Path] = []
 
-    def findings(self, pages: Callable[[], Findings]) -> Iterator[Finding]:
+    def findings(self, pages: Callable[[], Findings]) -> Iterator[Diagnosis]:
         """`pages` checks the `[web]` table."""
         sources = named_sources(self._config)
-        models = {model_path(it, self._config) for it in sources or [SourceConfig(at=".")]}
+        models = {model_path(source, self._config) for source in sources or [SourceConfig(at=".")]}
         checks: list[tuple[str, Callable[[], Findings]]] = [
             ("system", self._system),
             ("plugins", self._plugins),
@@ -55,7 +59,7 @@ class Checkup:
             ("taught models", self._taught_models),
             ("state", self._journal),
             ("sinks", self._sinks),
-            *((f"source {it.name}", partial(self._source, it)) for it in sources),
+            *((f"source {source.name}", partial(self._source, source)) for source in sources),
             ("pages", pages),
         ]
         if not self._before_start:
@@ -63,17 +67,16 @@ class Checkup:
         for subject, check in checks:
             try:
                 for grade, message in check():
-                    yield Finding(subject, grade, message)
+                    yield Diagnosis(subject, grade, message)
             except (EdgeIdError, OSError) as error:
-                yield Finding(subject, "fault", describe(error))
+                yield Diagnosis(subject, "fault", describe(error))
 
     def _system(self) -> Findings:
         libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
         yield "ok", f"Python {platform.python_version()} on {platform.machine()}; {libraries}."
-        if sqlite3.sqlite_version_info < (3, 35):
-            yield "fault", f"SQLite {sqlite3.sqlite_version} is too old; the journal needs 3.35."
         if not self._access.known:
             yield "warning", f"To check what {self._access.user} may open, run this with sudo."
+        check_sqlite()
 
     def _plugins(self) -> Findings:
         yield "ok", f"{len(self._registry.registrations)} are installed."
@@ -113,14 +116,14 @@ class Checkup:
         yield self._room(self._state)
         if (self._state / FILE_NAME).exists():
             with closing(Database(self._state)) as database:
-                verdict = database.read("PRAGMA quick_check(1)")[0][0]
-            if verdict == "ok":
+                damage = database.damage()
+            if damage is None:
                 yield "ok", "The journal is sound."
             else:
-                yield "fault", f"The journal is damaged ({verdict}); restore it or move it away."
+                yield "fault", f"The journal is damaged ({damage}); restore it or move it away."
 
     def _room(self, folder: Path) -> tuple[Grade, str]:
-        nearest = next(it for it in (folder, *folder.parents) if it.exists())
+        nearest = next(place for place in (folder, *folder.parents) if place.exists())
         if not nearest.is_dir() or not self._access.allows(nearest, "wx"):
             return "fault", f"{nearest} is not a folder that {self._access.user} can write to."
         free = shutil.disk_usage(nearest).free

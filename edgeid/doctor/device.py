@@ -45,28 +45,28 @@ class Access:
         """`rights` holds some of r, w and x. What cannot be known counts as allowed."""
         if not self._become:
             modes = {"r": os.R_OK, "w": os.W_OK, "x": os.X_OK}
-            return os.access(path, sum(modes[it] for it in rights))
+            return os.access(path, sum(modes[right] for right in rights))
         return not self.known or not any(
-            subprocess.call(["test", f"-{it}", path], **self._become)  # type: ignore[arg-type]
-            for it in rights
+            subprocess.call(["test", f"-{right}", path], **self._become)  # type: ignore[arg-type]
+            for right in rights
         )
 
 
 def check_hardware(sysfs: Path = Path("/sys")) -> Findings:
-    board = _said(sysfs / "firmware/devicetree/base/model") or platform.machine()
+    board = _text_of(sysfs / "firmware/devicetree/base/model") or platform.machine()
     memory = psutil.virtual_memory()
     room = f"{memory.available >> 20:,} of {memory.total >> 20:,} MB of memory free"
     yield "ok", f"{board}, {os.cpu_count()} cores, {room}."
-    if (celsius := int(_said(sysfs / "class/thermal/thermal_zone0/temp") or 0) / 1000) > 0:
+    if (celsius := int(_text_of(sysfs / "class/thermal/thermal_zone0/temp") or 0) / 1000) > 0:
         hot = celsius >= HOT_CELSIUS
         advice = ", so it slows down; cool it" if hot else ""
         yield "warning" if hot else "ok", f"The processor is at {celsius:.0f} °C{advice}."
     for sensor in sysfs.glob("class/hwmon/*"):
-        if (_said(sensor / "name"), _said(sensor / "in0_lcrit_alarm")) == ("rpi_volt", "1"):
+        if (_text_of(sensor / "name"), _text_of(sensor / "in0_lcrit_alarm")) == ("rpi_volt", "1"):
             yield "warning", "The voltage is too low, so cameras drop out; use a stronger supply."
 
 
-def _said(file: Path) -> str:
+def _text_of(file: Path) -> str:
     with suppress(OSError):
         return file.read_text().strip("\0\n")
     return ""
@@ -109,5 +109,5 @@ def _holders(device: Path, daemon_pid: int | None) -> Iterator[str]:
     for process in psutil.process_iter():
         with suppress(OSError, psutil.Error):
             files = Path(f"/proc/{process.pid}/fd").iterdir()
-            if process.ppid() != daemon_pid and any(it.readlink() == device for it in files):
+            if process.ppid() != daemon_pid and any(file.readlink() == device for file in files):
                 yield f"{process.name()} (process {process.pid})"

@@ -14,6 +14,7 @@ from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import Record
 
 CHUNK = 1000
+RECENT = 20_000  # entries of all sources, which bounds the search for a rare source's
 LAST_SEQ = 2**63 - 1
 
 # An entry as the journal holds it: seq, the record's JSON, the correction's, place and more.
@@ -54,6 +55,7 @@ class Filter:
     reviewed: bool | None = None  # whether it has a correction
 
     def sql(self, time_column: str = "time") -> tuple[str, list[object]]:
+        """Return the tests for a WHERE clause, and their values."""
         equal = {
             "sample": self.sample,
             DECLARATION: self.declaration,
@@ -62,13 +64,13 @@ class Filter:
             "source": self.source,
         }
         # SQLite cannot know which index narrows most. A plus sign keeps it from the others.
-        best = None if self.reviewed else next((key for key, it in equal.items() if it), None)
-        tests = {f"{'' if key == best else '+'}{key} = ?": it for key, it in equal.items()} | {
+        best = None if self.reviewed else next(filter(equal.get, equal), None)
+        tests = {f"{'' if key == best else '+'}{key} = ?": equal[key] for key in equal} | {
             f"{time_column} >= ?": self.since,
             f"{time_column} < ?": self.until,
             "instr(path, ?)": self.path,
         }
-        used = {test: it for test, it in tests.items() if it is not None}
+        used = {test: value for test, value in tests.items() if value is not None}
         reviewed = "seq IN (SELECT corrects FROM entries WHERE corrects IS NOT NULL)"
         review = {True: reviewed, False: f"NOT EXISTS (SELECT 1 {_CORRECTIONS})", None: "1"}
         return " AND ".join([*used, review[self.reviewed]]), list(used.values())
@@ -88,6 +90,8 @@ class Total(NamedTuple):
 
 
 class History:
+    """A journal as anyone may read it, whether or not the daemon is running."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.id = database.id
@@ -190,8 +194,6 @@ class History:
                         SELECT (SELECT min({column}) FROM entries WHERE {column} > name)
                         FROM names WHERE name IS NOT NULL
                     ) SELECT name FROM names"""
-        if column == "source" and not self.database.indexed:
-            query = "SELECT DISTINCT source FROM totals"
         return {name for (name,) in self.database.read(query) if name}
 
     def totals(self, wanted: Filter) -> list[Total]:
@@ -215,6 +217,21 @@ class History:
             totals += self._totals_of_entries(replace(wanted, since=end))
         return totals
 
+    def recent_statuses(self, source: str, model: str, count: int) -> list[str]:
+        """Return the status of the last pictures that this model examined for this source."""
+        rows = self.database.read(
+            """SELECT status FROM entries NOT INDEXED
+               WHERE seq > ? AND source = ? AND model = ? AND level AND NOT of_sample
+               ORDER BY seq DESC LIMIT ?""",
+            (self.last_seq() - RECENT, source, model, count),
+        )
+        return [status for (status,) in rows]
+
+    def reviewed_seqs(self) -> set[int]:
+        """Return the `seq` of each record that has a correction."""
+        query = "SELECT corrects FROM entries WHERE corrects IS NOT NULL"
+        return {seq for (seq,) in self.database.read(query)}
+
     def full_operations(self) -> dict[str, tuple[int, float]]:
         """Return, by model, its levels and what a picture costs if it goes through them all."""
         return {row[0]: row[1:] for row in self.database.read("SELECT * FROM models")}
@@ -237,7 +254,7 @@ class History:
 
     def _span(self, wanted: Filter, after: int = 0, before: int = LAST_SEQ) -> tuple[int, int]:
         """Narrow the range of `seq` to that of the wanted days."""
-        if not (self.database.indexed and (wanted.since or wanted.until)):
+        if not (wanted.since or wanted.until):
             return after, before
         days = ((wanted.since or "")[:10], (wanted.until or "9999-99")[:10])
         [(low, high)] = self.database.read(_SEQS_OF_DAYS, days)

@@ -1,23 +1,36 @@
-"""The journal's SQLite file: its tables, one writer, and any number of readers."""
+"""The journal's SQLite file: its tables and their migrations, one writer, and many readers."""
 
-import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from edgeid.errors import StateError
 
-VERSION = 1
 APPLICATION = 0x45444749  # "EDGI"
 FILE_NAME = "journal.sqlite"
+OLDEST_SQLITE = (3, 35)
 
-TABLES = """
+
+def json_field(name: str) -> str:
+    """Return the SQL for one field of an entry's JSON."""
+    return f"json_extract(CAST(json AS TEXT), '$.{name}')"
+
+
+# A query uses an index on an expression only if it spells the expression alike.
+DAY = "substr(time, 1, 10)"
+DECLARATION = json_field("declaration")
+SUBJECT = "ifnull(sample, path)"
+IS_VERDICT = f"(of_sample OR (sample IS NULL AND {json_field('declared')} IS NOT NULL))"
+
+_ENTRIES = """
 CREATE TABLE journal (id TEXT NOT NULL);
+INSERT INTO journal VALUES (lower(hex(randomblob(4))));
 
--- Records and corrections share one sequence, so that a sink needs one cursor.
+-- Records and corrections share one sequence, so that a sink needs one cursor. An entry's json
+-- never changes. Its source, sample and place say where it belongs now.
 CREATE TABLE entries (
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
     corrects INTEGER,            -- set for a correction, which fills only time, species and json
@@ -41,41 +54,44 @@ CREATE TABLE totals (
 CREATE TABLE models (name TEXT PRIMARY KEY, levels INTEGER, full_operations REAL) WITHOUT ROWID;
 CREATE TABLE cursors (sink TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
 
+-- The files that have records.
 CREATE TABLE files (
     source TEXT, name BLOB, stamp TEXT NOT NULL, sha256 TEXT NOT NULL, device TEXT NOT NULL,
     PRIMARY KEY (source, name)
 ) WITHOUT ROWID;
 
--- Samples with pictures that no fused record covers yet.
+-- Samples that have changed since their last verdict.
 CREATE TABLE open_samples (source TEXT, sample TEXT, PRIMARY KEY (source, sample)) WITHOUT ROWID;
 """
 
-
-def json_field(name: str) -> str:
-    return f"json_extract(CAST(json AS TEXT), '$.{name}')"
-
-
-# A query uses an index on an expression only if it spells the expression alike.
-DAY = "substr(time, 1, 10)"
-DECLARATION = json_field("declaration")
-SUBJECT = "ifnull(sample, path)"
-IS_VERDICT = f"(of_sample OR (sample IS NULL AND {json_field('declared')} IS NOT NULL))"
-
-# Added to any journal that lacks them. Earlier releases pass over them, so VERSION stays, and a
-# reader must manage without.
-ADDITIONS = f"""
--- How far each source's pictures have been compared with this version of its labels.
-CREATE TABLE IF NOT EXISTS relabelled (source TEXT PRIMARY KEY, version TEXT, seq INTEGER);
+# Release 0.2.0 made these without raising the number, so they may be there already.
+_INDEXES = f"""
 CREATE INDEX IF NOT EXISTS by_source ON entries (source);
 CREATE INDEX IF NOT EXISTS by_declaration ON entries ({DECLARATION})
     WHERE {DECLARATION} IS NOT NULL;
 CREATE INDEX IF NOT EXISTS verdicts ON entries (source, {SUBJECT}) WHERE {IS_VERDICT};
 CREATE INDEX IF NOT EXISTS by_day ON entries ({DAY});
+
+-- How far each source's pictures have been compared with this version of its labels.
+CREATE TABLE IF NOT EXISTS relabelled (source TEXT PRIMARY KEY, version TEXT, seq INTEGER);
+
+-- How far each video file has been handled.
+CREATE TABLE IF NOT EXISTS recordings (
+    source TEXT, sha256 TEXT, stamp TEXT NOT NULL,
+    seconds REAL NOT NULL,      -- of the frame that led to the last record
+    records INTEGER NOT NULL,   -- that this frame has led to
+    finished INTEGER NOT NULL,
+    PRIMARY KEY (source, sha256)
+) WITHOUT ROWID;
 """
+
+# A journal's `user_version` counts how many of these it has had. A released one never changes.
+# Only the daemon migrates, so `History` keeps to the first one's tables.
+MIGRATIONS = (_ENTRIES, _INDEXES)
 
 
 class Database:
-    """Threads may share it. Only the process that holds the state's lock opens it to write."""
+    """The open file. Threads may share it. Only the holder of the state's lock may write."""
 
     def __init__(self, state: Path, *, write: bool = False) -> None:
         self.path = state.absolute() / FILE_NAME
@@ -87,15 +103,17 @@ class Database:
         self.write_lock = threading.RLock()
         with self._explained("opened"):
             self._writer = self._connect("rwc" if write else "ro")
-            self._check(may_create=write)
+            version = self._version(may_be_empty=write)
             if write:
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self._writer.execute("PRAGMA synchronous = FULL")
                 self._writer.execute("PRAGMA fullfsync = ON")  # or macOS leaves it in the drive
                 self._writer.execute("PRAGMA journal_size_limit = 8000000")
-                self._writer.executescript(ADDITIONS)
-            query = "SELECT count(*) FROM sqlite_master WHERE name = 'by_day'"
-            self.indexed = bool(self._writer.execute(query).fetchone()[0])
+                for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                    self._writer.executescript(
+                        f"BEGIN; {script} PRAGMA application_id = {APPLICATION}; "
+                        f"PRAGMA user_version = {number}; COMMIT;"
+                    )
             self.id: str = self._writer.execute("SELECT id FROM journal").fetchone()[0]
 
     def _connect(self, mode: str) -> sqlite3.Connection:
@@ -104,21 +122,18 @@ class Database:
         link.execute("PRAGMA cache_size = -400")  # kB; the system caches the file anyway
         return link
 
-    def _check(self, *, may_create: bool) -> None:
+    def _version(self, *, may_be_empty: bool) -> int:
         application, version, tables = self._writer.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) "
             "FROM pragma_application_id, pragma_user_version"
         ).fetchone()
-        if may_create and not tables:
-            self._writer.executescript(
-                f"PRAGMA journal_mode = WAL; BEGIN; {TABLES} "
-                f"INSERT INTO journal VALUES ('{os.urandom(4).hex()}'); "
-                f"PRAGMA application_id = {APPLICATION}; PRAGMA user_version = {VERSION}; COMMIT;"
-            )
-        elif application != APPLICATION:
+        if may_be_empty and not tables:
+            return 0
+        if application != APPLICATION:
             raise StateError(f"{self.path} is not an edgeid journal; choose another state folder.")
-        elif version > VERSION:
+        if version > len(MIGRATIONS):
             raise StateError(f"{self.path} was written by a newer edgeid; upgrade to open it.")
+        return int(version)
 
     @contextmanager
     def _explained(self, verb: str) -> Iterator[None]:
@@ -143,6 +158,11 @@ class Database:
             finally:
                 self._writer.rollback()
 
+    def write(self, statement: str, *rows: Sequence[object]) -> None:
+        """Run a statement once for each row of values, in one transaction."""
+        with self.transaction() as connection:
+            connection.executemany(statement, rows)
+
     def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         """Return a query's rows as they were last committed."""
         with self._explained("read"):
@@ -155,6 +175,18 @@ class Database:
             finally:
                 self._readers.append(reader)
 
+    def damage(self) -> str | None:
+        """Read the whole file, and return the first damage that SQLite finds in it."""
+        [(finding,)] = self.read("PRAGMA quick_check(1)")
+        return None if finding == "ok" else str(finding)
+
+    def copy_to(self, path: Path, cursors: Mapping[str, int]) -> None:
+        """Write a whole copy, even while the daemon runs, with the sinks at these cursors."""
+        with self._explained("copied"), closing(sqlite3.connect(path)) as copy, copy:
+            self._writer.backup(copy)
+            copy.execute("DELETE FROM cursors")
+            copy.executemany("INSERT INTO cursors VALUES (?, ?)", cursors.items())
+
     def close(self) -> None:
         with self.write_lock, suppress(sqlite3.Error, StateError), closing(self._writer):
             # A reader closes last, and so leaves SQLite's side files in place. Without them, a
@@ -163,3 +195,10 @@ class Database:
             self._writer.execute("PRAGMA wal_checkpoint")
         while self._readers:
             self._readers.pop().close()
+
+
+def check_sqlite() -> None:
+    """Raise `StateError` if this Python's SQLite lacks what the journal uses."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed = ".".join(map(str, OLDEST_SQLITE))
+        raise StateError(f"SQLite {sqlite3.sqlite_version} is too old; the journal needs {needed}.")

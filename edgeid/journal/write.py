@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,29 +18,44 @@ from edgeid.journal.schema import DAY, Database
 from edgeid.plugin.sink import Correction
 from edgeid.record import SCHEMA, Record, timestamp
 
+EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait little
+
 
 class Result(NamedTuple):
     """A record on its way into the journal."""
 
     record: Record
     place: bytes | None = None
-    more: bool = False
-    of_sample: bool = False
+    more: bool = False  # the next is another page or leaf of the same file
+    of_sample: bool = False  # it is a sample's verdict, which totals leave out
 
 
 class Journal(History):
-    """Every write is durable when it returns, or raises `StateError` and changes nothing."""
+    """The daemon's own journal, which threads may share.
+
+    Every write is durable when it returns, or raises `StateError` and changes nothing.
+    """
 
     def __init__(self, state: Path) -> None:
         super().__init__(Database(state, write=True))
         self._grown = threading.Condition()
+        self._depth = 0  # of nested transactions
         self.newest = self.last_seq()
 
     @contextmanager
-    def growing(self) -> Iterator[sqlite3.Connection]:
-        """A transaction that may add entries."""
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """Commit the block's writes together, and then wake those who wait for entries.
+
+        Reads inside the block do not see its writes.
+        """
         with self.database.transaction() as connection:
-            yield connection
+            self._depth += 1
+            try:
+                yield connection
+            finally:
+                self._depth -= 1
+            if self._depth:
+                return
             last = _last_seq(connection)
         with self._grown:
             self.newest = max(self.newest, last)
@@ -62,92 +78,107 @@ class Journal(History):
         self, record: Record, place: Path | None = None, *, of_sample: bool = False
     ) -> Record:
         """Store a record and return it with its `seq`. `of_sample` keeps it out of the totals."""
-        result = Result(record, os.fsencode(place) if place else None, of_sample=of_sample)
-        with self.growing() as connection:
-            return insert(connection, [result])[0]
+        return self.insert([Result(record, place and os.fsencode(place), of_sample=of_sample)])[0]
+
+    def insert(self, results: Sequence[Result]) -> list[Record]:
+        """Store records, and return them with their `seq`."""
+        with self.transaction() as connection:
+            last = _last_seq(connection)
+            records = [replace(new.record, seq=seq) for seq, new in enumerate(results, last + 1)]
+            connection.executemany(
+                "INSERT INTO entries VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                map(_row, records, results),
+            )
+            connection.execute(
+                f"""INSERT INTO totals SELECT {DAY}, {TOTAL} FROM entries NOT INDEXED
+                    WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6
+                    ON CONFLICT DO UPDATE SET count = count + excluded.count,
+                    operations = operations + excluded.operations, ms = ms + excluded.ms""",
+                (last,),
+            )
+        return records
 
     def correct(self, seq: int, species: str | None, note: str | None = None) -> Correction:
-        """Store a person's word on a record. To confirm it, give the species that it names.
+        """Store a person's correction of a record. To confirm it, give the species that it names.
 
-        A word on a fused record holds for its pictures too, unless one has a label of its own.
+        Correcting a verdict corrects its pictures too, except any with a correction of its own.
         """
-        with self.growing() as connection:
+        with self.transaction():
             if (entry := self.get(seq)) is None:
                 raise StateError(f"The journal has no record {seq}.")
-            correction = add_correction(connection, entry.record, species, note)
-            record, before = entry.record, entry.correction
-            pictures = set(record.fused_from or ())
-            for it in (
-                self.every(Filter(sample=record.sample)) if record.sample and pictures else ()
-            ):
-                own_label = it.correction and not (before and before.species == it.news.species)
-                if it.record.id in pictures and not own_label:
-                    add_correction(connection, it.record, species, note)
+            correction = self.add_correction(entry.record, species, note)
+            sample, before = entry.record.sample, entry.correction
+            pictures = set(entry.record.fused_from or ())
+            for picture in self.every(Filter(sample=sample)) if sample and pictures else ():
+                inherited = before and before.species == picture.news.species
+                if picture.record.id in pictures and (inherited or not picture.correction):
+                    self.add_correction(picture.record, species, note)
         return correction
+
+    def add_correction(self, record: Record, species: str | None, note: str | None) -> Correction:
+        """Store a correction of this stored record alone."""
+        assert record.seq
+        with self.transaction() as connection:
+            correction = Correction(
+                schema=SCHEMA,
+                id=os.urandom(16).hex(),
+                seq=_last_seq(connection) + 1,
+                time=timestamp(),
+                corrects=record.id,
+                corrects_seq=record.seq,
+                species=species,
+                note=note,
+            )
+            connection.execute(
+                "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
+                (correction.seq, record.seq, correction.time, species, _encode(correction)),
+            )
+        return correction
+
+    def open_samples_of(self, records: Sequence[Record]) -> None:
+        """Note that these records' samples are due a new verdict."""
+        samples = {(record.source, record.sample) for record in records if record.sample}
+        self.database.write("REPLACE INTO open_samples VALUES (?, ?)", *samples)
 
     def set_places(self, places: Mapping[int, Path | None]) -> None:
         """Note, by `seq`, where records' pictures now are, or that they are no longer kept."""
-        with self.database.transaction() as connection:
-            connection.executemany(
-                "UPDATE entries SET place = ? WHERE seq = ?",
-                [(place and os.fsencode(place), seq) for seq, place in places.items()],
-            )
+        rows = [(place and os.fsencode(place), seq) for seq, place in places.items()]
+        self.database.write("UPDATE entries SET place = ? WHERE seq = ?", *rows)
 
-    def set_cursor(self, sink: str, seq: int, places: Mapping[int, Path]) -> None:
-        with self.database.transaction() as connection:
-            connection.execute("REPLACE INTO cursors VALUES (?, ?)", (sink, seq))
-            self.set_places(places)
+    def set_cursor(self, sink: str, seq: int) -> None:
+        self.database.write("REPLACE INTO cursors VALUES (?, ?)", (sink, seq))
 
     def note_model(self, name: str, levels: int, operations: float) -> None:
-        with self.database.transaction() as connection:
-            connection.execute("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
+        self.database.write("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
+
+    def expire(self, days: int, delivered: int) -> None:
+        """Delete old records, but none that is reviewed or comes after `delivered`.
+
+        The last `days` days that have records stay, so a clock that leaps ahead deletes little.
+        """
+        read = self.database.read
+        query = "SELECT DISTINCT day FROM totals ORDER BY day DESC LIMIT 1 OFFSET ?"
+        if not (kept := read(query, (days - 1,))):
+            return
+        before = min(kept[0][0], (datetime.now(UTC) - timedelta(days)).date().isoformat())
+        # Through the index of days, so that a run with little to delete reads little.
+        old = f"""SELECT seq FROM entries WHERE {DAY} < ? AND +seq <= ? AND +corrects IS NULL
+                  AND NOT EXISTS (SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)
+                  LIMIT {EXPIRY_CHUNK}"""
+        while read(old, (before, delivered)):
+            self.database.write(f"DELETE FROM entries WHERE seq IN ({old})", (before, delivered))
 
 
-def insert(connection: sqlite3.Connection, results: Sequence[Result]) -> list[Record]:
-    """Add records within `Journal.growing`, and return them with their `seq`."""
-    last = _last_seq(connection)
-    records = [replace(it.record, seq=seq) for seq, it in enumerate(results, last + 1)]
-    connection.executemany(
-        "INSERT INTO entries VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [
-            (
-                *(it.seq, it.time, it.source, it.model, it.status, it.species, it.sample, it.level),
-                *(it.cost.feature_ops + it.cost.classifier_ops, it.cost.ms),
-                *(int(of_sample), int(more), it.path, place, msgspec.json.encode(it)),
-            )
-            for it, (_, place, more, of_sample) in zip(records, results, strict=True)
-        ],
-    )
-    connection.execute(
-        f"""INSERT INTO totals SELECT {DAY}, {TOTAL} FROM entries NOT INDEXED
-            WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6 ON CONFLICT DO UPDATE SET
-            count = count + excluded.count, operations = operations + excluded.operations,
-            ms = ms + excluded.ms""",
-        (last,),
-    )
-    return records
+_encode = msgspec.json.encode
 
 
-def add_correction(
-    connection: sqlite3.Connection, record: Record, species: str | None, note: str | None
-) -> Correction:
-    """Add a correction of a stored record, within `Journal.growing`."""
-    assert record.seq
-    it = Correction(
-        schema=SCHEMA,
-        id=os.urandom(16).hex(),
-        seq=_last_seq(connection) + 1,
-        time=timestamp(),
-        corrects=record.id,
-        corrects_seq=record.seq,
-        species=species,
-        note=note,
+def _row(record: Record, result: Result) -> tuple[object, ...]:
+    cost = record.cost
+    return (
+        *(record.seq, record.time, record.source, record.model, record.status, record.species),
+        *(record.sample, record.level, cost.feature_ops + cost.classifier_ops, cost.ms),
+        *(int(result.of_sample), int(result.more), record.path, result.place, _encode(record)),
     )
-    connection.execute(
-        "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
-        (it.seq, record.seq, it.time, species, msgspec.json.encode(it)),
-    )
-    return it
 
 
 def _last_seq(connection: sqlite3.Connection) -> int:

@@ -9,7 +9,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from edgeid.daemon.retention import expire
 from edgeid.daemon.sinks import Delivery
 from edgeid.errors import StateError
 from edgeid.journal.read import Filter
@@ -112,9 +111,9 @@ def test_retention_spares_the_reviewed_the_undelivered_and_the_last_days_of_use(
     for day in (1, 1, 2, 3, 4):  # all long ago, as if the clock had leapt ahead
         journal.append(record(day=f"2020-01-0{day}"))
     journal.correct(2, "Ash")
-    expire(journal, days=2, delivered=1)
+    journal.expire(days=2, delivered=1)
     assert [it.seq for it in journal.entries(0)] == [2, 3, 4, 5, 6]
-    expire(journal, days=2, delivered=6)
+    journal.expire(days=2, delivered=6)
     assert [it.seq for it in journal.entries(0)] == [2, 4, 5, 6]
 
 

@@ -52,7 +52,7 @@ def test_a_damaged_journal_is_named_and_spoils_no_backup(tmp_path, config):
     for file in (tmp_path / "state").glob("journal.sqlite*"):
         file.unlink()
     (tmp_path / "state/journal.sqlite").write_text("damaged")
-    assert "the journal cannot be copied" in back_up(tmp_path / "b.tar", config).stderr
+    assert "file is not a database" in back_up(tmp_path / "b.tar", config).stderr
     assert (tmp_path / "b.tar").read_bytes() == before
     with pytest.raises(StateError, match="restore a backup"):
         Database(tmp_path / "state")

@@ -18,6 +18,7 @@ from watching import Watch, picture
 
 import edgeid
 from edgeid.cli.main import main
+from edgeid.journal.write import Journal
 
 HERE = Path(__file__).parent
 RELEASES = ["0.1.0", "0.2.0"]
@@ -113,6 +114,19 @@ def test_the_daemon_carries_on_where_it_stopped(stored):
     assert log(stored, "--json").startswith(exported)
     with closing(sqlite3.connect(stored / "state/journal.sqlite")) as journal:
         assert journal.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_migrating_gives_the_tables_of_a_new_journal(stored):
+    def shape(state):
+        with closing(Journal(state).database) as database:
+            columns = """SELECT part.type, part.name, columns.name FROM sqlite_master AS part
+                         LEFT JOIN pragma_table_info(part.name) AS columns"""
+            return set(database.read(columns)), database.read("PRAGMA user_version")
+
+    exported = log(stored, "--json")
+    (stored / "new").mkdir()
+    assert shape(stored / "state") == shape(stored / "new") == shape(stored / "state")
+    assert log(stored, "--json") == exported
 
 
 def test_the_pages_find_the_pin_the_pictures_and_the_taught_models(tmp_path):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.status import Health
 from edgeid.errors import describe
-from edgeid.journal.write import Journal, Result, insert
+from edgeid.journal.write import Journal
 from edgeid.record import Record
 
 
@@ -30,8 +30,7 @@ class Keeper:
         self.folder = journal.database.path.with_name("frames") / folder
         self.health = Health(f"Keeping the pictures of {name}")
         found = [it for it in self.folder.glob("*.*") if it.stem.isdecimal()]
-        labelled = journal.database.read("SELECT corrects FROM entries WHERE corrects IS NOT NULL")
-        spared = {row[0] for row in labelled}
+        spared = journal.reviewed_seqs()
         self._kept = deque(
             sorted(
                 (int(it.stem), it.name, it.stat().st_size)
@@ -52,8 +51,8 @@ class Keeper:
         """Return the record with its `seq`. `also` writes more in the same transaction."""
         if data is not None:
             record = replace(record, sha256=hashlib.sha256(data).hexdigest())
-        with self._journal.growing() as connection:
-            (stored,) = insert(connection, [Result(record)])
+        with self._journal.transaction():
+            stored = self._journal.append(record)
             if data is not None and len(data) <= self._cap:
                 self._keep(stored, data, suffix)
             if also:

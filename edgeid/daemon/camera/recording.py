@@ -5,15 +5,8 @@ import time
 from pathlib import Path
 
 from edgeid.daemon.sources import Station
+from edgeid.journal.files import FileTables, Progress
 from edgeid.plugin.source import stamp
-
-TABLE = """CREATE TABLE IF NOT EXISTS recordings (
-    source TEXT, sha256 TEXT, stamp TEXT NOT NULL,
-    seconds REAL NOT NULL,      -- of the frame that led to the last record
-    records INTEGER NOT NULL,   -- that this frame has led to
-    finished INTEGER NOT NULL,
-    PRIMARY KEY (source, sha256)
-) WITHOUT ROWID"""
 
 
 class Recording:
@@ -23,19 +16,13 @@ class Recording:
     """
 
     def __init__(self, station: Station, path: Path) -> None:
-        self._database, self._source = station.journal.database, station.name
+        self._tables = FileTables(station.journal.database, station.name)
         self._stamp = _settled(path, station)
-        with self._database.transaction() as connection:
-            connection.execute(TABLE)
-        query = "SELECT sha256 FROM recordings WHERE source = ? AND stamp = ?"
-        if rows := self._database.read(query, (self._source, self._stamp)):
-            self.sha256: str = rows[0][0]
-        else:
+        if not (sha256 := self._tables.video_hash(self._stamp)):
             with path.open("rb") as file:
-                self.sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        query = "SELECT seconds, records, finished FROM recordings WHERE source = ? AND sha256 = ?"
-        rows = self._database.read(query, (self._source, self.sha256))
-        seconds, records, finished = rows[0] if rows else (-1.0, 0, False)
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        self.sha256 = sha256
+        seconds, records, finished = self._tables.progress(sha256)
         self._stored: tuple[float, int] = (seconds, records)
         self._place = (-1.0, 0)
         self.finished = bool(finished)
@@ -60,11 +47,7 @@ class Recording:
     def save(self, *, finished: bool = False) -> None:
         """Call it inside the transaction of the record that was last counted."""
         self._stored = self._stored if finished else self._place
-        with self._database.transaction() as connection:
-            connection.execute(
-                "REPLACE INTO recordings VALUES (?, ?, ?, ?, ?, ?)",
-                (self._source, self.sha256, self._stamp, *self._stored, finished),
-            )
+        self._tables.save_progress(self.sha256, self._stamp, Progress(*self._stored, finished))
 
 
 def _settled(path: Path, station: Station) -> str:

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.samples.labels import Labeller, differ
 from edgeid.journal.read import Filter, History
-from edgeid.journal.write import Journal, Result, add_correction, insert
+from edgeid.journal.write import Journal
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.plugin.sink import Entry
@@ -20,7 +20,7 @@ def close_samples(
     journal: Journal, source: str, samples: list[str], model: Model, labeller: Labeller
 ) -> None:
     """Close the samples, each with a new verdict unless its last one still holds."""
-    with journal.growing() as link:
+    with journal.transaction() as link:
         for sample in samples:
             key = (source, sample)
             link.execute("DELETE FROM open_samples WHERE source = ? AND sample = ?", key)
@@ -35,9 +35,9 @@ def close_samples(
             if last and same and not differ(last.record.declared, fused.declared):
                 continue
             fused = replace(fused, source=source, sample=sample)
-            [fused] = insert(link, [Result(fused, of_sample=True)])
+            fused = journal.append(fused, of_sample=True)
             if last and same and last.correction:  # a person's word on the wood still holds
-                add_correction(link, fused, last.correction.species, last.correction.note)
+                journal.add_correction(fused, last.correction.species, last.correction.note)
 
 
 def _pictures(history: History, source: str, sample: str) -> list[Record]:
