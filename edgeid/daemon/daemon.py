@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.feeds import feed_for
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
-from edgeid.daemon.memory import economise
+from edgeid.workers.memory import economise
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.sinks import Delivery, build_sinks
 from edgeid.daemon.sources import Station, build_source, identity_of, model_path

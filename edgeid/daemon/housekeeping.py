@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Event
 
 from edgeid.daemon.config import RetentionConfig
-from edgeid.daemon.memory import give_back
+from edgeid.workers.memory import give_back
 from edgeid.daemon.models import ModelSlot, full_operations
 from edgeid.daemon.sinks import Delivery
 from edgeid.daemon.sources import Station

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edgeid.daemon.camera.live import CameraError
+from edgeid.daemon.camera.preview import CameraError
 from edgeid.errors import EdgeIdError, PictureError, describe
 from edgeid.teaching import TeachingError
 from edgeid.web import replies

@@ -20,7 +20,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-from edgeid.daemon.memory import give_back
+from edgeid.workers.memory import give_back
 from edgeid.errors import EdgeIdError
 from edgeid.workers.child import Child, Link, Turn, become_worker
 

@@ -16,7 +16,7 @@ from watching import wait_for
 
 from edgeid.daemon.camera.child import Outbox
 from edgeid.daemon.camera.health import SignalCheck
-from edgeid.daemon.camera.live import CameraError
+from edgeid.daemon.camera.preview import CameraError
 from edgeid.daemon.config import CameraConfig, Config, SourceConfig, read_config
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.status import Health

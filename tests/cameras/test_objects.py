@@ -12,8 +12,8 @@ import simplejpeg
 from filmed import Film, drawn_leaf, tray_with
 
 import edgeid
-from edgeid.daemon.camera.judge import Judge
-from edgeid.daemon.camera.live import Live
+from edgeid.daemon.camera.trigger import Judge
+from edgeid.daemon.camera.preview import Live
 from edgeid.daemon.config import CameraConfig, SourceConfig
 from edgeid.plugin.source import Frame
 from edgeid.workers.question import answer

@@ -19,7 +19,7 @@ from edgeid.daemon.camera.child import (
     Opening,
     kill_group,
 )
-from edgeid.daemon.camera.live import CameraError
+from edgeid.daemon.camera.preview import CameraError
 from edgeid.daemon.sources import Station
 from edgeid.errors import PictureError
 from edgeid.plugin.source import Frame

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.addresses import SecretFreeFormatter
-from edgeid.daemon.memory import reuse_frames
+from edgeid.workers.memory import reuse_frames
 from edgeid.errors import PictureError, PluginError, describe
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame, Source

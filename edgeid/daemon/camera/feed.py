@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.capture import capture
 from edgeid.daemon.camera.health import SignalCheck
-from edgeid.daemon.camera.judge import STEADYING_SECONDS, Judge, Request, Still
+from edgeid.daemon.camera.trigger import STEADYING_SECONDS, Judge, Request, Still
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.camera.live import CameraError, Live
+from edgeid.daemon.camera.preview import CameraError, Live
 from edgeid.daemon.camera.motion import Shot
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.sources import Station

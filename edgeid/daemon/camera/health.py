@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgeid.daemon.camera.live import CameraError
+from edgeid.daemon.camera.preview import CameraError
 from edgeid.daemon.status import Health
 from edgeid.imaging.arrays import Pixels
 

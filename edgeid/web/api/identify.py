@@ -8,7 +8,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
-from edgeid.daemon.camera.live import drawn_outline
+from edgeid.daemon.camera.preview import drawn_outline
 from edgeid.daemon.models import full_operations
 from edgeid.errors import PictureError
 from edgeid.files.walk import suffix_of

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from edgeid.daemon.camera.field import Field, is_plain
+from edgeid.daemon.camera.microscope import Field, is_plain
 from edgeid.daemon.camera.findings import Finding, find
-from edgeid.daemon.camera.live import CameraError, Live, State, drawn_outline
+from edgeid.daemon.camera.preview import CameraError, Live, State, drawn_outline
 from edgeid.daemon.camera.motion import Motion, Shot, sharpest
-from edgeid.daemon.camera.objects import Objects
+from edgeid.daemon.camera.tracking import Objects
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
 from edgeid.errors import EdgeIdError
