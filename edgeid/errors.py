@@ -42,6 +42,10 @@ class ConfigError(EdgeIdError):
     """The config is wrong."""
 
 
+class CameraError(EdgeIdError):
+    """A camera cannot give what was asked of it."""
+
+
 class StateError(EdgeIdError):
     """The state folder or its journal cannot be used."""
 

@@ -12,13 +12,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.config import Config, named_sources
-from edgeid.daemon.feeds import feed_for
+from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
-from edgeid.workers.memory import economise
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.sinks import Delivery, build_sinks
-from edgeid.daemon.sources import Station, build_source, identity_of, model_path
+from edgeid.daemon.sources import Feed, Station, build_source, identity_of, model_path
 from edgeid.daemon.status import (
     Health,
     SinkStatus,
@@ -34,7 +34,9 @@ from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
-from edgeid.workers.nursery import Nursery
+from edgeid.workers.memory import economise
+from edgeid.workers.pool import Limits, Pool, default_size
+from edgeid.workers.start import open_launcher
 
 GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
 
@@ -84,8 +86,9 @@ class Daemon:
             path: ModelSlot(path, self.registry, may_be_missing=teachable)
             for path in {model_path(source, config) for source in sources}
         }
-        nursery = self.nursery = Nursery(config, self.slots, self.registry, lock)
-        stack.callback(nursery.close)
+        models = [slot.model for slot in self.slots.values() if slot.model]
+        self.launcher = stack.enter_context(closing(open_launcher(self.registry, models, lock)))
+        self._limits = Limits(config.deadline_seconds, config.megapixels)
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
         sinks = {**build_sinks(config, self.registry, self.journal.id), **extra_sinks}
@@ -117,10 +120,15 @@ class Daemon:
                 once=self.once,
                 spawn=self.spawn,
             )
-        self.feeds = {
-            name: feed_for(station, nursery, nursery.workers)
-            for name, station in self.stations.items()
-        }
+        self.feeds = {name: self._feed(station) for name, station in self.stations.items()}
+
+    def _feed(self, station: Station) -> Feed:
+        if station.source.gives_frames:
+            return CameraFeed(station, self.launcher, self.new_pool())
+        return FileFeed(station, self.new_pool(self.config.workers or default_size()))
+
+    def new_pool(self, size: int = 1) -> Pool:
+        return Pool(self.launcher, self._limits, size)
 
     def spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
         """Start a thread. If it raises, the daemon stops and `run` raises, for a clean restart."""

@@ -12,6 +12,7 @@ from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import stamp
+from edgeid.workers.worker import warmed
 
 log = logging.getLogger(__name__)
 
@@ -61,16 +62,10 @@ class ModelSlot:
                 log.info("Model %s replaces %s.", model.name, old.name)
 
 
-def warmed(data: bytes, path: Path, registry: Registry) -> Model:
-    """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
-    model = Model(data, path, registry)
-    model.identify(draw_probe())
-    return model
-
-
 def full_operations(model: Model) -> float:
     """Return what a typical picture would cost if it went through every level."""
     subject = model.framing.subjects(open_picture(draw_probe()))[0]
-    features = {it for level in model.levels for head in level.heads for it in head.features}
-    extracting = sum(it.extractor.operations(subject.view(it.spec.scale)) for it in features)
+    heads = [head for level in model.levels for head in level.heads]
+    features = {feature for head in heads for feature in head.features}
+    extracting = sum(one.extractor.operations(subject.view(one.spec.scale)) for one in features)
     return float(extracting + sum(level.operations for level in model.levels))

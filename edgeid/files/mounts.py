@@ -1,5 +1,9 @@
-"""Network file systems send no events, cannot hold a journal, and may block for ever."""
+"""What the system knows of mounts and open files.
 
+Network file systems send no events, cannot hold a journal, and may block for ever.
+"""
+
+import os
 import re
 import sys
 import threading
@@ -43,3 +47,44 @@ def unless_blocked(call: Callable[[], Answer], seconds: float = 2.0) -> Answer |
     thread.start()
     thread.join(seconds)
     return answers[0] if answers else None
+
+
+if sys.platform == "linux":
+    import fcntl
+
+    def has_writer(path: bytes) -> bool:
+        """Say whether a program has a file open for writing, for which Linux refuses a lease."""
+        with suppress(OSError):  # not our file, or a file system without leases
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except BlockingIOError:
+                # NFS and SMB refuse leases that their server has not delegated.
+                return not network_file_system(Path(os.fsdecode(path)))
+            finally:
+                os.close(descriptor)
+        return False
+
+elif sys.platform == "win32":
+    import ctypes
+    from ctypes.wintypes import HANDLE
+
+    _KERNEL = ctypes.WinDLL("kernel32", use_last_error=True)
+    _KERNEL.CreateFileW.restype = HANDLE
+    _READ_DATA, _SHARE_READ_AND_DELETE, _OPEN_EXISTING, _SHARING_VIOLATION = 1, 5, 3, 32
+
+    def has_writer(path: bytes) -> bool:
+        """Windows refuses to open such a file for one who will not share it with writers."""
+        handle = _KERNEL.CreateFileW(
+            os.fsdecode(path), _READ_DATA, _SHARE_READ_AND_DELETE, None, _OPEN_EXISTING, 0, None
+        )
+        if handle == HANDLE(-1).value:
+            return ctypes.get_last_error() == _SHARING_VIOLATION
+        _KERNEL.CloseHandle(HANDLE(handle))
+        return False
+
+else:
+
+    def has_writer(path: bytes) -> bool:
+        """Other systems do not tell."""
+        return False

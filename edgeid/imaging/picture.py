@@ -20,6 +20,8 @@ Loader = Callable[[int], tuple[Pixels, int]]
 class Picture:
     """`width` and `height` are those of the upright picture at full size."""
 
+    free_halvings = 0  # how many its decoder can make without ever holding the full size
+
     def __init__(self, width: int, height: int, load: Loader, dpi: float | None = None) -> None:
         self.width, self.height, self.dpi = width, height, dpi
         self._load = load
@@ -58,6 +60,10 @@ class Picture:
         """The pixel count of the largest copy decoded so far."""
         halvings = min(self._halved, default=0)
         return (self.width >> halvings) * (self.height >> halvings)
+
+    def held_pixels(self, at_least: float) -> int:
+        """Return how many pixels the decoder holds at once for `pixels(at_least)`."""
+        return self.width * self.height >> 2 * min(self.halvings(at_least), self.free_halvings)
 
     def halvings(self, at_least: float) -> int:
         """Return how often `pixels(at_least)` is halved."""

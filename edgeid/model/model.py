@@ -54,7 +54,7 @@ class Model:
     """Threads may share a model. A bad picture gives an `error` record, and raises nothing."""
 
     def __init__(self, data: bytes, path: Path, registry: Registry | None = None) -> None:
-        self.data = data  # the file as it was read, for another process to load
+        self.data, self.path = data, path  # the file as it was read, for another process to load
         self._archive: Archive = unpack(data, str(path))
         self.manifest = self._archive.manifest
         self.species = self.manifest.species

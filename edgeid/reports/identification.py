@@ -14,7 +14,7 @@ from edgeid.record import Record
 from edgeid.reports.model_sections import expected_rates
 from edgeid.reports.page import data_url, render
 from edgeid.reports.previews import Preview, preview
-from edgeid.workers.question import Seen
+from edgeid.workers.messages import Examined
 
 PREVIEW_PIXELS = 480 * 360
 OUTLINE_POINTS = 300
@@ -30,7 +30,7 @@ class Finding(NamedTuple):
     outline: str = ""  # as the points of an SVG polygon
 
 
-def finding(examination: Examination | Seen, picture: PictureLike) -> Finding:
+def finding(examination: Examination | Examined, picture: PictureLike) -> Finding:
     """Keep a small copy of the picture that was examined, and let go of its pixels."""
     points = ""
     if (outline := examination.outline) is not None:

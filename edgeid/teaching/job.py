@@ -1,19 +1,26 @@
 """Runs one retraining at a time, in a child process that yields the CPU to identifying."""
 
-import subprocess
+import logging
 import sys
 import threading
-from contextlib import suppress
-from pathlib import Path
+from contextlib import closing, suppress
 
 import msgspec
 import psutil
 from msgspec.structs import replace
 
+from edgeid.errors import EdgeIdError, describe
 from edgeid.teaching import TeachingError
+from edgeid.workers.start import Child, Launcher, Parent, kill_first_if_memory_runs_out
+
+ENDED_EARLY = "Training ended early; {}. No picture is lost."
+
+log = logging.getLogger(__name__)
 
 
 class Order(msgspec.Struct, frozen=True):
+    """To the child: what to train."""
+
     photos: str
     folder: str  # where the new model and its comparison go
     old: str | None
@@ -21,18 +28,22 @@ class Order(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct, frozen=True):
+    """From the child: how far it is. Its last report is not `running`."""
+
     stage: str = ""
     share: float = 0.0
     error: str | None = None
     running: bool = True
 
 
-class Job:
-    def __init__(self) -> None:
+class Retraining:
+    """The daemon's end. A thread follows the child, and keeps its newest `report`."""
+
+    def __init__(self, launcher: Launcher) -> None:
         self.report = Report(running=False)
+        self._launcher = launcher
         self._lock = threading.Lock()
-        self._child: subprocess.Popen[bytes] | None = None
-        self._follower: threading.Thread | None = None
+        self._running: tuple[Child, threading.Thread] | None = None
         self._cancelled = False
 
     def refuse_if_running(self) -> None:
@@ -42,42 +53,49 @@ class Job:
     def start(self, order: Order) -> None:
         with self._lock:
             self.refuse_if_running()
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "edgeid.teaching.retrain"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                bufsize=0,
-                process_group=None if sys.platform == "win32" else 0,  # Ctrl-C is the daemon's
-            )
-            self._child, self._cancelled, self.report = child, False, Report("Getting ready")
-            self._follower = threading.Thread(
-                target=self._follow, args=(child, order), name="training", daemon=True
-            )
-            self._follower.start()
+            child = self._launcher.start(f"{__name__}:main")
+            self._cancelled, self.report = False, Report("Getting ready")
+            follower = threading.Thread(target=self._follow, args=(child, order), daemon=True)
+            self._running = child, follower
+            follower.start()
 
     def cancel(self) -> None:
         with self._lock:
-            if self._child and self._follower:
+            if self._running:
+                child, follower = self._running
                 self._cancelled = True
-                self._child.kill()
-                self._follower.join()
+                child.kill()
+                follower.join()
 
-    def _follow(self, child: subprocess.Popen[bytes], order: Order) -> None:
-        with child:
-            assert child.stdin is not None
-            assert child.stdout is not None
-            with suppress(OSError, psutil.Error):
-                lowest = psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19
-                psutil.Process(child.pid).nice(lowest)
-                # Short of memory, Linux should end the training and not the daemon.
-                Path(f"/proc/{child.pid}/oom_score_adj").write_text("1000")
-            with suppress(OSError, msgspec.DecodeError):  # its exit status tells
-                child.stdin.write(msgspec.json.encode(order) + b"\n")
-                for line in child.stdout:
-                    self.report = msgspec.json.decode(line, type=Report)
-            status = child.wait()
-        error = None
-        if status and not self._cancelled:
-            cause = "it may have run out of memory" if status < 0 else "see the daemon's messages"
-            error = self.report.error or f"Training ended early; {cause}. No picture is lost."
-        self.report = replace(self.report, error=error, running=False)
+    def _follow(self, child: Child, order: Order) -> None:
+        with closing(child):
+            try:
+                child.link.send(order)
+                report: Report = child.receive_while_starting()
+                while report.running:
+                    self.report, report = report, child.link.recv()
+                error = report.error
+            except TimeoutError as late:
+                error = ENDED_EARLY.format(late)
+            except (EOFError, OSError):
+                error = ENDED_EARLY.format("it may have run out of memory")
+        self.report = replace(self.report, error=None if self._cancelled else error, running=False)
+
+
+def main(parent: Parent) -> None:
+    """Be the child."""
+    kill_first_if_memory_runs_out(1000)
+    with suppress(psutil.Error):
+        psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19)
+    order, fault = parent.link.recv(), None
+    parent.link.send(Report("Getting ready"))
+    try:
+        from edgeid.teaching.retrain import Steps, retrain  # only now, as it loads scikit-learn
+
+        retrain(order, Steps(parent.link.send))
+    except (EdgeIdError, OSError, MemoryError) as error:
+        fault = describe(error)
+    except Exception:
+        log.exception("Training failed.")
+        fault = ENDED_EARLY.format("see the daemon's messages")
+    parent.link.send(Report(error=fault, running=False))

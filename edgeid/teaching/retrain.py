@@ -1,22 +1,16 @@
-"""The child process that trains. It reads one `Order`, and prints a `Report` a line.
+"""Trains a new model on the taught pictures, and compares it with the one in use.
 
 The model that goes into use learns from every picture. To judge it fairly, a trial model is
 trained in the same way without some specimens, and meets the old model on those.
 """
 
-import os
-import sys
-import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import IO
 
-import msgspec
 from msgspec.structs import replace
 
-from edgeid.errors import EdgeIdError, describe
 from edgeid.files.stored import write_stored
 from edgeid.model.model import Model, open_model
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
@@ -37,16 +31,15 @@ MAY_BE_MISSING = 0.2  # of the old model's pictures
 class Steps:
     """Turns the stages of several trainings into one share that only grows."""
 
-    def __init__(self, output: IO[bytes]) -> None:
+    def __init__(self, send: Callable[[Report], None]) -> None:
         self.count = 1
-        self._output, self._done = output, 0
+        self._send, self._done = send, 0
         self._said = Report()
 
     def say(self, report: Report) -> None:
         if report != self._said:
             self._said = report
-            self._output.write(msgspec.json.encode(report) + b"\n")
-            self._output.flush()
+            self._send(report)
 
     def train(
         self, title: str, photos: Sequence[Photo], recipe: Recipe | str, like: Model | None
@@ -156,24 +149,3 @@ def _doubts(new: Trained) -> list[Doubt]:
         Doubt(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)
         for photo, text, out in skipped + doubted
     ]
-
-
-def _end_with_parent() -> None:
-    os.read(0, 1)  # the daemon holds the other end open, and writes nothing more
-    os._exit(1)
-
-
-def main() -> None:
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    steps = Steps(os.fdopen(os.dup(1), "wb"))
-    os.dup2(2, 1)  # whatever a plugin prints is no report
-    try:
-        retrain(order, steps)
-    except (EdgeIdError, OSError, MemoryError) as error:
-        steps.say(Report(error=describe(error)))
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    main()

@@ -12,8 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from edgeid.daemon.camera.preview import CameraError
-from edgeid.errors import EdgeIdError, PictureError, describe
+from edgeid.errors import CameraError, EdgeIdError, PictureError, describe
 from edgeid.teaching import TeachingError
 from edgeid.web import replies
 from edgeid.web.access.roles import Role, client_of

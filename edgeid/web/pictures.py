@@ -1,18 +1,26 @@
-"""Has workers decode pictures for the pages, and remembers the small copies."""
+"""Whatever the pages need of a picture's content. Workers decode it, since decoders can crash."""
 
-from collections.abc import Callable, Iterable
+import hashlib
+import io
 from functools import lru_cache, partial
 from pathlib import Path
-from queue import LifoQueue
-from typing import TypeVar
 
+import numpy as np
+from PIL import Image
+
+from edgeid.errors import PictureError
+from edgeid.imaging.decode import count_pages, open_picture, read_file
+from edgeid.imaging.encode import small_jpeg
+from edgeid.imaging.formats.position import without_position
+from edgeid.imaging.picture import Picture, Region
 from edgeid.journal.read import Filter, History
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
-from edgeid.web.decoding import small_file, small_record
-from edgeid.workers.examiner import Examiner
+from edgeid.web.errors import RefusedError, not_found
+from edgeid.workers.pool import DEATHS, Pool
 
-Result = TypeVar("Result")
+SMALL, LARGE = 320 * 240, 1280 * 960
+_AROUND_A_LEAF = 0.1
 
 
 def fields_of(history: History, fused: Record) -> list[Entry]:
@@ -20,31 +28,101 @@ def fields_of(history: History, fused: Record) -> list[Entry]:
     if not (fused.sample and fused.fused_from):
         return []
     wanted = set(fused.fused_from)
-    return [it for it in history.every(Filter(sample=fused.sample)) if it.record.id in wanted]
+    entries = history.every(Filter(sample=fused.sample))
+    return [entry for entry in entries if entry.record.id in wanted]
 
 
 class Pictures:
     """Small copies are always encoded anew, so no file's own bytes or metadata are served."""
 
-    def __init__(self, history: History, workers: Iterable[Examiner]) -> None:
-        self._history = history
-        self._idle: LifoQueue[Examiner] = LifoQueue()  # so a second starts only if it is needed
-        for worker in workers:
-            self._idle.put(worker)
-        self._of_record = lru_cache(128)(lambda *given: self.run(partial(small_record, *given)))
-        self._of_file = lru_cache(256)(lambda path, _changed: self.run(partial(small_file, path)))
-
-    def run(self, work: Callable[[], Result]) -> Result:
-        worker = self._idle.get()
-        try:
-            return worker.call(work)
-        finally:
-            self._idle.put(worker)
+    def __init__(self, history: History, pool: Pool) -> None:
+        self._history, self.pool = history, pool
+        self._of_record = lru_cache(128)(
+            lambda entry, pixels: pool.call(partial(small_record, entry, pixels), place_of(entry))
+        )
+        self._of_file = lru_cache(256)(
+            lambda path, _changed: pool.call(partial(small_file, path), path)
+        )
 
     def of_record(self, entry: Entry, pixels: int) -> bytes:
         if not entry.place:
-            entry = next((it for it in fields_of(self._history, entry.record) if it.place), entry)
+            fused_from = fields_of(self._history, entry.record)
+            entry = next((single for single in fused_from if single.place), entry)
         return self._of_record(entry, pixels)
+
+    def judged_part(self, entry: Entry, region: Region | None) -> bytes:
+        return self.pool.call(partial(_judged_part, entry, region), place_of(entry))
 
     def of_file(self, path: Path) -> bytes:
         return self._of_file(path, path.stat().st_mtime_ns)
+
+
+def compile_kernels() -> None:
+    """Fill the cache on a first start, or the first thumbnail would wait seconds for it."""
+    small_jpeg(Picture.from_array(np.zeros((20, 20, 3), np.uint8)), 7 * 7)
+
+
+def accept_upload(data: bytes, megapixels: float, *, whole: bool = False) -> bytes:
+    """Return the file as it may be kept: without the position at which it was taken.
+
+    What would be too much to decode is refused. Only the header is decoded, unless `whole`.
+    """
+    picture = open_picture(data)
+    if picture.width * picture.height > megapixels * 1e6:
+        message = f"The picture has more than {megapixels:g} megapixels; save it smaller."
+        raise RefusedError(413, "too_large", message)
+    if count_pages(data) > 1:
+        message = "This TIFF has several pages; send each as a picture of its own."
+        raise RefusedError(422, "several_pages", message)
+    if whole:
+        picture.pixels(SMALL)
+    return without_position(data)
+
+
+def place_of(entry: Entry) -> Path | None:
+    """Return where a record's file is, and refuse one that would crash or hang another worker."""
+    if entry.record.reason in DEATHS:
+        raise not_found(f"The picture of record {entry.record.seq} cannot be shown.")
+    return entry.place
+
+
+def file_of(entry: Entry) -> bytes:
+    """Return the file that a record names, and never another that has taken its place."""
+    try:
+        data = read_file(place) if (place := place_of(entry)) else b""
+    except PictureError:
+        data = b""
+    if hashlib.sha256(data).hexdigest() != entry.record.sha256 or not data:
+        raise not_found(f"The picture of record {entry.record.seq} is not there any more.")
+    return data
+
+
+def small_record(entry: Entry, pixels: int) -> bytes:
+    return small_jpeg(_subject(file_of(entry), entry.record), pixels)
+
+
+def small_file(path: Path) -> bytes:
+    return small_jpeg(open_picture(read_file(path)), SMALL)
+
+
+def _judged_part(entry: Entry, region: Region | None) -> bytes:
+    """Return a record's file or, if only a part of it was judged, that part."""
+    record, data = entry.record, file_of(entry)
+    if not (record.box or record.page or region):
+        return data
+    picture = _subject(data, record)
+    if region and not record.box:
+        picture = picture.cropped(region)
+    stream = io.BytesIO()
+    Image.fromarray(picture.pixels()).save(stream, "PNG", compress_level=1)
+    return stream.getvalue()
+
+
+def _subject(data: bytes, record: Record) -> Picture:
+    """Return the page that a record is about or, if it is one of several leaves, that leaf."""
+    picture = open_picture(data, (record.page or 1) - 1)
+    if not record.box:
+        return picture
+    left, top, width, height = np.divide(record.box, (picture.width, picture.height) * 2).tolist()
+    across, down = width * _AROUND_A_LEAF, height * _AROUND_A_LEAF
+    return picture.cropped((left - across, top - down, width + 2 * across, height + 2 * down))

@@ -9,17 +9,15 @@ from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.models import ModelSlot
 from edgeid.journal.read import Filter
 from edgeid.model.model import BUNDLED, Model
-from edgeid.teaching.job import Job
+from edgeid.teaching.job import Retraining
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
 from edgeid.web.access.guard import RateLimit
 from edgeid.web.access.roles import Role, Roles
-from edgeid.web.decoding import compile_kernels
 from edgeid.web.errors import RefusedError, not_found
-from edgeid.web.pictures import Pictures
+from edgeid.web.pictures import Pictures, compile_kernels
 from edgeid.web.setup import UPLOADS, photos_folder, read_setup
 from edgeid.web.showing import Changes, Showcase
-from edgeid.workers.examiner import Examiner
 
 DECODERS = 2  # processes; a page asks for dozens of thumbnails at once
 SHOWN_EVERY_SECONDS = 0.05  # a folder can give records much faster than a screen shows them
@@ -37,21 +35,18 @@ class Site:
         }
         self.source = next(iter(settings.sources or self.cameras or daemon.stations), None)
         self.slot = self._main_slot()
-        self.examiners = {
-            path: Examiner(daemon.nursery, slot) for path, slot in daemon.slots.items()
-        }
+        self.pools = {path: daemon.new_pool() for path in daemon.slots}  # for uploads
         self.roles = Roles(daemon.state, settings)
         self.rates = {
             Role.VISITOR: RateLimit(settings.visitor_uploads_per_minute, "pictures"),
             Role.OPERATOR: RateLimit(settings.operator_uploads_per_minute, "pictures"),
         }
         self.uploads = Keeper(self.journal, UPLOADS, settings.keep_uploads_megabytes)
-        decoders = [Examiner(daemon.nursery, self.slot) for _ in range(DECODERS)]
-        self.pictures = Pictures(self.journal, decoders)
+        self.pictures = Pictures(self.journal, daemon.new_pool(DECODERS))
         self.showcase = Showcase(settings.show_seconds)
         self.library = Library(photos_folder(config, settings))
         self.versions = Versions(self.slot, daemon.state, daemon.registry)
-        self.job = Job()
+        self.job = Retraining(daemon.launcher)
         self.changes = Changes()
         self.closing = False
 

@@ -1,105 +1,147 @@
-"""The daemon's end of the talk with a worker process, which can be killed where a thread cannot."""
+"""A worker process: the child's end of the pool."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import msgspec
-
-from edgeid.daemon.config import SourceConfig
-from edgeid.errors import EdgeIdError
-from edgeid.model.model import Model
-from edgeid.workers.child import Child
-from edgeid.workers.jobs import Fate, Job, Outcome
-from edgeid.workers.nursery import Nursery
-from edgeid.workers.question import Question, Seen
+from edgeid.errors import EdgeIdError, PictureError
+from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.decode import count_pages, open_picture, read_file
+from edgeid.imaging.picture import Picture, Region
+from edgeid.model.model import Examination, Model
+from edgeid.model.probe import draw_probe
+from edgeid.plugin.registry import Registry
+from edgeid.workers.messages import Examined, LoadModel, Raised, Reserve, Returned, Task
+from edgeid.workers.start import Parent, kill_first_if_memory_runs_out
 
 Result = TypeVar("Result")
 
-TICK_SECONDS = 0.25
-_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
+SMALL_PIXELS = 2_000_000  # about 6 MB, which is not worth reserving
+# How many times the model's pixels a JPEG may be decoded at. A frame's border may be cut off.
+# A leaf may be a small part of its picture, and one of many on a sheet a smaller one. These
+# are estimates, which only a leaf of under 0.3% of its picture, or 0.03% of its sheet, passes.
+FRAME_ZOOM, LEAF_ZOOM, SHEET_ZOOM = 2, 16, 128
 
 
-class WorkerDiedError(Exception):
-    def __init__(self, fate: Fate) -> None:
-        self.fate = fate
+def main(parent: Parent) -> None:
+    kill_first_if_memory_runs_out(800)
+    worker = Worker(parent)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            parent.link.send(worker.answer(parent.link.recv()))
+
+
+def warmed(data: bytes, path: Path, registry: Registry) -> Model:
+    """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
+    model = Model(data, path, registry)
+    model.identify(draw_probe())
+    return model
 
 
 class Worker:
-    """One process for one source and one model, started when first needed."""
+    """Runs the pool's tasks, one at a time.
 
-    def __init__(self, nursery: Nursery, source: SourceConfig, model_path: Path) -> None:
-        self._nursery, self._source, self._model_path = nursery, source, model_path
-        self._child: Child | None = None
-        self._model_sha256 = ""
-        self.reading_seconds = 0.0  # for how long it has waited for a file
+    The shared counter holds a new number for each picture or page, and 0 between them. The pool
+    times each number against the deadline, so a slow disk is never blamed on a picture.
+    """
 
-    def run(self, jobs: Sequence[Job], model: Model) -> list[Outcome]:
-        """Return the outcomes of the first jobs: at least one."""
-        outcomes: list[Outcome] = _outcomes(self._exchange([tuple(job) for job in jobs], model))
-        return outcomes
+    model: Model
 
-    def ask(self, question: Question, model: Model) -> list[Seen]:
-        seen: list[Seen] = self._exchange(question, model)
-        return seen
+    def __init__(self, parent: Parent) -> None:
+        self._parent, self._counter = parent, parent.counter
+        self._pictures = self._reserved = 0
 
-    def call(self, work: Callable[[], Result]) -> Result:
-        result: Result
-        result, error = self._exchange(work, None)
-        if error:
-            raise error
-        return result
-
-    def end(self) -> None:
-        child, self._child = self._child, None
-        if child:
-            child.kill()
-            child.link.close()
-
-    def _exchange(self, request: object, model: Model | None) -> Any:
-        if not self._child or (model and model.sha256 != self._model_sha256):
-            self.end()
-            self._child = self._start(model)
-        child, budget, pixels = self._child, self._nursery.budget, 0
+    def answer(self, request: LoadModel | Task) -> Returned | Raised:
+        self._reserved = 0
         try:
-            child.link.send(request)
-            # A number before the reply is how many pixels the worker wants room for from now on.
-            while isinstance(message := self._receive(child), int):
-                budget.give_back(pixels)
-                if pixels := message:
-                    budget.take(pixels)
-                    child.link.send(None)
-            return message
-        except (EOFError, OSError) as error:
-            self.end()
-            timed_out = isinstance(error, TimeoutError)
-            raise WorkerDiedError("timeout" if timed_out else "crashed") from error
+            if isinstance(request, LoadModel):
+                return Returned(self._load(request))
+            return Returned(request.work(self))
+        except (EdgeIdError, OSError) as error:
+            return Raised(error)
+
+    def examine(
+        self,
+        picture: bytes | Pixels,
+        declared: str | None = None,
+        dpi: float | None = None,
+        region: Region | None = None,
+        each_leaf: bool = False,
+    ) -> Iterator[Examination]:
+        """Do what `Model.examine_all` does, within the deadline and the memory limit."""
+        framing = self.model.framing
+
+        def wanted_pixels(whole: Picture) -> float:
+            whole.dpi = dpi or whole.dpi
+            zoom = 1 / (region[2] * region[3]) if region else 1
+            if framing.subject == "leaf":
+                zoom *= SHEET_ZOOM if each_leaf else LEAF_ZOOM
+            else:
+                zoom = FRAME_ZOOM * max(zoom, framing.field_share(whole))
+            return zoom * framing.working_pixels * framing.top_scale
+
+        try:
+            self._begin(picture if isinstance(picture, bytes) else b"", wanted_pixels)
+            for examination in self.model.examine_all(
+                picture, declared=declared, dpi=dpi, region=region, each_leaf=each_leaf
+            ):
+                yield examination
+                if examination.record.page:
+                    self._restart_deadline()
         finally:
-            budget.give_back(pixels)
+            self._counter.value = 0
 
-    def _receive(self, child: Child) -> Any:
-        """Ticks are counted, so that no picture is blamed for the time that a laptop sleeps."""
-        turn, seconds = 0, 0.0
+    def examine_first(
+        self, picture: bytes | Pixels, declared: str | None, dpi: float | None, each_leaf: bool
+    ) -> list[Examined]:
+        """Examine a picture's first page or, with `each_leaf`, all its leaves."""
+        found = self.examine(picture, declared, dpi, None, each_leaf)
+        wanted = islice(found, None if each_leaf else 1)
+        return [Examined(one.record, one.outline, one.steps) for one in wanted]
+
+    def call(self, work: Callable[[], Result], decodes: bytes | Path | None) -> Result:
+        """Run a function within the deadline, with room to decode that picture in full."""
         try:
-            while not child.link.poll(TICK_SECONDS):
-                before, turn = turn, child.turn.value
-                seconds = seconds + TICK_SECONDS if turn == before else 0.0
-                self.reading_seconds = 0.0 if turn else seconds
-                if turn and seconds >= self._nursery.deadline_seconds:
-                    raise TimeoutError
+            self._restart_deadline()
+            with suppress(PictureError):  # the function meets that error too, and words it
+                data = read_file(decodes) if isinstance(decodes, Path) else decodes or b""
+                self._begin(data, lambda whole: whole.width * whole.height)
+            return work()
         finally:
-            self.reading_seconds = 0.0
-        return child.link.recv()
+            self._counter.value = 0
 
-    def _start(self, model: Model | None) -> Child:
-        child = self._nursery.start()
-        self._model_sha256 = model.sha256 if model else ""
-        try:
-            child.link.send((self._source, self._model_path, self._model_sha256))
-            if child.link.recv() and model:
-                child.link.send(model.data)
-                child.link.recv()
-        except (EOFError, OSError) as error:  # no picture is to blame for this
-            child.kill()
-            raise EdgeIdError(f"A worker could not start for {self._model_path}.") from error
-        return child
+    def _load(self, request: LoadModel) -> bool:
+        inherited = [model for model in self._parent.models if model.sha256 == request.sha256]
+        if request.data:
+            self.model = warmed(request.data, request.path, self._parent.registry)
+        elif inherited:
+            self.model = next((one for one in inherited if one.path == request.path), inherited[0])
+        return bool(request.data or inherited or not request.sha256)
+
+    def _begin(self, data: bytes, wanted_pixels: Callable[[Picture], float]) -> None:
+        """Start a picture's deadline, and wait for the room that its header says it needs."""
+        self._restart_deadline()
+        pixels = 0
+        for page in range(_pages(data)):
+            with suppress(PictureError):  # such a page will not be decoded
+                picture = open_picture(data, page)
+                if picture.width * picture.height > SMALL_PIXELS:
+                    pixels = max(pixels, picture.held_pixels(wanted_pixels(picture)))
+            self._restart_deadline()
+        if pixels > max(SMALL_PIXELS, self._reserved):
+            self._reserved = pixels
+            self._parent.link.send(Reserve(pixels))
+            self._parent.link.recv()
+            self._restart_deadline()
+
+    def _restart_deadline(self) -> None:
+        self._counter.value = self._pictures = self._pictures % 1_000_000 + 1
+
+
+def _pages(data: bytes) -> int:
+    try:
+        return count_pages(data) if data else 0
+    except PictureError:
+        return 0

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 import simplejpeg
 from camera_servers import MjpegServer
 from filmed import tray_with
 from watching import wait_for
 
-from edgeid.daemon.camera.child import Outbox
-from edgeid.daemon.camera.health import SignalCheck
-from edgeid.daemon.camera.preview import CameraError
+from edgeid.daemon.camera.capture import FrameBuffer
+from edgeid.daemon.camera.feed import SignalCheck
 from edgeid.daemon.config import CameraConfig, Config, SourceConfig, read_config
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.status import Health
-from edgeid.errors import EdgeIdError
+from edgeid.errors import CameraError, EdgeIdError
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.source import Frame
 from edgeid.sources import usb
@@ -31,8 +31,10 @@ ACER, BETULA = "Acer fictum", "Betula ficta"
 
 
 @contextmanager
-def running(folder, model, at):
-    config = Config(state=str(folder / "state"), model=str(model), sources=(SourceConfig(at=at),))
+def running(folder, model, at, **keys):
+    config = Config(
+        state=str(folder / "state"), model=str(model), sources=(SourceConfig(at=at, **keys),)
+    )
     with closing(Daemon(config, teachable=True)) as daemon:
         thread = threading.Thread(target=daemon.run)
         thread.start()
@@ -82,11 +84,34 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
             camera.still()
 
 
+def test_the_live_view_of_a_region_goes_on_while_a_frame_is_identified(tmp_path, tray_model):
+    with (
+        MjpegServer(tray_with()) as server,
+        running(tmp_path, tray_model, server.url, region=(0.1, 0, 0.8, 1)) as camera,
+    ):
+        live, journal = camera.live, camera.station.journal
+        wait_for(lambda: live.scene.state == "empty")
+        family = psutil.Process().children(recursive=True)
+        (worker,) = [
+            one for one in family if Path(f"/proc/{one.pid}/oom_score_adj").read_text() == "800\n"
+        ]
+        worker.suspend()
+        server.show(tray_with(ACER))
+        wait_for(lambda: live.scene.state == "moving")
+        number = 0
+        for _ in range(12):
+            number, jpeg = live.next_jpeg(number, 30)
+        assert simplejpeg.decode_jpeg(jpeg).shape == (240, 256, 3)
+        assert journal.newest == 0
+        worker.resume()
+        wait_for(lambda: journal.newest == 1)
+
+
 def test_a_slow_reader_gets_the_newest_frame_and_every_triggered_one():
-    outbox = Outbox()
+    buffer = FrameBuffer()
     for number in range(100):
-        outbox.put(Frame(np.full((1, 1), number), triggered=number in (20, 21)))
-    assert [outbox.take()[0].pixels.item() for _ in range(3)] == [20, 21, 99]
+        buffer.put(Frame(np.full((1, 1), number), triggered=number in (20, 21)), live=True)
+    assert [buffer.take()[0].pixels.item() for _ in range(3)] == [20, 21, 99]
 
 
 @pytest.mark.parametrize("side", [200, 160, 60])

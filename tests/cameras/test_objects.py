@@ -1,6 +1,7 @@
-"""One record for each object: frames go straight to the judge, on a clock of their own."""
+"""One record for each object: frames go straight to the trigger, on a clock of their own."""
 
 from itertools import chain
+from types import SimpleNamespace
 
 import cv2
 import drawn
@@ -12,11 +13,10 @@ import simplejpeg
 from filmed import Film, drawn_leaf, tray_with
 
 import edgeid
-from edgeid.daemon.camera.trigger import Judge
-from edgeid.daemon.camera.preview import Live
+from edgeid.daemon.camera.preview import LiveView
+from edgeid.daemon.camera.trigger import Trigger
 from edgeid.daemon.config import CameraConfig, SourceConfig
 from edgeid.plugin.source import Frame
-from edgeid.workers.question import answer
 
 SPECIES = list(drawn_leaves.SPECIES)
 ACER, BETULA = SPECIES[:2]
@@ -32,17 +32,25 @@ def woods(texture_model):
     return edgeid.load(texture_model)
 
 
+def examine(model, pixels, declared, dpi, each_leaf):
+    found = model.examine_all(pixels, declared=declared, dpi=dpi, each_leaf=each_leaf)
+    return [(one.record, one.outline, ()) for one in found]
+
+
+IN_PROCESS = SimpleNamespace(examine=examine)  # in place of a pool
+
+
 class Run:
     def __init__(self, model, *parts, source=None, **camera):
-        self.records, self.shots, self.scenes, self.live = [], [], [], Live()
+        self.records, self.shots, self.scenes, self.live = [], [], [], LiveView()
         config = SourceConfig(at="test", camera=CameraConfig(**camera), **source or {})
-        self.judge, self._count = Judge(config, self.live, self._store, answer), 0
+        self.trigger, self._count = Trigger(config, self.live, self._store, IN_PROCESS), 0
         self.play(model, *parts)
 
     def play(self, model, *parts, triggered=False):
         for pixels in chain(*parts):
             sent = simplejpeg.decode_jpeg(simplejpeg.encode_jpeg(pixels, 92))
-            self.judge.see(Frame(sent, self._count / filmed.FPS, triggered), model)
+            self.trigger.see(Frame(sent, self._count / filmed.FPS, triggered), model)
             self.scenes.append(self.live.scene)
             self._count += 1
         return self
@@ -239,7 +247,8 @@ def test_frames_of_any_size_or_grey_may_follow_each_other(leaves, woods, shape):
     for model, usual, name in [(leaves, tray_with(ACER), ACER), (woods, wood(2), drawn.SPECIES[2])]:
         run = Run(model)
         for number, pixels in enumerate([usual] * 20 + [odd] * 25 + [usual] * 5):
-            run.judge.see(Frame(pixels, number / 10), model)
+            run.trigger.see(Frame(pixels, number / 10), model)
+            run.live.show(pixels)
             assert run.live.next_jpeg()[1].startswith(b"\xff\xd8")
         assert run.best[0] == name
         assert "error" not in {it.status for it in run.records}

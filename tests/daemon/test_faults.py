@@ -80,8 +80,8 @@ def test_a_picture_that_raises_crashes_or_hangs_is_set_aside_alone(watch, moody_
     }
     assert sorted(it["path"] for it in records if it["status"] != "error") == sorted(good)
     # A worker that is killed from outside is no picture's fault, and those set aside stay so.
-    nursery = psutil.Process(watch.process.pid).children()[0]
-    for worker in nursery.children():
+    fork_server = psutil.Process(watch.process.pid).children()[0]
+    for worker in fork_server.children():
         worker.kill()
     (watch.inbox / "1-hang.jpg").touch()
     watch.sync()

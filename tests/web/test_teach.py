@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import drawn
@@ -24,8 +25,11 @@ from edgeid.training.train import train
 
 
 def trainer_of(kiosk):
-    children = psutil.Process(kiosk.process.pid).children()
-    return next((it for it in children if "edgeid.teaching.retrain" in it.cmdline()), None)
+    for child in psutil.Process(kiosk.process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if child.nice() == 19:
+                return child
+    return None
 
 
 def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, texture_photos):
@@ -49,7 +53,6 @@ def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, textu
 
         kiosk.do("POST", "teach/training")
         trainer = kiosk.until(lambda: trainer_of(kiosk))
-        kiosk.until(lambda: trainer.nice() == 19)
         trainer.suspend()
         assert kiosk.operate("POST", "teach/training").refusal == (409, "training")
         kiosk.put("meanwhile.jpg")
@@ -146,9 +149,8 @@ def test_no_contestant_has_seen_a_held_out_picture(
     for kind, species in enumerate(drawn.SPECIES[:3]):
         for seed in range(12):
             library.add(species, f"block {seed // 2}", picture(100 + seed, kind))
-    with (tmp_path / "reports").open("wb") as output:
-        order = Order(str(library.folder), str(tmp_path), str(own_model), None)
-        retrain.retrain(order, retrain.Steps(output))
+    order = Order(str(library.folder), str(tmp_path), str(own_model), None)
+    retrain.retrain(order, retrain.Steps(lambda report: None))
     (old, old_photos), (new, new_photos) = judged
     assert (old.sha256 == edgeid.load(own_model).sha256) == (kept == 2)
     assert old_photos == new_photos

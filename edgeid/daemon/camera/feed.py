@@ -1,30 +1,37 @@
-"""Keeps one camera open, or reads one recording, and stores its verdicts."""
+"""Keeps one camera open, or reads one recording, and stores its records."""
 
 import logging
+import math
 import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
-from edgeid.daemon.camera.capture import capture
-from edgeid.daemon.camera.health import SignalCheck
-from edgeid.daemon.camera.trigger import STEADYING_SECONDS, Judge, Request, Still
+from edgeid.daemon.camera.capture import TICK_SECONDS, capture
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.camera.preview import CameraError, Live
 from edgeid.daemon.camera.motion import Shot
+from edgeid.daemon.camera.preview import LiveView
 from edgeid.daemon.camera.recording import Recording
+from edgeid.daemon.camera.trigger import STEADYING_SECONDS, Request, Still, Trigger
 from edgeid.daemon.sources import Station
-from edgeid.daemon.status import pauses
-from edgeid.errors import PictureError, describe
+from edgeid.daemon.status import Health, pauses
+from edgeid.errors import CameraError, PictureError, describe
 from edgeid.files.mounts import unless_blocked
+from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.encode import as_jpeg
 from edgeid.record import Record, new_record
-from edgeid.workers.examiner import Examine
+from edgeid.workers.pool import Pool
+from edgeid.workers.start import Launcher
 
 STEADY_SECONDS = 10.0  # of frames, after which the pauses before reopening start short again
-WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one verdict of `--once`
+WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one record of `--once`
+# These were chosen without a real camera.
+BLACK, BLACK_SECONDS = 8, 60.0  # a view whose mean grey level stays below that for so long
+FLAT = 16  # grey levels; a view with a smaller range may be pure black or white, and has no noise
+ROW_STEP, COLUMN_STEP = 16, 32  # only a sample of each frame is checked
 
 ACTIVITIES = {
     "offline": "waiting for a frame",
@@ -38,32 +45,35 @@ log = logging.getLogger(__name__)
 
 
 class CameraFeed:
-    """Other threads may use `live`, `trigger`, `still` and `hold`."""
+    """Turns a camera's frames into records in the journal.
 
-    def __init__(self, station: Station, examine: Examine) -> None:
-        self.station, self._examine = station, examine
-        self.live = Live()
+    Other threads may use `live`, `trigger`, `still` and `hold`.
+    """
+
+    def __init__(self, station: Station, launcher: Launcher, pool: Pool) -> None:
+        self.station, self._launcher, self._pool = station, launcher, pool
+        self.live = LiveView(station.config.region)
         self._config = station.config.camera
         self._keeper = Keeper(station.journal, station.name, self._config.keep_megabytes)
-        self._judge = Judge(station.config, self.live, self._store, examine)
+        self._trigger = Trigger(station.config, self.live, self._store, pool)
         self._recording: Recording | None = None
         self._ended = False
         self._signal = SignalCheck(self._config.frozen_seconds, station.view_health)
 
     def trigger(self, sample: str | None = None, declared: str | None = None) -> Record:
-        """Give a verdict on what is in view, and return its stored record."""
+        """Identify what is in view, and return its stored record."""
         record: Record = self._ask(Request(True, sample or None, declared or None))
         return record
 
     def still(self) -> Still:
         """Return a sharp JPEG of what is in view. It needs no model, and makes no record."""
-        still: Still = self._ask(Request(False))
+        still: Still = self._ask(Request(wants_record=False))
         return still
 
     def hold(self, seconds: float) -> None:
         """Make no records unasked for so long, from now."""
         if not self._recording:  # whose objects do not wait
-            self._judge.held_until = time.monotonic() + seconds
+            self._trigger.held_until = time.monotonic() + seconds
 
     def activity(self) -> str:
         if self._ended:
@@ -87,28 +97,28 @@ class CameraFeed:
                 break
             except (CameraError, PictureError, OSError) as error:
                 station.health.fail(describe(error))
-                self._judge.lose()
+                self._trigger.lose()
             if station.once:
                 break
             if time.monotonic() - started > STEADY_SECONDS + self._config.silent_seconds:
                 waits = pauses()
             station.stop.wait(next(waits))
         self._ended = True
-        self._judge.lose()
+        self._trigger.lose()
 
     def _watch(self) -> None:
         station, first, only = self.station, None, None
         if station.once:
-            self.hold(float("inf"))
-        with closing(capture(station, self._config.silent_seconds)) as frames:
+            self.hold(math.inf)
+        with closing(capture(station, self._launcher, self.live.show)) as frames:
             for frame in frames:
                 assert frame.seconds is not None
                 first = frame.seconds if first is None else first
                 if self._signal.is_alive(frame.pixels, frame.seconds, opened=first):
                     station.health.recover()
                 if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
-                    self._judge.requests.put(only := Request(True))
-                self._judge.see(frame, station.slot.model)
+                    self._trigger.requests.put(only := Request(wants_record=True))
+                self._trigger.see(frame, station.slot.model)
                 if only and only.answer.done():
                     only.answer.result()
                     return
@@ -120,22 +130,22 @@ class CameraFeed:
             log.info("%s has been handled before, so it gives no new records.", station.name)
             return
         while not (model := station.slot.model):
-            if station.stop.wait(0.25):
+            if station.stop.wait(TICK_SECONDS):
                 return
-        self._judge = Judge(station.config, self.live, self._store, self._examine)
+        self._trigger = Trigger(station.config, self.live, self._store, self._pool)
         fault = None
         try:
-            with closing(capture(station, self._config.silent_seconds)) as frames:
+            with closing(capture(station, self._launcher, self.live.show)) as frames:
                 for frame in frames:
                     assert frame.seconds is not None
                     station.health.recover()
                     recording.reach(frame.seconds)
-                    self._judge.see(frame, model)
+                    self._trigger.see(frame, model)
         except PictureError as error:
             fault = new_record(model.name, "error", reason=error.reason, message=str(error))
         if station.stop.is_set():
             return
-        self._judge.finish()
+        self._trigger.finish()
         if fault:
             self._store(replace(fault, sha256=recording.sha256), None)
         if not station.stop.is_set():
@@ -169,7 +179,7 @@ class CameraFeed:
     def _ask(self, request: Request) -> Any:
         if self.live.scene.state == "offline" or self._recording:
             raise CameraError(self._silence())
-        self._judge.requests.put(request)
+        self._trigger.requests.put(request)
         pulse = self.station.source.pulse_seconds or 0
         patience = STEADYING_SECONDS + self._config.silent_seconds + 2 * pulse
         try:
@@ -183,3 +193,40 @@ class CameraFeed:
         if self._recording:
             return f"{name} is a video file, so it takes no picture on demand."
         return f"The camera {name} gives no picture. {fault or 'Try again in a moment.'}"
+
+
+class SignalCheck:
+    """Notices a camera whose frames come, but are frozen or black."""
+
+    def __init__(self, frozen_seconds: float, view: Health) -> None:
+        self._frozen_seconds, self._view = frozen_seconds, view
+        self._rows: Pixels = np.empty(0, np.uint8)  # some of the last frame that differed
+        self._changed = -math.inf
+        self._black_since = math.inf
+        self._frozen = False
+
+    def is_alive(self, pixels: Pixels, seconds: float, opened: float) -> bool:
+        """Take a frame. Raises `CameraError` whenever a frozen camera should be reopened."""
+        rows = pixels[::ROW_STEP]
+        self._check_light(rows, seconds)
+        # A sensor's noise makes each frame differ, unless the camera repeats its last one.
+        if not np.array_equal(rows, self._rows):
+            self._rows, self._changed, self._frozen = rows, seconds, False
+        elif 0 < self._frozen_seconds < seconds - max(self._changed, opened):
+            self._changed = seconds
+            if np.ptp(rows, axis=(0, 1)).max() > FLAT:
+                self._frozen = True
+                raise CameraError(
+                    f"It seems frozen: its picture has not changed for {self._frozen_seconds:g} s. "
+                    "Switch it off and on; if it is meant to repeat, set frozen_seconds = 0."
+                )
+        return not self._frozen
+
+    def _check_light(self, rows: Pixels, seconds: float) -> None:
+        if rows[:, ::COLUMN_STEP].mean() >= BLACK:
+            self._black_since = math.inf
+            self._view.recover()
+        elif seconds - self._black_since > BLACK_SECONDS:
+            self._view.fail("The picture is black; uncover the lens, or switch on the light.")
+        else:
+            self._black_since = min(self._black_since, seconds)

@@ -6,35 +6,40 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from edgeid.errors import EdgeIdError
+from edgeid.daemon.camera.motion import cropped
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.picture import Region
 from edgeid.imaging.resize import resize
 from edgeid.record import Record
 
-PREVIEW_WIDTH = 960
-OUTLINE_POINTS = 300
+# Enough for a kiosk's screen. A wider frame is halved, and an outline is thinned.
+PREVIEW_WIDTH, PREVIEW_QUALITY, OUTLINE_POINTS = 960, 80, 300
 
 State = Literal["offline", "empty", "moving", "still", "judged"]
 Outline = list[list[float]]  # x and y, as shares of the picture
 
 
-class CameraError(EdgeIdError):
-    """A camera cannot give what was asked of it."""
-
-
 class Scene(msgspec.Struct, frozen=True):
+    """What a camera's view holds now. `version` grows with each change."""
+
     version: int = 0
     state: State = "offline"
-    record: Record | None = None  # the last verdict, which outlasts its object
+    record: Record | None = None  # the last record, which outlasts its object
     outlines: list[Outline] = []
     advice: str | None = None  # why what is in view has no record yet, as a record's `reason`
     width: int = 0
     height: int = 0
 
 
-class Live:
-    def __init__(self) -> None:
+class LiveView:
+    """A camera's newest frame and its scene, for the pages' threads to wait for.
+
+    Frames come from the thread that receives them, so they go on while one is being identified.
+    """
+
+    def __init__(self, region: Region | None = None) -> None:
+        self._region = region
         self.scene = Scene()
         self._scene_changed = threading.Condition()
         self._frame_came = threading.Condition()
@@ -71,10 +76,11 @@ class Live:
             return None
         with self._encoding:
             if self._jpeg[0] < number:
+                pixels = cropped(pixels, self._region)
                 height, width = pixels.shape[:2]
                 while width > PREVIEW_WIDTH:
                     width, height = width // 2, max(height // 2, 1)
-                self._jpeg = number, as_jpeg(resize(pixels, width, height), 80, "420")
+                self._jpeg = number, as_jpeg(resize(pixels, width, height), PREVIEW_QUALITY, "420")
             return self._jpeg
 
 

@@ -1,178 +1,238 @@
-"""Remembers what lies in view, so that each object gets one record however often it is seen."""
+"""Remembers what lies in view, so that each object gets one record however often it is seen.
+
+The thresholds here were tuned on generated films, and not on footage from a real camera.
+"""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from edgeid.daemon.camera.findings import Finding
+import cv2
+import numpy as np
+
 from edgeid.daemon.camera.motion import Shot
+from edgeid.imaging.arrays import Flags, Floats
+from edgeid.model.checks import PICTURE_FAULTS
+from edgeid.record import Record
 
-# How long a poor picture must last to be recorded. Until then, focus and exposure may settle.
-POOR_SECONDS = 1.5
-HAND_SECONDS = 4.0  # likewise, while a hand is in the way
-MOST_KNOWN = 64
-MOST_FIXTURES = 4
+POOR_SECONDS = 1.5  # how long focus and exposure may settle, before a poor picture is recorded
+HAND_SECONDS = 4.0  # the same, while a hand is in the way
+BETTER_AREA = 1.1  # a leaf that shows so many times its remembered area was partly hidden then
+MOST_RECORDED = 64  # objects that are remembered, which bounds the memory of their frames
+MOST_FIXTURES = 4  # likewise
+_FRACTION_BITS = 4  # of the coordinates that OpenCV draws an outline with
 
 
-class Stage(Protocol):
+@dataclass(eq=False)
+class Detection:
+    """One thing that a model found in a view: a leaf, or the whole view's texture."""
+
+    record: Record  # not yet stored
+    shot: Shot  # the sharpest frame
+    outline: Floats | None  # a leaf's, as shares of the picture
+    in_hand: bool = False  # it is a hand, or a hand is touching it
+    is_hand: bool = False  # and surely no leaf
+
+    @property
+    def is_poor(self) -> bool:
+        """Whether the picture may be at fault, which the next moment may cure."""
+        # A texture that is a little out of focus looks strange before it looks blurred.
+        strange_texture = self.outline is None and self.record.reason == "unfamiliar"
+        return self.record.reason in PICTURE_FAULTS or self.in_hand or strange_texture
+
+    @property
+    def is_familiar(self) -> bool:
+        return self.record.status == "identified" or self.record.reason == "close_call"
+
+    @cached_property
+    def place(self) -> Flags:
+        """The cells of the thumbnail that a leaf covers."""
+        canvas = np.zeros(self.shot.thumbnail.shape[:2], np.uint8)
+        if self.outline is not None:
+            points = (self.outline * canvas.shape[::-1] - 0.5) * (1 << _FRACTION_BITS)
+            polygon = points.round().astype(np.int32)
+            cv2.fillPoly(canvas, [polygon], (1,), cv2.LINE_8, _FRACTION_BITS)
+        return canvas > 0
+
+    def overlap(self, other: "Detection") -> float:
+        """Return the share that two leaves have in common, of what either covers."""
+        if self.place.shape != other.place.shape:
+            return 0.0
+        either = np.count_nonzero(self.place | other.place)
+        return float(np.count_nonzero(self.place & other.place) / (either or 1))
+
+
+class ObjectRules(Protocol):
     """How one kind of object is told from an empty view, and from the next object."""
 
-    def objects_among(self, found: list[Finding]) -> list[Finding]: ...
+    def objects_among(self, found: list[Detection]) -> list[Detection]:
+        """Return the detections that are objects, and not the empty view."""
 
-    def is_unmoved(self, old: Finding, new: Finding) -> bool:
+    def is_unmoved(self, old: Detection, new: Detection) -> bool:
         """Say whether nothing but the light differs."""
 
-    def is_same(self, old: Finding, new: Finding) -> bool:
+    def is_same(self, old: Detection, new: Detection) -> bool:
         """Say whether this is the old object, though it may be nudged or partly covered."""
 
-    def gone_among(self, olds: list[Finding], shot: Shot, /, *, still: bool) -> list[Finding]:
+    def gone_among(self, olds: list[Detection], shot: Shot, /, *, still: bool) -> list[Detection]:
         """Return the objects that this frame shows to have gone, and not merely to be hidden."""
 
 
 class Waiting(NamedTuple):
     """A poor picture, which gets its record only if no better one of its object comes."""
 
-    finding: Finding
-    since: float
-    until: float
-    moved: float = -math.inf  # when the view last did
+    detection: Detection
+    first_seen: float
+    last_seen: float
+    last_moved: float = -math.inf  # of the view
 
     def is_due(self) -> bool:
-        """A hand that moves is passing, however long it takes."""
-        if self.finding.is_hand:
+        """Say whether it has lasted long enough. A hand that moves is passing, however slowly."""
+        if self.detection.is_hand:
             return False
-        if self.finding.in_hand:
-            return self.until - max(self.since, self.moved) >= HAND_SECONDS
-        return self.until - self.since >= POOR_SECONDS
+        if self.detection.in_hand:
+            return self.last_seen - max(self.first_seen, self.last_moved) >= HAND_SECONDS
+        return self.last_seen - self.first_seen >= POOR_SECONDS
 
     def counts_though_gone(self) -> bool:
-        """Say whether it lay there, and was neither a hand nor a microscope on its way."""
-        found, stayed = self.finding, self.until > self.since
+        """Say whether an object that has left the view still gets a record."""
+        found, stayed = self.detection, self.last_seen > self.first_seen
         blurred = found.record.reason == "blurred"
         if found.in_hand:
             return stayed and found.is_familiar
-        if found.outline is None:
+        if found.outline is None:  # a blurred texture was a microscope on its way
             return stayed and not blurred
         return stayed or not blurred
 
 
-class Objects:
-    def __init__(self, stage: Stage, *, starts_empty: bool = False) -> None:
-        self.in_view: list[Finding] = []  # as last seen
-        self.stage = stage
-        self._known: list[Finding] = []  # recorded, and not known to have gone
+class Tracker:
+    """Decides which detections get a record. Only the feed's thread calls it.
+
+    An object that comes to rest is *recorded* at once if its picture is good, and otherwise
+    *waiting*. A waiting one is recorded when its picture improves or its time is up, and may be
+    when it leaves. A recorded one is remembered, even while it is hidden, until the rules show
+    that it has gone or a new object takes its place. An unfamiliar thing whose place was taken
+    becomes a *fixture*: if it comes back unmoved, it is the tray or table, and is ignored.
+    """
+
+    def __init__(self, rules: ObjectRules, *, starts_empty: bool = False) -> None:
+        self.rules = rules
+        self.in_view: list[Detection] = []  # as last seen
+        self._recorded: list[Detection] = []
         self._waiting: list[Waiting] = []
-        # Strange things that an object then hid. One that is back, unmoved, is the tray itself.
-        self._fixtures: list[Finding] = []
-        self._empty_view: list[Finding] | None = None if starts_empty else []
+        self._fixtures: list[Detection] = []
+        self._empty_view: list[Detection] | None = None if starts_empty else []
 
     @property
     def advice(self) -> str | None:
         """Why something in view has no record yet."""
         if not self._waiting:
             return None
-        found = self._waiting[0].finding
+        found = self._waiting[0].detection
         return "cut_off" if found.in_hand else found.record.reason
 
     @property
     def is_waiting(self) -> bool:
         """Whether time alone will bring a record."""
-        return any(not it.finding.is_hand for it in self._waiting)
+        return any(not waiting.detection.is_hand for waiting in self._waiting)
 
     @property
     def may_improve(self) -> bool:
-        """Whether a change of focus or of light could give a better verdict."""
-        return any(it.is_poor for it in self.in_view)
+        """Whether a change of focus or of light could give a better record."""
+        return any(found.is_poor for found in self.in_view)
 
-    def sift(self, found: list[Finding], seconds: float) -> list[Finding]:
+    def see_still(self, found: list[Detection], seconds: float) -> list[Detection]:
         """Take what a still view holds, and return what is to be recorded now."""
         self.in_view = self._objects_among(found)
         waited, self._waiting = self._waiting, []
-        left = [it for it in waited if not self._is_in_view(it.finding)]
+        left = [old for old in waited if not self._any_same([old.detection], self.in_view)]
         # What a hand held, and is followed by an object, was that object on its way.
-        due = _due([it for it in left if not (it.finding.in_hand and self.in_view)])
-        new = [it for it in self.in_view if not self._is_recorded(it)]
-        fresh = [it for it in new if not it.is_poor]
-        for poor in (it for it in new if it.is_poor):
+        due = _due([old for old in left if not (old.detection.in_hand and self.in_view)])
+        new = [seen for seen in self.in_view if not self._has_record(seen)]
+        fresh = [seen for seen in new if not seen.is_poor]
+        for poor in (seen for seen in new if seen.is_poor):
             waiting = self._continued(poor, waited, seconds)
             if waiting.is_due():
-                fresh.append(waiting.finding)
+                fresh.append(waiting.detection)
             else:
                 self._waiting.append(waiting)
         self._forget(fresh, found[0].shot)
-        self._remember(
-            [*fresh, *(it for it in self.in_view if it not in new and self._shows_more(it))]
-        )
-        return [*due, *fresh]
+        better = [seen for seen in self.in_view if seen not in new and self._shows_more(seen)]
+        self._remember(fresh + better)
+        return due + fresh
 
-    def glimpse(self, shot: Shot) -> list[Finding]:
-        """Take a frame of a moving view: a quick hand swaps leaves with no still moment between."""
-        lying = [
-            it for it in (*self._known, *(it.finding for it in self._waiting)) if not it.in_hand
-        ]
-        gone = self.stage.gone_among(lying, shot, still=False) if lying else []
-        left = [it for it in self._waiting if it.finding in gone]
-        self._waiting = [it._replace(moved=shot.seconds) for it in self._waiting if it not in left]
-        self._known = [it for it in self._known if it not in gone]
+    def see_moving(self, shot: Shot) -> list[Detection]:
+        """Do the same for a moving view, since a quick hand swaps leaves with no still moment."""
+        known = [*self._recorded, *(waiting.detection for waiting in self._waiting)]
+        lying = [old for old in known if not old.in_hand]
+        gone = self.rules.gone_among(lying, shot, still=False) if lying else []
+        left = [old for old in self._waiting if old.detection in gone]
+        staying = [old for old in self._waiting if old.detection not in gone]
+        self._waiting = [old._replace(last_moved=shot.seconds) for old in staying]
+        self._recorded = [old for old in self._recorded if old not in gone]
         return _due(left)
 
-    def accept(self, found: list[Finding]) -> None:
+    def accept(self, found: list[Detection]) -> None:
         """Take what is recorded whether or not it is new, so that it is not recorded again."""
         self._waiting = []
         self.in_view = self._objects_among(found)
         self._forget(self.in_view, found[0].shot)
         self._remember(self.in_view)
 
-    def last(self) -> list[Finding]:
+    def finish(self) -> list[Detection]:
         """Return what is still to be recorded when a recording ends."""
         waited, self._waiting = self._waiting, []
         return _due(waited)
 
-    def _continued(self, poor: Finding, waited: list[Waiting], seconds: float) -> Waiting:
+    def _continued(self, poor: Detection, waited: list[Waiting], seconds: float) -> Waiting:
         """Keep the best picture of a poor object: the newest, but none with a hand in the way."""
-        earlier = next((it for it in waited if self.stage.is_same(it.finding, poor)), None)
-        if earlier is None or (earlier.finding.in_hand and not poor.in_hand):
+        earlier = next((old for old in waited if self.rules.is_same(old.detection, poor)), None)
+        if earlier is None or (earlier.detection.in_hand and not poor.in_hand):
             return Waiting(poor, seconds, seconds)
-        best = earlier.finding if poor.in_hand and not earlier.finding.in_hand else poor
-        return earlier._replace(finding=best, until=seconds)
+        best = earlier.detection if poor.in_hand and not earlier.detection.in_hand else poor
+        return earlier._replace(detection=best, last_seen=seconds)
 
-    def _objects_among(self, found: list[Finding]) -> list[Finding]:
-        things = self.stage.objects_among(found)
+    def _objects_among(self, found: list[Detection]) -> list[Detection]:
+        things = self.rules.objects_among(found)
         if self._empty_view is None:
             self._empty_view = things
         if not things:
             self._fixtures = []
-        ignored = [*self._empty_view, *self._fixtures]
-        return [it for it in things if not any(self.stage.is_unmoved(old, it) for old in ignored)]
+        ignored, is_unmoved = self._empty_view + self._fixtures, self.rules.is_unmoved
+        return [new for new in things if not any(is_unmoved(old, new) for old in ignored)]
 
-    def _is_in_view(self, old: Finding) -> bool:
-        return any(self.stage.is_same(old, it) for it in self.in_view)
+    def _any_same(self, olds: Sequence[Detection], news: Sequence[Detection]) -> bool:
+        return any(self.rules.is_same(old, new) for old in olds for new in news)
 
-    def _is_recorded(self, new: Finding) -> bool:
+    def _has_record(self, new: Detection) -> bool:
         """A poor picture's record does not stand in the way of a good one's."""
-        earlier = (it for it in self._known if new.is_poor or it.record.species or not it.is_poor)
-        return any(self.stage.is_same(it, new) for it in earlier)
+        olds = [
+            old for old in self._recorded if new.is_poor or old.record.species or not old.is_poor
+        ]
+        return self._any_same(olds, [new])
 
-    def _shows_more(self, new: Finding) -> bool:
+    def _shows_more(self, new: Detection) -> bool:
         """Say whether a recorded leaf is seen better than before, when fingers were on it."""
-        olds = (it for it in self._known if not new.is_poor and self.stage.is_same(it, new))
-        return any(it.in_hand or new.place.sum() > 1.1 * it.place.sum() for it in olds)
+        olds = (old for old in self._recorded if not new.is_poor and self.rules.is_same(old, new))
+        return any(old.in_hand or new.place.sum() > BETTER_AREA * old.place.sum() for old in olds)
 
-    def _forget(self, fresh: list[Finding], shot: Shot) -> None:
-        missing = [it for it in self._known if not self._is_in_view(it)]
-        gone = [] if self._waiting else self.stage.gone_among(missing, shot, still=True)
+    def _forget(self, fresh: list[Detection], shot: Shot) -> None:
+        missing = [old for old in self._recorded if not self._any_same([old], self.in_view)]
+        gone = [] if self._waiting else self.rules.gone_among(missing, shot, still=True)
         for old in missing:
             # Of several leaves, each has its own place. Otherwise, a new object is the only one.
-            replaced = any(it.record.box is None or old.overlap(it) > 0 for it in fresh)
+            replaced = any(new.record.box is None or old.overlap(new) > 0 for new in fresh)
             if replaced and not old.is_familiar:
                 self._fixtures = [*self._fixtures[: MOST_FIXTURES - 1], old]
             if replaced or old in gone:
-                self._known.remove(old)
+                self._recorded.remove(old)
 
-    def _remember(self, recorded: list[Finding]) -> None:
-        same = self.stage.is_same
-        others = [old for old in self._known if not any(same(old, it) for it in recorded)]
-        self._known = [*others, *recorded][-MOST_KNOWN:]
+    def _remember(self, news: list[Detection]) -> None:
+        others = [old for old in self._recorded if not self._any_same([old], news)]
+        self._recorded = (others + news)[-MOST_RECORDED:]
 
 
-def _due(left: list[Waiting]) -> list[Finding]:
-    return [it.finding for it in left if it.counts_though_gone()]
+def _due(left: list[Waiting]) -> list[Detection]:
+    return [waiting.detection for waiting in left if waiting.counts_though_gone()]

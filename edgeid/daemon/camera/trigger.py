@@ -1,4 +1,4 @@
-"""Takes one camera's frames in order, and decides when to give a verdict."""
+"""Takes one camera's frames in order, and decides when to identify them."""
 
 import math
 import queue
@@ -10,30 +10,35 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from edgeid.daemon.camera.microscope import Field, is_plain
-from edgeid.daemon.camera.findings import Finding, find
-from edgeid.daemon.camera.preview import CameraError, Live, State, drawn_outline
-from edgeid.daemon.camera.motion import Motion, Shot, sharpest
-from edgeid.daemon.camera.tracking import Objects
+from edgeid.daemon.camera.microscope import Microscope, is_plain
+from edgeid.daemon.camera.motion import EARLY, Motion, Shot, cropped, sharpest
+from edgeid.daemon.camera.preview import LiveView, State, drawn_outline
+from edgeid.daemon.camera.tracking import Detection, Tracker
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
-from edgeid.errors import EdgeIdError
+from edgeid.errors import CameraError, EdgeIdError
 from edgeid.imaging.encode import as_jpeg
-from edgeid.imaging.picture import Picture
 from edgeid.model.model import Model
 from edgeid.plugin.source import Frame
 from edgeid.record import Record
-from edgeid.workers.examiner import Examine
+from edgeid.workers.pool import Pool
 
-LOOK_AGAIN_SECONDS = 0.3
+# These were tuned on generated films, and not on footage from a real camera.
+LOOK_AGAIN_SECONDS = 0.3  # between two looks at a view that stays still
 STEADYING_SECONDS = 1.5  # the longest that a request waits for the view to be still
+REFOCUSED = 0.08  # the change of sharpness for which a poor picture is looked at again
+ONE_LEAF = 0.5  # the overlap at which two frames of a still view show the same leaf
+ROUNDING_SECONDS = 1e-3  # video files give their times in milliseconds
+
+# Stores a record with its frame. It returns None for one that it has already.
+Store = Callable[[Record, Shot], Record | None]
 
 
 @dataclass
 class Request:
-    """A verdict, or else only a picture, that another thread waits for."""
+    """A record, or else only a `Still`, that another thread waits for."""
 
-    wants_verdict: bool
+    wants_record: bool
     sample: str | None = None
     declared: str | None = None
     answer: Future[Any] = field(default_factory=Future)
@@ -42,51 +47,53 @@ class Request:
 
 
 class Still(NamedTuple):
+    """A sharp picture of what is in view, for Teach."""
+
     jpeg: bytes
     doubt: str | None  # "blank" or "cut_off", if it seems no picture to learn from
 
 
-# Stores a verdict on a frame. It returns None for one that it has already.
-Store = Callable[[Record, Shot], Record | None]
+class Trigger:
+    """Identifies the view when an object comes to rest, by the clock, or on demand.
 
+    Its times are the frames' own, so a recording gives the same records at any speed. The feed's
+    thread calls it, and other threads only add to `requests` and set `held_until`.
+    """
 
-class Judge:
-    """All its times are the frames' own, so a recording gives the same records at any speed."""
-
-    def __init__(self, source: SourceConfig, live: Live, store: Store, examine: Examine) -> None:
-        self._examine = examine
+    def __init__(self, source: SourceConfig, live: LiveView, store: Store, pool: Pool) -> None:
         self.requests: queue.SimpleQueue[Request] = queue.SimpleQueue()
         self.held_until = 0.0  # by the monotonic clock
-        self._source, self._config, self._live, self._store = source, source.camera, live, store
+        self._source, self._config = source, source.camera
+        self._live, self._store, self._pool = live, store, pool
         self._motion = Motion(self._config)
+        self._tracker = Tracker(Tray())
         self._open: list[Request] = []
         self._model: Model | None = None
-        self._objects = Objects(Tray())
-        self._looked: Shot | None = None  # unless the view has moved since
+        self._looked: Shot | None = None  # the last frame identified, unless the view has moved
         self._next_interval: float | None = None
         self._frames = 0
 
     def see(self, frame: Frame, model: Model | None) -> None:
         assert frame.seconds is not None
-        pixels = frame.pixels
-        if self._source.region:
-            pixels = Picture.from_array(pixels).cropped(self._source.region).pixels()
-        self._live.show(pixels)
         self._frames += 1
-        self._take(model)
-        shot = Shot(pixels, frame.seconds)
+        if model and model is not self._model:
+            rules = Tray() if model.framing.subject == "leaf" else Microscope()
+            starts_empty = self._config.starts_empty and self._model is None
+            self._tracker = Tracker(rules, starts_empty=starts_empty)
+            self._model, self._looked = model, None
+        shot = Shot(cropped(frame.pixels, self._source.region), frame.seconds)
         still = self._motion.see(shot)
         if not still:
             self._looked = None
-            self._record(self._objects.glimpse(shot))
+            self._record(self._tracker.see_moving(shot))
         self._serve(shot, still)
         if frame.triggered and model:
-            self._on_demand(model, [shot])
+            self._on_demand([shot], Request(wants_record=True))
         if model and time.monotonic() >= self.held_until:
             if self._config.every_seconds:
-                self._by_the_clock(model, shot, self._config.every_seconds)
+                self._by_the_clock(shot, self._config.every_seconds)
             elif self._config.mode == "object" and still and self._needs_a_look(shot):
-                self._look(model)
+                self._look()
         self._publish(shot, still)
 
     def lose(self) -> None:
@@ -99,28 +106,20 @@ class Judge:
     def finish(self) -> None:
         """A recording has ended."""
         if self._model and self._frames == 1 and self._config.mode == "object":
-            self._look(self._model)
-        self._record(self._objects.last())
-
-    def _take(self, model: Model | None) -> None:
-        if model and model is not self._model:
-            stage = Tray() if model.framing.subject == "leaf" else Field()
-            starts_empty = self._config.starts_empty and self._model is None
-            self._objects = Objects(stage, starts_empty=starts_empty)
-            self._model, self._looked = model, None
+            self._look()
+        self._record(self._tracker.finish())
 
     def _needs_a_look(self, shot: Shot) -> bool:
         if self._looked is None:
             return True
-        if shot.seconds - self._looked.seconds < 0.85 * LOOK_AGAIN_SECONDS:
+        if shot.seconds - self._looked.seconds < EARLY * LOOK_AGAIN_SECONDS:
             return False
-        if self._objects.is_waiting or self._has_changed(shot):
+        if self._tracker.is_waiting or self._has_changed(shot):
             return True
         # Neither focus nor the level of light counts as a change, but either may cure a fault.
-        ratio = (
-            (shot.sharpness + 1) / (self._looked.sharpness + 1) if self._objects.may_improve else 1
-        )
-        return not 0.92 < ratio < 1.08
+        if not self._tracker.may_improve:
+            return False
+        return abs((shot.sharpness + 1) / (self._looked.sharpness + 1) - 1) >= REFOCUSED
 
     def _has_changed(self, shot: Shot) -> bool:
         return not self._looked or self._motion.differ(self._looked.thumbnail, shot.thumbnail)
@@ -128,33 +127,54 @@ class Judge:
     def _best_shots(self) -> list[Shot]:
         return sharpest(self._motion.at_rest, self._config.fuse_frames)
 
-    def _look(self, model: Model) -> None:
+    def _look(self) -> None:
         self._looked = self._motion.at_rest[-1]
-        found = find(self._examine, model, self._best_shots(), self._source)
-        self._record(self._objects.sift(found, self._looked.seconds))
+        found = self._detect(self._best_shots())
+        self._record(self._tracker.see_still(found, self._looked.seconds))
 
-    def _by_the_clock(self, model: Model, shot: Shot, every: float) -> None:
+    def _by_the_clock(self, shot: Shot, every: float) -> None:
         if self._next_interval is None:
             self._next_interval = shot.seconds
-        if (late := shot.seconds - self._next_interval + 1e-3) >= 0:
+        if (late := shot.seconds - self._next_interval + ROUNDING_SECONDS) >= 0:
             self._next_interval += every * (1 + late // every)
             self._looked = shot
-            self._objects.accept(find(self._examine, model, self._best_shots(), self._source))
-            self._record([it for it in self._objects.in_view if it.is_familiar or not it.in_hand])
+            self._tracker.accept(self._detect(self._best_shots()))
+            in_view = self._tracker.in_view
+            self._record([found for found in in_view if found.is_familiar or not found.in_hand])
 
-    def _on_demand(
-        self,
-        model: Model,
-        shots: list[Shot],
-        sample: str | None = None,
-        declared: str | None = None,
-    ) -> Record | None:
-        found = find(self._examine, model, shots, self._source, declared)
-        for finding in found:
-            finding.record = replace(finding.record, sample=sample)
+    def _on_demand(self, shots: list[Shot], request: Request) -> list[Record]:
+        found = self._detect(shots, request.declared)
+        for detection in found:
+            detection.record = replace(detection.record, sample=request.sample)
         self._looked = self._motion.at_rest[-1]
-        self._objects.accept(found)
-        return next(iter(self._record(found)), None)
+        self._tracker.accept(found)
+        return self._record(found)
+
+    def _detect(self, shots: list[Shot], declared: str | None = None) -> list[Detection]:
+        """Return each thing in the first shot, with its record fused from all the shots.
+
+        An empty view gives one detection, whose status is `no_subject`.
+        """
+        model, source = self._model, self._source
+        assert model
+
+        def detect_in(shot: Shot) -> list[Detection]:
+            size = shot.pixels.shape[1::-1]
+            examined = self._pool.examine(model, shot.pixels, None, source.dpi, source.each_leaf)
+            return [
+                Detection(record, shot, None if outline is None else (outline + 0.5) / size)
+                for record, outline, _ in examined
+            ]
+
+        found = detect_in(shots[0])
+        later = shots[1:] if found[0].record.candidates else []
+        others = [other for shot in later for other in detect_in(shot)]
+        for first in found:
+            same = [other for other in others if len(found) == 1 or first.overlap(other) > ONE_LEAF]
+            fused = model.fuse([one.record for one in (first, *same)], declared=declared)
+            # The single frames' records are not stored, so their ids would lead nowhere.
+            first.record = replace(fused, fused_from=None, box=first.record.box)
+        return found
 
     def _serve(self, shot: Shot, still: bool) -> None:
         while not self.requests.empty():
@@ -167,35 +187,33 @@ class Judge:
             if (still and waited > 0) or waited >= STEADYING_SECONDS:
                 self._open.remove(request)
                 if request.answer.set_running_or_notify_cancel():
-                    self._answer(request, self._best_shots() if still else [request.best])
+                    shots = self._best_shots() if still else [request.best]
+                    try:
+                        request.answer.set_result(self._answer(request, shots))
+                    except EdgeIdError as error:
+                        request.answer.set_exception(error)
 
-    def _answer(self, request: Request, shots: list[Shot]) -> None:
-        try:
-            if not request.wants_verdict:
-                request.answer.set_result(Still(as_jpeg(shots[0].pixels), self._doubt(shots[0])))
-            elif not self._model:
-                raise CameraError("There is no model yet; teach two species first.")
-            else:
-                record = self._on_demand(self._model, shots, request.sample, request.declared)
-                if record is None:
-                    raise CameraError("The verdict was not stored; try again.")
-                request.answer.set_result(record)
-        except EdgeIdError as error:
-            request.answer.set_exception(error)
+    def _answer(self, request: Request, shots: list[Shot]) -> Record | Still:
+        if not request.wants_record:
+            return Still(as_jpeg(shots[0].pixels), self._doubt(shots[0]))
+        if not self._model:
+            raise CameraError("There is no model yet; teach two species first.")
+        if not (stored := self._on_demand(shots, request)):
+            raise CameraError("The verdict was not stored; try again.")
+        return stored[0]
 
     def _doubt(self, shot: Shot) -> str | None:
-        """The model may be of leaves while wood is being taught, so its word is not enough."""
+        """The model may be of leaves while wood is being taught, so it cannot decide alone."""
         if not self._model:
             return None
-        found = find(self._examine, self._model, [shot], self._source)
-        if not (things := self._objects.stage.objects_among(found)):
+        if not (things := self._tracker.rules.objects_among(self._detect([shot]))):
             return "blank" if is_plain(shot) else None
-        return "cut_off" if any(it.in_hand for it in things) else None
+        return "cut_off" if any(thing.in_hand for thing in things) else None
 
-    def _record(self, findings: list[Finding]) -> list[Record]:
-        stored = [record for it in findings if (record := self._store(it.record, it.shot))]
+    def _record(self, due: list[Detection]) -> list[Record]:
+        stored = [record for found in due if (record := self._store(found.record, found.shot))]
         if stored:
-            self._live.update(record=stored[0], **self._view(still=True))
+            self._live.update(record=stored[0], **self._scene(still=True))
         return stored
 
     def _publish(self, shot: Shot, still: bool) -> None:
@@ -203,12 +221,12 @@ class Judge:
         if self._looked and not automatic and self._has_changed(shot):
             self._looked = None
         height, width = shot.pixels.shape[:2]
-        self._live.update(width=width, height=height, **self._view(still))
+        self._live.update(width=width, height=height, **self._scene(still))
 
-    def _view(self, still: bool) -> dict[str, Any]:
+    def _scene(self, still: bool) -> dict[str, Any]:
         if self._looked is None:
             return {"state": "still" if still else "moving", "outlines": [], "advice": None}
-        in_view, advice = self._objects.in_view, self._objects.advice
+        in_view, advice = self._tracker.in_view, self._tracker.advice
         state: State = "still" if advice else "judged" if in_view else "empty"
-        outlines = [drawn_outline(it.outline) for it in in_view if it.outline is not None]
+        outlines = [drawn_outline(found.outline) for found in in_view if found.outline is not None]
         return {"state": state, "outlines": outlines, "advice": advice}

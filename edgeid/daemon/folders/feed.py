@@ -1,6 +1,7 @@
-"""Runs one source of files: its sightings, a lane for each worker, and one committer.
+"""Runs one source of files.
 
-Each source has its own threads and workers, so one that blocks holds up no other.
+One thread listens to the source and fills the queue. One for each worker dispatches batches from
+it, and one commits what is done. Each source has its own, so one that blocks holds up no other.
 """
 
 import logging
@@ -12,46 +13,46 @@ from contextlib import closing
 from functools import partial
 
 from edgeid.daemon.folders.handled import Ledger
-from edgeid.daemon.folders.queue import Pending
+from edgeid.daemon.folders.queue import FileQueue
+from edgeid.daemon.folders.reader import Done, Gone, Job, Wait, read_files
 from edgeid.daemon.samples.samples import Samples
 from edgeid.daemon.sources import Station
 from edgeid.daemon.status import pauses
 from edgeid.errors import describe
 from edgeid.model.model import Model
 from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting
-from edgeid.workers.crew import Crew
-from edgeid.workers.jobs import Done, Job, Wait
-from edgeid.workers.nursery import Nursery
-from edgeid.workers.worker import Worker, WorkerDiedError
+from edgeid.workers.pool import Pool, WorkerDiedError
 
-TRIES_ALONE = 2
-GATHER_SECONDS = 0.25  # in a backlog, one commit covers this much work
-GRACE_SECONDS = 3.0
-BLOCKED_SECONDS = 5.0
+TICK_SECONDS = 0.5  # between looks at the clock, and at whether a model has come
+BACKLOG = 64  # ready files, above which a commit waits to cover more work
+GATHER_SECONDS = 0.25  # for so long
+MOST_UNCOMMITTED = 64  # batches, after which the workers wait for the journal
+GRACE_SECONDS = 3.0  # for the batches in hand, once the daemon stops
+BLOCKED_SECONDS = 5.0  # past what was promised, after which silence is a fault
+LONGEST_PAUSE_SECONDS = 5.0  # before a source that failed is tried again
 
 log = logging.getLogger(__name__)
 
 
 class FileFeed:
-    def __init__(self, station: Station, nursery: Nursery, lanes: int) -> None:
-        self._station = station
+    """Turns the files that a source sees into records in the journal."""
+
+    def __init__(self, station: Station, pool: Pool) -> None:
+        self._station, self._pool = station, pool
         self._ledger = Ledger(station.journal, station.identity)
         self._samples = Samples(station)
-        self._pending = Pending(lanes)
-        self._crew = Crew(
-            [Worker(nursery, station.config, station.slot.path) for _ in range(lanes)]
-        )
-        self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(64)
+        self._queue = FileQueue(pool.size)
+        self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(MOST_UNCOMMITTED)
         self._exhausted = threading.Event()
         self._asked_at: float | None = None  # while the source is being waited for
 
     def activity(self) -> str:
         if not self._station.slot.model:
             return "waiting for a model"
-        waiting = self._pending.waiting
-        unreadable = sum(job.unreadable for job in waiting)
+        waiting = self._queue.waiting
+        unreadable = sum(job.settling.unreadable for job in waiting)
         counts = {
-            "to do": len(self._pending) - len(waiting),
+            "to do": len(self._queue) - len(waiting),
             "still being written": len(waiting) - unreadable,
             "cannot be read": unreadable,
         }
@@ -60,21 +61,23 @@ class FileFeed:
     def run(self) -> None:
         station = self._station
         station.spawn(f"{station.name} source", self._listen)
-        lanes = [station.spawn(f"{station.name} lane", self._lane) for _ in self._crew.workers]
+        dispatchers = [
+            station.spawn(f"{station.name} batches", self._dispatch) for _ in range(self._pool.size)
+        ]
         committer = station.spawn(f"{station.name} commits", self._commit)
         while not station.stop.is_set():
             if not self._exhausted.is_set():
-                self._exhausted.wait(0.5)
-            elif self._pending.wait_until_empty(0.5) or self._only_stragglers():
+                self._exhausted.wait(TICK_SECONDS)
+            elif self._queue.wait_until_empty(TICK_SECONDS) or self._only_open_files_are_left():
                 break
             self._notice_blocking()
-            self._crew.end_idle()
-            if not self._pending.ready and not station.once:  # a backlog may hold more of them
-                self._samples.fuse_quiet(job.name for job in self._pending.waiting)
-        self._pending.close()
+            self._pool.end_idle()
+            if not self._queue.ready and not station.once:  # a backlog may hold more of them
+                self._samples.fuse_quiet(job.name for job in self._queue.waiting)
+        self._queue.close()
         until = time.monotonic() + GRACE_SECONDS
-        for lane in lanes:
-            lane.join(max(until - time.monotonic(), 0))
+        for dispatcher in dispatchers:
+            dispatcher.join(max(until - time.monotonic(), 0))
         if committer.is_alive():
             self._finished.put(None)
             committer.join()
@@ -91,20 +94,20 @@ class FileFeed:
 
     def _reading_is_blocked(self) -> bool:
         limit = self._station.daemon_config.deadline_seconds + BLOCKED_SECONDS
-        return any(it.reading_seconds > limit for it in self._crew.workers)
+        return self._pool.reading_seconds > limit
 
-    def _only_stragglers(self) -> bool:
+    def _only_open_files_are_left(self) -> bool:
         """With `--once`, leave files that another program keeps open to the next run."""
-        waiting = self._pending.waiting
-        limit = time.monotonic() - 3 * self._station.config.settle_seconds
-        if len(waiting) < len(self._pending) or any(job.still_since > limit for job in waiting):
+        station, waiting = self._station, self._queue.waiting
+        overdue = sum(job.is_overdue(station.config) for job in waiting)
+        if not station.once or overdue < len(self._queue):
             return False
-        for job in waiting if self._station.once else ():
+        for job in waiting:
             log.warning("%r is still being written, so it is left for the next run.", job.name)
-        return self._station.once
+        return True
 
     def _listen(self) -> None:
-        station, waits = self._station, pauses(5.0)
+        station, waits = self._station, pauses(LONGEST_PAUSE_SECONDS)
         while not station.stop.is_set():
             try:
                 self._asked_at = time.monotonic()
@@ -115,7 +118,7 @@ class FileFeed:
                         if station.stop.is_set():
                             break
                         if isinstance(sighting, ScanEnded):
-                            waits = pauses(5.0)
+                            waits = pauses(LONGEST_PAUSE_SECONDS)
                         if not self._reading_is_blocked():
                             station.health.recover()
                         self._asked_at = time.monotonic()
@@ -132,7 +135,7 @@ class FileFeed:
     def _take_in(self, sighting: Sighting) -> None:
         match sighting:
             case FilesSeen(root, stamps):
-                self._pending.add(self._ledger.changed(root, stamps))
+                self._queue.add(self._ledger.changed(root, stamps))
             case FilesGone(root, names):
                 spelt = [os.fsencode(name) for name in names]
                 self._station.persist(partial(self._ledger.forget, root, spelt))
@@ -142,37 +145,32 @@ class FileFeed:
             case _:
                 raise TypeError("a source that yields frames must set `gives_frames`")
 
-    def _lane(self) -> None:
-        while jobs := self._pending.take():
+    def _dispatch(self) -> None:
+        while jobs := self._queue.take():
             if model := self._station.slot.model:
                 self._work(self._samples.labelled(jobs), model)
             else:
-                self._pending.put_back(jobs)
-                self._station.stop.wait(0.5)
+                self._queue.put_back(jobs)
+                self._station.stop.wait(TICK_SECONDS)
 
     def _work(self, jobs: list[Job], model: Model) -> None:
         try:
-            with self._crew.next_worker() as worker:
-                outcomes = worker.run(jobs, model)
-        except WorkerDiedError as death:
-            # The first death casts suspicion on the whole batch. Only later ones count.
-            fate = death.fate if jobs[0].deaths >= TRIES_ALONE else None
-            if jobs[0].deaths:
-                log.warning("A worker ended (%s) on %r.", death.fate, jobs[0].name)
-            self._pending.put_back([it._replace(deaths=it.deaths + 1, fate=fate) for it in jobs])
+            outcomes = read_files(self._pool, model, self._station.config, jobs)
+        except WorkerDiedError as error:
+            if jobs[0].settling.deaths:  # so it was alone
+                log.warning("A worker ended (%s) on %r.", error.death, jobs[0].name)
+            self._queue.put_back([job.after(error.death) for job in jobs])
             return
-        self._pending.put_back(jobs[len(outcomes) :])
+        self._queue.put_back(jobs[len(outcomes) :])
         finished = []
         for job, outcome in zip(jobs, outcomes, strict=False):
-            if isinstance(outcome, Done):
-                finished.append((job, outcome))
-            elif isinstance(outcome, Wait):
-                if job.stamp not in (None, outcome.stamp):  # new content is not to blame
-                    job = job._replace(deaths=0, fate=None)
-                job = job._replace(stamp=outcome.stamp, still_since=outcome.still_since)
-                self._pending.postpone(job._replace(unreadable=outcome.unreadable), outcome.seconds)
-            else:
-                self._pending.finish([(job, None)])
+            match outcome:
+                case Done():
+                    finished.append((job, outcome))
+                case Wait(settling, seconds):
+                    self._queue.postpone(job._replace(settling=settling), seconds)
+                case Gone():
+                    self._queue.finish([(job, None)])
         if finished:
             self._finished.put(finished)
 
@@ -181,11 +179,11 @@ class FileFeed:
         while not ending:
             batches = [self._finished.get()]
             until = time.monotonic() + GATHER_SECONDS
-            while self._pending.ready > 64 and time.monotonic() < until:
-                time.sleep(0.05)
+            while self._queue.ready > BACKLOG and time.monotonic() < until:
+                time.sleep(GATHER_SECONDS / 5)
             batches += [self._finished.get() for _ in range(self._finished.qsize())]
             ending = None in batches
-            finished = [it for batch in batches for it in batch or ()]
+            finished = [file for batch in batches for file in batch or ()]
             if finished and self._station.persist(partial(self._ledger.commit, finished)):
                 self._samples.note(done for _, done in finished)
-                self._pending.finish((job, done.sha256) for job, done in finished)
+                self._queue.finish((job, done.sha256) for job, done in finished)

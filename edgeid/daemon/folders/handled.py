@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeid.daemon.folders.reader import Done, Job
 from edgeid.journal.files import FileTables, HandledFile
 from edgeid.journal.write import Journal, Result
-from edgeid.workers.jobs import Done, Job
 
 
 class Ledger:

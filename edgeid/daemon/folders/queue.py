@@ -1,23 +1,31 @@
-"""One source's files that have been seen and not yet committed. Each name is here at most once."""
+"""The files of one source that have been seen, and are not yet in the journal."""
 
 import heapq
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from edgeid.workers.jobs import Job
+from edgeid.daemon.folders.reader import Job
 
-MOST_READY = 1_000  # then the source waits, so that a backlog of any size takes the same memory
-MOST_HELD = 20_000
-BATCH = 64
+# At either limit the source waits, so that a backlog of any size takes the same memory.
+MOST_READY, MOST_HELD = 1_000, 20_000
+MOST_IN_BATCH = 64
 
 
-class Pending:
-    """A file is ready, waiting for a time, or out with a worker or on its way to the journal."""
+class FileQueue:
+    """Holds each file's name at most once, in one of three states.
 
-    def __init__(self, lanes: int) -> None:
-        self._lanes = lanes
+    `add` makes a file *ready*. `take` makes it *busy*: with a worker, or on its way to the journal.
+    From there `put_back` makes it ready again, `postpone` makes it *waiting* until a time, and
+    `finish` lets go of it. A file that is seen again is looked at again: at once if it is waiting,
+    and afterwards if it is busy. The source's thread adds, the dispatching threads take, and they
+    and the committing thread finish. One lock guards it all.
+    """
+
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
         self._lock = threading.Lock()
         self._work = threading.Condition(self._lock)
         self._room = threading.Condition(self._lock)
@@ -56,7 +64,7 @@ class Pending:
         with self._lock:
             while not self._closed:
                 now = time.monotonic()
-                self._ring_timers(now)
+                self._end_waits(now)
                 if self._ready:
                     return self._batch()
                 self._work.wait(self._timers[0][0] - now if self._timers else None)
@@ -102,7 +110,7 @@ class Pending:
         self._ready.append(job)
         self._work.notify()
 
-    def _ring_timers(self, now: float) -> None:
+    def _end_waits(self, now: float) -> None:
         while self._timers and self._timers[0][0] <= now:
             due, name = heapq.heappop(self._timers)
             if name in self._waiting and self._waiting[name][0] == due:
@@ -110,9 +118,9 @@ class Pending:
 
     def _batch(self) -> list[Job]:
         # A file that was in a worker when it died goes alone, so that the blame is certain.
-        size = min(BATCH, -(-len(self._ready) // self._lanes))
+        size = min(MOST_IN_BATCH, math.ceil(len(self._ready) / self._workers))
         jobs = [self._ready.popleft()]
-        while len(jobs) < size and not (jobs[0].deaths or self._ready[0].deaths):
+        while len(jobs) < size and not (jobs[0].settling.deaths or self._ready[0].settling.deaths):
             jobs.append(self._ready.popleft())
         if self._has_room():
             self._room.notify_all()

@@ -1,132 +1,219 @@
-"""In a worker process: decides whether a file is finished and, if so, identifies it."""
+"""In a worker process: decides whether a file has settled and, if so, identifies it.
+
+Every rule of settling is here. The daemon only keeps a file's `Settling` from one look to the
+next, and waits for as long as it is told.
+"""
 
 import hashlib
 import os
 import stat
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from edgeid.daemon.config import SourceConfig
-from edgeid.daemon.folders.writers import has_writer
 from edgeid.errors import PictureError, describe
 from edgeid.files.atomic import sha256_of
+from edgeid.files.mounts import has_writer
 from edgeid.imaging.decode import is_complete, read_file
 from edgeid.model.model import Model
 from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
-from edgeid.workers.jobs import Done, Fate, Gone, Job, Outcome, Wait
-from edgeid.workers.shift import Shift
+from edgeid.workers.pool import Death, Pool
+from edgeid.workers.worker import Worker
 
+BATCH_SECONDS = 0.1  # then a worker hands back what it has, and the rest is shared out again
+MOST_DEATHS = 3  # of workers that were given a file: one with its batch, and two with it alone
 MARKED_ENDS = (".jpg", ".jpeg", ".png")
 STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
-# What a file that is only partly written looks like.
+# The reasons that a file which is only partly written may give.
 MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
-FATES = {
+SET_ASIDE = {
     "crashed": "The picture crashed the program each time, so it is set aside; save it again.",
     "timeout": "The picture took longer than `deadline_seconds` each time, so it is set aside.",
 }
 
 
-class Reader:
-    def __init__(self, model: Model, source: SourceConfig, shift: Shift) -> None:
-        self._model, self._source, self._shift = model, source, shift
+class Settling(NamedTuple):
+    """What the earlier looks at a file's present content have shown."""
 
-    def handle(self, job: Job) -> Outcome:
+    stamp: str | None = None
+    since: float = 0.0  # when that stamp was first seen, on the monotonic clock
+    unreadable: bool = False
+    deaths: tuple[Death, ...] = ()  # of workers that were given it
+
+
+class Job(NamedTuple):
+    """A file to look at."""
+
+    path: bytes
+    name: str
+    known_sha256: str | None = None  # of the content that already has a record under this name
+    declared: str | None = None
+    sample: str | None = None
+    settling: Settling = Settling()
+
+    def after(self, death: Death) -> "Job":
+        deaths = (*self.settling.deaths, death)
+        return self._replace(settling=self.settling._replace(deaths=deaths))
+
+    def is_overdue(self, source: SourceConfig) -> bool:
+        """Say whether it has long been unchanged, and so waits only for a writer to close it."""
+        return time.monotonic() - self.settling.since >= 3 * source.settle_seconds
+
+
+class Gone(msgspec.Struct, tag=0, array_like=True):
+    """There is no regular file at that path."""
+
+
+class Wait(msgspec.Struct, tag=1, array_like=True):
+    """The file may still be growing, so look again after `seconds`."""
+
+    settling: Settling
+    seconds: float
+
+
+class Done(msgspec.Struct, tag=2, array_like=True):
+    """No records means that the content is the known one. An unreadable file has no hash."""
+
+    stamp: str
+    sha256: str
+    device: str
+    records: list[Record]
+
+
+Outcome = Gone | Wait | Done
+_decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
+
+
+def read_files(pool: Pool, model: Model, source: SourceConfig, jobs: list[Job]) -> list[Outcome]:
+    """In the daemon: return the outcomes of the first jobs, and at least one."""
+    outcomes: list[Outcome] = _decode_outcomes(pool.run(partial(_read_some, source, jobs), model))
+    return outcomes
+
+
+def _read_some(source: SourceConfig, jobs: Sequence[Job], worker: Worker) -> bytes:
+    """The outcomes are sent as MessagePack, which is faster than pickling records."""
+    outcomes, until = [], time.monotonic() + BATCH_SECONDS
+    for job in jobs:
+        outcomes.append(_Look(worker, source, job).outcome())
+        if time.monotonic() > until:
+            break
+    return msgspec.msgpack.encode(outcomes)
+
+
+class _Look:
+    """One look at one file."""
+
+    def __init__(self, worker: Worker, source: SourceConfig, job: Job) -> None:
+        self._worker, self._source, self._job = worker, source, job
+
+    def outcome(self) -> Outcome:
+        job, source = self._job, self._source
         try:
             status = os.stat(job.path)  # noqa: PTH116 - a Path costs more than the call
         except (FileNotFoundError, NotADirectoryError):
             return Gone()
         except OSError as error:
-            return self._unreadable(job, "", "", f"The file cannot be read: {error.strerror}.")
+            self._note("", "")
+            return self._unreadable("unreadable", f"The file cannot be read: {error.strerror}.")
         if not stat.S_ISREG(status.st_mode):
             return Gone()
-        now, device = stamp(status), str(status.st_dev)
-        still_seconds = time.monotonic() - job.still_since if now == job.stamp else 0.0
-        settled = still_seconds >= self._source.settle_seconds and not has_writer(job.path)
-        if not settled and not job.name.lower().endswith(MARKED_ENDS):
-            return self._wait(job, now)
-        if job.fate:
-            return self._set_aside(job, job.fate, now, device) if settled else self._wait(job, now)
+        self._note(stamp(status), str(status.st_dev))
+        settled = self._still_seconds >= source.settle_seconds and not has_writer(job.path)
+        is_deadly = len(job.settling.deaths) >= MOST_DEATHS
+        if not settled and (is_deadly or not job.name.lower().endswith(MARKED_ENDS)):
+            return self._wait()
+        if is_deadly:
+            return self._set_aside(job.settling.deaths[-1])
         try:
             data = read_file(os.fsdecode(job.path))
         except PictureError as error:
-            return self._unreadable(job, now, device, error.message, error.reason)
-        if len(data) != status.st_size or not (settled or _is_finished(job, data)):
-            return self._wait(job, now)
+            return self._unreadable(error.reason, error.message)
+        if len(data) != status.st_size or not (settled or self._has_ended(data)):
+            return self._wait()
         if job.known_sha256 and job.known_sha256 == hashlib.sha256(data).hexdigest():
-            return Done(now, job.known_sha256, device, [])
-        records = self._identify(job, data)
-        for record in records:
-            if record.status == "error":
-                if not settled:
-                    return self._wait(job, now)
-                if record.reason in MAY_GROW and still_seconds < self._source.give_up_seconds:
-                    return Wait(now, job.still_since, self._source.give_up_seconds - still_seconds)
-        sha256 = records[0].sha256 or hashlib.sha256(data).hexdigest()
-        return Done(now, sha256, device, [self._labelled(it, job, sha256) for it in records])
+            return self._done([], job.known_sha256)
+        records = self._identify(data)
+        reasons = [record.reason for record in records if record.status == "error"]
+        if reasons and not settled:
+            return self._wait()
+        patience = source.give_up_seconds - self._still_seconds
+        if patience > 0 and any(reason in MAY_GROW for reason in reasons):
+            return self._wait(patience)
+        return self._done(records, records[0].sha256 or hashlib.sha256(data).hexdigest())
 
-    def _identify(self, job: Job, data: bytes) -> list[Record]:
-        source, records = self._source, []
+    def _note(self, now: str, device: str) -> None:
+        """Take the file's present stamp. New content is not to blame for earlier deaths."""
+        before = self._job.settling
+        self._stamp, self._device = now, device
+        if now == before.stamp:
+            self._since, self._still_seconds = before.since, time.monotonic() - before.since
+        else:
+            self._since, self._still_seconds = time.monotonic(), 0.0
+        self._deaths = before.deaths if before.stamp in (None, now) else ()
+
+    def _has_ended(self, data: bytes) -> bool:
+        """Say whether a file can be taken without waiting for it to settle."""
+        # This test is enough: a JPEG cut just after its thumbnail gives an error, and so waits.
+        if any(data.startswith(start) and data.endswith(end) for start, end in STARTS_AND_ENDS):
+            return True
+        # What trails the end marker, such as a phone's video clip, may itself be unfinished.
+        is_first_look = self._job.settling.stamp is None
+        return is_first_look and is_complete(data) and not has_writer(self._job.path)
+
+    def _identify(self, data: bytes) -> list[Record]:
+        source, declared, records = self._source, self._job.declared, []
         try:
-            with self._shift:
-                for found in self._model.examine_all(
-                    data,
-                    declared=job.declared,
-                    dpi=source.dpi,
-                    region=source.region,
-                    each_leaf=source.each_leaf,
-                ):
-                    records.append(found.record)
-                    if found.record.page:
-                        self._shift.renew()
+            pages = self._worker.examine(
+                data, declared, source.dpi, source.region, source.each_leaf
+            )
+            for examination in pages:
+                records.append(examination.record)
         except Exception as error:  # noqa: BLE001 - a picture is entered here
             records.append(self._error("failed", f"Identifying it failed: {describe(error)}"))
         return records
 
-    def _set_aside(self, job: Job, fate: Fate, now: str, device: str) -> Done:
-        sha256 = ""
+    def _set_aside(self, death: Death) -> Done:
+        sha256 = None
         # Piece by piece, since reading it whole may be what ran out of memory.
         with suppress(OSError):
-            sha256 = sha256_of(Path(os.fsdecode(job.path))) or ""
-        record = self._labelled(self._error(fate, FATES[fate]), job, sha256 or None)
-        return Done(now, sha256, device, [record])
+            sha256 = sha256_of(Path(os.fsdecode(self._job.path)))
+        return self._done([self._error(death, SET_ASIDE[death])], sha256)
 
-    def _unreadable(
-        self, job: Job, now: str, device: str, message: str, reason: str = "unreadable"
-    ) -> Outcome:
+    def _unreadable(self, reason: str, message: str) -> Outcome:
         source = self._source
         patience = source.give_up_seconds if reason in MAY_GROW else source.settle_seconds
-        if now != job.stamp or time.monotonic() - job.still_since < patience:
-            return replace(self._wait(job, now), unreadable=reason == "unreadable")
-        # With no stamp, each scan tries it again: a disk or a network may come back.
-        kept = "" if reason == "unreadable" else now
-        return Done(kept, "", device, [self._labelled(self._error(reason, message), job, None)])
+        if self._still_seconds < patience:
+            return self._wait(unreadable=reason == "unreadable")
+        if reason == "unreadable":
+            self._stamp = ""  # so each scan tries it again: a disk or a network may come back
+        return self._done([self._error(reason, message)], None)
 
-    def _wait(self, job: Job, now: str) -> Wait:
-        since = job.still_since if now == job.stamp else time.monotonic()
-        return Wait(now, since, self._source.settle_seconds)
+    def _wait(self, seconds: float | None = None, *, unreadable: bool = False) -> Wait:
+        settling = Settling(self._stamp, self._since, unreadable, self._deaths)
+        return Wait(settling, seconds or self._source.settle_seconds)
 
     def _error(self, reason: str, message: str) -> Record:
-        return new_record(self._model.name, "error", reason=reason, message=message)
+        return new_record(self._worker.model.name, "error", reason=reason, message=message)
 
-    def _labelled(self, record: Record, job: Job, sha256: str | None) -> Record:
-        return replace(
-            record,
-            source=self._source.name,
-            path=path_text(job.name),
-            sha256=sha256,
-            sample=job.sample,
-            declared=record.declared or job.declared,
-        )
-
-
-def _is_finished(job: Job, data: bytes) -> bool:
-    """Say if a file can be taken without waiting for it to settle."""
-    # This quick test is enough: a JPEG cut just after its thumbnail gives an error, and so waits.
-    if any(data.startswith(start) and data.endswith(end) for start, end in STARTS_AND_ENDS):
-        return True
-    # What trails the end marker, such as a phone's video clip, may itself be unfinished.
-    return job.stamp is None and is_complete(data) and not has_writer(job.path)
+    def _done(self, records: list[Record], sha256: str | None) -> Done:
+        job = self._job
+        labelled = [
+            replace(
+                record,
+                source=self._source.name,
+                path=path_text(job.name),
+                sha256=sha256,
+                sample=job.sample,
+                declared=record.declared or job.declared,
+            )
+            for record in records
+        ]
+        return Done(self._stamp, sha256 or "", self._device, labelled)

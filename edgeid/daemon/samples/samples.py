@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from functools import partial
 
 from edgeid.daemon.config import SamplesConfig
+from edgeid.daemon.folders.reader import Done, Job
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.daemon.samples.relabel import Relabeller
 from edgeid.daemon.samples.sheet import ResultsFile
 from edgeid.daemon.samples.verdicts import close_samples
 from edgeid.daemon.sources import Station
 from edgeid.errors import EdgeIdError, describe
-from edgeid.workers.jobs import Done, Job
 
 TICK_SECONDS = 1.0
 BUSY_SHARE = 0.1  # of the time, at most, goes to keeping up with the table and the results

@@ -17,7 +17,6 @@ from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_d
 from edgeid.imaging.formats.tiff import Page, PageFirst
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
-from edgeid.imaging.room import make_room
 
 # Pillow's own limit is below a large phone photo, and it warns of metadata that we do not read.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -54,7 +53,6 @@ def open_general(
     unused = [image]
 
     def load(halvings: int) -> tuple[Pixels, int]:
-        make_room(width * height)
         made = min(halvings, min(width, height, _STRIP_ROWS).bit_length() - 1)
         with _refusing():
             # The full-size pixels are let go afterwards, so a second call opens the file again.
@@ -68,7 +66,6 @@ def decode_rare_jpeg(data: bytes, space: str, width: int, height: int) -> Pixels
     """Return what simplejpeg would, for a JPEG that it cannot open."""
     with _refusing():
         image = _open(data, "JPEG")
-        make_room(image.width * image.height)
         image = image.resize((width, height), Image.Resampling.BOX)
         pixels = np.atleast_3d(np.array(image))
     return ~pixels if space == "CMYK" else pixels

@@ -18,7 +18,6 @@ from edgeid.imaging.formats.refusals import (
     unsupported,
 )
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.room import make_room
 
 SIGNATURE = b"\xff\xd8\xff"
 
@@ -53,8 +52,6 @@ def open_jpeg(data: bytes) -> Picture:
     def load(halvings: int) -> tuple[Pixels, int]:
         # Below 16 pixels, two of libjpeg's reductions can give the same size.
         made = min(halvings, 3) if width >= 16 and height >= 16 else 0
-        # libjpeg holds all of a progressive file, however much it reduces it.
-        make_room(width * height >> (0 if data[frame + 1] in _PROGRESSIVE else 2 * made))
         # Every 128th byte shows any run of zeros as long as a disk's sector.
         checked = jpeg_repair.check_zeros(data) if b"\0\0\0\0" in data[scan::128] else data
         pixels = _decode(checked, space, -(-width >> made), -(-height >> made))
@@ -69,9 +66,10 @@ def open_jpeg(data: bytes) -> Picture:
             pixels = to_srgb(~pixels if space == "CMYK" else pixels, profile)
         return (pixels if orientation == 1 else _upright(pixels, orientation)), made
 
-    if orientation > 4:
-        return Picture(height, width, load, dpi)
-    return Picture(width, height, load, dpi)
+    picture = Picture(*((height, width) if orientation > 4 else (width, height)), load, dpi)
+    # libjpeg holds all of a progressive file, however much it reduces it.
+    picture.free_halvings = 0 if data[frame + 1] in _PROGRESSIVE else 3
+    return picture
 
 
 def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, bytes]:

@@ -16,7 +16,6 @@ from edgeid.imaging.formats.metadata import real_dpi
 from edgeid.imaging.formats.refusals import MAX_PARTS, check_size, damaged, too_many, truncated
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.room import make_room
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
@@ -57,7 +56,6 @@ def open_png(data: bytes) -> Picture:
         return open_general(data, "PNG", exif_block=exif)
 
     def load(halvings: int) -> tuple[Pixels, int]:
-        make_room(width * height)
         rows = _rows(b"".join(parts), height, (width * bits + 7) // 8, max(bits // 8, 1))
         if bits > 1:
             return (rows if bits == 8 else rows.reshape(height, width, 3)), 0

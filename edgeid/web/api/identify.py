@@ -20,14 +20,13 @@ from edgeid.reports.previews import preview
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
-from edgeid.web.decoding import SMALL, accept_upload, file_of
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import fields_of
+from edgeid.web.pictures import SMALL, accept_upload, fields_of, file_of
 from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
-from edgeid.workers.question import Question, Seen
+from edgeid.workers.messages import Examined
 
 REPORT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
@@ -55,13 +54,13 @@ class Fusing(Parameters, frozen=True):
     declared: Name | None = None
 
 
-def _examine(site: Site, data: bytes, wanted: Upload) -> Seen:
+def _examine(site: Site, data: bytes, wanted: Upload) -> Examined:
     model = site.model(wanted.source)
-    examiner = site.examiners[site.slot_of(wanted.source).path]
+    pool = site.pools[site.slot_of(wanted.source).path]
     kept = None
     with suppress(PictureError):  # the model makes an `error` record of it
-        kept = examiner.call(partial(accept_upload, data, site.settings.upload_megapixels))
-    (found,) = examiner.examine(model, Question(data, wanted.declared, wanted.dpi))
+        kept = pool.call(partial(accept_upload, data, site.settings.upload_megapixels))
+    (found,) = pool.examine(model, data, wanted.declared, wanted.dpi)
     record = replace(found.record, source=UPLOADS, sample=wanted.sample)
     kept = None if record.status == "error" else kept
     if model.name not in site.journal.full_operations():
@@ -80,7 +79,7 @@ def identify_for_visitor(site: Site, call: Call) -> object:
     small, outlines = None, []
     if found.record.status != "error":
         as_sent = replace(found.record, sha256=None)  # the record has the kept file's hash
-        small = site.pictures.run(partial(preview, call.body, as_sent, 4 * SMALL))
+        small = site.pictures.pool.call(partial(preview, call.body, as_sent, 4 * SMALL), call.body)
     if small and found.outline is not None:
         outlines = [drawn_outline(found.outline / (small.width, small.height))]
     verdict = shown(found.record, site.model(source), site.names)
@@ -131,11 +130,11 @@ def _finding(site: Site, model: Model, entry: Entry) -> Finding:
         data = file_of(entry)
     except RefusedError:
         return Finding(record)
-    examiner = site.examiners[site.slot.path]
-    (again,) = examiner.examine(model, Question(data))
+    pool = site.pools[site.slot.path]
+    (again,) = pool.examine(model, data)
     same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
-    seen = again._replace(record=record) if same else Seen(record)
-    return site.pictures.run(partial(finding, seen, data))
+    seen = again._replace(record=record) if same else Examined(record)
+    return site.pictures.pool.call(partial(finding, seen, data), data)
 
 
 ENDPOINTS = (

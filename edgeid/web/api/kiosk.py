@@ -8,9 +8,9 @@ from starlette.responses import Response
 
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.decoding import LARGE
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import not_found
+from edgeid.web.pictures import LARGE
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
 

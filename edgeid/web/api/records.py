@@ -17,9 +17,9 @@ from edgeid.record import Declaration, Status
 from edgeid.teaching.library import checked_name
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.decoding import LARGE, SMALL
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import bad_request, not_found
+from edgeid.web.pictures import LARGE, SMALL
 from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
 

@@ -12,9 +12,9 @@ from edgeid.teaching.library import picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
-from edgeid.web.decoding import accept_upload, judged_part
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.errors import RefusedError
+from edgeid.web.pictures import accept_upload
 from edgeid.web.site import Site
 
 
@@ -95,7 +95,7 @@ def _added(path: Path) -> dict[str, str | None]:
 def add_picture(site: Site, call: Call) -> object:
     wanted = call.query(OfSpecimen)
     most = site.settings.upload_megapixels
-    kept = site.pictures.run(partial(accept_upload, call.body, most, whole=True))
+    kept = site.pictures.pool.call(partial(accept_upload, call.body, most, whole=True), call.body)
     if kept != call.body:  # the file may have been copied into the folder by hand
         site.library.refuse_twins(call.body)
     return _added(site.library.add(wanted.species, wanted.specimen, kept))
@@ -118,9 +118,7 @@ def remove_picture(site: Site, call: Call) -> None:
 
 def add_reviewed(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
-    added, faults = reviewed.learn(
-        site.daemon, site.library, lambda *judged: site.pictures.run(partial(judged_part, *judged))
-    )
+    added, faults = reviewed.learn(site.daemon, site.library, site.pictures.judged_part)
     return {"added": added, "faults": faults}
 
 
