@@ -18,6 +18,8 @@ Declaration = Literal["consistent", "inconsistent", "cannot_tell"]
 
 
 class Candidate(msgspec.Struct, frozen=True):
+    """A species that the picture may show."""
+
     species: str
     probability: float
 
@@ -31,7 +33,10 @@ class Cost(msgspec.Struct, frozen=True):
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One verdict. The fields with a default are left out of its JSON until they are set."""
+    """The answer for one picture, or the verdict on a sample.
+
+    The fields with a default are left out of its JSON until they are set.
+    """
 
     schema: int
     id: str
@@ -56,6 +61,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     declared: str | None = None
     declaration: Declaration | None = None
     fused_from: tuple[str, ...] | None = None
+    counted: int | None = None
+    dissenting: tuple[str, ...] | None = None
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

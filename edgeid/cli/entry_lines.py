@@ -19,21 +19,21 @@ def entry_line(entry: Entry) -> str:
     if record.box:
         subject += f" leaf at {record.box[0]},{record.box[1]}"
     if record.status == "identified":
-        verdict = f"{record.species} ({record.candidates[0].probability:.0%})"
+        answer = f"{record.species} ({record.candidates[0].probability:.0%})"
     elif record.status == "unsure" and record.candidates:
-        verdict = f"unsure ({record.reason}), nearest {record.candidates[0].species}"
+        answer = f"unsure ({record.reason}), nearest {record.candidates[0].species}"
     else:
-        verdict = f"{record.status.replace('_', ' ')}: {record.message}"
+        answer = f"{record.status.replace('_', ' ')}: {record.message}"
     if record.declaration:
-        verdict += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
-        if record.message and (record.species or record.fused_from):
-            verdict += f" ({record.message})"
+        answer += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
+    if record.message and (record.species or record.fused_from):
+        answer += f" ({record.message})"
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
-        verdict += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
+        answer += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
     if entry.correction:
-        verdict += f"  reviewed as {entry.correction.species or 'no species'}"
-    line = f"{record.time[:10]} {record.time[11:19]}Z  {subject}  {verdict}"
+        answer += f"  reviewed as {entry.correction.species or 'no species'}"
+    line = f"{record.time[:10]} {record.time[11:19]}Z  {subject}  {answer}"
     return line if line.isprintable() else printable(line)
 
 

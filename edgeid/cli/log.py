@@ -100,7 +100,7 @@ def log(
         elif as_csv:
             sys.stdout.buffer.write(csv_rows(map(Entry.to_row, decoded(rows)), separator))
         else:
-            sys.stdout.write("".join([f"{entry_line(it)}\n" for it in decoded(rows)]))
+            sys.stdout.write("".join([f"{entry_line(entry)}\n" for entry in decoded(rows)]))
         sys.stdout.flush()
     if samples and not as_json and wanted == Filter(source=wanted.source):
         _show_waiting([*_waiting(history, config, wanted.source)], as_csv, separator, last)
@@ -186,7 +186,7 @@ def _show_summary(summary: Summary, as_json: bool) -> None:
     ]:
         if counts:
             total = sum(counts.values())
-            rows = [(name, f"{it:,}", f"{it / total:.1%}") for name, it in counts.items()]
+            rows = [(name, f"{count:,}", f"{count / total:.1%}") for name, count in counts.items()]
             print_table([heading, ">Records", ">Share"], rows)
     if summary.operations:
         share = summary.operations_saved / (summary.operations + summary.operations_saved)

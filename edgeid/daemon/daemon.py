@@ -13,12 +13,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.feed import CameraFeed
-from edgeid.daemon.config import Config, named_sources
+from edgeid.daemon.config import Config, SourceConfig, named_sources
 from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.sinks import Delivery, build_sinks
-from edgeid.daemon.sources import Feed, Station, build_source, identity_of, model_path
+from edgeid.daemon.sinks import build_sinks, deliveries
+from edgeid.daemon.sources import (
+    Feed,
+    Station,
+    build_source,
+    follow_renames,
+    identity_of,
+    model_path,
+)
 from edgeid.daemon.status import (
     Health,
     SinkStatus,
@@ -29,7 +36,8 @@ from edgeid.daemon.status import (
     watchdog_seconds,
 )
 from edgeid.errors import ConfigError, EdgeIdError, describe
-from edgeid.journal.state import lock_state
+from edgeid.journal.files import FileTables
+from edgeid.journal.state import lock_state, make_private
 from edgeid.journal.write import Journal
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
@@ -92,7 +100,6 @@ class Daemon:
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
         sinks = {**build_sinks(config, self.registry, self.journal.id), **extra_sinks}
-        self.deliveries = [Delivery(name, sink, self.journal) for name, sink in sinks.items()]
         outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
         self.stations: dict[str, Station] = {}
         for given, source in zip(config.sources, sources, strict=True):
@@ -104,9 +111,11 @@ class Daemon:
                     f"The source {source.name!r} is a camera or a video, which edgeid cannot read "
                     "on Windows; have its pictures saved to a folder, and watch that."
                 )
+            identity = given.name or identity_of(source, self.state)
             self.stations[source.name] = Station(
                 config=source,
-                identity=given.name or identity_of(source, self.state),
+                files=FileTables(self.journal.database, identity),
+                files_are_moved=any(sink.moves for sink in sinks.values()),
                 daemon_config=config,
                 source=built,
                 source_keywords=keywords,
@@ -120,6 +129,10 @@ class Daemon:
                 once=self.once,
                 spawn=self.spawn,
             )
+        self.deliveries = deliveries(sinks, self.journal, self.stations)
+        follow_renames(self.journal, config, sources)
+        if self.journal.database.was_migrated:
+            make_private(self.state, _shared_places(config, sources, sinks))
         self.feeds = {name: self._feed(station) for name, station in self.stations.items()}
 
     def _feed(self, station: Station) -> Feed:
@@ -228,3 +241,15 @@ class Daemon:
     def close(self) -> None:
         self.stop.set()
         self._closing.close()
+
+
+def _shared_places(
+    config: Config, sources: Sequence[SourceConfig], sinks: Mapping[str, Sink]
+) -> list[Path]:
+    """Return the folders and files that other users may have to reach."""
+    places = [folder for sink in sinks.values() for folder in sink.outputs]
+    for source in sources:
+        samples = source.samples
+        named = [source.type == "folder" and source.at, samples and samples.results]
+        places += [config.path(str(place)) for place in named if place]
+    return places

@@ -44,6 +44,7 @@ class Housekeeping:
             self.do()
 
     def do(self) -> None:
+        self._journal.database.check_present()  # to raise here stops the daemon
         with suppress(StateError):  # a full disk is reported by whoever has records to write
             if self._checked_seq != (newest := self._journal.newest):
                 for station in self._stations:

@@ -16,6 +16,8 @@ from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.status import Health, pauses
 from edgeid.errors import ConfigError, EdgeIdError, PluginError, StateError, describe
 from edgeid.files.mounts import unless_blocked
+from edgeid.journal.files import FileTables
+from edgeid.journal.read import Filter
 from edgeid.journal.write import Journal
 from edgeid.model.model import BUNDLED
 from edgeid.plugin.registry import Kind, Registry
@@ -38,7 +40,8 @@ class Station:
     """One configured source, with everything that its feed needs."""
 
     config: SourceConfig
-    identity: str  # under which its handled files are remembered
+    files: FileTables  # the journal's note of the files that it has handled
+    files_are_moved: bool  # by a sink
     daemon_config: Config
     source: Source
     source_keywords: dict[str, Any]  # for `Registry.build`, to make it again in another process
@@ -100,6 +103,38 @@ def identity_of(source: SourceConfig, state: Path) -> str:
     return (
         f"./{path_text(root.relative_to(home))}" if root.is_relative_to(home) else path_text(root)
     )
+
+
+def follow_renames(journal: Journal, config: Config, sources: Sequence[SourceConfig]) -> None:
+    """Keep each folder's records and samples with it when its source's name changes.
+
+    A name changes when it is typed, and also when a second folder of the same name is added.
+    """
+    state = config.path(config.state)
+    known, renames = journal.source_folders(), {}
+    folders = {
+        source.name: identity_of(source, state) for source in sources if source.type == "folder"
+    }
+    unsettled = {name: folder for name, folder in folders.items() if known.get(name) != folder}
+    typed = {source.name for source in config.sources}
+    for old, folder in known.items():
+        if folders.get(old) == folder:
+            continue
+        if new := next((name for name in unsettled if unsettled[name] == folder), None):
+            renames[old] = new
+            del unsettled[new]
+        elif old in folders.keys() - typed and unless_blocked((state.parent / folder).is_dir):
+            renames[old] = folder  # another folder of the same name is watched in its place
+    # Earlier releases stored no folders, so look for the names that they would have guessed.
+    taken = known.keys() | {source.name for source in sources}
+    for source in sources:
+        at = path_text(str(source.at))
+        for old in (Path(at).name, at) if source.name in unsettled else ():
+            if old not in {*taken, *renames} and journal.last(Filter(source=old), 1):
+                renames[old] = source.name
+    now = {renames.get(name, name): folder for name, folder in known.items()} | folders
+    if now != known:
+        journal.rename_sources(renames, now)
 
 
 def build_source(

@@ -34,7 +34,8 @@ class FileTables:
 
     def find(self, names: Sequence[bytes]) -> dict[bytes, HandledFile]:
         """Return those of these files that have records."""
-        found, most = {}, LOOKUP_LENGTHS[-1]
+        found: dict[bytes, HandledFile] = {}
+        most = LOOKUP_LENGTHS[-1]
         for start in range(0, len(names), most):
             chunk = names[start : start + most]
             length = min(length for length in LOOKUP_LENGTHS if length >= len(chunk))

@@ -26,8 +26,8 @@ _correction = msgspec.json.Decoder(Correction).decode
 # A `Total`'s fields, from grouped entries.
 TOTAL = """ifnull(source, ''), model, status, ifnull(species, ''), ifnull(level, 0),
            count(*), sum(operations), sum(ms)"""
-_CORRECTIONS = "FROM entries AS later WHERE later.corrects = entries.seq"
-_ENTRY = f"seq, json, (SELECT json {_CORRECTIONS} ORDER BY seq DESC), place, more"
+CORRECTIONS = "FROM entries AS later WHERE later.corrects = entries.seq"
+_ENTRY = f"seq, json, (SELECT json {CORRECTIONS} ORDER BY seq DESC), place, more"
 # Clocks jump, so days may interleave. This hops from day to day in their index.
 _SEQS_OF_DAYS = f"""
     WITH RECURSIVE days (day) AS (
@@ -72,7 +72,7 @@ class Filter:
         }
         used = {test: value for test, value in tests.items() if value is not None}
         reviewed = "seq IN (SELECT corrects FROM entries WHERE corrects IS NOT NULL)"
-        review = {True: reviewed, False: f"NOT EXISTS (SELECT 1 {_CORRECTIONS})", None: "1"}
+        review = {True: reviewed, False: f"NOT EXISTS (SELECT 1 {CORRECTIONS})", None: "1"}
         return " AND ".join([*used, review[self.reviewed]]), list(used.values())
 
 
@@ -177,13 +177,13 @@ class History:
         return {name for (name,) in self.database.read(query, (source,)) if name}
 
     def verdict_on(self, source: str, sample: str) -> Entry | None:
-        """Return a sample's latest fused record."""
+        """Return a sample's latest verdict."""
         query = f"""SELECT {_ENTRY} FROM entries WHERE sample = ? AND +source = ? AND +of_sample
                     ORDER BY seq DESC LIMIT 1"""
         return next(iter(decoded(self.database.read(query, (sample, source)))), None)
 
     def open_samples(self, source: str) -> list[str]:
-        """Return the samples that are due a fused record."""
+        """Return the samples that are due a verdict."""
         query = "SELECT sample FROM open_samples WHERE source = ?"
         return [sample for (sample,) in self.database.read(query, (source,))]
 
@@ -197,7 +197,7 @@ class History:
         return {name for (name,) in self.database.read(query) if name}
 
     def totals(self, wanted: Filter) -> list[Total]:
-        """Sum up records, without samples' fused ones. Whole days cost almost nothing."""
+        """Sum up records, without samples' verdicts. Whole days cost almost nothing."""
         if (wanted.sample, wanted.declaration, wanted.path, wanted.reviewed) != (None,) * 4:
             return self._totals_of_entries(wanted)
         since, until = wanted.since, wanted.until

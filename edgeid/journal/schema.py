@@ -85,9 +85,37 @@ CREATE TABLE IF NOT EXISTS recordings (
 ) WITHOUT ROWID;
 """
 
+_VOTES = f"""
+-- The facts behind verdicts: one row for each picture that is in a sample. No row is deleted.
+CREATE TABLE votes (
+    seq INTEGER PRIMARY KEY,     -- of the picture's record
+    source TEXT, sample TEXT NOT NULL, path TEXT,
+    declared TEXT,               -- now, which a corrected table changes
+    withdrawn TEXT,              -- by 'review' or by 'table'
+    replaces TEXT,               -- the hash of the file that this one overwrote
+    json BLOB                    -- the record, once retention has taken it out of entries
+);
+CREATE INDEX votes_by_sample ON votes (sample);
+
+-- A file of the same path overwrote the one before, unless that had been moved away. The last
+-- verdict has the declaration, unless it lists several.
+INSERT INTO votes SELECT seq, source, sample, path,
+    ifnull((SELECT iif({json_field("message")} LIKE 'Its pictures are declared as different%',
+                       NULL, {json_field("declared")})
+            FROM entries AS verdict WHERE verdict.sample = picture.sample
+            AND +verdict.source = picture.source AND +verdict.of_sample AND seq > picture.seq
+            ORDER BY seq DESC LIMIT 1), {json_field("declared")}),
+    NULL, nullif(lag({json_field("sha256")}) OVER (PARTITION BY source, place ORDER BY seq),
+                 {json_field("sha256")}), NULL
+    FROM entries AS picture WHERE sample IS NOT NULL AND NOT of_sample;
+
+-- Which folder each source's name stands for, so that its records can follow a new name.
+CREATE TABLE sources (name TEXT PRIMARY KEY, folder TEXT NOT NULL) WITHOUT ROWID;
+"""
+
 # A journal's `user_version` counts how many of these it has had. A released one never changes.
 # Only the daemon migrates, so `History` keeps to the first one's tables.
-MIGRATIONS = (_ENTRIES, _INDEXES)
+MIGRATIONS = (_ENTRIES, _INDEXES, _VOTES)
 
 
 class Database:
@@ -115,6 +143,21 @@ class Database:
                         f"PRAGMA user_version = {number}; COMMIT;"
                     )
             self.id: str = self._writer.execute("SELECT id FROM journal").fetchone()[0]
+        self.was_migrated = write and version < len(MIGRATIONS)  # as a new one is, too
+        self._inodes = self._present_inodes()
+
+    def _present_inodes(self) -> tuple[int, int] | None:
+        try:
+            return self.path.stat().st_ino, Path(f"{self.path}-wal").stat().st_ino
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def check_present(self) -> None:
+        """Raise `StateError` if the open files were deleted, which SQLite does not notice."""
+        if self._present_inodes() != self._inodes:
+            raise StateError(
+                f"The journal {self.path} was deleted or replaced while edgeid ran; start it again."
+            )
 
     def _connect(self, mode: str) -> sqlite3.Connection:
         address = f"{self.path.as_uri()}?mode={mode}"
@@ -154,6 +197,7 @@ class Database:
             self._writer.execute("BEGIN IMMEDIATE")
             try:
                 yield self._writer
+                self.check_present()
                 self._writer.commit()
             finally:
                 self._writer.rollback()

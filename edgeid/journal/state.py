@@ -2,10 +2,15 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from edgeid.errors import StateError
 from edgeid.files.mounts import network_file_system
+
+MODE = 0o750  # the journal and the kept pictures are not for every user of the machine
+PRIVATE_FOLDERS = ("frames", "log", "models", "photos")
 
 if sys.platform == "win32":
     import msvcrt
@@ -34,11 +39,27 @@ def check_local(state: Path) -> None:
         )
 
 
+def make_private(state: Path, shared: Sequence[Path]) -> None:
+    """Close a state folder that was there before to all but its owner and its group.
+
+    If one of the `shared` places lies in it, only edgeid's own files and folders are closed.
+    """
+    own = [state]
+    if any(place.is_relative_to(state) for place in shared):
+        own = [*state.glob("journal.sqlite*"), *(state / name for name in PRIVATE_FOLDERS)]
+    for path in own:
+        if not any(place.is_relative_to(path) for place in shared):
+            with suppress(OSError):  # FAT has no modes, and the folder may be another user's
+                if not path.exists():
+                    path.mkdir()
+                path.chmod(path.stat().st_mode & ~0o007)
+
+
 def lock_state(state: Path) -> int:
     """Create and lock the folder. The lock lasts as long as the descriptor that is returned."""
     check_local(state)
     try:
-        state.mkdir(parents=True, exist_ok=True)
+        state.mkdir(MODE, parents=True, exist_ok=True)
         descriptor = _open(state)
     except OSError as error:
         raise StateError(f"The state folder {state} cannot be used: {error.strerror}.") from error

@@ -13,12 +13,18 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.errors import StateError
-from edgeid.journal.read import TOTAL, Filter, History
+from edgeid.journal.read import CORRECTIONS, TOTAL, Filter, History
 from edgeid.journal.schema import DAY, Database
 from edgeid.plugin.sink import Correction
 from edgeid.record import SCHEMA, Record, timestamp
 
 EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait little
+
+# Makes the samples of some votes due a new verdict. Bench's pictures have no path, and get their
+# verdict when it is asked for.
+OPEN_SAMPLES = "REPLACE INTO open_samples SELECT source, sample FROM votes WHERE path NOT NULL AND"
+_ADD_TO_TOTALS = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
+                    operations = operations + excluded.operations, ms = ms + excluded.ms"""
 
 
 class Result(NamedTuple):
@@ -28,6 +34,7 @@ class Result(NamedTuple):
     place: bytes | None = None
     more: bool = False  # the next is another page or leaf of the same file
     of_sample: bool = False  # it is a sample's verdict, which totals leave out
+    replaces: str | None = None  # the hash of the file that this one overwrote
 
 
 class Journal(History):
@@ -78,7 +85,8 @@ class Journal(History):
         self, record: Record, place: Path | None = None, *, of_sample: bool = False
     ) -> Record:
         """Store a record and return it with its `seq`. `of_sample` keeps it out of the totals."""
-        return self.insert([Result(record, place and os.fsencode(place), of_sample=of_sample)])[0]
+        result = Result(record, os.fsencode(place) if place else None, of_sample=of_sample)
+        return self.insert([result])[0]
 
     def insert(self, results: Sequence[Result]) -> list[Record]:
         """Store records, and return them with their `seq`."""
@@ -91,11 +99,23 @@ class Journal(History):
             )
             connection.execute(
                 f"""INSERT INTO totals SELECT {DAY}, {TOTAL} FROM entries NOT INDEXED
-                    WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6
-                    ON CONFLICT DO UPDATE SET count = count + excluded.count,
-                    operations = operations + excluded.operations, ms = ms + excluded.ms""",
+                    WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6 {_ADD_TO_TOTALS}""",
                 (last,),
             )
+            votes = [
+                (
+                    record.seq,
+                    record.source,
+                    record.sample,
+                    record.path,
+                    record.declared,
+                    new.replaces,
+                )
+                for record, new in zip(records, results, strict=True)
+                if record.sample and not new.of_sample
+            ]
+            connection.executemany("INSERT INTO votes VALUES (?, ?, ?, ?, ?, NULL, ?, NULL)", votes)
+            connection.execute(f"{OPEN_SAMPLES} seq > ?", (last,))
         return records
 
     def correct(self, seq: int, species: str | None, note: str | None = None) -> Correction:
@@ -133,12 +153,8 @@ class Journal(History):
                 "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",
                 (correction.seq, record.seq, correction.time, species, _encode(correction)),
             )
+            connection.execute(f"{OPEN_SAMPLES} seq = ?", (record.seq,))
         return correction
-
-    def open_samples_of(self, records: Sequence[Record]) -> None:
-        """Note that these records' samples are due a new verdict."""
-        samples = {(record.source, record.sample) for record in records if record.sample}
-        self.database.write("REPLACE INTO open_samples VALUES (?, ?)", *samples)
 
     def set_places(self, places: Mapping[int, Path | None]) -> None:
         """Note, by `seq`, where records' pictures now are, or that they are no longer kept."""
@@ -151,22 +167,77 @@ class Journal(History):
     def note_model(self, name: str, levels: int, operations: float) -> None:
         self.database.write("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
 
-    def expire(self, days: int, delivered: int) -> None:
-        """Delete old records, but none that is reviewed or comes after `delivered`.
+    def source_folders(self) -> dict[str, str]:
+        """Return the folder that each source's name last stood for."""
+        return dict(self.database.read("SELECT name, folder FROM sources"))
 
-        The last `days` days that have records stay, so a clock that leaps ahead deletes little.
+    def rename_sources(self, renames: Mapping[str, str], folders: Mapping[str, str]) -> None:
+        """Give each old name's records and samples to its new name, and store `source_folders`."""
+        steps = list(renames.items())
+        if renames.keys() & renames.values():  # names that are swapped must not be mixed on the way
+            steps = [(old, f"\n{new}") for old, new in steps] + [
+                (f"\n{new}", new) for _, new in steps
+            ]
+        with self.transaction() as connection:
+            for old, new in steps:
+                for table in ("entries", "votes", "open_samples"):
+                    statement = f"UPDATE OR REPLACE {table} SET source = ? WHERE source = ?"
+                    connection.execute(statement, (new, old))
+                connection.execute(
+                    f"""INSERT INTO totals SELECT day, ?, model, status, species, level, count,
+                        operations, ms FROM totals WHERE source = ? {_ADD_TO_TOTALS}""",
+                    (new, old),
+                )
+                connection.execute("DELETE FROM totals WHERE source = ?", (old,))
+                connection.execute("DELETE FROM relabelled WHERE source IN (?, ?)", (old, new))
+            connection.execute("DELETE FROM sources")
+            connection.executemany("INSERT INTO sources VALUES (?, ?)", folders.items())
+
+    def expire(self, days: int, delivered: int) -> None:
+        """Delete old records up to the entry `delivered`.
+
+        Reviewed records, each sample's latest verdict and its pictures' votes stay.
         """
-        read = self.database.read
+        if not (days_old := self._expired(days)):
+            return
+        before, last = days_old
+        query = f"""SELECT seq FROM entries NOT INDEXED
+                    WHERE seq > ? AND seq <= ? AND {DAY} < ? AND corrects IS NULL
+                    AND NOT EXISTS (SELECT 1 {CORRECTIONS})
+                    AND (NOT of_sample OR sample IS NULL OR EXISTS (
+                        SELECT 1 FROM entries AS later WHERE later.sample = entries.sample
+                        AND later.seq > entries.seq AND +later.source = entries.source
+                        AND +later.of_sample))
+                    ORDER BY seq LIMIT {EXPIRY_CHUNK}"""
+        keep_vote = (
+            "UPDATE votes SET json = (SELECT json FROM entries WHERE seq = ?1) WHERE seq = ?1"
+        )
+        old = [(0,)]
+        while old:
+            with self.transaction():  # so that no correction comes between the search and the end
+                old = self.database.read(query, (old[-1][0], min(last, delivered), before))
+                self.database.write(keep_vote, *old)
+                self.database.write("DELETE FROM entries WHERE seq = ?", *old)
+
+    def _expired(self, days: int) -> tuple[str, int] | None:
+        """Return the first day to keep, and the last `seq` that is surely older.
+
+        The last `days` days that have records stay, in case the clock leapt ahead. In case it was
+        behind, a record is taken to be no older than those that were made before it.
+        """
+        now, read = datetime.now(UTC).date(), self.database.read
         query = "SELECT DISTINCT day FROM totals ORDER BY day DESC LIMIT 1 OFFSET ?"
         if not (kept := read(query, (days - 1,))):
-            return
-        before = min(kept[0][0], (datetime.now(UTC) - timedelta(days)).date().isoformat())
-        # Through the index of days, so that a run with little to delete reads little.
-        old = f"""SELECT seq FROM entries WHERE {DAY} < ? AND +seq <= ? AND +corrects IS NULL
-                  AND NOT EXISTS (SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)
-                  LIMIT {EXPIRY_CHUNK}"""
-        while read(old, (before, delivered)):
-            self.database.write(f"DELETE FROM entries WHERE seq IN ({old})", (before, delivered))
+            return None
+        before = min(kept[0][0], (now - timedelta(days)).isoformat())
+        [(last_old, first_young)] = read(
+            f"""SELECT (SELECT max(seq) FROM entries
+                        WHERE {DAY} = (SELECT max(day) FROM totals WHERE day < ?1)),
+                       min((SELECT min(seq) FROM entries WHERE {DAY} = day))
+                FROM (SELECT DISTINCT day FROM totals WHERE day BETWEEN ?1 AND ?2)""",
+            (before, now.isoformat()),
+        )
+        return last_old and (before, min(last_old, first_young or last_old))
 
 
 _encode = msgspec.json.encode

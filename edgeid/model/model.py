@@ -25,7 +25,7 @@ from edgeid.model.checks import ADVICE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
-from edgeid.model.verdict import fuse_records, with_declaration, with_genus
+from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record, cost_clock, new_record, path_text
 
@@ -97,6 +97,10 @@ class Model:
 
     def fuse(self, records: Sequence[Record], *, declared: str | None = None) -> Record:
         """Give one verdict for the records of one specimen."""
+        return sample_verdict(records, declared, self.name, self.manifest)
+
+    def fuse_frames(self, records: Sequence[Record], *, declared: str | None = None) -> Record:
+        """Pool the records of a camera's frames of one view, which count as a single picture."""
         fused = fuse_records(records, self.name, self.manifest)
         return with_declaration(fused, declared, self.manifest) if declared else fused
 

@@ -1,7 +1,6 @@
 """What follows from records alone: a sure genus, a declaration, one verdict for a specimen."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -15,7 +14,10 @@ from edgeid.names import species_named
 from edgeid.record import Candidate, Cost, Declaration, Record, new_record
 
 RULED_OUT = 0.02  # the probability below which a declared name is inconsistent
-OUTVOTING = 8  # among this many named pictures, one of another species is taken for a mistake
+# With this share of unfamiliar pictures, a sample may hold a species that the model never saw.
+# A smaller share is common in true lots; `benchmarks/lots.py` measures how many of those pass.
+UNFAMILIAR_SHARE = 0.25
+MOST_NAMED = 12  # pictures in one list of a message
 FLOOR = 1e-3  # no single picture can rule a species out more firmly in a fused verdict
 
 
@@ -23,7 +25,9 @@ def with_genus(record: Record, manifest: Manifest) -> Record:
     """Add the genus to a close call whose rivals are all of one genus."""
     genus = manifest.genera.get(record.candidates[0].species)
     share = sum(
-        it.probability for it in record.candidates if manifest.genera.get(it.species) == genus
+        candidate.probability
+        for candidate in record.candidates
+        if manifest.genera.get(candidate.species) == genus
     )
     # Without another genus to lose to, the sum would be 1 for any picture.
     alone = all(manifest.genera.get(species) == genus for species in manifest.species)
@@ -53,38 +57,105 @@ def _declaration(record: Record, covered: set[str], manifest: Manifest) -> Decla
     whole_genus = {name for name, genus in manifest.genera.items() if genus == record.genus}
     if record.species in covered or (whole_genus and whole_genus <= covered):
         return "consistent"
-    unlisted = 1 - sum(it.probability for it in record.candidates)
-    at_most = unlisted + sum(it.probability for it in record.candidates if it.species in covered)
+    unlisted = 1 - sum(candidate.probability for candidate in record.candidates)
+    at_most = unlisted + sum(
+        candidate.probability for candidate in record.candidates if candidate.species in covered
+    )
     sure_of_another = record.species is not None or record.genus is not None
     return "inconsistent" if sure_of_another and at_most < RULED_OUT else "cannot_tell"
 
 
+def sample_verdict(
+    records: Sequence[Record], declared: str | None, model: str, manifest: Manifest
+) -> Record:
+    """Return the verdict on a sample's pictures. It counts them, and names those that dissent.
+
+    No majority clears a sample that holds a picture of something else than was declared.
+    """
+    verdict = fuse_records(records, model, manifest)
+    counted = [record for record in records if _has_a_say(record)]
+    covered = species_named(declared, manifest.species, manifest.genera) if declared else set()
+    expected = covered or {candidate.species for candidate in verdict.candidates[:1]}
+    others = [record for record in counted if _is_outside(record, expected, manifest)]
+    unfamiliar = [record for record in counted if record.reason == "unfamiliar"]
+    notes = []
+    if declared:
+        verdict = with_declaration(verdict, declared, manifest)
+        declaration = verdict.declaration
+        if verdict.reason == "disagreement":  # the pictures may still all fit, or all not fit
+            likeliest = replace(verdict, status="identified", species=verdict.candidates[0].species)
+            declaration = _declaration(likeliest, covered, manifest)
+        if declaration == "consistent" and others:
+            declaration = "cannot_tell"
+        elif declaration == "consistent" and len(unfamiliar) >= UNFAMILIAR_SHARE * len(counted):
+            declaration = "cannot_tell"
+            notes.append("Too many pictures are unfamiliar to clear the sample.")
+        verdict = replace(verdict, declaration=declaration)
+    notes.append(f"Pictures counted: {len(counted)} of {len(records)}.")
+    if dissenting := others + unfamiliar:
+        notes.append(f"Dissenting: {picture_list(dissenting)}.")
+    return replace(
+        verdict,
+        message=" ".join(filter(None, [verdict.message, *notes])),
+        counted=len(counted),
+        dissenting=tuple(record.id for record in dissenting),
+    )
+
+
+def picture_list(records: Sequence[Record]) -> str:
+    """Name pictures for a person, each with what it was taken for."""
+    names = []
+    for record in records[:MOST_NAMED]:
+        name = record.path or f"record {record.seq or record.id[:8]}"
+        name += f" page {record.page}" if record.page else ""
+        name += f" leaf at {record.box[0]},{record.box[1]}" if record.box else ""
+        found = record.species or record.genus or (record.reason or record.status).replace("_", " ")
+        names.append(f"{name} ({found})")
+    rest = len(records) - len(names)
+    return ", ".join(names) + (f" and {rest} more" if rest else "")
+
+
+def _has_a_say(record: Record) -> bool:
+    return bool(record.candidates) and record.reason not in PICTURE_FAULTS
+
+
+def _is_outside(record: Record, expected: set[str], manifest: Manifest) -> bool:
+    """Say whether a picture is surely of a species or a genus that is not expected."""
+    if record.species:
+        return record.species not in expected
+    return record.genus is not None and record.genus not in map(manifest.genera.get, expected)
+
+
 def fuse_records(records: Sequence[Record], model: str, manifest: Manifest) -> Record:
-    """Return one verdict for several pictures of a specimen. Poor pictures have no say."""
+    """Pool several records of one specimen into one. Poor pictures have no say."""
     if not records:
         raise EdgeIdError("A verdict needs at least one picture.")
     cost = Cost(
-        sum(it.cost.feature_ops for it in records),
-        sum(it.cost.classifier_ops for it in records),
-        round(sum(it.cost.ms for it in records), 3),
+        sum(record.cost.feature_ops for record in records),
+        sum(record.cost.classifier_ops for record in records),
+        round(sum(record.cost.ms for record in records), 3),
     )
-    blank = new_record(model, "unsure", cost=cost, fused_from=tuple(it.id for it in records))
-    judged = [it for it in records if it.candidates and it.reason not in PICTURE_FAULTS]
+    blank = new_record(
+        model, "unsure", cost=cost, fused_from=tuple(record.id for record in records)
+    )
+    judged = [record for record in records if _has_a_say(record)]
     if not judged:
-        best = max(records, key=lambda it: (bool(it.candidates), it.status != "error"))
+        best = max(records, key=lambda record: (bool(record.candidates), record.status != "error"))
         kept = ("status", "reason", "message", "candidates", "level")
         return replace(blank, **{name: getattr(best, name) for name in kept})
     candidates = _pooled(judged)
     best_species = candidates[0].species
-    named = Counter(it.species for it in judged if it.species)
+    named = {record.species for record in judged if record.species}
     reason = None
-    if 2 * sum(it.reason == "unfamiliar" for it in judged) >= len(judged):
+    if 2 * sum(record.reason == "unfamiliar" for record in judged) >= len(judged):
         reason = "unfamiliar"
-    elif named.total() - named[best_species] > (named.total() >= OUTVOTING):
+    elif named - {best_species}:
         reason = "disagreement"
     elif candidates[0].probability < manifest.sure_above or not named:
         reason = "close_call"
-    fused = replace(blank, candidates=candidates, level=max(it.level or 0 for it in judged))
+    fused = replace(
+        blank, candidates=candidates, level=max(candidate.level or 0 for candidate in judged)
+    )
     if reason is None:
         return replace(fused, status="identified", species=best_species)
     fused = replace(fused, reason=reason, message=ADVICE[reason])
@@ -93,10 +164,12 @@ def fuse_records(records: Sequence[Record], model: str, manifest: Manifest) -> R
 
 def _pooled(records: Sequence[Record]) -> tuple[Candidate, ...]:
     # A geometric mean, not a product: shots of one specimen are not independent evidence.
-    scores = dict.fromkeys((it.species for record in records for it in record.candidates), 0.0)
+    scores = dict.fromkeys(
+        (candidate.species for record in records for candidate in record.candidates), 0.0
+    )
     unlisted = 0.0
     for record in records:
-        listed = {it.species: it.probability for it in record.candidates}
+        listed = {candidate.species: candidate.probability for candidate in record.candidates}
         unlisted += max(1 - sum(listed.values()), 0) / len(records)
         for species in scores:
             scores[species] += math.log(max(listed.get(species, 0), FLOOR)) / len(records)

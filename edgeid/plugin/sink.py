@@ -85,6 +85,7 @@ class Sink(ABC):
 
     live = False  # true for a lamp or a display: it gets no backlog, and nothing is retried
     outputs: Sequence[Path] = ()  # folders that it puts pictures in, which no source may read
+    moves = False  # true if it takes pictures out of the watched folders
     batch = 250  # the most entries in one call; a slow sink lowers it, to repeat less
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Log files with one line an entry and one file a day, in which no line is repeated or torn."""
 
+import math
 import os
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -25,7 +26,10 @@ class _Searched(NamedTuple):
 
 
 class DailyFiles(Sink):
-    """Each write first reads the file's end, so nothing depends on how the last one went."""
+    """What the `jsonl` and `csv` sinks share.
+
+    Each write first reads the file's end, so nothing depends on how the last one went.
+    """
 
     suffix: str
 
@@ -70,12 +74,27 @@ class DailyFiles(Sink):
                     self._expire(self._keep_days)
 
     def _expire(self, days: int) -> None:
-        """The newest `days` files stay in any case, so a clock that leaps ahead deletes little."""
-        before = (datetime.now(UTC) - timedelta(days)).date().isoformat()
+        """Delete old files, but trust no clock.
+
+        The newest `days` files stay, in case it leapt ahead. In case it was behind, so does any
+        file with a line that is newer than the first line of a file that is still young.
+        """
+        today = datetime.now(UTC).date()
         files = sorted(self._folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))
-        for path in files[:-days]:
-            if path.name < before:
+        old = [path for path in files[:-days] if path.name < (today - timedelta(days)).isoformat()]
+        young = [path for path in files[len(old) :] if path.name[:10] <= today.isoformat()]
+        first_young = min(
+            filter(None, map(self._first_seq, young if old else ())), default=math.inf
+        )
+        for path in old:
+            with path.open("rb") as file:
+                last = self._end(file)[0]
+            if last < first_young:
                 path.unlink()
+
+    def _first_seq(self, path: Path) -> int:
+        with path.open("rb") as file:
+            return next(filter(None, map(self._seq, file)), 0)
 
     def _append(self, file: BinaryIO, entries: list[Entry]) -> bool:
         """Write what the file lacks, and say if it is new."""

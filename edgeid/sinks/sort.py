@@ -1,4 +1,4 @@
-"""Copies or moves each picture into a folder named after its verdict."""
+"""Copies or moves each picture into a folder named after its species or status."""
 
 import logging
 import re
@@ -17,7 +17,7 @@ class Sort(Sink):
     batch = 100
 
     def __init__(self, folder: Path, move: bool = False) -> None:
-        self._folder, self._move = folder, move
+        self._folder, self.moves = folder, move
         self.outputs = (folder,)
 
     def write(self, entries: Sequence[Entry]) -> dict[int, Path]:
@@ -35,16 +35,16 @@ class Sort(Sink):
 
     def _moves(self, record: Record) -> bool:
         # With no path, it is a frame that the daemon keeps for review.
-        return self._move and record.path is not None
+        return self.moves and record.path is not None
 
     def _sort(self, entry: Entry, place: Path) -> Path | None:
         record, correction = entry.record, entry.correction
         if not (sha256 := record.sha256 or sha256_of(place)):
             return None
-        verdict = entry.news.species or ("unsure" if correction else record.status)
+        found = entry.news.species or ("unsure" if correction else record.status)
         below = Path(*place.parts[-1 - (record.path or "").count("/") :])
         earlier = self._copies(below, sha256) if correction else []
-        wanted = self._folder / _folder_name(verdict) / below
+        wanted = self._folder / _folder_name(found) / below
         target = copy_checked(earlier[0] if earlier else place, wanted, sha256)
         if target is None:
             return None

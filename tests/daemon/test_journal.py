@@ -1,6 +1,7 @@
 import sqlite3
 import threading
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from pathlib import Path
 
@@ -115,6 +116,25 @@ def test_retention_spares_the_reviewed_the_undelivered_and_the_last_days_of_use(
     assert [it.seq for it in journal.entries(0)] == [2, 3, 4, 5, 6]
     journal.expire(days=2, delivered=6)
     assert [it.seq for it in journal.entries(0)] == [2, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("ages", "kept"),
+    [
+        ([9, 1, 0, 365, 0], [1, 0, 365, 0]),
+        ([9, 8, 365, 1, 0], [365, 1, 0]),  # it may have been made just before the next one
+        ([9, 365, 8, 1, 0], [1, 0]),
+        ([9, -365, 8, 1, 0], [-365, 1, 0]),
+    ],
+)
+def test_retention_takes_no_wrong_clock_at_its_word(journal, ages, kept):
+    def day(age):
+        return (datetime.now(UTC) - timedelta(age)).date().isoformat()
+
+    for age in ages:
+        journal.append(record(day=day(age)))
+    journal.expire(days=2, delivered=journal.newest)
+    assert [entry.record.time[:10] for entry in journal.entries(0)] == [*map(day, kept)]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,7 @@ from watching import picture
 
 import edgeid
 from edgeid.daemon.config import Config, SamplesConfig
-from edgeid.daemon.samples.labels import Labeller
-from edgeid.daemon.samples.relabel import Relabeller
+from edgeid.daemon.samples.labels import Labeller, Relabeller
 from edgeid.daemon.samples.sheet import ResultsFile, verdict_rows
 from edgeid.daemon.samples.verdicts import close_samples
 from edgeid.errors import ConfigError
@@ -42,14 +41,14 @@ class Lab:
         record = self.model.identify(data, declared=declared)
         self.journal.append(replace(record, source="in", path=path, sample=sample, page=page))
         if sample:
-            close_samples(self.journal, "in", [sample], self.model, self.labeller)
+            self.rows()
 
     def rows(self):
         relabeller = Relabeller(self.journal, "in", self.labeller)
         while relabeller.behind:
             relabeller.step()
         opened = self.journal.open_samples("in")
-        close_samples(self.journal, "in", opened, self.model, self.labeller)
+        close_samples(self.journal, "in", opened, self.model)
         return list(verdict_rows(self.journal.at(self.journal.verdicts(Filter()))))
 
     def results(self):
@@ -158,9 +157,9 @@ def test_a_picture_that_comes_just_before_its_forerunner_s_verdict_counts(lab):
     lab.take("1.jpg", TEAK)
     (lab.folder / "t.csv").write_text(f"file,declared\n1.jpg,{OAK}\n")
     lab.labeller.refresh()
-    opened = Relabeller(lab.journal, "in", lab.labeller).step()
+    Relabeller(lab.journal, "in", lab.labeller).step()
     lab.take("1.jpg", OAK)
-    close_samples(lab.journal, "in", [*opened], lab.model, lab.labeller)
+    close_samples(lab.journal, "in", ["1.jpg"], lab.model)
     assert lab.results() == {"1.jpg": ("consistent", 1)}
 
 
@@ -195,3 +194,52 @@ def test_a_bare_name_changes_no_declaration_in_an_earlier_batch(lab, caplog, pag
     assert lab.results() == {"jan/1.jpg": ("consistent", 1), "feb/1.jpg": ("consistent", 1)}
     assert "'jan/1.jpg' keeps its declaration" in caplog.text
     assert lab.table(f"file,declared\njan/1,{OAK}\n")["jan/1.jpg"] == ("inconsistent", 1)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "rows"),
+    [
+        ("^(?P<sample>[^/]+)/", f"07,{TEAK},,\n07,,oak.jpg,%s"),
+        ("^(?P<sample>[^/]+)/", f"7,{TEAK},b1/OAK,%s"),
+        ("^(?P<sample>.+)/", f"07,{TEAK},,\n07,,b1\\oak.jpg,%s"),
+        ("^(?P<sample>.+)/", f"07,{TEAK},,\n07/b1,,oak.jpg,%s"),
+        ("^(?P<sample>[^/]+)/", f"07,{TEAK},,\n,,07/b1/oak.jpg,%s"),
+        (None, f"A,{TEAK},teak.jpg,\nA,,oak.jpg,%s"),
+        (None, f"A,{TEAK},teak.jpg,\nA,,oak.jpg,\n,,oak.jpg,%s"),
+    ],
+)
+def test_a_row_withdraws_a_picture_until_it_is_changed(lab, pattern, rows):
+    lab.label_by(pattern)
+    table = f"sample,declared,file,withdrawn\n{rows}\n"
+    lab.table(table % "")
+    lab.take("07/b1/teak.jpg", TEAK)
+    lab.take("07/b1/oak.jpg", OAK)
+    assert [*lab.table(table % "Yes").values()] == [("consistent", 1)]
+    assert f"until 07/b1/oak.jpg ({OAK}) was withdrawn" in lab.rows()[0][6]
+    assert [*lab.table(f"sample,declared,file\nother,{OAK},x\n").values()] == [("consistent", 1)]
+    assert [*lab.table(table % "").values()] == [("cannot tell", 2)]
+
+
+def test_a_withdrawal_that_names_no_picture_is_refused(lab):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    for row in ("A,Teak,,yes", "A,Teak,a.jpg,perhaps"):
+        lab.table(f"sample,declared,file,withdrawn\n{row}\n")
+        assert "line 2: to withdraw a picture" in lab.labeller.fault
+
+
+def test_a_review_of_the_dissenting_picture_clears_the_lot_and_a_confirmation_does_not(lab):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.table(f"sample,declared\nA,{TEAK}\n")
+    lab.take("A/oak.jpg", OAK)
+    lab.take("A/teak.jpg", TEAK)
+    confirmed = lab.journal.correct(1, OAK)
+    assert (lab.results(), lab.journal.newest) == ({"A": ("cannot tell", 2)}, confirmed.seq)
+    lab.journal.correct(1, TEAK)
+    assert lab.results() == {"A": ("consistent", 2)}
+    assert f"A/oak.jpg ({OAK}) was reviewed" in lab.rows()[0][6]
+
+
+def test_a_sample_whose_pictures_are_all_withdrawn_is_not_cleared(lab):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.take("A/1.jpg", OAK)
+    assert lab.table(f"sample,declared,file,withdrawn\nA,{TEAK},1,x\n") == {"A": ("cannot tell", 0)}

@@ -111,7 +111,7 @@ def test_declarations(model, record, declared, answer):
         ([SURE, SURE, ROSEWOODS], NIGRA, None),
         ([SURE, BLURRED, BLURRED, BROKEN], NIGRA, None),
         ([SURE, SURE, SURE_TEAK], None, "disagreement"),
-        ([SURE] * 9 + [SURE_TEAK], NIGRA, None),
+        ([SURE] * 9 + [SURE_TEAK], None, "disagreement"),
         ([SURE] * 2 + [SURE_TEAK] * 9, None, "disagreement"),
         ([SURE, STRANGE], None, "unfamiliar"),
         ([ROSEWOODS] * 20, None, "close_call"),
@@ -125,6 +125,29 @@ def test_one_verdict_for_a_specimen(model, records, species, reason):
     assert (fused.species, fused.reason) == (species, reason)
     assert fused.fused_from == tuple(it.id for it in records)
     assert fused.cost.feature_ops == sum(it.cost.feature_ops for it in records)
+
+
+@pytest.mark.parametrize(
+    ("records", "declared", "answer", "dissenting"),
+    [
+        ([SURE_TEAK] * 10, TEAK, "consistent", []),
+        ([SURE_TEAK] * 10 + [SURE], TEAK, "cannot_tell", [SURE]),
+        ([SURE_TEAK] * 99 + [ROSEWOODS], TEAK, "cannot_tell", [ROSEWOODS]),
+        ([SURE_TEAK] * 6 + [STRANGE] * 2, TEAK, "cannot_tell", [STRANGE] * 2),
+        ([SURE_TEAK] * 7 + [STRANGE] * 2 + [BLURRED], TEAK, "consistent", [STRANGE] * 2),
+        ([SURE_TEAK] * 10 + [SURE], f"{TEAK}; {NIGRA}", "consistent", []),
+        ([SURE] * 10 + [SURE_TEAK], OAK, "inconsistent", [SURE] * 10 + [SURE_TEAK]),
+        ([SURE_TEAK] * 10 + [SURE], None, None, [SURE]),
+    ],
+)
+def test_no_majority_outvotes_a_picture(model, records, declared, answer, dissenting):
+    records = [with_genus(one, model.manifest) if one is ROSEWOODS else one for one in records]
+    verdict = model.fuse(records, declared=declared)
+    counted = sum(record is not BLURRED for record in records)
+    assert (verdict.declaration, verdict.counted) == (answer, counted)
+    assert verdict.dissenting == tuple(record.id for record in dissenting)
+    assert f"counted: {counted} of {len(records)}" in verdict.message
+    assert (NIGRA in verdict.message) == (SURE in dissenting)
 
 
 def test_fusing_one_record_keeps_its_probabilities(model):

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given
@@ -112,6 +113,12 @@ def test_old_files_go_only_if_asked_and_only_this_journals(tmp_path, keep_days, 
         [entry(n, f"2020-01-0{n}") for n in range(1, 5)]
     )
     assert len(list(tmp_path.glob("log/*"))) == left
+
+
+def test_a_file_that_a_wrong_clock_named_stays_as_long_as_its_neighbours(tmp_path):
+    days = [(datetime.now(UTC) - timedelta(age)).date().isoformat() for age in (9, 1, 365, 0)]
+    Jsonl(tmp_path, "j", keep_days=2).write([entry(seq, day) for seq, day in enumerate(days, 1)])
+    assert {path.name[:10] for path in tmp_path.glob("log/*")} == set(days[1:])
 
 
 def test_csv_opens_in_a_spreadsheet_that_expects_semicolons(tmp_path):

@@ -59,7 +59,8 @@ def test_a_correction_lies_beside_the_record(kiosk):
     kiosk.do("POST", f"{address}/correction", {"species": None})
     word = kiosk.do("POST", f"{address}/correction", {"species": " quercus  ROBUR", "note": "=1+1"})
     assert (word["species"], word["corrects"]) == ("Quercus robur", record["id"])
-    assert kiosk.do("GET", address) == {"record": record, "correction": word, "has_picture": True}
+    entry = {"record": record, "correction": word, "has_picture": True}
+    assert kiosk.do("GET", address) == entry | {"votes_in": "corrected", "withdrawn": None}
     assert not kiosk.do("GET", "records", sample="corrected", reviewed="false")["entries"]
     text = kiosk.operate("GET", "records.csv", sample="corrected").body.decode("utf-8-sig")
     [row] = csv.DictReader(io.StringIO(text))
@@ -132,6 +133,22 @@ def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
     stranger = kiosk.do("POST", "identify", picture(), sample="another")["seq"]
     for mixed in ([seqs[0], stranger], [seqs[0], fused["seq"]]):
         assert kiosk.operate("POST", "samples", {"records": mixed}).status == 400
+
+
+def test_bench_s_verdict_follows_a_withdrawal(kiosk):
+    def verdict():
+        return kiosk.do("GET", "records", sample="mixed", limit=1)["entries"][0]["record"]
+
+    labels = {"sample": "mixed", "declared": "Tectona grandis"}
+    seqs = [kiosk.do("POST", "identify", picture(1, kind), **labels)["seq"] for kind in (2, 3)]
+    first = kiosk.do("POST", "samples", {"records": seqs})
+    assert f"Dissenting: record {seqs[1]} (Quercus robur)" in first["message"]
+    assert kiosk.do("POST", f"records/{seqs[1]}/withdrawal", {})["withdrawn"] == "review"
+    assert (verdict()["declaration"], verdict()["counted"]) == ("consistent", 1)
+    assert "was withdrawn" in verdict()["message"]
+    kiosk.do("POST", f"records/{seqs[1]}/withdrawal", {"withdrawn": False})
+    assert (verdict()["declaration"], verdict()["counted"]) == ("cannot_tell", 2)
+    assert kiosk.operate("POST", f"records/{first['seq']}/withdrawal", {}).status == 400
 
 
 def test_the_daemon_itself_decodes_no_upload_or_thumbnail(kiosk):

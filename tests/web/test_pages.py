@@ -249,3 +249,24 @@ def test_a_camera_on_demand_waits_for_the_visitors_tap(page, tmp_path, texture_m
         expect(page.locator(".named h1, .candidate .name").first).to_have_text("Quercus robur")
         camera.stop()
         expect(page.get_by_text("The camera is not ready")).to_be_visible()
+
+
+def test_a_lot_is_cleared_by_withdrawing_its_misfiled_picture(page, tmp_path, texture_model):
+    (tmp_path / "lots.csv").write_text("sample,declared\nL,Tectona grandis\n")
+    samples = "samples = {pattern = '^(?P<sample>L)/', table = 'lots.csv', quiet_seconds = 0.5}"
+    kiosk = Kiosk(tmp_path, texture_model, source=samples)
+    for name, kind in [("teak", 2), ("oak", 3)]:
+        kiosk.put(f"L/{name}.jpg", picture(1, kind))
+    with kiosk:
+        verdict = kiosk.wait(3)[-1]
+        name, _, value = kiosk.choose_pin()["cookie"].partition("=")
+        page.context.add_cookies([{"name": name, "value": value, "url": kiosk.url}])
+        page.goto(f"{kiosk.url}/review")
+        tap(page, f"Details of record {verdict['seq']}")
+        expect(page.get_by_role("dialog")).to_contain_text("L/oak.jpg (Quercus robur)")
+        page.get_by_role("button", name="Withdraw from L").press("Enter")
+        expect(page.get_by_role("button", name="Put back in L")).to_be_visible()
+        assert (verdict["declaration"], kiosk.wait(4)[-1]["declaration"]) == (
+            "cannot_tell",
+            "consistent",
+        )

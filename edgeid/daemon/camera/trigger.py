@@ -171,7 +171,7 @@ class Trigger:
         others = [other for shot in later for other in detect_in(shot)]
         for first in found:
             same = [other for other in others if len(found) == 1 or first.overlap(other) > ONE_LEAF]
-            fused = model.fuse([one.record for one in (first, *same)], declared=declared)
+            fused = model.fuse_frames([one.record for one in (first, *same)], declared=declared)
             # The single frames' records are not stored, so their ids would lead nowhere.
             first.record = replace(fused, fused_from=None, box=first.record.box)
         return found

@@ -12,10 +12,10 @@ import time
 from contextlib import closing
 from functools import partial
 
-from edgeid.daemon.folders.handled import Ledger
+from edgeid.daemon.folders.handled import HandledFiles
 from edgeid.daemon.folders.queue import FileQueue
 from edgeid.daemon.folders.reader import Done, Gone, Job, Wait, read_files
-from edgeid.daemon.samples.samples import Samples
+from edgeid.daemon.samples.verdicts import Samples
 from edgeid.daemon.sources import Station
 from edgeid.daemon.status import pauses
 from edgeid.errors import describe
@@ -39,7 +39,7 @@ class FileFeed:
 
     def __init__(self, station: Station, pool: Pool) -> None:
         self._station, self._pool = station, pool
-        self._ledger = Ledger(station.journal, station.identity)
+        self._handled = HandledFiles(station)
         self._samples = Samples(station)
         self._queue = FileQueue(pool.size)
         self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(MOST_UNCOMMITTED)
@@ -135,13 +135,13 @@ class FileFeed:
     def _take_in(self, sighting: Sighting) -> None:
         match sighting:
             case FilesSeen(root, stamps):
-                self._queue.add(self._ledger.changed(root, stamps))
+                self._queue.add(self._handled.changed(root, stamps))
             case FilesGone(root, names):
                 spelt = [os.fsencode(name) for name in names]
-                self._station.persist(partial(self._ledger.forget, root, spelt))
+                self._station.persist(partial(self._handled.forget, root, spelt))
             case ScanEnded(root):
-                for unseen in filter(None, self._ledger.unseen()):
-                    self._station.persist(partial(self._ledger.forget, root, unseen))
+                for unseen in filter(None, self._handled.unseen()):
+                    self._station.persist(partial(self._handled.forget, root, unseen))
             case _:
                 raise TypeError("a source that yields frames must set `gives_frames`")
 
@@ -184,6 +184,6 @@ class FileFeed:
             batches += [self._finished.get() for _ in range(self._finished.qsize())]
             ending = None in batches
             finished = [file for batch in batches for file in batch or ()]
-            if finished and self._station.persist(partial(self._ledger.commit, finished)):
+            if finished and self._station.persist(partial(self._handled.commit, finished)):
                 self._samples.note(done for _, done in finished)
                 self._queue.finish((job, done.sha256) for job, done in finished)

@@ -8,15 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from edgeid.daemon.folders.reader import Done, Job
-from edgeid.journal.files import FileTables, HandledFile
-from edgeid.journal.write import Journal, Result
+from edgeid.daemon.sources import Station
+from edgeid.journal.files import HandledFile
+from edgeid.journal.write import Result
 
 
-class Ledger:
+class HandledFiles:
     """Decides which files need records, and commits each file's records exactly once."""
 
-    def __init__(self, journal: Journal, source: str) -> None:
-        self._journal, self._files = journal, FileTables(journal.database, source)
+    def __init__(self, station: Station) -> None:
+        self._journal, self._files = station.journal, station.files
+        self._files_stay = not station.files_are_moved
         self._seen = array("q")  # hashes of the names seen in this scan: 8 bytes a file
 
     def changed(self, root: Path, stamps: Mapping[str, str]) -> list[Job]:
@@ -44,15 +46,15 @@ class Ledger:
                 if not old or old.sha256 != new.sha256:
                     if not done.records:  # forgotten meanwhile, so the next look finds it new
                         continue
-                    last = done.records[-1]
-                    results += [
-                        Result(record, job.path, record is not last) for record in done.records
-                    ]
+                    # Where a sink moves the files away, a name that comes again is a new picture.
+                    replaces = old.sha256 if old and self._files_stay else None
+                    for record in done.records:
+                        more = record is not done.records[-1]
+                        results.append(Result(record, job.path, more, replaces=replaces))
                 if not old or (old.stamp, old.sha256) != (new.stamp, new.sha256):
                     handled.append((name, new))
             if results:
-                records = self._journal.insert(results)
-                self._journal.open_samples_of(records)
+                self._journal.insert(results)
             self._files.remember(handled)
 
     def forget(self, root: Path, names: Sequence[bytes]) -> None:

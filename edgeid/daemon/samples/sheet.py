@@ -25,16 +25,16 @@ Row = tuple[object, ...]
 
 def verdict_rows(entries: Iterable[Entry]) -> Iterator[Row]:
     for entry in entries:
-        it, review = entry.record, entry.correction
-        result = it.declaration or ("cannot tell" if it.declared else "not declared")
-        found = it.species or (f"{it.genus} sp." if it.genus else it.status.replace("_", " "))
-        probability = it.candidates[0].probability if it.species else None
-        pictures = len(it.fused_from or [it])
+        record, review = entry.record, entry.correction
+        result = record.declaration or ("cannot tell" if record.declared else "not declared")
+        found = f"{record.genus} sp." if record.genus else record.status.replace("_", " ")
+        probability = record.candidates[0].probability if record.species else None
+        pictures = len(record.fused_from or [record]) if record.counted is None else record.counted
         yield (
-            *(it.sample or it.path, result.replace("_", " "), it.declared, found, probability),
-            *(pictures, it.message),
+            *(record.sample or record.path, result.replace("_", " "), record.declared),
+            *(record.species or found, probability, pictures, record.message),
             *((review.species or "no species", review.note) if review else (None, None)),
-            *(f"{it.time[:10]} {it.time[11:19]}", it.source, it.seq),
+            *(f"{record.time[:10]} {record.time[11:19]}", record.source, record.seq),
         )
 
 
@@ -42,9 +42,9 @@ def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterato
     """Yield the samples with no verdict: those still arriving, and those only in the table."""
     judged = history.judged_samples(source)
     arriving = sorted(set(history.open_samples(source)) - judged)
-    rows: list[Row] = [(it, "in progress", None) for it in arriving]
-    for it in labeller.listed_besides(chain(judged, arriving)):
-        rows.append((it.sample, "no pictures", it.declared))
+    rows: list[Row] = [(sample, "in progress", None) for sample in arriving]
+    for label in labeller.listed_besides(chain(judged, arriving)):
+        rows.append((label.sample, "no pictures", label.declared))
     for row in rows:
         yield (*row, *[None] * 7, source, None)
 

@@ -1,82 +1,294 @@
-"""Makes a sample's fused record from its pictures' records and its present declaration."""
+"""Makes a sample's verdict from its stored votes, and makes it again whenever they change."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
-from edgeid.daemon.samples.labels import Labeller, differ
-from edgeid.journal.read import Filter, History
+from edgeid.daemon.config import SamplesConfig
+from edgeid.daemon.folders.reader import Done, Job
+from edgeid.daemon.samples.labels import Labeller, Relabeller
+from edgeid.daemon.samples.sheet import ResultsFile
+from edgeid.daemon.sources import Station
+from edgeid.errors import EdgeIdError, describe
+from edgeid.journal.votes import Vote, Votes
 from edgeid.journal.write import Journal
 from edgeid.model.model import Model
+from edgeid.model.verdict import picture_list
 from edgeid.names import plain
-from edgeid.plugin.sink import Entry
-from edgeid.record import Record
+from edgeid.record import Candidate, Record, new_record
 
+TICK_SECONDS = 1.0
+BUSY_SHARE = 0.1  # of the time, at most, goes to keeping up with the table and the results
+SEVERITY = {None: 0, "consistent": 0, "cannot_tell": 1, "inconsistent": 2}
 MIXED = (
     "Its pictures are declared as different species. If they show different boards, "
     "give each its own sample id."
 )
+OTHER_MODEL = "The model has changed since these pictures; copy them in under new names."
+
+log = logging.getLogger(__name__)
 
 
-def close_samples(
-    journal: Journal, source: str, samples: list[str], model: Model, labeller: Labeller
-) -> None:
-    """Close the samples, each with a new verdict unless its last one still holds."""
-    with journal.transaction() as link:
-        for sample in samples:
-            key = (source, sample)
-            link.execute("DELETE FROM open_samples WHERE source = ? AND sample = ?", key)
-            if not (pictures := _pictures(journal, source, sample)):  # all moved to other samples
-                link.execute(
-                    "UPDATE entries SET sample = NULL WHERE +source = ? AND sample = ?", key
-                )
-                continue
-            last = journal.verdict_on(source, sample)
-            fused = _fused(pictures, _declared(pictures, sample, labeller, last), model)
-            same = last and set(last.record.fused_from or ()) == {it.id for it in pictures}
-            if last and same and not differ(last.record.declared, fused.declared):
-                continue
-            fused = replace(fused, source=source, sample=sample)
-            fused = journal.append(fused, of_sample=True)
-            if last and same and last.correction:  # a person's word on the wood still holds
-                journal.add_correction(fused, last.correction.species, last.correction.note)
+def verdict_from(sample: str, votes: Sequence[Vote], last: Record | None, model: Model) -> Record:
+    """Return a sample's verdict. It depends on the votes and the model alone.
+
+    `last` is the verdict before, which serves only to say why this one is milder.
+    """
+    present = _one_for_each_picture(_without_replaced(votes, sample))
+    voting = [vote for vote in present if not vote.withdrawn]
+    withdrawn = [vote.record for vote in present if vote.withdrawn]
+    names = {plain(vote.declared): vote.declared for vote in voting or present if vote.declared}
+    declared = "; ".join(sorted(names.values())) or None
+    pictures = [_as_reviewed(vote, model) for vote in voting]
+    if pictures:
+        verdict = model.fuse(pictures, declared=declared)
+    else:
+        verdict = new_record(
+            model.name, "no_subject", reason="withdrawn", message="Pictures counted: none."
+        )
+        declaration = "cannot_tell" if declared else None
+        verdict = replace(
+            verdict, declared=declared, declaration=declaration, fused_from=(), counted=0
+        )
+    notes = [verdict.message]
+    unproven = verdict.declaration == "inconsistent" and not _could_tell(pictures, declared, model)
+    if len(names) > 1 or unproven:
+        verdict = replace(verdict, declaration="cannot_tell")
+        notes.insert(0, MIXED if len(names) > 1 else OTHER_MODEL)
+    if withdrawn:
+        notes.append(f"Withdrawn: {picture_list(withdrawn)}.")
+    if last and last.declaration and SEVERITY[verdict.declaration] < SEVERITY[last.declaration]:
+        causes = "; ".join(_changes(last, verdict, votes, present)) or "it was judged again"
+        notes.append(f"It was '{last.declaration.replace('_', ' ')}' until {causes}.")
+    return replace(verdict, sample=sample, message=" ".join(filter(None, notes)))
 
 
-def _pictures(history: History, source: str, sample: str) -> list[Record]:
-    """Return a sample's records, without those of files that have since been replaced."""
-    by_path: dict[str | None, list[Record]] = {}
-    for entry in history.every(Filter(source=source, sample=sample)):
-        record = entry.record
-        if record.fused_from is None:
-            same = [it for it in by_path.pop(record.path, []) if it.sha256 == record.sha256]
-            others = [it for it in same if (it.page, it.box) != (record.page, record.box)]
-            by_path[record.path] = [*others, record]
-    # A picture that was renamed or copied has one vote, under its latest name.
-    kept = (it for records in by_path.values() for it in records)
-    return list({(it.sha256 or it.id, it.page, it.box): it for it in kept}.values())
+def _without_replaced(votes: Sequence[Vote], sample: str) -> list[Vote]:
+    """Drop the votes of files that were overwritten. A deleted or moved file keeps its vote."""
+    by_path: dict[str | None, list[Vote]] = {}
+    for vote in votes:
+        path, sha256 = vote.record.path, vote.record.sha256
+        earlier = by_path.setdefault(path, [])
+        if path == sample:  # a file in no sample is judged on its latest content
+            earlier[:] = [old for old in earlier if old.record.sha256 == sha256]
+        elif path and vote.replaces is not None:
+            earlier[:] = [old for old in earlier if (old.record.sha256 or "") != vote.replaces]
+        earlier.append(vote)
+    kept = [vote for same_path in by_path.values() for vote in same_path]
+    return sorted(kept, key=lambda vote: vote.record.seq or 0)
 
 
-def _declared(
-    pictures: list[Record], sample: str, labeller: Labeller, last: Entry | None
+def _one_for_each_picture(votes: Sequence[Vote]) -> list[Vote]:
+    """A renamed or copied picture has its latest record, and keeps what people said of it."""
+    latest: dict[object, Vote] = {}
+    for vote in votes:
+        record = vote.record
+        key = (record.sha256 or record.id, record.page, record.box)
+        old = latest.get(key, vote)
+        latest[key] = vote._replace(
+            correction=vote.correction or old.correction, withdrawn=vote.withdrawn or old.withdrawn
+        )
+    return list(latest.values())
+
+
+def _as_reviewed(vote: Vote, model: Model) -> Record:
+    """A species that a person gave to a picture counts instead of the model's answer."""
+    species = vote.correction and vote.correction.species
+    if not species or species == vote.record.species:
+        return vote.record
+    return replace(
+        vote.record,
+        model=model.name,
+        status="identified",
+        species=species,
+        reason=None,
+        genus=None,
+        candidates=(Candidate(species, 1.0),),
+    )
+
+
+def _could_tell(pictures: Sequence[Record], declared: str | None, model: Model) -> bool:
+    """An earlier model may never have known the declared species, unless it ruled that out."""
+    able = {model.name}
+    for record in pictures:
+        if record.declaration == "inconsistent" and plain(record.declared or "") == plain(
+            declared or ""
+        ):
+            able.add(record.model)
+    return all(record.model in able for record in pictures)
+
+
+def _changes(
+    last: Record, verdict: Record, votes: Sequence[Vote], present: Sequence[Vote]
 ) -> list[str]:
-    """Return the different names declared now. A row that has left the table withdraws nothing."""
-    labels = [(it.path, labeller.label(it.path)) for it in pictures if it.path]
-    names = [it.declared for path, it in labels if it.declared and (it.sample or path) == sample]
-    if not names and last and last.record.declared and last.record.message != MIXED:
-        return [last.record.declared]
-    names = names or [it.declared for it in pictures if it.declared and it.sample == sample]
-    return sorted({plain(name): name for name in names}.values())
-
-
-def _fused(pictures: list[Record], declared: list[str], model: Model) -> Record:
-    fused = model.fuse(pictures, declared="; ".join(declared))
-    if len(declared) > 1:
-        return replace(fused, declaration="cannot_tell", message=MIXED)
-    # An earlier model may never have known the declared species, unless it ruled that out itself.
-    ruled_out = (fused.declared, "inconsistent")
-    able = {
-        model.name,
-        *(it.model for it in pictures if (it.declared, it.declaration) == ruled_out),
+    """Return what has happened to a sample since its last verdict, as clauses."""
+    before, now = set(last.fused_from or [last.id]), set(verdict.fused_from or ())
+    contents = {vote.record.sha256 for vote in present}
+    pictures = {
+        "was withdrawn": [vote for vote in present if vote.withdrawn],
+        "was replaced": [vote for vote in votes if vote.record.sha256 not in contents],
+        "was reviewed": [
+            vote for vote in present if vote.correction and vote.correction.seq > (last.seq or 0)
+        ],
     }
-    if fused.declaration == "inconsistent" and any(it.model not in able for it in pictures):
-        message = "The model has changed since these pictures; copy them in under new names."
-        return replace(fused, declaration="cannot_tell", message=message)
-    return fused
+    changes = []
+    if plain(last.declared or "") != plain(verdict.declared or ""):
+        changes.append(f"its declaration as {last.declared} was changed")
+    for event, concerned in pictures.items():
+        if records := [vote.record for vote in concerned if vote.record.id in before]:
+            changes.append(f"{picture_list(records)} {event}")
+    if left := before - {vote.record.id for vote in votes}:
+        changes.append(f"{len(left)} of its pictures left the sample")
+    if added := [vote.record for vote in present if vote.record.id in now - before]:
+        changes.append(f"{picture_list(added)} was added")
+    if last.model != verdict.model:
+        changes.append("the model changed")
+    return changes
+
+
+def store_verdict(
+    journal: Journal, source: str, sample: str, votes: Sequence[Vote], model: Model
+) -> Record:
+    """Return a sample's verdict from the journal. It is a new record unless the last one holds."""
+    with journal.transaction():
+        last = journal.verdict_on(source, sample)
+        # Until a file in no sample gets a verdict, its own record is one.
+        own = votes[-1].record if votes[-1].record.path == sample else None
+        verdict = verdict_from(sample, votes, last.record if last else own, model)
+        if last and _outcome(last.record) == _outcome(verdict):
+            return last.record
+        verdict = journal.append(replace(verdict, source=source), of_sample=True)
+        if last and last.correction and last.record.fused_from == verdict.fused_from:
+            # What a person said of these pictures still holds.
+            journal.add_correction(verdict, last.correction.species, last.correction.note)
+        return verdict
+
+
+def _outcome(verdict: Record) -> tuple[object, ...]:
+    pictures = set(verdict.fused_from or ()), set(verdict.dissenting or ())
+    return (*pictures, plain(verdict.declared or ""), verdict.declaration, verdict.species)
+
+
+def close_samples(journal: Journal, source: str, samples: Iterable[str], model: Model) -> None:
+    """Bring these samples' verdicts up to date, all in one transaction."""
+    table = Votes(journal)
+    with journal.transaction():
+        for sample in sorted(samples):
+            if votes := table.of(sample, source):
+                store_verdict(journal, source, sample, votes, model)
+            table.close(source, sample, is_empty=not votes)
+
+
+class Samples:
+    """Labels one source's files, and decides when each sample gets its verdict.
+
+    A sample is open in the journal from any change of its votes until its next verdict, so a
+    crash loses none. Here it waits until it has been quiet. The feed's threads call the public
+    methods, and one more thread follows the table, people's reviews and the results sheet.
+    """
+
+    def __init__(self, station: Station) -> None:
+        self._station, config = station, station.config.samples or SamplesConfig()
+        self._config = config
+        self._labeller = Labeller(config, station.daemon_config, patient=not station.once)
+        self._relabeller = Relabeller(station.journal, station.name, self._labeller)
+        self._results: ResultsFile | None = None
+        if config.results:
+            path = station.daemon_config.path(config.results)
+            self._results = ResultsFile(path, config.separator, station.journal, station.name)
+        self._lock = threading.Lock()
+        self._judging = threading.Lock()  # so that no verdict slips past a change of the table
+        self._upkeep: threading.Thread | None = None
+        self._warned = False
+        self._due: dict[str, float] = {}
+        self._await(station.journal.open_samples(station.name), config.quiet_seconds)
+
+    def labelled(self, jobs: list[Job]) -> list[Job]:
+        if not self._station.config.samples:
+            return jobs
+        self._labeller.refresh()
+        jobs = [job._replace(**self._labeller.label(job.name)._asdict()) for job in jobs]
+        missed = next((job for job in jobs if not (job.sample or job.declared)), None)
+        if missed and not self._warned:
+            self._warned = True
+            log.warning(
+                "%r is in no sample and has no declaration, as neither `pattern` nor `table` "
+                "covers it. Further such files are not reported.",
+                missed.name,
+            )
+        return jobs
+
+    def note(self, committed: Iterable[Done]) -> None:
+        samples = {record.sample for done in committed for record in done.records if record.sample}
+        self._await(samples, self._config.quiet_seconds)
+
+    def fuse_quiet(self, unfinished: Iterable[str]) -> None:
+        """Fuse the quiet samples, except any with one of these files still to come."""
+        station, now = self._station, time.monotonic()
+        if station.config.samples and not self._upkeep:
+            # In a thread of its own, since the table may be on a mount that blocks.
+            self._upkeep = station.spawn(f"{station.name} samples", self._keep_up)
+        with self._lock:
+            quiet = {sample for sample, due in self._due.items() if due <= now}
+        if quiet:
+            self._relabel()  # a picture may have been labelled just before the table changed
+            self._fuse(quiet - {self._labeller.label(name).sample for name in unfinished})
+
+    def fuse_all(self) -> None:
+        if self._station.config.samples:
+            self._labeller.refresh()
+        self._relabel()
+        self._fuse(set(self._due))
+        if fault := self._write_results() or self._labeller.fault:
+            self._station.health.fail(fault)
+
+    def _await(self, samples: Iterable[str], seconds: float) -> None:
+        due = time.monotonic() + seconds
+        with self._lock:
+            self._due |= {sample: max(due, self._due.get(sample, 0)) for sample in samples}
+
+    def _fuse(self, samples: set[str]) -> None:
+        station = self._station
+        if samples and (model := station.slot.model):
+            with self._lock:
+                for sample in samples:
+                    del self._due[sample]
+            with self._judging:
+                station.persist(
+                    partial(close_samples, station.journal, station.name, samples, model)
+                )
+
+    def _keep_up(self) -> None:
+        station, seen, pause = self._station, "", TICK_SECONDS
+        while not station.stop.wait(pause):
+            started = time.thread_time()
+            self._labeller.refresh()
+            before, seen = seen, self._labeller.version
+            if before == seen:  # or else it may be half saved
+                self._relabel()
+            if fault := self._write_results() or self._labeller.fault:
+                station.table_health.fail(fault)
+            else:
+                station.table_health.recover()
+            pause = max(TICK_SECONDS, (time.thread_time() - started) / BUSY_SHARE)
+
+    def _relabel(self) -> None:
+        """Apply the table, and await the samples that it or a person's review has opened."""
+        station = self._station
+        with self._judging:  # for all steps, as a sample's pictures may be far apart
+            while station.config.samples and self._relabeller.behind and not station.stop.is_set():
+                station.persist(self._relabeller.step)
+            opened = set(station.journal.open_samples(station.name)) - set(self._due)
+        self._await(opened, min(self._config.quiet_seconds, TICK_SECONDS))
+
+    def _write_results(self) -> str | None:
+        try:
+            if self._results:
+                self._results.update(self._labeller)
+        except (EdgeIdError, OSError) as error:
+            return describe(error)
+        return None

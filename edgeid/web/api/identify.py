@@ -10,8 +10,10 @@ from starlette.responses import HTMLResponse, Response
 
 from edgeid.daemon.camera.preview import drawn_outline
 from edgeid.daemon.models import full_operations
+from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.errors import PictureError
 from edgeid.files.walk import suffix_of
+from edgeid.journal.votes import Votes
 from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
@@ -105,14 +107,20 @@ def fuse(site: Site, call: Call) -> Record:
     wanted = call.json(Fusing)
     records = [entry_with(site, seq).record for seq in dict.fromkeys(wanted.records)]
     first = records[0]
-    if not first.sample or any(one.sample != first.sample or one.fused_from for one in records):
+    if not first.sample or any(
+        one.sample != first.sample or one.fused_from is not None for one in records
+    ):
         raise bad_request("The records must be of single pictures, all with the same sample id.")
     if any(record.model != first.model for record in records):
         message = "The model changed between these pictures; take the earlier ones again."
         raise RefusedError(409, "model_changed", message)
-    fused = site.model_named(first.model).fuse(records, declared=wanted.declared or first.declared)
-    fused = replace(fused, sample=first.sample, source=first.source)
-    return site.journal.append(fused, of_sample=True)
+    chosen, declared = {record.id for record in records}, wanted.declared or first.declared
+    votes = Votes(site.journal).of(first.sample)
+    votes = [vote._replace(declared=declared) for vote in votes if vote.record.id in chosen]
+    if len(votes) < len(chosen):
+        raise bad_request("The sample table has put some of these pictures in another sample.")
+    model = site.model_named(first.model)
+    return store_verdict(site.journal, first.source or UPLOADS, first.sample, votes, model)
 
 
 def report(site: Site, call: Call) -> Response:

@@ -8,23 +8,27 @@ from msgspec import Meta
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
+from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.journal.read import Filter, read_moment
 from edgeid.journal.summary import summarise
-from edgeid.names import plain
+from edgeid.journal.votes import Votes
+from edgeid.names import plain, tidy
 from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.record import Declaration, Status
 from edgeid.teaching.library import checked_name
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
-from edgeid.web.errors import bad_request, not_found
+from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.pictures import LARGE, SMALL
 from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
 
 
 class Wanted(Parameters, frozen=True):
+    """The filters that narrow the history."""
+
     source: str | None = None
     status: Status | None = None
     species: str | None = None
@@ -42,24 +46,40 @@ class Wanted(Parameters, frozen=True):
 
 
 class Page(Wanted, frozen=True):
+    """Which page of the filtered records is wanted."""
+
     before: Seq | None = None
     after: Seq | None = None
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
 
 
 class Export(Wanted, frozen=True):
+    """Which records are wanted as CSV, and with which separator."""
+
     separator: Separator = ","
 
 
 class After(Parameters, frozen=True):
+    """Where a stream of entries starts."""
+
     after: Seq | None = None
 
 
 class Size(Parameters, frozen=True):
+    """How large a record's picture is wanted."""
+
     size: Literal["small", "large"] = "large"
 
 
-class Word(Parameters, frozen=True):
+class Withdrawal(Parameters, frozen=True):
+    """Whether a picture is taken out of its sample's verdict, or put back."""
+
+    withdrawn: bool = True
+
+
+class Review(Parameters, frozen=True):
+    """The species that a person gives to a record."""
+
     species: Name | None
     note: Annotated[str, Meta(max_length=2000)] | None = None
 
@@ -84,9 +104,16 @@ def entry_of(site: Site, call: Call) -> Entry:
     return entry_with(site, int(seq))
 
 
-def _shown(entry: Entry) -> object:
+def _shown(site: Site, entry: Entry) -> object:
     pictured = entry.record.status != "error" and bool(entry.place or entry.record.fused_from)
-    return {"record": entry.record, "correction": entry.correction, "has_picture": pictured}
+    sample, withdrawn = Votes(site.journal).standing(entry.seq)
+    return {
+        "record": entry.record,
+        "correction": entry.correction,
+        "has_picture": pictured,
+        "votes_in": sample,
+        "withdrawn": withdrawn,
+    }
 
 
 def records(site: Site, call: Call) -> object:
@@ -94,11 +121,14 @@ def records(site: Site, call: Call) -> object:
     found = site.journal.page(
         page.filter(), before=page.before, after=page.after, limit=page.limit + 1
     )
-    return {"entries": [_shown(it) for it in found[: page.limit]], "more": len(found) > page.limit}
+    return {
+        "entries": [_shown(site, entry) for entry in found[: page.limit]],
+        "more": len(found) > page.limit,
+    }
 
 
 def record(site: Site, call: Call) -> object:
-    return _shown(entry_of(site, call))
+    return _shown(site, entry_of(site, call))
 
 
 def picture(site: Site, call: Call) -> Response:
@@ -107,20 +137,58 @@ def picture(site: Site, call: Call) -> Response:
 
 
 def _known_species(site: Site) -> list[str]:
-    names = [*site.library.species(), *(name for it in site.models() for name in it.species)]
+    names = [*site.library.species(), *(name for model in site.models() for name in model.species)]
     return sorted({plain(name): name for name in names}.values(), key=plain)
 
 
 def correct(site: Site, call: Call) -> object:
-    entry, word = entry_of(site, call), call.json(Word)
-    species = word.species and " ".join(word.species.split())
+    entry, review = entry_of(site, call), call.json(Review)
+    species = review.species and tidy(review.species)
     if species is not None:
         if not species:
             raise bad_request("The species is blank; give null for one that you cannot name.")
-        known = {plain(it): it for it in _known_species(site)}
+        known = {plain(name): name for name in _known_species(site)}
         # A new name may be taught later, so it must be able to name a folder.
         species = known.get(plain(species)) or checked_name(species, "species")
-    return site.journal.correct(entry.seq, species, word.note)
+    correction = site.journal.correct(entry.seq, species, review.note)
+    _judge_again(site, entry)
+    return correction
+
+
+def withdraw(site: Site, call: Call) -> object:
+    entry, wanted, votes = entry_of(site, call), call.json(Withdrawal), Votes(site.journal)
+    sample, withdrawn = votes.standing(entry.seq)
+    if not sample:
+        raise bad_request("Only a picture that is in a sample can be withdrawn.")
+    if withdrawn == "table" and not wanted.withdrawn:
+        message = "A row of the sample table withdraws this picture; change that row."
+        raise RefusedError(409, "withdrawn_by_table", message)
+    votes.withdraw(entry.seq, "review" if wanted.withdrawn else None)
+    _judge_again(site, entry, was_withdrawn=bool(withdrawn))
+    return _shown(site, entry)
+
+
+def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> None:
+    """Renew Bench's verdict after one of its pictures was reviewed. A folder renews its own."""
+    record = entry.record
+    if record.path or not (record.sample and record.source):
+        return
+    with site.journal.transaction():
+        verdicts = (
+            found.record
+            for found in site.journal.page(Filter(sample=record.sample), limit=1000)
+            if found.record.fused_from is not None
+        )
+        last = next(verdicts, None)
+        if last and last.source and (was_withdrawn or record.id in (last.fused_from or ())):
+            pictures = {record.id, *(last.fused_from or ())}
+            votes = [
+                vote._replace(declared=last.declared)
+                for vote in Votes(site.journal).of(record.sample)
+                if vote.record.id in pictures or vote.withdrawn
+            ]
+            model = site.model_named(last.model)
+            store_verdict(site.journal, last.source, record.sample, votes, model)
 
 
 def summary(site: Site, call: Call) -> object:
@@ -152,8 +220,10 @@ def stream(site: Site, call: Call) -> Response:
             if entries := await run_in_threadpool(site.journal.entries, after):
                 after = entries[-1].seq
                 yield b"".join(
-                    replies.event("correction" if it.correction else "record", it.news, it.seq)
-                    for it in entries
+                    replies.event(
+                        "correction" if entry.correction else "record", entry.news, entry.seq
+                    )
+                    for entry in entries
                 )
             else:
                 yield b":\n\n"
@@ -184,6 +254,7 @@ ENDPOINTS = (
     Endpoint("GET", "/api/records/{seq}", Role.OPERATOR, record),
     Endpoint("GET", "/api/records/{seq}/picture", Role.OPERATOR, picture),
     Endpoint("POST", "/api/records/{seq}/correction", Role.OPERATOR, correct),
+    Endpoint("POST", "/api/records/{seq}/withdrawal", Role.OPERATOR, withdraw),
     Endpoint("GET", "/api/summary", Role.OPERATOR, summary),
     Endpoint("GET", "/api/stream", Role.OPERATOR, stream),
 )

@@ -56,7 +56,7 @@ async function upload(files) {
 
 const finish = oneAtATime(async () => {
   work.verdict = await post("samples", {
-    records: work.fields.map((it) => it.seq),
+    records: work.fields.map((record) => record.seq),
     declared: labels().declared,
   });
   draw();
@@ -76,27 +76,27 @@ function tile(record) {
     draw();
   };
   return h(
-    `figure.${record.status}`,
+    `figure.${work.verdict?.dissenting?.includes(record.id) ? "unsure" : record.status}`,
     photo(pictureOf(record, "small")),
-    h("figcaption", headline(record)),
+    h("figcaption", `${work.verdict ? `${record.seq}: ` : ""}${headline(record)}`),
     !work.verdict && iconButton("close", "Leave this field out", drop),
   );
 }
 
 function drawResult(verdict) {
-  const row = (it) =>
+  const row = (candidate) =>
     h(
       "p.option",
-      { "--share": it.probability ?? 0 },
-      h("span.name", it.species),
-      it.probability != null && h("span.soft", percent(it.probability)),
+      { "--share": candidate.probability ?? 0 },
+      h("span.name", candidate.species),
+      candidate.probability != null && h("span.soft", percent(candidate.probability)),
     );
   fill(
     result,
     h(
       "p.about",
       statusTag(verdict),
-      h("span.soft", `${verdict.sample} · ${count(verdict.fused_from.length, "field")}`),
+      h("span.soft", `${verdict.sample} · ${count(verdict.counted, "field")}`),
     ),
     h("h1", headline(verdict)),
     declaration(verdict),

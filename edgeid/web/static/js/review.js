@@ -74,7 +74,7 @@ async function editFilters() {
       select(
         "Source",
         "source",
-        status.sources.map((it) => [it, it]),
+        status.sources.map((name) => [name, name]),
       ),
       typed("Species", "species", status.species),
       typed("Sample id", "sample"),
@@ -130,7 +130,7 @@ function list(first, wanted) {
   const [cards, more] = [h(".entries"), h("button.more", "Show older ones")];
   let before;
   function add(page) {
-    cards.append(...page.entries.map((it) => entryCard(it, status.species)));
+    cards.append(...page.entries.map((entry) => entryCard(entry, status.species)));
     before = page.entries.at(-1)?.record.seq;
     more.hidden = !page.more;
   }

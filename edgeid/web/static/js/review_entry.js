@@ -1,6 +1,6 @@
 // One record in the history, where a tap confirms or corrects it.
 
-import { post } from "./api.js";
+import { get, post } from "./api.js";
 import { dialog, toast } from "./dialogs.js";
 import { fill, h, icon, percent, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
@@ -15,6 +15,7 @@ import {
 } from "./verdicts.js";
 
 const ON_THE_CARD = 3;
+const MOST_DISSENTERS = 12;
 
 export function entryCard(entry, species) {
   const { record } = entry;
@@ -24,7 +25,7 @@ export function entryCard(entry, species) {
   async function say(name) {
     entry.correction = await post(`records/${record.seq}/correction`, { species: name });
     const saved = entry.correction.species;
-    if (saved && !species.some((it) => it.name === saved))
+    if (saved && !species.some((known) => known.name === saved))
       species.push({ name: saved, common_name: "" });
     toast(
       saved
@@ -37,7 +38,7 @@ export function entryCard(entry, species) {
   function drawChoices(element, most) {
     const said = entry.correction?.species;
     const offered = shortlist(record).slice(0, most);
-    if (said && !offered.some((it) => it.species === said))
+    if (said && !offered.some((candidate) => candidate.species === said))
       offered.splice(most - 1, 1, { species: said });
     const option = ({ species: name, probability }) =>
       h(
@@ -71,7 +72,38 @@ export function entryCard(entry, species) {
     return drawChoices(element, most);
   }
 
-  function details() {
+  /** Takes a misfiled picture out of its sample's verdict, or puts it back. */
+  function withdrawal(picture) {
+    const button = h("button.withdraw");
+    const draw = () => {
+      const action = picture.withdrawn ? "Put back in" : "Withdraw from";
+      fill(button, `${action} ${picture.votes_in}`);
+      return button;
+    };
+    button.onclick = async () => {
+      const path = `records/${picture.record.seq}/withdrawal`;
+      Object.assign(picture, await post(path, { withdrawn: !picture.withdrawn }));
+      toast(picture.withdrawn ? "Withdrawn. A new verdict follows." : "It counts again.");
+      draw();
+    };
+    return picture.votes_in && draw();
+  }
+
+  /** The pictures that keep a verdict from being clear, each to be reviewed or withdrawn. */
+  async function dissenters() {
+    if (!record.dissenting?.length) return [];
+    const { entries } = await get("records", { sample: record.sample, limit: 1000 });
+    const cards = entries
+      .filter((picture) => record.dissenting.includes(picture.record.id))
+      .slice(0, MOST_DISSENTERS)
+      .map((picture) =>
+        h(".dissenter", picture.record.path, entryCard(picture, species), withdrawal(picture)),
+      );
+    return cards.length ? [h("h3", "Dissenting pictures"), cards, h("h3", "The whole sample")] : [];
+  }
+
+  async function details() {
+    const dissenting = await dissenters();
     const { cost } = record;
     const facts = {
       Time: when(record),
@@ -97,8 +129,10 @@ export function entryCard(entry, species) {
         ".right",
         record.status !== "error" && record.message && h("p.soft", record.message),
         declaration(record),
+        dissenting,
         choices(5),
         h("button", { onclick: () => showReport(record) }, icon("print"), "Report"),
+        withdrawal(entry),
       ),
     ]);
   }
