@@ -31,10 +31,10 @@ def edgeid_classifiers() -> Factories:
 
 @hookimpl
 def edgeid_sources() -> Factories:
-    return {
-        "folder": "edgeid.sources.folder:Folder",
-        "video": "edgeid.sources.video:Video",
+    return {  # in the order in which they are asked whether they take an `at`
         "rpicam": "edgeid.sources.rpicam:Rpicam",
+        "video": "edgeid.sources.video:Video",
+        "folder": "edgeid.sources.folder:Folder",
     }
 
 

@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, field
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from edgeid.addresses import host_of, lacks_scheme, public_part
-from edgeid.errors import ConfigError
+from edgeid.addresses import lacks_scheme, public_part
+from edgeid.errors import ConfigError, PluginError
 from edgeid.files.mounts import unless_blocked
 from edgeid.files.rows import Separator
 from edgeid.files.toml import read_toml
+from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text
 
@@ -25,7 +26,6 @@ ADDRESS_FORM = (
     "write it like rtsp://host:554/path, with any user:password@ before the host, "
     "and with %2F, %3F and %23 for any /, ? and # in the password."
 )
-VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -117,6 +117,12 @@ class WebConfig(Settings, frozen=True):
             raise ValueError("private_key needs a certificate beside it")
 
 
+class LocatedSource(SourceConfig, frozen=True):
+    """A source as `named_sources` completes it."""
+
+    is_folder: bool = False  # `at` is the absolute path of a folder that it reads
+
+
 class MetricsConfig(Settings, frozen=True):
     """The `[metrics]` table: where Prometheus metrics and the health check are served."""
 
@@ -167,21 +173,15 @@ def _expanded(text: str | Path) -> Path:
         raise ConfigError(f"The path {text} starts with the home of no known user.") from error
 
 
-def _host_of(address: str) -> str:
-    try:
-        return host_of(address) or "camera"
-    except ValueError:
-        raise ConfigError(f"A source's address is malformed; {ADDRESS_FORM}") from None
-
-
 def read_config(path: Path) -> Config:
     config = read_toml(path, Config, ConfigError, has_paths=True)
     return replace(config, base=str(path.absolute().parent / _expanded(config.base)))
 
 
-def named_sources(config: Config) -> list[SourceConfig]:
+def named_sources(config: Config, registry: Registry | None = None) -> list[LocatedSource]:
     """Return the sources, each with its type and a name of its own, and `at` as text."""
-    sources = [_completed(source, config) for source in config.sources]
+    registry = registry or Registry()
+    sources = [_located(source, config, registry) for source in config.sources]
     counts = Counter(source.name for source in sources)
     for index, given in enumerate(config.sources):
         if counts[sources[index].name] > 1 and not given.name:
@@ -202,29 +202,45 @@ def named_sources(config: Config) -> list[SourceConfig]:
     return sources
 
 
-def _completed(source: SourceConfig, config: Config) -> SourceConfig:
+def _located(source: SourceConfig, config: Config, registry: Registry) -> LocatedSource:
+    """Ask the installed sources which of them is meant, and what its `at` stands for."""
+    from edgeid.plugin.source import Location, Source  # not sooner, as it loads NumPy
+
     at = str(source.at)
-    if source.type not in ("", "folder", "video"):
-        kind, name = source.type, source.type
-    elif at == "rpicam":
-        kind, name = at, at
-    elif "://" in at:
-        kind, name = "video", _host_of(at)
-    elif at.isdecimal() and source.type != "folder" and not _is_folder_named(source, config):
-        kind, name = "video", f"camera{at}"
-    else:
-        place = config.path(at)
-        if lacks_scheme(at) and unless_blocked(place.exists) is False:
-            # Not echoed, since it seems to hold a password.
-            raise ConfigError(f"A source is neither a folder nor a whole address; {ADDRESS_FORM}")
-        at, name = str(place), path_text(place.name) or "root"
-        is_video = at.startswith(("/dev/video", "/dev/v4l/"))
-        if place.suffix.lower() in VIDEO_SUFFIXES:  # which may be yet to come
-            is_video = not unless_blocked(place.is_dir)
-        kind = "video" if is_video or unless_blocked(place.is_file) else "folder"
-    return replace(source, at=at, type=source.type or kind, name=source.name or name)
+    kind = source.type or _type_that_takes(at, _as_path(at, config), registry)
+    location, locate = Location(at, kind), _declared(registry, kind, "locate")
+    if locate and locate is not Source.locate:
+        try:
+            location = locate(at, _as_path(at, config)) or location
+        except ValueError:
+            raise ConfigError(f"A source's address is malformed; {ADDRESS_FORM}") from None
+    place = Path(location.at)
+    is_mistyped = lacks_scheme(at) and place.is_absolute() and unless_blocked(place.exists) is False
+    if is_mistyped or (location.is_folder and "://" in at):
+        # It is not quoted, since it seems to hold a password.
+        raise ConfigError(f"A source is neither a folder nor a whole address; {ADDRESS_FORM}")
+    source = replace(source, at=location.at, type=kind, name=source.name or location.name)
+    return LocatedSource(**asdict(source), is_folder=location.is_folder)
 
 
-def _is_folder_named(source: SourceConfig, config: Config) -> bool:
-    """Tell a folder such as `2027` from a camera's number."""
-    return isinstance(source.at, str) and len(source.at) > 2 and config.path(source.at).is_dir()
+def _type_that_takes(at: str, path: Path, registry: Registry) -> str:
+    """Plugins are asked before the built-in sources, but are not loaded for a folder's sake."""
+    sources = [found for found in registry.registrations.values() if found.kind == "source"]
+    plugins = [found for found in sources if found.package]
+    if plugins and "://" not in at and unless_blocked(path.is_dir):
+        plugins = []
+    for found in (*plugins, *(found for found in sources if not found.package)):
+        if (takes := _declared(registry, found.name, "takes")) and takes(at, path):
+            return found.name
+    raise ConfigError("No installed source takes that `at`; give the source a `type`.")
+
+
+def _declared(registry: Registry, kind: str, method: str) -> Any:
+    try:
+        return getattr(registry.find("source", kind).factory(), method, None)
+    except PluginError:  # which is reported if that source is built
+        return None
+
+
+def _as_path(at: str, config: Config) -> Path:
+    return config.path("." if "://" in at else at)

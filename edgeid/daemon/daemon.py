@@ -87,7 +87,7 @@ class Daemon:
         outputs: Sequence[Path],
         extra_sinks: Mapping[str, Sink],
     ) -> None:
-        config, sources = self.config, named_sources(self.config)
+        config, sources = self.config, named_sources(self.config, self.registry)
         lock = lock_state(self.state)
         stack.callback(os.close, lock)
         self.slots = {

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeid.daemon.config import Config, SourceConfig, named_sources
+from edgeid.daemon.config import Config, LocatedSource, SourceConfig, named_sources
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source, model_path
@@ -50,8 +50,8 @@ class Checkup:
 
     def findings(self, pages: Callable[[], Findings]) -> Iterator[Diagnosis]:
         """`pages` checks the `[web]` table."""
-        sources = named_sources(self._config)
-        models = {model_path(source, self._config) for source in sources or [SourceConfig(at=".")]}
+        sources = named_sources(self._config, self._registry)
+        models = {model_path(source, self._config) for source in sources or [LocatedSource(at=".")]}
         checks: list[tuple[str, Callable[[], Findings]]] = [
             ("system", self._system),
             ("plugins", self._plugins),
@@ -136,7 +136,7 @@ class Checkup:
         if not self._before_start:
             yield from map(self._room, self._outputs)
 
-    def _source(self, source: SourceConfig) -> Findings:
+    def _source(self, source: LocatedSource) -> Findings:
         build_source(source, self._config, self._registry, self._outputs, once=False)
         if self._before_start:
             yield "ok", "Its options are right."
@@ -144,7 +144,7 @@ class Checkup:
         if source.samples:
             Labeller(source.samples, self._config)
         at = f"/dev/video{int(source.at)}" if str(source.at).isdecimal() else str(source.at)
-        if source.type == "folder":
+        if source.is_folder:
             yield self._folder(Path(str(source.at)))
         elif source.type == "video" and sys.platform == "linux" and at.startswith("/dev/v"):
             daemon = ask_status(self._state)

@@ -6,10 +6,20 @@ from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from edgeid.imaging.arrays import Pixels
 
-__all__ = ["FilesGone", "FilesSeen", "Frame", "ScanEnded", "Sighting", "Source", "stamp"]
+__all__ = [
+    "FilesGone",
+    "FilesSeen",
+    "Frame",
+    "Location",
+    "ScanEnded",
+    "Sighting",
+    "Source",
+    "stamp",
+]
 
 
 def stamp(status: os.stat_result) -> str:
@@ -46,21 +56,43 @@ class Frame:
 
     pixels: Pixels
     seconds: float | None = None  # a recording's own clock; None for a live camera
-    triggered: bool = False  # a button or a sensor asks for a verdict on this frame
+    triggered: bool = False  # a button or a sensor asks for a record of this frame
 
 
 Sighting = FilesSeen | FilesGone | ScanEnded | Frame
 
 
-class Source(ABC):
-    """Its factory gets a config's options, and those of these that its signature names:
+class Location(NamedTuple):
+    """The `at` that a source's factory gets, and the source's name unless a config gives one."""
 
-    `at`, the folder, device or address; `once`, true if it should end after what is there now;
-    `exclude`, the folders that the daemon itself writes pictures to.
+    at: str
+    name: str  # it is stored and shown, so it must hold no secret
+    is_folder: bool = False  # then the daemon knows it by its path, and keeps its output out of it
+
+
+class Source(ABC):
+    """Yields the frames of a camera, or tells of files.
+
+    Its factory gets a config's options, and those of these that its signature names: `at`, the
+    folder, device or address; `once`, true if it should end after what is there now; `exclude`,
+    the folders that the daemon itself writes pictures to.
     """
 
     gives_frames = False  # a source yields either frames or the three file events
     pulse_seconds: float | None = None  # if it yields at least so often, silence shows as a fault
+
+    @staticmethod
+    def takes(at: str, path: Path) -> bool:
+        """Say whether this source is meant by an `at` that has no `type` beside it.
+
+        Unless `at` holds `://`, `path` is `at` as an absolute path, which may not exist.
+        """
+        return False
+
+    @staticmethod
+    def locate(at: str, path: Path) -> Location | None:
+        """Say what `at` stands for. With None, it stays as typed, and the type gives the name."""
+        return None
 
     @abstractmethod
     def watch(self, stop: Event) -> Generator[Sighting, None, None]:

@@ -11,7 +11,8 @@ from threading import Event
 from edgeid.errors import EdgeIdError
 from edgeid.files.mounts import network_file_system
 from edgeid.files.walk import Entry, is_picture_name, is_real_folder, is_stray, walk
-from edgeid.plugin.source import FilesGone, FilesSeen, ScanEnded, Sighting, Source, stamp
+from edgeid.plugin.source import FilesGone, FilesSeen, Location, ScanEnded, Sighting, Source, stamp
+from edgeid.record import path_text
 from edgeid.sources.hints import Hints
 
 CHUNK = 500
@@ -23,6 +24,16 @@ log = logging.getLogger(__name__)
 
 
 class Folder(Source):
+    """Tells of the pictures below a folder. It takes any `at` that no other source does."""
+
+    @staticmethod
+    def takes(at: str, path: Path) -> bool:
+        return True
+
+    @staticmethod
+    def locate(at: str, path: Path) -> Location:
+        return Location(str(path), path_text(path.name) or "root", is_folder=True)
+
     def __init__(
         self,
         at: str,
@@ -45,8 +56,8 @@ class Folder(Source):
         while not stop.is_set():
             identity = self._identity()
             real = self._root.resolve()
-            inside = [it.relative_to(real) for it in self._exclude if it.is_relative_to(real)]
-            self._excluded = tuple(f"{it.as_posix()}/" for it in inside)
+            inside = [folder for folder in self._exclude if folder.is_relative_to(real)]
+            self._excluded = tuple(f"{folder.relative_to(real).as_posix()}/" for folder in inside)
             if self._once:
                 yield from self._scan()
                 return

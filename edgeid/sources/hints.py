@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Hints(events.FileSystemEventHandler):
+    """watchdog's thread calls `dispatch`, and the source's thread takes what it has collected."""
+
     def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
         self.deaf = False  # the watched folder itself was deleted
         self._root, self._wanted = str(root), wanted

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Generator
+from pathlib import Path
 from threading import Event
 from typing import Annotated, cast
 
@@ -26,7 +27,13 @@ Gain = Annotated[float, Meta(gt=0, le=64)]
 
 
 class Rpicam(Source):
+    """Reads the JPEG frames that `rpicam-vid` prints."""
+
     gives_frames = True
+
+    @staticmethod
+    def takes(at: str, path: Path) -> bool:
+        return at == "rpicam"
 
     def __init__(
         self,

@@ -10,13 +10,17 @@ import cv2
 import numpy as np
 from msgspec import Meta
 
+from edgeid.addresses import host_of
 from edgeid.errors import EdgeIdError, PictureError
+from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.arrays import Pixels
-from edgeid.plugin.source import Frame, Sighting, Source
+from edgeid.plugin.source import Frame, Location, Sighting, Source
+from edgeid.record import path_text
 from edgeid.sources.camera_options import Microseconds, Rate, Side
 from edgeid.sources.ffmpeg import leave_jpegs_packed, open_file, open_stream
 from edgeid.sources.usb import is_device, open_device, why_silent
 
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 MOST_BAD_FRAMES = 250  # in a row, before a file counts as ended
 # With a colour flag beside them, these only reduce.
 _REDUCED = {
@@ -27,7 +31,27 @@ _REDUCED = {
 
 
 class Video(Source):
+    """Reads a live camera at its own pace, and a file as fast as its frames are taken."""
+
     gives_frames = True
+
+    @staticmethod
+    def takes(at: str, path: Path) -> bool:
+        if at.isdecimal():  # a folder such as `2027` is no camera's number
+            return len(at) <= 2 or not unless_blocked(path.is_dir)
+        if "://" in at or is_device(str(path)):
+            return True
+        if path.suffix.lower() in VIDEO_SUFFIXES:  # a file that may be yet to come
+            return not unless_blocked(path.is_dir)
+        return bool(unless_blocked(path.is_file))
+
+    @staticmethod
+    def locate(at: str, path: Path) -> Location:
+        if "://" in at:
+            return Location(at, host_of(at) or "camera")
+        if at.isdecimal():
+            return Location(at, f"camera{at}")
+        return Location(str(path), path_text(path.name))
 
     def __init__(
         self,

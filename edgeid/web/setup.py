@@ -13,6 +13,7 @@ from edgeid.journal.state import lock_state
 from edgeid.model.archive import read_model_file
 from edgeid.model.model import BUNDLED
 from edgeid.model.recipe import built_in_names, load_recipe
+from edgeid.plugin.registry import Registry
 from edgeid.web.wording import Names, read_text
 
 UPLOADS = "upload"  # the source in the records of uploaded pictures
@@ -27,11 +28,11 @@ class Setup(NamedTuple):
     recipe: str | None
 
 
-def read_setup(config: Config, settings: WebConfig) -> Setup:
+def read_setup(config: Config, settings: WebConfig, registry: Registry | None = None) -> Setup:
     def path(text: str | None) -> Path | None:
         return config.path(text) if text else None
 
-    _check_sources(config, settings)
+    _check_sources(config, settings, registry)
     if certificate := path(settings.certificate):
         import ssl  # a daemon without pages imports this module too
 
@@ -49,8 +50,8 @@ def read_setup(config: Config, settings: WebConfig) -> Setup:
     return Setup(read_text(path(settings.text)), Names(path(settings.names)), recipe)
 
 
-def _check_sources(config: Config, settings: WebConfig) -> None:
-    names = [source.name for source in named_sources(config)]
+def _check_sources(config: Config, settings: WebConfig, registry: Registry | None) -> None:
+    names = [source.name for source in named_sources(config, registry)]
     if UPLOADS in names:
         raise ConfigError(f"{UPLOADS!r} names uploaded pictures; give that source another `name`.")
     for name in settings.sources:

@@ -29,7 +29,7 @@ class Site:
     def __init__(self, daemon: Daemon, settings: WebConfig) -> None:
         config = daemon.config
         self.daemon, self.settings, self.journal = daemon, settings, daemon.journal
-        self.text, self.names, self.recipe = read_setup(config, settings)
+        self.text, self.names, self.recipe = read_setup(config, settings, daemon.registry)
         self.cameras = {
             name: feed for name, feed in daemon.feeds.items() if isinstance(feed, CameraFeed)
         }

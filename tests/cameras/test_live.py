@@ -97,7 +97,7 @@ def test_once_gives_one_verdict_or_says_why_not(watch, server):
 def test_a_password_on_the_command_line_leaves_the_process_list(watch):
     with MjpegServer(tray_with(ACER), login="viewer:s3cret @/#x") as server:
         (watch.folder / "edgeid.toml").write_text(f'state = "state"\nmodel = "{watch.model}"')
-        good = f"http://viewer:s3cret%20%40%2F%23x@127.0.0.1:{server.port}/stream?key=s3cret"
+        good = f"http://viewer:s3cret%20%40%2F%23x@127.0.0.1:{server.port}/stream?user=a@b.org&key=s3cret"
         # Unescaped, as people type it. FFmpeg would look up what follows a second @ as a host.
         spaced = f"http://viewer:s3cret word@127.0.0.1:{server.port}/stream"
         watch.start(good, spaced.replace(str(server.port), str(free_port()))).wait(1)

@@ -14,8 +14,10 @@ from edgeid.daemon.metrics import COUNTERS
 from edgeid.daemon.samples import sheet as results
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.errors import StateError
+from edgeid.plugin import hookimpl
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import COLUMNS, Correction
+from edgeid.plugin.source import Source
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,6 +33,7 @@ ROOT = Path(__file__).parents[2]
         ("", '[[source]]\nat = "admin:secret@cam:554/s"', "nor a whole address"),
         ("", '[[source]]\nat = "rtsp:/admin:secret@cam"', "nor a whole address"),
         ("", '[[source]]\nat = "rtsp://a:secret@[::1/x"', "address is malformed"),
+        ("", '[[source]]\nat = "http://a/secret"\ntype = "folder"', "nor a whole address"),
         ("", '[[source]]\nat = "~nobodyx/in"', "no known user"),
         ("", '[[sink]]\ntype = "mqt"', "Did you mean 'mqtt'?"),
         ("", '[[sink]]\nfolder = "x"', "'type' is missing in sink[1]"),
@@ -58,6 +61,35 @@ def test_sources_are_told_apart_and_named_without_secrets(tmp_path):
         *[("folder", "a/in"), ("folder", "b/in"), ("video", "camera0"), ("folder", "2027")],
         *[("video", "clip.mp4"), ("rpicam", "rpicam"), ("video", "cam:554")],
     ]
+
+
+class Pylon(Source):
+    @staticmethod
+    def takes(at, path):
+        return at.startswith("pylon://") or path.suffix == ".czi"
+
+    def watch(self, stop):
+        yield from ()
+
+
+class Plugin:
+    @hookimpl
+    def edgeid_sources(self):
+        return {"broken": "no_such_module:Source", "plain": lambda: None, "pylon": Pylon}
+
+
+def test_a_plugin_takes_the_addresses_that_it_declares(tmp_path):
+    (tmp_path / "slides.czi").mkdir()
+    told = {
+        "pylon://me:secret@cam": ("pylon", "pylon", "pylon://me:secret@cam"),
+        "a.czi": ("pylon", "pylon", "a.czi"),
+        "slides.czi": ("folder", "slides.czi", str(tmp_path / "slides.czi")),
+        "rtsp://cam": ("video", "cam", "rtsp://cam"),
+    }
+    for at, expected in told.items():
+        config = Config(base=str(tmp_path), sources=(SourceConfig(at=at),))
+        (source,) = named_sources(config, Registry(Plugin()))
+        assert (source.type, source.name, source.at) == expected
 
 
 def test_state_on_a_network_file_system_is_refused(tmp_path, monkeypatch):
