@@ -45,7 +45,9 @@ Leaves = Sequence[tuple[str, Floats]]
 
 
 def drawn(seeds: range) -> Leaves:
-    return [(it, filmed.drawn_leaf(it, seed)) for seed in seeds for it in drawn_leaves.SPECIES]
+    return [
+        (name, filmed.drawn_leaf(name, seed)) for seed in seeds for name in drawn_leaves.SPECIES
+    ]
 
 
 def photographed(data: Path, part: str) -> Leaves:
@@ -75,18 +77,18 @@ def fifty_leaves(name: str, taught: Leaves, shown: Leaves, seed: int, **scene: o
     with TemporaryDirectory() as scratch:
         folder, film = Path(scratch), filmed.Film(seed, **scene)
         model = model_of(taught, folder, **scene)
-        leaves = [shown[it] for it in film.random.permutation(len(shown))[:LEAVES]]
+        leaves = [shown[index] for index in film.random.permutation(len(shown))[:LEAVES]]
         filmed.write_video(folder / "tray.avi", film.frames(leaf for _, leaf in leaves))
         watch, started = Watch(folder, model), time.monotonic()
         write_config(watch, "tray.avi")
         lines = watch.run("watch", "--once", "--json").stdout.splitlines()
         seconds = time.monotonic() - started
         stills = map(edgeid.load(model).identify, film.stills)
-        best = [it.candidates[0].species if it.candidates else None for it in stills]
+        best = [record.candidates[0].species if record.candidates else None for record in stills]
     records = [json.loads(line) for line in lines]
     once = right = 0
     for (species, _), (start, end) in zip(leaves, film.rests, strict=True):
-        its = [it for it in records if start - 1 <= it["video_seconds"] <= end]
+        its = [record for record in records if start - 1 <= record["video_seconds"] <= end]
         once += len(its) == 1
         right += bool(its) and its[0]["candidates"][0]["species"] == species
     still = sum(name == species for name, (species, _) in zip(best, leaves, strict=True))
@@ -154,9 +156,9 @@ def view(kiosk: Kiosk) -> None:
 
 def shares(groups: list[list[psutil.Process]], meanwhile: Callable[[], None]) -> list[float]:
     """Return the percentage of a core that each group of processes takes."""
-    before, started = np.array([cpu_seconds(it) for it in groups]), time.monotonic()
+    before, started = np.array([cpu_seconds(group) for group in groups]), time.monotonic()
     meanwhile()
-    used = [cpu_seconds(it) for it in groups] - before
+    used = [cpu_seconds(group) for group in groups] - before
     return list(100 * used / (time.monotonic() - started))
 
 

@@ -112,5 +112,5 @@ def megabytes(watch: Watch) -> tuple[float, float]:
         rollup = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
         allocated += 1024 * int(rollup.partition("Pss_Anon:")[2].split()[0])
         maps = process.memory_maps()
-        libraries |= Counter({it.path: it.rss - it.anonymous for it in maps})
+        libraries |= Counter({part.path: part.rss - part.anonymous for part in maps})
     return allocated / 1e6, libraries.total() / 1e6

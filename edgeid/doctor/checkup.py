@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeid.daemon.config import Config, LocatedSource, SourceConfig, named_sources
+from edgeid.daemon.config import Config, LocatedSource, named_sources
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source, model_path

@@ -14,6 +14,7 @@ from edgeid.errors import EdgeIdError
 SIZE = (1280, 720)
 BY_ID = Path("/dev/v4l/by-id")
 _MANUAL_EXPOSURE = 1  # in V4L2's numbering
+_EXPOSURE_STEP = 100  # microseconds, which is V4L2's unit
 # For each option: the automatic control and the value that ends it, and the control to set.
 _CONTROLS = {
     "exposure_microseconds": (cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE, cv2.CAP_PROP_EXPOSURE),
@@ -50,7 +51,7 @@ def open_device(
     for option, value in controls.items():
         automatic, manual, control = _CONTROLS[option]
         video.set(automatic, manual)  # a camera may have only the manual control
-        steps = max(round(value / 100), 1) if control == cv2.CAP_PROP_EXPOSURE else value
+        steps = max(round(value / _EXPOSURE_STEP), 1) if control == cv2.CAP_PROP_EXPOSURE else value
         if not video.set(control, steps):
             log.warning("Camera %s does not take the option %s.", at, option)
     return video

@@ -21,7 +21,12 @@ from edgeid.sources.ffmpeg import leave_jpegs_packed, open_file, open_stream
 from edgeid.sources.usb import is_device, open_device, why_silent
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
+# These are estimates, which were tried on generated files and streams only.
 MOST_BAD_FRAMES = 250  # in a row, before a file counts as ended
+MOST_FPS, USUAL_FPS = 1000, 25  # a file that states a higher rate, or none, gets the usual one
+WHOLE_SHARE, SPARE_SECONDS = 0.9, 1  # some formats only estimate their length, so allow for less
+EARLY_STEPS = 0.3  # by which a frame may come before it is due
+LEAST_STEPS = 0.5  # from a late frame until the next is due
 # With a colour flag beside them, these only reduce.
 _REDUCED = {
     8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
@@ -73,7 +78,7 @@ class Video(Source):
             "white_balance_kelvin": white_balance_kelvin,
             "focus": focus,
         }
-        self._controls = {name: it for name, it in controls.items() if it is not None}
+        self._controls = {name: value for name, value in controls.items() if value is not None}
         if self._controls and not is_device(at):
             raise ValueError(f"only a USB camera has {' and '.join(self._controls)}")
 
@@ -111,7 +116,7 @@ class Video(Source):
 
     def _recorded(self, video: cv2.VideoCapture) -> Iterator[Frame]:
         pace, rate = Pace(self._fps), video.get(cv2.CAP_PROP_FPS)
-        step = 1 / rate if 0 < rate <= 1000 else 0.04
+        step = 1 / (rate if 0 < rate <= MOST_FPS else USUAL_FPS)
         promised, count, seconds, bad = video.get(cv2.CAP_PROP_FRAME_COUNT), 0, -step, 0
         while bad < MOST_BAD_FRAMES:
             if not video.grab():  # the end and a damaged frame look alike
@@ -123,8 +128,7 @@ class Video(Source):
                 yield Frame(pixels, seconds)
         if not count:
             raise PictureError("damaged", "The video has no frame that can be read; save it again.")
-        # Some formats only estimate their length, so a small shortfall means nothing.
-        if max(seconds + step, count * step) < 0.9 * promised * step - 1:
+        if max(seconds + step, count * step) < WHOLE_SHARE * promised * step - SPARE_SECONDS:
             raise PictureError(
                 "truncated",
                 f"The video breaks off after {seconds:.0f} of its {promised * step:.0f} s; "
@@ -165,7 +169,7 @@ class Pace:
         self._step, self._due = 1 / fps, -np.inf
 
     def is_due(self, seconds: float) -> bool:
-        if seconds < self._due - 0.3 * self._step:
+        if seconds < self._due - EARLY_STEPS * self._step:
             return False
-        self._due = max(self._due + self._step, seconds + 0.5 * self._step)
+        self._due = max(self._due + self._step, seconds + LEAST_STEPS * self._step)
         return True

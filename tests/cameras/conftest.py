@@ -39,7 +39,7 @@ class CameraWatch(Watch):
         self.until(lambda: words in self.status().sources[0].activity and not self.fault())
 
     def best(self):
-        return [it["candidates"][0]["species"] for it in self.records()]
+        return [record["candidates"][0]["species"] for record in self.records()]
 
 
 @pytest.fixture

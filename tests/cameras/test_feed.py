@@ -184,7 +184,7 @@ def test_a_black_view_is_a_warning_after_a_minute_and_until_there_is_light():
     for seconds, level in [(0, 9), (50, 9), (55, 200), (60, 9), (110, 9), (130, 9), (131, 200)]:
         assert health.is_alive(random.integers(level, size=(48, 64), dtype=np.uint8), seconds, 0)
         faults[seconds] = view.fault
-    assert [it for it in faults if faults[it]] == [130]
+    assert [seconds for seconds in faults if faults[seconds]] == [130]
     assert "uncover the lens" in faults[130]
 
 

@@ -24,7 +24,11 @@ def keep(keeper, count=1, data=PICTURE):
 
 def kept(journal, keeper):
     """Return the records that have a picture, having checked that the folder agrees."""
-    places = {it.seq: it.place for it in journal.entries(0) if it.place and not it.correction}
+    places = {
+        entry.seq: entry.place
+        for entry in journal.entries(0)
+        if entry.place and not entry.correction
+    }
     assert set(places.values()) == set(keeper.folder.iterdir())
     return sorted(places)
 

@@ -65,14 +65,14 @@ def test_a_stream_that_is_missing_stalls_and_restarts_loses_and_repeats_nothing(
     with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
         metrics = answer.read()
     processes = family(watch)
-    shown = [str([it.cmdline(), it.environ()]) for it in processes]
+    shown = [str([process.cmdline(), process.environ()]) for process in processes]
     assert watch.stop() == 0
     assert watch.best() == [ACER, BETULA]
-    wait_for(lambda: all(is_gone(it.pid) for it in processes))
+    wait_for(lambda: all(is_gone(process.pid) for process in processes))
 
-    files = [it for it in watch.folder.rglob("*") if it.is_file() and it.suffix != ".toml"]
-    texts = [metrics, f"{status} {shown} {files}".encode(), *(it.read_bytes() for it in files)]
-    assert not any(PASSWORD.encode() in it for it in texts)
+    files = [path for path in watch.folder.rglob("*") if path.is_file() and path.suffix != ".toml"]
+    texts = [metrics, f"{status} {shown} {files}".encode(), *(path.read_bytes() for path in files)]
+    assert not any(PASSWORD.encode() in text for text in texts)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_password_on_the_command_line_leaves_the_process_list(watch):
         for process in family(watch):
             with suppress(psutil.Error):
                 shown += process.cmdline()
-        assert any(f"127.0.0.1:{server.port}" in it for it in shown)
+        assert any(f"127.0.0.1:{server.port}" in word for word in shown)
         assert "s3cret" not in f"{shown} {watch.status()} {watch.records()} {watch.messages()}"
 
 

@@ -62,7 +62,7 @@ class Run:
 
     @property
     def best(self):
-        return [it.candidates[0].species for it in self.records]
+        return [record.candidates[0].species for record in self.records]
 
 
 def held(view, seconds=0.7, noise=1.5, seed=0):
@@ -87,7 +87,7 @@ STAGE = np.full((128, 128, 3), 200, np.uint8)
 )
 def test_each_filmed_leaf_gets_one_record(leaves, seed, scene):
     film, names = Film(seed, **scene), SPECIES + SPECIES[-1:] * 2
-    run = Run(leaves, film.frames(drawn_leaf(it, 30 + n) for n, it in enumerate(names)))
+    run = Run(leaves, film.frames(drawn_leaf(name, 30 + n) for n, name in enumerate(names)))
     assert run.best == names
 
 
@@ -129,13 +129,13 @@ def test_the_same_leaf_laid_down_again_is_judged_again(leaves):
 
 
 def test_slides_with_no_gap_each_get_a_record(leaves):
-    slides = [held(tray_with(it, seed)) for it in SPECIES[:3] for seed in (50, 51)]
-    assert Run(leaves, *slides).best == [it for it in SPECIES[:3] for _ in "ab"]
+    slides = [held(tray_with(name, seed)) for name in SPECIES[:3] for seed in (50, 51)]
+    assert Run(leaves, *slides).best == [name for name in SPECIES[:3] for _ in "ab"]
 
 
 def test_the_scene_follows_the_leaf(leaves):
     run = Run(leaves, held(tray_with()), held(tray_with(ACER)), held(tray_with()))
-    states = [it.state for it in run.scenes]
+    states = [scene.state for scene in run.scenes]
     assert states[6:10] == ["empty", "moving", "moving", "judged"]
     (outline,) = run.scenes[13].outlines
     assert np.mean(outline, axis=0) == pytest.approx((0.5, 0.5), abs=0.05)
@@ -145,8 +145,8 @@ def test_the_scene_follows_the_leaf(leaves):
 def test_the_sharpest_frames_are_fused(leaves):
     view = tray_with(BETULA)
     frames = [blurred(view, 0.8), view, blurred(view, 0.7), blurred(view, 0.9), blurred(view, 1)]
-    runs = [Run(leaves, frames, still_seconds=0.4, fuse_frames=it) for it in (1, 2, 3)]
-    assert [it.seconds for it in runs[-1].shots] == [0.1]
+    runs = [Run(leaves, frames, still_seconds=0.4, fuse_frames=count) for count in (1, 2, 3)]
+    assert [shot.seconds for shot in runs[-1].shots] == [0.1]
     one, two, three = (run.records[0].cost.feature_ops for run in runs)
     assert one < two < three
 
@@ -154,15 +154,15 @@ def test_the_sharpest_frames_are_fused(leaves):
 def test_a_leaf_that_comes_into_focus_gets_only_its_sharp_record(leaves):
     view = tray_with(ACER)
     run = Run(leaves, held(blurred(view, 4), 1), held(view))
-    assert [it.reason for it in run.records] != ["blurred"]
+    assert [record.reason for record in run.records] != ["blurred"]
     assert run.best == [ACER]
-    assert "blurred" in {it.advice for it in run.scenes}
+    assert "blurred" in {scene.advice for scene in run.scenes}
 
 
 @pytest.mark.parametrize("seconds", [0.8, 4])
 def test_a_leaf_that_stays_blurred_gets_one_unsure_record(leaves, seconds):
     run = Run(leaves, held(blurred(tray_with(ACER), 4), seconds), held(tray_with()))
-    assert [it.reason for it in run.records] == ["blurred"]
+    assert [record.reason for record in run.records] == ["blurred"]
 
 
 def test_each_leaf_records_only_the_leaf_that_was_added(leaves):
@@ -185,7 +185,7 @@ def test_only_the_region_counts(leaves):
 def test_a_microscope_gives_a_record_for_each_sample_from_the_first_frame(woods):
     kinds = [0, 2, 2, 3]
     run = Run(woods, *(held(wood(kind, seed)) for seed, kind in enumerate(kinds)), held(STAGE))
-    assert run.best == [drawn.SPECIES[it] for it in kinds]
+    assert run.best == [drawn.SPECIES[kind] for kind in kinds]
 
 
 def test_a_microscope_ignores_its_stage_and_the_blur_before_a_sample_is_in_focus(woods):
@@ -200,7 +200,7 @@ def test_a_sample_outlasts_a_slip_a_hand_and_new_light(woods):
     view, slipped, half_covered = large[:128, :128], large[9:137, 6:134], large[:128, :128].copy()
     half_covered[:, :60] = 190, 130, 95
     views = [STAGE, view, half_covered, np.zeros_like(view), view * 0.75, slipped]
-    assert Run(woods, *(held(it, 2) for it in views)).best == [drawn.SPECIES[2]]
+    assert Run(woods, *(held(view, 2) for view in views)).best == [drawn.SPECIES[2]]
 
 
 def test_a_trembling_hand_held_microscope_gets_one_record(woods):
@@ -216,7 +216,7 @@ def test_a_patterned_belt_is_not_recorded_each_time_it_shows(woods, starts_empty
     cells = np.random.default_rng(0).integers(40, 200, (16, 16, 3), np.uint8)
     belt = cv2.resize(cells, (128, 128), interpolation=cv2.INTER_NEAREST)
     views = [belt, wood(2), belt, wood(3), belt]
-    run = Run(woods, *(held(it, 2) for it in views), starts_empty=starts_empty)
+    run = Run(woods, *(held(view, 2) for view in views), starts_empty=starts_empty)
     assert run.best[not starts_empty :] == drawn.SPECIES[2:]
     assert run.scenes[-1].state == "empty"
 
@@ -226,7 +226,7 @@ def test_the_interval_trigger_judges_a_moving_view_and_skips_an_empty_one(woods)
     moving = [np.ascontiguousarray(board[:, left : left + 128]) for left in range(0, 240, 8)]
     assert Run(woods, moving).records == []
     run = Run(woods, moving, held(STAGE, 2), every_seconds=1)
-    assert [it.seconds for it in run.shots] == [0, 1, 2]
+    assert [shot.seconds for shot in run.shots] == [0, 1, 2]
 
 
 def test_on_demand_only_a_triggered_frame_is_judged(leaves):
@@ -251,4 +251,4 @@ def test_frames_of_any_size_or_grey_may_follow_each_other(leaves, woods, shape):
             run.live.show(pixels)
             assert run.live.next_jpeg()[1].startswith(b"\xff\xd8")
         assert run.best[0] == name
-        assert "error" not in {it.status for it in run.records}
+        assert "error" not in {record.status for record in run.records}

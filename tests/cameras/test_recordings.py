@@ -17,7 +17,7 @@ SPECIES = list(drawn_leaves.SPECIES)
 @pytest.fixture(scope="module")
 def film(tmp_path_factory):
     film = Film(7)
-    frames = film.frames(drawn_leaf(it, 40) for it in SPECIES)
+    frames = film.frames(drawn_leaf(name, 40) for name in SPECIES)
     film.path = write_video(tmp_path_factory.mktemp("film") / "tray: 100%d é.AVI", frames)
     return film
 
@@ -30,8 +30,8 @@ def test_a_video_is_read_in_full_and_only_once(watch, film):
     for record, (start, end) in zip(records, film.rests, strict=True):
         assert start - 1 <= record["video_seconds"] <= end
     kept = sorted(watch.state.glob("frames/*/*.jpg"))
-    hashes = [hashlib.sha256(it.read_bytes()).hexdigest() for it in kept]
-    assert hashes == [it["sha256"] for it in records]
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in kept]
+    assert hashes == [record["sha256"] for record in records]
 
     shutil.copy(film.path, watch.folder)  # a new time, and the same content
     again = watch.run("watch")
@@ -44,7 +44,7 @@ def test_a_video_is_read_in_full_and_only_once(watch, film):
 
 
 def test_kills_neither_repeat_nor_lose_a_record(watch):
-    views = [[tray_with(it)] * 4 + [tray_with()] * 4 for it in SPECIES]
+    views = [[tray_with(name)] * 4 + [tray_with()] * 4 for name in SPECIES]
     write_video(watch.folder / "long.avi", chain(*views * 25))
     watch.aim("long.avi", "settle_seconds = 0.1\ncamera = {keep_frames = false}")
     for how in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
@@ -60,7 +60,9 @@ def test_kills_neither_repeat_nor_lose_a_record(watch):
 def test_a_fast_video_keeps_its_own_clock(watch):
     write_video(watch.folder / "fast.mp4", [tray_with(SPECIES[1])] * 150, fps=60, codec="mp4v")
     watch.aim("fast.mp4", "settle_seconds = 0.1\ncamera = {every_seconds = 1}").run("watch")
-    assert [it["video_seconds"] for it in watch.records()] == pytest.approx([0, 1, 2], abs=0.45)
+    assert [record["video_seconds"] for record in watch.records()] == pytest.approx(
+        [0, 1, 2], abs=0.45
+    )
 
 
 def test_bad_files_each_get_one_error_record_and_the_rest_go_on(watch, film):
@@ -71,12 +73,18 @@ def test_bad_files_each_get_one_error_record_and_the_rest_go_on(watch, film):
     Image.fromarray(tray_with(SPECIES[2])).save(watch.folder / "photo.jpg")
     watch.aim("photo.jpg")
     assert watch.run("watch", "--once", *files).returncode == 1
-    reasons = {it["source"]: it["reason"] for it in watch.records() if it["status"] == "error"}
+    reasons = {
+        record["source"]: record["reason"]
+        for record in watch.records()
+        if record["status"] == "error"
+    }
     assert reasons == {
         "cut.avi": "truncated",
         "empty.mp4": "not_a_video",
         "notes.txt": "not_a_video",
     }
-    named = {it["source"]: it for it in reversed(watch.records()) if it["candidates"]}
+    named = {
+        record["source"]: record for record in reversed(watch.records()) if record["candidates"]
+    }
     assert named["cut.avi"]["candidates"][0]["species"] == SPECIES[0]
     assert named["photo.jpg"]["candidates"][0]["species"] == SPECIES[2]

@@ -8,12 +8,12 @@ from click.testing import CliRunner
 
 from edgeid.cli.log import log
 from edgeid.cli.main import main
-from edgeid.daemon import state
 from edgeid.daemon.config import Config, SamplesConfig, SourceConfig, named_sources
 from edgeid.daemon.metrics import COUNTERS
 from edgeid.daemon.samples import sheet as results
 from edgeid.daemon.samples.labels import Labeller
 from edgeid.errors import StateError
+from edgeid.journal import state
 from edgeid.plugin import hookimpl
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import COLUMNS, Correction

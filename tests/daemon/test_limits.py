@@ -15,7 +15,7 @@ def test_network_mounts_are_told_by_the_deepest_and_latest_mount(monkeypatch):
     listed = [SimpleNamespace(mountpoint=point, fstype=kind) for point, kind in mounts]
     monkeypatch.setattr(psutil, "disk_partitions", lambda **_: listed)
     places = ["/nas/state", "/nas/usb/state", "/nastier"]
-    assert [network_file_system(Path(it)) for it in places] == ["nfs4", None, None]
+    assert [network_file_system(Path(place)) for place in places] == ["nfs4", None, None]
 
 
 def test_a_dead_worker_frees_its_room_and_waiting_for_room_is_no_timeout(watch, moody_model):
@@ -27,6 +27,10 @@ def test_a_dead_worker_frees_its_room_and_waiting_for_room_is_no_timeout(watch, 
         watch.put(
             f"{name}.png", drawn.encoded(tile.repeat(12, 0).repeat(12, 1), "PNG", compress_level=1)
         )
-    errors = {it["path"]: it["reason"] for it in watch.start().wait(3) if it["status"] == "error"}
+    errors = {
+        record["path"]: record["reason"]
+        for record in watch.start().wait(3)
+        if record["status"] == "error"
+    }
     assert errors == {"crash.png": "crashed", "hang.png": "timeout"}
     assert "good.png" not in watch.messages()

@@ -31,7 +31,7 @@ WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one record of `--onc
 # These were chosen without a real camera.
 BLACK, BLACK_SECONDS = 8, 60.0  # a view whose mean grey level stays below that for so long
 FLAT = 16  # grey levels; a view with a smaller range may be pure black or white, and has no noise
-ROW_STEP, COLUMN_STEP = 16, 32  # only a sample of each frame is checked
+ROW_STEP, COLUMN_STEP = 16, 32  # only a part of each frame is checked
 
 ACTIVITIES = {
     "offline": "waiting for a frame",

@@ -15,6 +15,8 @@ from edgeid.errors import describe
 from edgeid.journal.write import Journal
 from edgeid.record import Record
 
+LONGEST_FOLDER_NAME = 100  # well within any file system's limit; stored folders depend on it
+
 
 class Keeper:
     """A picture is named by its record's `seq`, so the folder's listing is all the bookkeeping.
@@ -25,18 +27,15 @@ class Keeper:
     def __init__(self, journal: Journal, name: str, megabytes: float) -> None:
         self._journal, self._cap = journal, megabytes * 1e6
         folder = f"{journal.id}-{quote(name, safe='')}"
-        if len(folder) > 100:
+        if len(folder) > LONGEST_FOLDER_NAME:
             folder = f"{folder[:80]}-{hashlib.sha256(folder.encode()).hexdigest()[:8]}"
         self.folder = journal.database.path.with_name("frames") / folder
         self.health = Health(f"Keeping the pictures of {name}")
-        found = [it for it in self.folder.glob("*.*") if it.stem.isdecimal()]
+        found = [path for path in self.folder.glob("*.*") if path.stem.isdecimal()]
         spared = journal.reviewed_seqs()
+        capped = [path for path in found if int(path.stem) not in spared]
         self._kept = deque(
-            sorted(
-                (int(it.stem), it.name, it.stat().st_size)
-                for it in found
-                if int(it.stem) not in spared
-            )
+            sorted((int(path.stem), path.name, path.stat().st_size) for path in capped)
         )
         self._bytes = sum(size for _, _, size in self._kept)
 

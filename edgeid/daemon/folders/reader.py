@@ -30,6 +30,7 @@ from edgeid.workers.worker import Worker
 
 BATCH_SECONDS = 0.1  # then a worker hands back what it has, and the rest is shared out again
 MOST_DEATHS = 3  # of workers that were given a file: one with its batch, and two with it alone
+OVERDUE_SETTLINGS = 3  # times `settle_seconds`, after which `--once` leaves an open file
 MARKED_ENDS = (".jpg", ".jpeg", ".png")
 STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
 # The reasons that a file which is only partly written may give.
@@ -65,7 +66,7 @@ class Job(NamedTuple):
 
     def is_overdue(self, source: SourceConfig) -> bool:
         """Say whether it has long been unchanged, and so waits only for a writer to close it."""
-        return time.monotonic() - self.settling.since >= 3 * source.settle_seconds
+        return time.monotonic() - self.settling.since >= OVERDUE_SETTLINGS * source.settle_seconds
 
 
 class Gone(msgspec.Struct, tag=0, array_like=True):
