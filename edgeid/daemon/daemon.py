@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.feed import CameraFeed
-from edgeid.daemon.config import Config, SourceConfig, named_sources
+from edgeid.daemon.config import Config, LocatedSource, named_sources
 from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.models import ModelSlot
@@ -244,12 +244,12 @@ class Daemon:
 
 
 def _shared_places(
-    config: Config, sources: Sequence[SourceConfig], sinks: Mapping[str, Sink]
+    config: Config, sources: Sequence[LocatedSource], sinks: Mapping[str, Sink]
 ) -> list[Path]:
     """Return the folders and files that other users may have to reach."""
     places = [folder for sink in sinks.values() for folder in sink.outputs]
     for source in sources:
         samples = source.samples
-        named = [source.type == "folder" and source.at, samples and samples.results]
+        named = [source.is_folder and source.at, samples and samples.results]
         places += [config.path(str(place)) for place in named if place]
     return places

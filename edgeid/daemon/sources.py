@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from edgeid.daemon.config import Config, SourceConfig
+from edgeid.daemon.config import Config, LocatedSource, SourceConfig
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.status import Health, pauses
 from edgeid.errors import ConfigError, EdgeIdError, PluginError, StateError, describe
@@ -94,9 +94,9 @@ def model_path(source: SourceConfig, config: Config) -> Path:
     return config.path(source.model or config.model or BUNDLED)
 
 
-def identity_of(source: SourceConfig, state: Path) -> str:
+def identity_of(source: LocatedSource, state: Path) -> str:
     """Tell apart sources that were given no name. A guessed one may be shared, or may change."""
-    if source.type != "folder":
+    if not source.is_folder:
         return source.name
     root, home = Path(os.path.normpath(str(source.at))), Path(os.path.normpath(state.parent))
     # A folder beside the state is the same one after both have been moved together.
@@ -105,16 +105,14 @@ def identity_of(source: SourceConfig, state: Path) -> str:
     )
 
 
-def follow_renames(journal: Journal, config: Config, sources: Sequence[SourceConfig]) -> None:
+def follow_renames(journal: Journal, config: Config, sources: Sequence[LocatedSource]) -> None:
     """Keep each folder's records and samples with it when its source's name changes.
 
     A name changes when it is typed, and also when a second folder of the same name is added.
     """
     state = config.path(config.state)
     known, renames = journal.source_folders(), {}
-    folders = {
-        source.name: identity_of(source, state) for source in sources if source.type == "folder"
-    }
+    folders = {source.name: identity_of(source, state) for source in sources if source.is_folder}
     unsettled = {name: folder for name, folder in folders.items() if known.get(name) != folder}
     typed = {source.name for source in config.sources}
     for old, folder in known.items():
@@ -138,12 +136,12 @@ def follow_renames(journal: Journal, config: Config, sources: Sequence[SourceCon
 
 
 def build_source(
-    source: SourceConfig, config: Config, registry: Registry, outputs: Sequence[Path], once: bool
+    source: LocatedSource, config: Config, registry: Registry, outputs: Sequence[Path], once: bool
 ) -> tuple[Source, dict[str, Any]]:
     """Return a source, and the keywords for `Registry.build` that make another like it."""
     state = config.path(config.state).resolve()
     outputs = [_real(folder) for folder in outputs]
-    if source.type == "folder":
+    if source.is_folder:
         root = _real(Path(str(source.at)))
         if root == state or any(root.is_relative_to(folder) for folder in outputs):
             raise ConfigError(
