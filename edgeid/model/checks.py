@@ -17,6 +17,8 @@ ADVICE = {
     "several_leaves": "There are several leaves in the picture. Show one at a time.",
     "wrong_scale": "The picture's stated scale shows far less of the sample than the training "
     "pictures did. Use a lower magnification or scan a larger area.",
+    "border": "A border or a burnt-in mark leaves too little of the picture. Fill more of the "
+    "frame with the sample, or save the picture without them.",
     "unfamiliar": "This is unlike the training pictures: it may be another species, or another "
     "camera, magnification or lighting.",
     "close_call": "Several species fit. Try another picture of the same specimen.",

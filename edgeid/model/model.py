@@ -21,8 +21,9 @@ from edgeid.imaging.view import Measures, Subject
 from edgeid.model.archive import Archive, damaged, read_model_file, unpack
 from edgeid.model.assembly import assemble, check_shapes, framing_of, reference_file
 from edgeid.model.cascade import Step, run_cascade
-from edgeid.model.checks import ADVICE
+from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
+from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, whole_look
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
@@ -176,19 +177,55 @@ class Model:
                 picture.dpi = dpi or picture.dpi
                 origin = picture.box(region)[:2] if region else (0, 0)
                 picture = picture.cropped(region) if region else picture
-                subjects = self.framing.subjects(picture, each_leaf)
-                if not subjects:
-                    yield self._nothing("no_leaf", place, started)
-                for subject in subjects:
-                    if each_leaf and isinstance(subject, Leaf):
-                        left, top, width, height = map(int, subject.box)
-                        place["box"] = (left + origin[0], top + origin[1], width, height)
-                    yield self._judge(picture, subject, each_leaf, origin, place, started)
-                    started = cost_clock()
+                if each_leaf and self.framing.subject == "leaf":
+                    look = clear_look(picture, self.framing, every=True)
+                    yield from self._judge_all(look, True, origin, place, started)
+                else:
+                    yield self._judge_past_borders(picture, origin, place, started)
             except (PictureError, PluginError, ModelError) as error:
                 yield self._failure(error, place, started)
             place.pop("box", None)
             started = cost_clock()
+
+    def _judge_all(
+        self,
+        look: Look,
+        each_leaf: bool,
+        origin: tuple[int, int],
+        place: dict[str, Any],
+        started: float,
+    ) -> Iterator[Examination]:
+        origin = origin[0] + look.origin[0], origin[1] + look.origin[1]
+        if not look.subjects:
+            yield self._nothing("no_leaf", place, started)
+        for subject in look.subjects:
+            if each_leaf and isinstance(subject, Leaf):
+                left, top, width, height = map(int, subject.box)
+                place["box"] = (left + origin[0], top + origin[1], width, height)
+            yield self._judge(look.picture, subject, each_leaf, origin, place, started)
+            started = cost_clock()
+
+    def _judge_past_borders(
+        self, picture: Picture, origin: tuple[int, int], place: dict[str, Any], started: float
+    ) -> Examination:
+        """Judge the whole picture and, if that gives no name, what any borders leave of it."""
+        whole = whole_look(picture, self.framing)
+        (first,) = self._judge_all(whole, False, origin, place, started)
+        if first.record.species or not (looks := looks_past_borders(whole)):
+            return first
+        tried = [first]
+        for look in looks:
+            tried += self._judge_all(look, False, origin, place, started)
+        best = min(tried, key=_strangeness)
+        record, part = best.record, looks[0].picture
+        little = part.width * part.height < LITTLE_LEFT * picture.width * picture.height
+        if little and self.framing.subject == "frame" and record.status == "unsure":
+            record = replace(record, reason="border", message=ADVICE["border"], genus=None)
+        costs = [examination.record.cost for examination in tried]
+        features = sum(cost.feature_ops for cost in costs)
+        classifiers = sum(cost.classifier_ops for cost in costs)
+        cost = Cost(features, classifiers, _ms_since(started))
+        return best._replace(record=replace(record, cost=cost))
 
     def _judge(
         self,
@@ -245,6 +282,12 @@ def open_model(
 ) -> Model:
     file = BUNDLED if path is None else Path(path)
     return Model(read_model_file(file), file, registry)
+
+
+def _strangeness(examination: Examination) -> tuple[bool, bool, float]:
+    """Rank the looks at one picture: by having a name, by having no fault, and by familiarity."""
+    novelty = examination.steps[0].novelty if examination.steps else math.inf
+    return not examination.record.species, examination.record.reason in PICTURE_FAULTS, novelty
 
 
 def _as_bytes(given: object) -> bytes:

@@ -9,6 +9,7 @@ from edgeid.errors import EdgeIdError
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Vectors
+from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.record import Record
@@ -85,7 +86,8 @@ def run_model(
 def _stops(model: Model, photo: Photo, page: int, species: str) -> list[Stop]:
     stops, classifying = [], 0
     try:
-        for subject in model.framing.subjects(open_picture(read_file(photo.path), page)):
+        picture = open_picture(read_file(photo.path), page)
+        for subject in clear_look(picture, model.framing).subjects:
             vectors = Vectors(subject)
             for level in model.levels:
                 step = level.judge(vectors)[0]

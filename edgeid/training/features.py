@@ -4,6 +4,7 @@ import hashlib
 import logging
 import statistics
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,12 +14,14 @@ import numpy as np
 
 from edgeid.errors import PhotosError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.content import pixels_inside
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.resize import resize
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.checks import ADVICE
 from edgeid.model.features import Feature, Framing, Vectors
+from edgeid.model.looks import clear_look
 from edgeid.model.recipe import ExtractorSpec
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
@@ -27,6 +30,8 @@ from edgeid.training.variations import vary
 
 BATCH = 16
 SIZE_SAMPLE = 300
+MARGIN_SAMPLE = 15
+WIDE_MARGIN = 0.15  # of a picture's area; a frame or an info strip takes less
 SKETCH_SIDE = 12
 
 log = logging.getLogger(__name__)
@@ -110,6 +115,8 @@ def fit_framing(
         raise PhotosError(f"None of the pictures can be read; the first is {photos[0].path}.")
     stated = subject == "frame" and 2 * len(fields) > len(sizes)
     working_pixels = statistics.median_low(sizes)
+    if subject == "frame" and not stated:
+        working_pixels = _within_margins(photos) or working_pixels
     # A frame is brought under the cap by halving, which is nearly free and blurs nothing.
     while subject == "frame" and working_pixels > max_pixels:
         working_pixels = -(-working_pixels // 4)
@@ -117,6 +124,17 @@ def fit_framing(
     return Framing(
         subject, working_pixels, top_scale, statistics.median(fields) if stated else None
     )
+
+
+def _within_margins(photos: Sequence[Photo]) -> int | None:
+    """Return the usual size within margins or bars, if most pictures have wide ones."""
+    sizes, bordered = [], 0
+    for photo in photos[:: -(-len(photos) // MARGIN_SAMPLE)]:
+        with suppress(PictureError):  # extraction lists it
+            picture = open_picture(read_file(photo.path))
+            sizes.append(pixels_inside(picture))
+            bordered += sizes[-1] < (1 - WIDE_MARGIN) * picture.width * picture.height
+    return statistics.median_low(sizes) if 2 * bordered > len(sizes) else None
 
 
 def extract(
@@ -205,8 +223,7 @@ def _read(
 ) -> _Read:
     data = read_file(path)
     sha256 = hashlib.sha256(data).hexdigest()
-    picture = open_picture(data)
-    subjects = framing.subjects(picture)
+    picture, framing, subjects, _ = clear_look(open_picture(data), framing)
     if not subjects:
         raise PictureError("no_leaf", ADVICE["no_leaf"])
     parts, passed_over = [picture], 0

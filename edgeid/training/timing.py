@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Vectors
+from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.model.recipe import Recipe
 from edgeid.record import cost_clock
@@ -43,7 +44,10 @@ def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:
     for path in paths:
         data = read_file(path)
         started = cost_clock()
-        for subject in model.framing.subjects(open_picture(data)):
+        picture = open_picture(data)
+        for subject in (
+            model.framing.subjects(picture) or clear_look(picture, model.framing).subjects
+        ):
             subject.measure()
             vectors, ends = Vectors(subject), []
             for level in model.levels:

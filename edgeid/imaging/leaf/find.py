@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.content import paper_content
 from edgeid.imaging.leaf.contrast import contrast_map, fit_paper, split_level
 from edgeid.imaging.leaf.measures import edge_measures
 from edgeid.imaging.leaf.paper import Ground, find_ground
@@ -17,6 +18,7 @@ from edgeid.imaging.view import Measures, Subject, View
 
 _THUMBNAIL_PIXELS = 2500
 _SCAN_PIXELS = 16_000  # for a thumbnail of many leaves, which lie close and may be small
+_GLANCE_PIXELS = 4096  # a working size for asking only whether there is a leaf
 _LEAST_SIDE = 8
 _TRIES = 3  # spots that may turn out to be specks before the picture is given up
 _CLEAR = 5.5  # a leaf's outline stands this many times above the paper's grain; a knot does not
@@ -24,6 +26,10 @@ _ROUGH = 5  # the grain of wood or cloth
 _LEAST_ON_ROUGH = 0.025  # of the frame; on rough ground, anything smaller is a pore
 _STRONG = 35  # contrast at the outline that shading does not reach
 _LEAST_OTHER = 0.02  # of the main leaf's area, for anything else to count as a leaf
+
+_CENTRAL = 0.25  # of the frame, from its middle; marks are looked for farther out
+_SPANNING = 0.9  # of the frame's shorter side; a piece of a border is longer
+_FILLING = 0.28  # of that side squared: the least circle that is taken for an eyepiece's
 
 
 class _Scene(NamedTuple):
@@ -76,6 +82,16 @@ class Leaf(Subject):
             if not (broad and 0.3 < self._fill < 0.8 and self._blade.level > _STRONG):
                 return False
         return 0 < self._fill < 0.92 and not is_square_cut(pose.outline)
+
+    def lies_clear(self) -> bool:
+        """Say whether this lies alone and away from the edges, as no border or mark would."""
+        picture = self._scene.picture
+        left, top, width, height = self.box
+        across, down = (left + width / 2) / picture.width, (top + height / 2) / picture.height
+        central = max(abs(across - 0.5), abs(down - 0.5)) < _CENTRAL
+        side = min(picture.width, picture.height)
+        small = max(width, height) < _SPANNING * side and self.area < _FILLING * side**2
+        return central and small and not self.rival
 
     def could_lie_beside(self, main: "Leaf") -> bool:
         """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
@@ -134,8 +150,11 @@ def _pick(scene: _Scene, working_pixels: int, wanted: float, every: bool) -> lis
 
 
 def on_plain_background(picture: Picture) -> bool:
-    """Return whether the picture shows a thing on smooth ground, and not a texture."""
-    return bool(find_leaves(picture, 4096))
+    """Return whether the picture shows a thing on smooth ground, and not a texture or a border."""
+    leaves = find_leaves(picture, _GLANCE_PIXELS)
+    if not (leaves and leaves[0].lies_clear()) and (content := paper_content(picture)):
+        leaves = find_leaves(content.picture, _GLANCE_PIXELS)
+    return bool(leaves)
 
 
 def _survey(picture: Picture, at_least: float, thumbnail_pixels: int, sheets: bool) -> _Scene:

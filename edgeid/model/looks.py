@@ -1,0 +1,85 @@
+"""The ways to look at a picture that has borders or burnt-in marks.
+
+Identifying searches for those only when the whole picture gets no name, so a picture that is named
+pays nothing. Training has no model to ask, and always searches.
+"""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgeid.imaging.content import paper_content, texture_content
+from edgeid.imaging.frame import NEAR
+from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.picture import Picture
+from edgeid.imaging.view import Subject
+from edgeid.model.features import SMALLEST_FIELD, Framing
+
+# Of a texture's picture. If borders leave less and there is no name, they are given as the reason.
+LITTLE_LEFT = 0.3
+_OTHER_THING = 0.1  # areas that differ by this share are not those of one leaf, found twice
+
+
+class Look(NamedTuple):
+    """A picture, or the clear part of one, with the subjects in it."""
+
+    picture: Picture
+    framing: Framing  # its working size is that of this part
+    subjects: Sequence[Subject]
+    origin: tuple[int, int] = (0, 0)  # where the part lies in the picture
+
+
+def whole_look(picture: Picture, framing: Framing, every: bool = False) -> Look:
+    return Look(picture, framing, framing.subjects(picture, every))
+
+
+def clear_look(picture: Picture, framing: Framing, every: bool = False) -> Look:
+    """Return the likeliest look past any borders and marks, or else the whole picture."""
+    whole = whole_look(picture, framing, every)
+    return next(iter(looks_past_borders(whole, every)), whole)
+
+
+def looks_past_borders(whole: Look, every: bool = False) -> list[Look]:
+    """Return the looks at a picture's clear part, likeliest first. A clear picture gives none."""
+    if whole.framing.subject == "frame":
+        return _texture_looks(whole.picture, whole.framing)
+    before = whole.subjects[0] if whole.subjects else None
+    assert isinstance(before, Leaf | None)
+    if (before and before.lies_clear()) or not (content := paper_content(whole.picture)):
+        return []
+    look = whole_look(content.picture, whole.framing, every)._replace(origin=content.origin)
+    after = look.subjects[0] if look.subjects else None
+    if not isinstance(after, Leaf):
+        return []
+    if before and abs(after.area / before.area - 1) < _OTHER_THING:
+        same_company = after.rival >= before.rival and len(look.subjects) == len(whole.subjects)
+        if same_company and after.measure().cut_off >= before.measure().cut_off:
+            return []
+    return [look]
+
+
+def _texture_looks(picture: Picture, framing: Framing) -> list[Look]:
+    """A border may have been painted over the picture, or added around it.
+
+    That decides the magnification, and nothing in the pixels tells which it was, so there is a look
+    for each. The one that gives the picture the size of the training pictures comes first.
+    """
+    content = texture_content(picture, framing.working_pixels * framing.top_scale / NEAR)
+    if not content:
+        return []
+    part = content.picture
+    if framing.field and part.dpi:
+        return [whole_look(part, framing)._replace(origin=content.origin)]
+
+    def mismatch(pixels: int) -> float:
+        halvings = math.log(pixels / framing.working_pixels, 4)
+        return abs(halvings - round(halvings))
+
+    looks = []
+    for field in sorted({picture.width * picture.height, content.inside}, key=mismatch):
+        share = part.width * part.height / field
+        smaller = dataclasses.replace(framing, working_pixels=round(framing.working_pixels * share))
+        if share >= SMALLEST_FIELD or field == content.inside:
+            looks.append(whole_look(part, smaller)._replace(origin=content.origin))
+    return looks
