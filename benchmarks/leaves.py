@@ -43,7 +43,7 @@ def segmentation(data: Path) -> None:
         figure(f"pink: mean IoU, {name}", float(np.mean(values)), at_least=0.96, note=note)
     for name in ("leafsnap/test", "pressed", "phone", "wood/test", "bark/test"):
         pictures, _ = sets.labelled(data / name)
-        found = [bool(find_leaves(open_picture(it), 49152)) for it in pictures]
+        found = [bool(find_leaves(open_picture(picture), 49152)) for picture in pictures]
         figure(f"{name}: a leaf is found in", 100 * np.mean(found), "%")
 
 
@@ -63,7 +63,7 @@ def bundled(data: Path) -> None:
         for photo in find_photos(data / part):
             if (species := SPELLINGS.get(photo.species, photo.species)) in model.species:
                 record = model.identify(photo.path)
-                listed = [it.species for it in record.candidates]
+                listed = [candidate.species for candidate in record.candidates]
                 wrong = record.species not in (None, species)
                 outcomes[species].append(
                     (listed[:1] == [species], species in listed, record.species == species, wrong)

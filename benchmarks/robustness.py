@@ -13,11 +13,11 @@ def rates(model: Model, pictures: Iterable[bytes], truth: np.ndarray) -> np.ndar
     """Return top-1, the share identified and the share given a wrong name, in percent."""
     outcomes = [
         (
-            bool(it.candidates) and it.candidates[0].species == name,
-            bool(it.species),
-            it.species not in (None, name),
+            bool(record.candidates) and record.candidates[0].species == name,
+            bool(record.species),
+            record.species not in (None, name),
         )
-        for it, name in zip(map(model.identify, pictures), truth, strict=True)
+        for record, name in zip(map(model.identify, pictures), truth, strict=True)
     ]
     return 100 * np.mean(outcomes, axis=0)
 
@@ -37,12 +37,17 @@ def main() -> None:
             changed = (change(sets.pixels_of(picture), random) for picture in pictures)
             lost[kind] = plain - rates(model, changed, truth)
         for place, (what, most) in enumerate([("top-1", 3), ("identified", 10)]):
-            each = ", ".join(f"{kind} {it[place]:.1f}" for kind, it in lost.items())
+            each = ", ".join(f"{kind} {points[place]:.1f}" for kind, points in lost.items())
             figure(
-                f"{what}, at worst", max(it[place] for it in lost.values()), at_most=most, note=each
+                f"{what}, at worst",
+                max(points[place] for points in lost.values()),
+                at_most=most,
+                note=each,
             )
         for zoom in (0.75, 0.9, 1.1, 1.25) if name == "wood" else ():
-            zoomed = (changes.saved(changes.zoomed(sets.pixels_of(it), zoom)) for it in pictures)
+            zoomed = (
+                changes.saved(changes.zoomed(sets.pixels_of(picture), zoom)) for picture in pictures
+            )
             top, named, wrong = rates(model, zoomed, truth)
             note = f"identified {named:.1f}%, a wrong name {wrong:.1f}%"
             figure(f"zoom {zoom:g}: top-1", top, "%", note=note)

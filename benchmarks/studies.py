@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.figures import figure, heading, options
 from benchmarks.processes import run_edgeid
-from edgeid.studies.agreement import PAPER_TOP_TEN
+from edgeid.studies.importance import PAPER_TOP_TEN
 
 PAPER_SPECIES, PAPER_PICTURES = 112, 20
 

@@ -57,7 +57,7 @@ def main(kept: Path) -> None:
 
 def adopt(kept: Path) -> None:
     """numba names a cache's folders after the sources' paths, and checks their content itself."""
-    for package in (it.parent for it in Path(*edgeid.__path__).rglob("__init__.py")):
+    for package in (file.parent for file in Path(*edgeid.__path__).rglob("__init__.py")):
         name = f"{package.name}_{hashlib.sha1(bytes(package)).hexdigest()}"
         for folder in kept.glob(f"{package.name}_{'?' * 40}"):
             shutil.copytree(folder, Path(os.environ["NUMBA_CACHE_DIR"], name), dirs_exist_ok=True)
@@ -95,9 +95,9 @@ def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
 def uncompiled() -> Iterator[str]:
     for found in pkgutil.walk_packages(edgeid.__path__, "edgeid."):
         if found.name.split(".")[1] in ("imaging", "extractors", "model", "daemon"):
-            for name, it in vars(importlib.import_module(found.name)).items():
-                is_kernel = isinstance(it, Dispatcher) and it.__module__ == found.name
-                if is_kernel and not it.signatures and "inline" not in it.targetoptions:
+            for name, value in vars(importlib.import_module(found.name)).items():
+                is_kernel = isinstance(value, Dispatcher) and value.__module__ == found.name
+                if is_kernel and not value.signatures and "inline" not in value.targetoptions:
                     yield f"{found.name}.{name}"
 
 

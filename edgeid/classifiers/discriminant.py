@@ -43,6 +43,8 @@ class Scorer(ABC):
 
 
 class Discriminant(Classifier):
+    """A classifier that embeds the features, and leaves the scoring of species to a subclass."""
+
     def __init__(
         self, shrinkage: tuple[float, ...], centres: tuple[int, ...], dimensions: int
     ) -> None:
@@ -90,7 +92,7 @@ class Discriminant(Classifier):
                 found[-1][:, known] = given
         fits = [(0.1, 0.0)]  # with nothing to hold out, the first settings stand
         if truth:
-            fits = [fit_temperature(np.concatenate(it), np.concatenate(truth)) for it in scores]
+            fits = [fit_temperature(np.concatenate(own), np.concatenate(truth)) for own in scores]
         best = int(np.argmin([loss for _, loss in fits]))
         return {"centres": grid[best][0], "shrinkage": grid[best][1], "temperature": fits[best][0]}
 
@@ -140,6 +142,8 @@ def _main_axes(columns: Floats, most: int) -> Floats:
 
 
 class _Fit(Fitted):
+    """A fitted embedding with its scorer."""
+
     def __init__(self, space: Space, scorer: Scorer, settings: Settings) -> None:
         self._space, self._scorer = space, scorer
         self.settings = settings

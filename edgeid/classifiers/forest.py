@@ -15,6 +15,8 @@ FLOOR = np.float32(0.002)  # added to each share of the vote: no vote is not yet
 
 
 class Tree(NamedTuple):
+    """One fitted tree, and the training rows that it did not see."""
+
     nodes: Any  # a scikit-learn estimator's `tree_`
     left_out: NDArray[np.bool_]  # the rows that are out of its bag
 
@@ -78,7 +80,7 @@ class FittedForest(Fitted):
 
     def __init__(self, trees: list[Tree], rarity: Floats, settings: Settings) -> None:
         self.trees, self._worth, self.settings = trees, rarity / len(trees), settings
-        passing = [(it.weighted_n_node_samples, it.children_left >= 0) for it, _ in trees]
+        passing = [(tree.weighted_n_node_samples, tree.children_left >= 0) for tree, _ in trees]
         self.operations = round(sum(rows[splits].sum() / rows[0] for rows, splits in passing))
 
     def probabilities(self, rows: Floats) -> Floats:
@@ -92,8 +94,10 @@ class FittedForest(Fitted):
         return nodes.classifier(self.trees[0].nodes.n_features, sharpened)
 
     def _scores(self, nodes: Nodes) -> str:
-        tables = [_table(number, it.nodes, self._worth) for number, it in enumerate(self.trees)]
-        columns = {key: np.concatenate([it[key] for it in tables]).tolist() for key in tables[0]}
+        tables = [_table(number, tree.nodes, self._worth) for number, tree in enumerate(self.trees)]
+        columns = {
+            key: np.concatenate([table[key] for table in tables]).tolist() for key in tables[0]
+        }
         # ONNX's tree classifier treats two classes as a special case; its regressor does not.
         votes = nodes.add(
             "TreeEnsembleRegressor",

@@ -43,6 +43,8 @@ class Kernel(Discriminant):
 
 
 class _Ridge(Scorer):
+    """Scores each species by a weighted sum of Gaussian kernels around the landmarks."""
+
     def __init__(self, landmarks: Floats, gamma: np.float32, points: Floats, labels: Ints) -> None:
         from scipy import sparse
 

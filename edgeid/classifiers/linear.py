@@ -27,6 +27,8 @@ class Linear(Discriminant):
 
 
 class _Nearest(Scorer):
+    """Scores each species by how near the closest of its centres is."""
+
     def __init__(self, space: Space) -> None:
         counts = np.bincount(space.owners)
         # A species with fewer centres repeats them, so that one maximum serves all.

@@ -84,7 +84,7 @@ class Svm(Classifier):
             c, gamma = self._c[len(self._c) // 2], self._gamma[len(self._gamma) // 2]
             return {"c": c, "gamma": gamma, "temperature": UNTESTED_TEMPERATURE}
         answers = np.concatenate(truth)
-        fits = {key: _merit(np.concatenate(it), answers) for key, it in scores.items()}
+        fits = {key: _merit(np.concatenate(blocks), answers) for key, blocks in scores.items()}
         c, gamma = min(fits, key=lambda key: fits[key][0])
         return {"c": c, "gamma": gamma, "temperature": fits[c, gamma][1]}
 

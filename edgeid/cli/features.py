@@ -7,8 +7,7 @@ import click
 
 from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.photo_options import photo_options, photos_place
-from edgeid.cli.study_common import save_text
-from edgeid.cli.study_options import FILE, check_outputs
+from edgeid.cli.study_options import FILE, check_outputs, save_text
 from edgeid.model.recipe import load_recipe
 from edgeid.record import path_text
 
@@ -26,7 +25,7 @@ def features(
 ) -> None:
     """Write the features of each picture in PHOTOS as one row of a CSV."""
     from edgeid.plugin.registry import Registry
-    from edgeid.studies.feature_table import feature_table
+    from edgeid.studies.pictures import feature_table
     from edgeid.training.planning import choose_recipe
 
     read = [photos_place(), Path(recipe) if recipe else None, *(photo.path for photo in photos)]

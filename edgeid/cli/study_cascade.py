@@ -10,8 +10,17 @@ from click.core import ParameterSource
 
 from edgeid.cli.console import progress_bars
 from edgeid.cli.photo_options import photo_options, photos_place
-from edgeid.cli.study_common import Command, print_tables, save_text, study_options
-from edgeid.cli.study_options import FILE, Number, Several, check_outputs, plugin_words
+from edgeid.cli.study_options import (
+    FILE,
+    Command,
+    Number,
+    Several,
+    check_outputs,
+    plugin_words,
+    print_tables,
+    save_text,
+    study_options,
+)
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
 from edgeid.studies.design import LEVELS, Design, Method, Thresholds
 
@@ -104,8 +113,7 @@ def cascade(
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
     from edgeid.studies.cascade_tables import KEY, all_tables, conclusion
     from edgeid.studies.cluster import workers
-    from edgeid.studies.files import recipe_text
-    from edgeid.studies.wording import census_line
+    from edgeid.studies.recipe_text import recipe_text
 
     with workers(scheduler):
         study = CascadeStudy(photos, parts, design, Registry())
@@ -125,9 +133,7 @@ def cascade(
     if as_json:
         click.echo(msgspec.json.encode(results))
     else:
-        print_tables(
-            f"{census_line(results.census)}. {KEY}", all_tables(results), conclusion(results)
-        )
+        print_tables(f"{results.census}. {KEY}", all_tables(results), conclusion(results))
 
 
 def _given(option: str) -> bool:
@@ -149,7 +155,9 @@ def _design(
     words = {name: plugin_words(name) for name in names}
     name, options = plugin_words(classifier)
     return Design(
-        extractors={key: ExtractorSpec(name=it[0], options=it[1]) for key, it in words.items()},
+        extractors={
+            key: ExtractorSpec(name=word[0], options=word[1]) for key, word in words.items()
+        },
         sets=list(dict.fromkeys(sets)),
         classifier=ClassifierSpec(name=name, options=options),
         methods=[method for method in LEVELS if method in systems],

@@ -9,8 +9,7 @@ import msgspec
 
 from edgeid.cli.console import progress_bars
 from edgeid.cli.photo_options import photo_options, photos_place
-from edgeid.cli.study_common import print_tables, save_text, study_options
-from edgeid.cli.study_options import Several, check_outputs
+from edgeid.cli.study_options import Several, check_outputs, print_tables, save_text, study_options
 from edgeid.model.recipe import ClassifierSpec, load_recipe
 from edgeid.record import path_text
 from edgeid.studies.design import Method
@@ -94,12 +93,11 @@ def features(
     from edgeid.plugin.registry import Registry
     from edgeid.reports.page import save_page
     from edgeid.studies import features_report as shown
-    from edgeid.studies.agreement import agreement
     from edgeid.studies.cluster import workers
     from edgeid.studies.estimate import Estimate
     from edgeid.studies.features import FeatureStudy
-    from edgeid.studies.files import recipe_text
-    from edgeid.studies.wording import census_line
+    from edgeid.studies.importance import agreement
+    from edgeid.studies.recipe_text import recipe_text
 
     forest, registry = ClassifierSpec(name="forest", options=forest_options), Registry()
     with workers(scheduler):
@@ -126,7 +124,7 @@ def features(
         click.echo(msgspec.json.encode({"schema": 1, "sets": results, "agreement": both}))
         return
     for own in results:
-        lead = f"{own.name}: {census_line(own.census)}."
+        lead = f"{own.name}: {own.census}."
         print_tables(lead, shown.set_tables(own), shown.conclusion(own))
     if both:
         print_tables("Both sets.", shown.agreement_tables(results, both))

@@ -76,15 +76,14 @@ def _spans(side: int, grid: int) -> list[slice]:
 
 
 def _obtain(network: str, size: int, stages: int) -> dict[str, bytes]:
-    from edgeid.extractors import mobilenet
-    from edgeid.extractors.network_file import count_operations, read_network
+    from edgeid.extractors import networks
 
     if network.lower().endswith(".onnx") or Path(network).exists():
-        data, notice = read_network(Path(network))
+        data, notice = networks.read_network(Path(network))
     else:
-        weights, notice = mobilenet.fetch(network)
-        data = mobilenet.build(weights, size, stages)
-    operations = count_operations(data, *_input_size(Graph(data), size))
+        weights, notice = networks.fetch_mobilenet(network)
+        data = networks.build_mobilenet(weights, size, stages)
+    operations = networks.count_operations(data, *_input_size(Graph(data), size))
     return {
         "network.onnx": data,
         "NOTICE.txt": notice.encode(),

@@ -18,7 +18,12 @@ _BENDS = [("arch", [10]), ("chord", [6]), ("along", [2, 5])]
 _NAMES = (
     *_STALK,
     *_FORM,
-    *(it for reach in REACHES for name, bins in _BENDS for it in numbered(f"{name}{reach}", *bins)),
+    *(
+        column
+        for reach in REACHES
+        for name, bins in _BENDS
+        for column in numbered(f"{name}{reach}", *bins)
+    ),
     *numbered("arch4_by16", 5, 5),
     *numbered("arch16_by64", 5, 5),
     *numbered("heading", 13),

@@ -11,7 +11,13 @@ f32 = np.float32
 
 UNIT = 500.0  # a response of 1, as a whole number
 _FILTERS = ("ridge", "ridge_size", "slope", "line", "lengthwise")
-RESPONSES = ("light", "red", "yellow", "depth", *(it + reach for reach in "12" for it in _FILTERS))
+RESPONSES = (
+    "light",
+    "red",
+    "yellow",
+    "depth",
+    *(name + reach for reach in "12" for name in _FILTERS),
+)
 LIGHT, RED, YELLOW, DEPTH, RIDGE1 = range(5)
 RIDGE2 = RESPONSES.index("ridge2")
 DEPTH_STEP = 50  # the depth response, for each pixel from the edge

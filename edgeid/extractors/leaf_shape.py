@@ -136,7 +136,7 @@ def _hu(view: View) -> Floats:
     points -= points.mean()
     points /= np.abs(points).mean()
     squares = np.abs(points) ** 2
-    two, three, mixed = (np.mean(it) for it in (points**2, points**3, points * squares))
+    two, three, mixed = (np.mean(powers) for powers in (points**2, points**3, points * squares))
     skew = three * mixed.conjugate() ** 3
     sizes = [squares.mean(), abs(two) ** 2, abs(three) ** 2, abs(mixed) ** 2]
     values = np.array([*sizes, skew.real, (two * mixed.conjugate() ** 2).real, skew.imag])

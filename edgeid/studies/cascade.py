@@ -1,9 +1,9 @@
 """The wood paper's experiments: SLF and AMLF, over feature sets, levels and scales."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
-import joblib
 import numpy as np
 
 from edgeid.imaging.arrays import Ints
@@ -11,23 +11,22 @@ from edgeid.model.features import build_features
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
-from edgeid.studies.costs import HeadCost
-from edgeid.studies.design import Design, Head, System, grid_of
-from edgeid.studies.estimate import Estimate, measure_pace
-from edgeid.studies.pictures import Pictures, read_pictures
-from edgeid.studies.replication import Opinions, Outcome, Replication, fit_head
+from edgeid.studies.cluster import run_jobs
+from edgeid.studies.design import Design, HeadKey, System, grid_of
+from edgeid.studies.estimate import Estimate, measure_pace, measure_times
+from edgeid.studies.pictures import StudySet, read_pictures
+from edgeid.studies.replication import HeadCost, Opinions, Replication, SystemRun, fit_head
 from edgeid.studies.splits import TEST, TRAIN, VALIDATION
-from edgeid.studies.timing import measure_times
 from edgeid.training.features import fit_framing
 from edgeid.training.heads import Labelling, Learner
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress
 
-Outcomes = Mapping[System, Sequence[Outcome]]  # one for each replication
+SystemRuns = Mapping[System, Sequence[SystemRun]]  # one for each replication
 
 
 class CascadeStudy:
-    """Making one checks the plugins and times them on a few pictures; `run` does the work."""
+    """A cascade study. Creating one checks and times the plugins, and `run` does the work."""
 
     def __init__(
         self, photos: Sequence[Photo], parts: Ints, design: Design, registry: Registry
@@ -44,7 +43,7 @@ class CascadeStudy:
     def estimate(self) -> Estimate:
         design, times, count = self._design, self._times, len(self._photos)
         species = len({photo.species for photo in self._photos})
-        widths = {head: it.width for head, it in self._features.items()}
+        widths = {head: feature.width for head, feature in self._features.items()}
         patches = {head: grid_of(head.level) ** 2 for head in design.heads}
         sizes = [
             (self._parts == TRAIN).sum(axis=1).mean(),
@@ -57,31 +56,38 @@ class CascadeStudy:
         ms = times.opening(design.scales[-1]) + sum(
             map(times.preparing, {*self._features.values()})
         )
-        ms += sum(times.describing(it, grid_of(head.level)) for head, it in self._features.items())
+        ms += sum(
+            times.describing(feature, grid_of(head.level))
+            for head, feature in self._features.items()
+        )
         seconds = count * ms / 1000
         for head in design.heads:
             seconds += len(self._parts) * sum(pace.fitting(size * patches[head]) for size in sizes)
             searches = len(self._parts) if head.scale == design.scales[-1] else 1
             seconds += searches * pace.searching(sizes[1] * patches[head])
-        held = 4 * count * sum(patches[it] * (widths[it] + species / 2) for it in design.heads)
+        held = (
+            4 * count * sum(patches[head] * (widths[head] + species / 2) for head in design.heads)
+        )
         working = 4 * most_rows * (4 * max(widths.values()) + 2 * species)
         return Estimate.of(seconds, held, working)
 
-    def run(self, progress: Progress) -> tuple[Pictures, Outcomes]:
+    def run(self, progress: Progress) -> tuple[StudySet, SystemRuns]:
         design = self._design
         wanted = [(feature, grid_of(head.level)) for head, feature in self._features.items()]
         pictures = read_pictures(self._photos, self._parts, self._framing, wanted, progress)
         feature_ops = self._feature_ops(pictures)
         opening_ms = {scale: self._times.opening(scale) for scale in design.scales}
-        outcomes: dict[System, list[Outcome]] = defaultdict(list)
-        settings: dict[Head, Settings] = {}
+        outcomes: dict[System, list[SystemRun]] = defaultdict(list)
+        settings: dict[HeadKey, Settings] = {}
         for number, parts in enumerate(pictures.parts):
             opinions = self._fit_heads(pictures, number, settings, progress)
             # The sweep keeps the first replication's settings; the largest scale searches anew.
             settings = {
-                head: it.settings for head, it in opinions.items() if head.scale < design.scales[-1]
+                head: own.settings
+                for head, own in opinions.items()
+                if head.scale < design.scales[-1]
             }
-            costs = {head: self._cost(head, it, feature_ops) for head, it in opinions.items()}
+            costs = {head: self._cost(head, own, feature_ops) for head, own in opinions.items()}
             labels = pictures.labels[parts == VALIDATION], pictures.labels[parts == TEST]
             replication = Replication(design, opinions, costs, opening_ms, *labels)
             for system in design.systems:
@@ -90,32 +96,37 @@ class CascadeStudy:
         return pictures, dict(outcomes)
 
     def _fit_heads(
-        self, pictures: Pictures, number: int, settings: Mapping[Head, Settings], progress: Progress
-    ) -> dict[Head, Opinions]:
+        self,
+        pictures: StudySet,
+        number: int,
+        settings: Mapping[HeadKey, Settings],
+        progress: Progress,
+    ) -> dict[HeadKey, Opinions]:
         design, parts = self._design, pictures.parts[number]
         folds = np.where(parts == VALIDATION, 0, -1)
         labelling = Labelling(pictures.labels, folds, np.ones(len(parts), bool))
 
-        def job(head: Head) -> object:
+        def job(head: HeadKey) -> Callable[[], Opinions]:
             rows = pictures.table.rows([design.spec(head)], grid_of(head.level))
             learner = Learner(design.classifier, self._classifier, rows, labelling, design.seed)
-            return joblib.delayed(fit_head)(learner, parts, settings.get(head))
+            return partial(fit_head, learner, parts, settings.get(head))
 
         heads, opinions = design.heads, {}
-        pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator", batch_size=1)
-        for done, (own, head) in enumerate(zip(pool(map(job, heads)), heads, strict=True), 1):
+        for done, (own, head) in enumerate(zip(run_jobs(map(job, heads)), heads, strict=True), 1):
             opinions[head] = own
             progress("Fitting", number * len(heads) + done, len(pictures.parts) * len(heads))
         return opinions
 
-    def _feature_ops(self, pictures: Pictures) -> Mapping[bytes, float]:
+    def _feature_ops(self, pictures: StudySet) -> Mapping[bytes, float]:
         table, totals = pictures.table, defaultdict[bytes, float](float)
         means = np.mean([sample.operations for sample in table.samples], axis=0).tolist()
         for (key, _), operations in zip(table.wanted, means, strict=True):
             totals[key] += operations  # only the first grid of an extractor shows them
         return totals
 
-    def _cost(self, head: Head, opinions: Opinions, feature_ops: Mapping[bytes, float]) -> HeadCost:
+    def _cost(
+        self, head: HeadKey, opinions: Opinions, feature_ops: Mapping[bytes, float]
+    ) -> HeadCost:
         feature, grid = self._features[head], grid_of(head.level)
         return HeadCost(
             view=(head.extractor, head.scale),

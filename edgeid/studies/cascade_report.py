@@ -8,10 +8,9 @@ import numpy as np
 
 from edgeid.reports.page import COLOURS, Plot, Section, Table, Tile, Tiles, page, plot, short_number
 from edgeid.studies import cascade_tables as tables
-from edgeid.studies.cascade_results import Results, Row
-from edgeid.studies.cascade_tables import describe, method_name, scale_name
+from edgeid.studies.cascade_results import Results, SystemFigures
+from edgeid.studies.cascade_tables import describe, fraction, method_name, scale_name
 from edgeid.studies.design import LEVELS
-from edgeid.studies.wording import census_line, fraction
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 METHOD_COLOURS = dict(zip(LEVELS, (COLOURS[5], COLOURS[2], COLOURS[1], COLOURS[0]), strict=True))
 MARKERS = "o^sDvP*X"
 
-Measure = Callable[[Row], tuple[float, float | None]]  # a mean and its deviation
+Measure = Callable[[SystemFigures], tuple[float, float | None]]  # a mean and its deviation
 
 
 def cascade_report(results: Results) -> str:
@@ -43,19 +42,16 @@ def cascade_report(results: Results) -> str:
         sections.append(Section("Feature sets", [tables.extractors_table(results)]))
     if len(results.sweep) > len(results.systems):
         sweeps: list[Plot | Table] = [
-            plot(partial(_sweep, results, it), f"With {it}.") for it in sets
+            plot(partial(_sweep, results, name), f"With {name}.") for name in sets
         ]
         sections.append(Section("Scale", [*sweeps, tables.sweep_table(results)]))
-    saving = [
-        tables.headline_table(results),
-        tables.costs_table(results),
-    ]
+    saving = [tables.headline_table(results), tables.costs_table(results)]
     sections.append(Section("Global cost", saving))
     if results.options:
         sections.append(Section("What the paper leaves open", [tables.options_table(results)]))
     if skipped := results.census.skipped:
         sections.append(Section("Skipped", [Table(["Picture", "Cause"], [*skipped.items()])]))
-    lead = f"{census_line(results.census)}. Classifier: {results.classifier}."
+    lead = f"{results.census}. Classifier: {results.classifier}."
     return page("Cascade study", lead, sections)
 
 
@@ -80,10 +76,10 @@ def _tiles(results: Results) -> Tiles:
 
 
 def _system_plots(results: Results, sets: Sequence[str]) -> list[Plot]:
-    def accuracy(row: Row) -> tuple[float, float | None]:
+    def accuracy(row: SystemFigures) -> tuple[float, float | None]:
         return 100 * row.accuracy.mean, 100 * (row.accuracy.deviation or 0)
 
-    def cost(row: Row) -> tuple[float, float | None]:
+    def cost(row: SystemFigures) -> tuple[float, float | None]:
         return row.costs.classification, None  # a deviation may reach below a logarithmic axis
 
     size = (4.8 if len(sets) <= 3 else 9.6), 3.3  # more names than that need a whole row
@@ -101,18 +97,22 @@ def _system_plots(results: Results, sets: Sequence[str]) -> list[Plot]:
     ]
     cascades = [row for row in results.systems if len(row.exits) > 1]
     if cascades:
-        cascades += [it.system for it in results.headline[-1:] if it.system not in cascades]
+        cascades += [last.system for last in results.headline[-1:] if last.system not in cascades]
         size = 9.6, 0.9 + 0.3 * len(cascades)
         plots.append(plot(partial(_exits, cascades), "Where pictures leave AMLF.", size))
     return plots
 
 
-def _bars(rows: Sequence[Row], measure: Measure, label: str, scale: str, axes: "Axes") -> None:
+def _bars(
+    rows: Sequence[SystemFigures], measure: Measure, label: str, scale: str, axes: "Axes"
+) -> None:
     sets = list(dict.fromkeys(row.features for row in rows))
     methods = list(dict.fromkeys(row.method for row in rows))
     width = 0.8 / len(methods)
     for place, method in enumerate(methods):
-        means, deviations = zip(*(measure(it) for it in rows if it.method == method), strict=True)
+        means, deviations = zip(
+            *(measure(row) for row in rows if row.method == method), strict=True
+        )
         axes.bar(
             np.arange(len(sets)) - 0.4 + width * (place + 0.5),
             means,
@@ -132,7 +132,7 @@ def _bars(rows: Sequence[Row], measure: Measure, label: str, scale: str, axes: "
     _legend_above(axes)
 
 
-def _exits(rows: Sequence[Row], axes: "Axes") -> None:
+def _exits(rows: Sequence[SystemFigures], axes: "Axes") -> None:
     names = [f"{row.features}, S = {scale_name(row)}" for row in rows]
     shares = 100 * np.array([row.exits for row in rows])
     for level, (own, ends) in enumerate(zip(shares.T, shares.cumsum(axis=1).T, strict=True), 1):
@@ -149,24 +149,23 @@ def _exits(rows: Sequence[Row], axes: "Axes") -> None:
 def _sweep(results: Results, features: str, axes: "Axes") -> None:
     for method in dict.fromkeys(row.method for row in results.systems):
         rows = [row for row in results.sweep if (row.features, row.method) == (features, method)]
-        scales, tops = [float(it.scale) for it in rows], [100 * it.accuracy.mean for it in rows]
+        scales, tops = [float(row.scale) for row in rows], [100 * row.accuracy.mean for row in rows]
         axes.plot(scales, tops, ".-", color=METHOD_COLOURS[method], label=method_name(method))
     everyone = [100 * row.accuracy.mean for row in results.sweep]
-    axes.set(
-        xlabel="Scale S",
-        ylabel="Top-1, %",
-        ylim=(min(everyone) - 1, max(everyone) + 1),
-    )
+    axes.set(xlabel="Scale S", ylabel="Top-1, %", ylim=(min(everyone) - 1, max(everyone) + 1))
     _legend_above(axes)
 
 
 def _trade_offs(results: Results, sets: Sequence[str], axes: "Axes") -> None:
-    def place(row: Row) -> tuple[float, float]:
+    def place(row: SystemFigures) -> tuple[float, float]:
         return row.costs.global_ops, 100 * row.accuracy.mean
 
     for number, features in enumerate(sets):
         rows = [row for row in results.sweep if row.features == features]
-        marker, colours = MARKERS[number % len(MARKERS)], [METHOD_COLOURS[it.method] for it in rows]
+        marker, colours = (
+            MARKERS[number % len(MARKERS)],
+            [METHOD_COLOURS[row.method] for row in rows],
+        )
         costs, tops = np.transpose([*map(place, rows)])
         axes.scatter(costs, tops, s=22, c=colours, marker=marker, alpha=0.75, lw=0)
         axes.plot([], [], marker, color=COLOURS[6], markersize=5, label=features)

@@ -7,11 +7,10 @@ import msgspec
 import numpy as np
 
 from edgeid.model.recipe import Recipe
-from edgeid.studies.cascade import Outcomes
-from edgeid.studies.costs import Costs, mean_costs
-from edgeid.studies.design import BEST, Design, Head, System
-from edgeid.studies.pictures import Census, Pictures
-from edgeid.studies.replication import Outcome
+from edgeid.studies.cascade import SystemRuns
+from edgeid.studies.design import BEST, Design, HeadKey, System
+from edgeid.studies.pictures import Census, StudySet
+from edgeid.studies.replication import Costs, SystemRun, mean_costs
 from edgeid.studies.splits import TEST
 from edgeid.studies.statistics import (
     Difference,
@@ -23,8 +22,8 @@ from edgeid.studies.statistics import (
 )
 
 
-class Row(msgspec.Struct, frozen=True):
-    """One system. Costs are for a mean test picture."""
+class SystemFigures(msgspec.Struct, frozen=True):
+    """One system's figures over all replications. Costs are for a mean test picture."""
 
     features: str
     method: str
@@ -42,32 +41,36 @@ class Row(msgspec.Struct, frozen=True):
 
 
 class Comparison(msgspec.Struct, frozen=True):
-    system: Row
-    against: Row
+    """One system's accuracy and cost beside another's."""
+
+    system: SystemFigures
+    against: SystemFigures
     difference: Difference
     classification_share: float  # of `against`'s cost
     global_share: float
 
 
 class Results(msgspec.Struct, frozen=True):
+    """Everything that a cascade study found."""
+
     schema: int
     census: Census
     classifier: str
-    systems: list[Row]  # at the largest scale
-    sweep: list[Row]  # at every scale
+    systems: list[SystemFigures]  # at the largest scale
+    sweep: list[SystemFigures]  # at every scale
     headline: list[Comparison]  # against the system without any saving
     extractors: list[Comparison]  # against the first feature set
     options: list[Comparison]  # against the system with every saving
-    frontier: list[Row]  # each more accurate than every cheaper one
-    recommended: Row
+    frontier: list[SystemFigures]  # each more accurate than every cheaper one
+    recommended: SystemFigures
 
 
-def summarise(design: Design, pictures: Pictures, outcomes: Outcomes) -> Results:
+def summarise(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Results:
     rows = {system: _row(system, own) for system, own in outcomes.items()}
 
     def compare(system: System, against: System) -> Comparison:
         ours, theirs = rows[system], rows[against]
-        rights = ([outcome.right for outcome in outcomes[it]] for it in (system, against))
+        rights = ([outcome.right for outcome in outcomes[own]] for own in (system, against))
         return Comparison(
             ours,
             theirs,
@@ -85,7 +88,7 @@ def summarise(design: Design, pictures: Pictures, outcomes: Outcomes) -> Results
         and system not in design.options
     ]
     sweep = [rows[system] for scale in design.scales for system in design.at(scale)]
-    best = frontier([it.accuracy.mean for it in sweep], [it.costs.global_ops for it in sweep])
+    best = frontier([row.accuracy.mean for row in sweep], [row.costs.global_ops for row in sweep])
     return Results(
         schema=1,
         census=pictures.census,
@@ -94,7 +97,9 @@ def summarise(design: Design, pictures: Pictures, outcomes: Outcomes) -> Results
         sweep=sweep,
         headline=[compare(system, design.reference) for system in main],
         extractors=[
-            compare(it, it._replace(extractors=first)) for it in largest if it.extractors != first
+            compare(system, system._replace(extractors=first))
+            for system in largest
+            if system.extractors != first
         ],
         options=[compare(system, design.headline) for system in design.options],
         frontier=[sweep[place] for place in best],
@@ -102,16 +107,16 @@ def summarise(design: Design, pictures: Pictures, outcomes: Outcomes) -> Results
     )
 
 
-def recommended_recipe(design: Design, pictures: Pictures, outcomes: Outcomes) -> Recipe:
+def recommended_recipe(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Recipe:
     system = _recommended(pictures, outcomes)
     heads = [
-        Head(same[0].extractor, same[0].level, median_low(head.scale for head in same))
+        HeadKey(same[0].extractor, same[0].level, median_low(head.scale for head in same))
         for same in zip(*(outcome.heads for outcome in outcomes[system]), strict=True)
     ]
     return design.recipe(system, heads)
 
 
-def prediction_rows(pictures: Pictures, outcomes: Outcomes) -> Iterator[Sequence[object]]:
+def prediction_rows(pictures: StudySet, outcomes: SystemRuns) -> Iterator[Sequence[object]]:
     yield (
         *("features", "method", "scale", "fusion", "thresholds", "replication"),
         *("file", "species", "predicted", "probability", "level"),
@@ -128,21 +133,23 @@ def prediction_rows(pictures: Pictures, outcomes: Outcomes) -> Iterator[Sequence
                 )
 
 
-def _recommended(pictures: Pictures, outcomes: Outcomes) -> System:
+def _recommended(pictures: StudySet, outcomes: SystemRuns) -> System:
     """Return the best trade-off on validation pictures, among the systems of a fixed scale.
 
     One that picks its scale on those same pictures would win by that alone.
     """
     systems = [system for system in outcomes if not isinstance(system.scale, str)]
-    accuracies = [fmean(it.fair_accuracy for it in outcomes[system]) for system in systems]
-    prices = [fmean(it.validation_ops for it in outcomes[system]) for system in systems]
+    accuracies = [
+        fmean(outcome.fair_accuracy for outcome in outcomes[system]) for system in systems
+    ]
+    prices = [fmean(outcome.validation_ops for outcome in outcomes[system]) for system in systems]
     return systems[cheapest_of_the_best(accuracies, prices, len(pictures.labels))]
 
 
-def _row(system: System, outcomes: Sequence[Outcome]) -> Row:
+def _row(system: System, outcomes: Sequence[SystemRun]) -> SystemFigures:
     accuracies = [float(outcome.right.mean()) for outcome in outcomes]
     costs = [outcome.costs for outcome in outcomes]
-    return Row(
+    return SystemFigures(
         features=system.features,
         method=system.method,
         scale=system.scale,
@@ -154,6 +161,6 @@ def _row(system: System, outcomes: Sequence[Outcome]) -> Row:
         validation_accuracy=fmean(outcome.fair_accuracy for outcome in outcomes),
         exits=np.mean([outcome.exits for outcome in outcomes], axis=0).tolist(),
         costs=mean_costs(costs),
-        classification_deviation=spread([it.classification for it in costs]).deviation,
-        global_deviation=spread([it.global_ops for it in costs]).deviation,
+        classification_deviation=spread([own.classification for own in costs]).deviation,
+        global_deviation=spread([own.global_ops for own in costs]).deviation,
     )

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from statistics import median_low
 
 from edgeid.reports.page import Table, short_number
-from edgeid.studies.cascade_results import Comparison, Results, Row
+from edgeid.studies.cascade_results import Comparison, Results, SystemFigures
 from edgeid.studies.design import BEST, EACH
-from edgeid.studies.wording import fraction, percent, points
 
 
 def method_name(method: str) -> str:
     return "AMLF" if method == "amlf" else f"SLF {method[-1]}"
 
 
-def scale_name(row: Row) -> str:
+def scale_name(row: SystemFigures) -> str:
     if row.scale == BEST:
         return f"best {median_low(own[0] for own in row.scales):g}"
     return "its own for each head" if row.scale == EACH else f"{row.scale:g}"
 
 
-def describe(row: Row) -> str:
+def fraction(share: float) -> str:
+    """Write a saving as the wood paper does: 0.05 is `1/20`."""
+    return f"1/{1 / share:.3g}" if 0 < share < 0.7 else f"{share:.2f}"
+
+
+def describe(row: SystemFigures) -> str:
     return f"{method_name(row.method)} with {row.features} at S = {scale_name(row)}"
 
 
@@ -29,7 +33,7 @@ def systems_table(results: Results) -> Table:
         [
             row.features,
             method_name(row.method),
-            percent(row.accuracy),
+            row.accuracy.percent,
             f"{row.costs.classifications:.1f}",
             _cost(row.costs.classification, row.classification_deviation),
             f"{row.costs.ms:.2f}",
@@ -49,7 +53,7 @@ def sweep_table(results: Results) -> Table:
     ]
     rows = [
         [row.features, method_name(row.method)]
-        + [f"{100 * it.accuracy.mean:.1f}" for it in results.sweep[place::count]]
+        + [f"{100 * scaled.accuracy.mean:.1f}" for scaled in results.sweep[place::count]]
         for place, row in enumerate(results.systems)
         if len(scales) > 1
     ]
@@ -58,8 +62,13 @@ def sweep_table(results: Results) -> Table:
 
 def headline_table(results: Results) -> Table:
     rows = [
-        [method_name(it.system.method), scale_name(it.system), *_compared(it), _exits(it.system)]
-        for it in results.headline
+        [
+            method_name(comparison.system.method),
+            scale_name(comparison.system),
+            *_compared(comparison),
+            _exits(comparison.system),
+        ]
+        for comparison in results.headline
     ]
     caption = f"Against {describe(results.headline[0].against)}"
     return Table(["System", "S", *_COMPARED, ">Exits %"], rows, caption)
@@ -81,15 +90,17 @@ def costs_table(results: Results) -> Table:
 
 def extractors_table(results: Results) -> Table:
     rows = [
-        [it.system.features, method_name(it.system.method), *_compared(it)]
-        for it in results.extractors
+        [comparison.system.features, method_name(comparison.system.method), *_compared(comparison)]
+        for comparison in results.extractors
     ]
     caption = f"Feature sets against {results.systems[0].features}, on the same splits"
     return Table(["Features", "System", *_COMPARED], rows, caption)
 
 
 def options_table(results: Results) -> Table:
-    rows = [[_change(it.system, it.against), *_compared(it)] for it in results.options]
+    rows = [
+        [_change(option.system, option.against), *_compared(option)] for option in results.options
+    ]
     caption = f"Options against {describe(results.options[0].against)}" if rows else ""
     return Table(["Change", *_COMPARED], rows, caption)
 
@@ -97,7 +108,7 @@ def options_table(results: Results) -> Table:
 def frontier_table(results: Results) -> Table:
     rows = [
         [
-            *(row.features, method_name(row.method), scale_name(row), percent(row.accuracy)),
+            *(row.features, method_name(row.method), scale_name(row), row.accuracy.percent),
             *(short_number(row.costs.global_ops), f"{row.costs.ms:.2f}"),
         ]
         for row in results.frontier
@@ -116,7 +127,7 @@ def conclusion(results: Results) -> str:
     row = results.recommended
     return (
         f"The best trade-off on validation pictures is {describe(row)}: "
-        f"top-1 {percent(row.accuracy)}%, at {short_number(row.costs.global_ops)} operations."
+        f"top-1 {row.accuracy.percent}%, at {short_number(row.costs.global_ops)} operations."
     )
 
 
@@ -128,21 +139,21 @@ KEY = (
 _COMPARED = (">Top-1 %", ">Gain ± 95%", ">Class. cost", ">Global")
 
 
-def _compared(it: Comparison) -> list[str]:
-    shares = fraction(it.classification_share), fraction(it.global_share)
-    difference = "" if it.system == it.against else points(it.difference)
-    return [percent(it.system.accuracy), difference, *shares]
+def _compared(comparison: Comparison) -> list[str]:
+    shares = fraction(comparison.classification_share), fraction(comparison.global_share)
+    difference = "" if comparison.system == comparison.against else comparison.difference.points
+    return [comparison.system.accuracy.percent, difference, *shares]
 
 
 def _cost(mean: float, deviation: float | None) -> str:
     return short_number(mean) + (f" ± {short_number(deviation)}" if deviation else "")
 
 
-def _exits(row: Row) -> str:
+def _exits(row: SystemFigures) -> str:
     return "/".join(f"{100 * share:.0f}" for share in row.exits) if len(row.exits) > 1 else ""
 
 
-def _change(row: Row, usual: Row) -> str:
+def _change(row: SystemFigures, usual: SystemFigures) -> str:
     if row.fusion != usual.fusion:
         return f"{row.fusion} fusion"
     if row.thresholds != usual.thresholds:

@@ -1,7 +1,8 @@
 """Where a study's jobs run: on this machine's cores, or on a Dask cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from typing import TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -10,6 +11,8 @@ from edgeid.errors import EdgeIdError
 
 CONNECT_SECONDS = 10
 
+Result = TypeVar("Result")
+
 
 @contextmanager
 def workers(scheduler: str | None) -> Iterator[None]:
@@ -17,6 +20,13 @@ def workers(scheduler: str | None) -> Iterator[None]:
     # Each core has its own job, so none needs threads of its own.
     with threadpool_limits(1), nullcontext() if scheduler is None else _cluster(scheduler):
         yield
+
+
+def run_jobs(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    """Yield the jobs' results in order. A job is made only shortly before it starts."""
+    pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator", batch_size=1)
+    results: Iterator[Result] = pool(joblib.delayed(job)() for job in jobs)
+    return results
 
 
 @contextmanager

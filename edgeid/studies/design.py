@@ -21,7 +21,7 @@ def grid_of(level: int) -> int:
     return 1 << level - 1
 
 
-class Head(NamedTuple):
+class HeadKey(NamedTuple):
     """One classifier's place in a study."""
 
     extractor: str
@@ -30,6 +30,8 @@ class Head(NamedTuple):
 
 
 class System(NamedTuple):
+    """One way to classify: a feature set, a single level or the cascade, and its choices."""
+
     extractors: tuple[str, ...]
     method: str
     scale: float | str
@@ -43,7 +45,10 @@ class System(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """The first of `fusions` and of `thresholds` serves every system; the rest are compared."""
+    """Everything that a cascade study compares.
+
+    The first of `fusions` and of `thresholds` serves every system. The rest are compared with it.
+    """
 
     extractors: Mapping[str, ExtractorSpec]  # by the name that results use
     sets: Sequence[tuple[str, ...]]  # the last is the main one
@@ -62,23 +67,23 @@ class Design:
         return sorted({level for method in self.methods for level in LEVELS[method]})
 
     @property
-    def heads(self) -> list[Head]:
+    def heads(self) -> list[HeadKey]:
         """The slowest to fit come first, which keeps every core busy to the end."""
         return [
-            Head(extractor, level, scale)
+            HeadKey(extractor, level, scale)
             for level in self.levels[::-1]
             for scale in self.scales[::-1]
             for extractor in self.extractors
         ]
 
-    def spec(self, head: Head) -> ExtractorSpec:
+    def spec(self, head: HeadKey) -> ExtractorSpec:
         return replace(self.extractors[head.extractor], scale=head.scale)
 
     def system(self, extractors: tuple[str, ...], method: str, scale: float | str) -> System:
         return System(extractors, method, scale, self.fusions[0], self.thresholds[0])
 
     def at(self, scale: float | str) -> list[System]:
-        return [self.system(it, method, scale) for it in self.sets for method in self.methods]
+        return [self.system(names, method, scale) for names in self.sets for method in self.methods]
 
     @property
     def reference(self) -> System:
@@ -106,8 +111,8 @@ class Design:
         scales: list[float | str] = [*self.scales, *[BEST] * (len(self.scales) > 1)]
         return [system for scale in scales for system in self.at(scale)] + self.options
 
-    def recipe(self, system: System, heads: Sequence[Head]) -> Recipe:
-        def head_spec(head: Head) -> HeadSpec:
+    def recipe(self, system: System, heads: Sequence[HeadKey]) -> Recipe:
+        def head_spec(head: HeadKey) -> HeadSpec:
             return HeadSpec(
                 extractors=(self.spec(head),),
                 classifiers=(self.classifier,),

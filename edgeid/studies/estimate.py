@@ -1,17 +1,31 @@
-"""A rough forecast of a study's time and memory, from small trials on this machine."""
+"""Times extractors and classifiers in small trials, for a study's costs and its forecast."""
 
 import math
-from dataclasses import dataclass
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from statistics import median
 from typing import NamedTuple
 
 import joblib
 import numpy as np
 
+from edgeid.errors import PhotosError, PictureError
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.recipe import ClassifierSpec
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.record import cost_clock
 from edgeid.training.heads import Labelling, Learner
+from edgeid.training.photos import Photo
+
+TIMED_PICTURES = 9
+TIMING_SECONDS = 3.0  # no further picture is started after this long
+
+Stage = tuple[object, ...]
 
 TRIAL_ROWS = 12_000
 TRIAL_SECONDS = 0.25  # trials double in size until one takes this long
@@ -20,7 +34,79 @@ PROCESS_BYTES = 350e6  # Python and the libraries
 WORKER_BYTES = 100e6  # a decoded picture, or a classifier's working matrices
 
 
+@dataclass(frozen=True)
+class Times:
+    """Median CPU milliseconds for one picture."""
+
+    _ms: Mapping[Stage, float]
+
+    def opening(self, scale: float) -> float:
+        """From a file's bytes to its subject, if this is the largest scale."""
+        return self._ms["open", scale]
+
+    def describing(self, feature: Feature, grid: int) -> float:
+        return self._ms["describe", feature.spec.key, grid]
+
+    def preparing(self, feature: Feature) -> float:
+        """What the grids share, including whatever the extractor is the first to derive."""
+        return self._ms["prepare", feature.spec.key]
+
+
+def measure_times(
+    photos: Sequence[Photo], framing: Framing, features: Sequence[Feature], grids: Sequence[int]
+) -> Times:
+    spent: dict[Stage, list[float]] = defaultdict(list)
+    step = max(len(photos) // TIMED_PICTURES, 1)
+    timed, started, cause = 0, 0.0, "No leaf is found."
+    for photo in (photo for first in range(step) for photo in photos[first::step]):
+        try:
+            data = read_file(photo.path)
+            if not timed:
+                if not _time_picture(data, framing, features, grids, defaultdict(list)):
+                    continue
+                started = time.monotonic()  # the kernels are now compiled
+            timed += _time_picture(data, framing, features, grids, spent)
+        except PictureError as error:
+            cause = error.message  # extraction lists it
+        if timed == TIMED_PICTURES or (timed and time.monotonic() - started > TIMING_SECONDS):
+            break
+    if not timed:
+        raise PhotosError(f"None of the pictures is usable. {cause}")
+    return Times({stage: median(values) for stage, values in spent.items()})
+
+
+def _time_picture(
+    data: bytes,
+    framing: Framing,
+    features: Sequence[Feature],
+    grids: Sequence[int],
+    spent: dict[Stage, list[float]],
+) -> bool:
+    @contextmanager
+    def timed(*stage: object) -> Iterator[None]:
+        started = cost_clock()
+        yield
+        spent[stage].append(1000 * (cost_clock() - started))
+
+    for feature in features:
+        # A new subject each time, so that no extractor gains from what another has derived.
+        scale = feature.spec.scale
+        with timed("open", scale):
+            subjects = replace(framing, top_scale=scale).subjects(open_picture(data))
+        if not subjects:
+            return False
+        with timed("prepare", feature.spec.key):
+            vectors = Vectors(subjects[0])
+            vectors.prepare(feature)
+        for grid in grids:
+            with timed("describe", feature.spec.key, grid):
+                vectors.of(feature, grid)
+    return True
+
+
 class Estimate(NamedTuple):
+    """The time and the memory that a study is expected to take."""
+
     seconds: float
     megabytes: float
 
@@ -41,7 +127,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pace:
+class FitPace:
     """How long a classifier takes, taken to grow as a power of its rows."""
 
     rows: int
@@ -59,7 +145,7 @@ class Pace:
 
 def measure_pace(
     spec: ClassifierSpec, classifier: GuardedClassifier, rows: int, width: int, species: int
-) -> Pace:
+) -> FitPace:
     """Fit drawn rows of the real width, and as many a species as there will be."""
     random = np.random.default_rng(0)
     each = min(max(rows // species, 4), TRIAL_ROWS // 16)
@@ -86,4 +172,4 @@ def measure_pace(
     power = math.log((seconds[-1] + 1e-6) / (seconds[-2] + 1e-6), sizes[-1] / sizes[-2])
     searched = min(sizes[-1], max(SEARCH_ROWS, sizes[0]))
     searching = max(fit(searched, None)[0] - fit(searched, settings)[0], 0)
-    return Pace(sizes[-1], seconds[-1], min(max(power, 1), 2), searched, searching)
+    return FitPace(sizes[-1], seconds[-1], min(max(power, 1), 2), searched, searching)

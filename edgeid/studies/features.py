@@ -1,13 +1,12 @@
 """The leaf paper's experiments: which features matter, and how few are enough."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from statistics import fmean
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-import joblib
 import msgspec
 import numpy as np
 from msgspec.structs import replace
@@ -19,12 +18,12 @@ from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSp
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
 from edgeid.record import cost_clock
-from edgeid.studies.estimate import Estimate, measure_pace
-from edgeid.studies.importance import permutation_importance, ranking, shares, tiers
+from edgeid.studies.cluster import run_jobs
+from edgeid.studies.estimate import Estimate, measure_pace, measure_times
+from edgeid.studies.importance import Ranked, permutation_importance, ranking, shares, tiers
 from edgeid.studies.pictures import Census, read_pictures, spec_labels
 from edgeid.studies.splits import TEST, TRAIN
 from edgeid.studies.statistics import Spread, cheapest_of_the_best, spread
-from edgeid.studies.timing import measure_times
 from edgeid.training.features import fit_framing
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress
@@ -35,16 +34,9 @@ PLAIN_VOTE = MappingProxyType({"temperature": 1.0})
 KINDS = {"leaf-shape": "contour", "glcm": "texture"}  # as the paper calls them
 
 
-class Ranked(msgspec.Struct, frozen=True):
-    name: str
-    kind: str
-    importance: float  # equation 2
-    share: float
-    tier: int
-    ms: float  # to compute it alone
-
-
 class Subset(msgspec.Struct, frozen=True):
+    """How well a forest does with only some of the features."""
+
     name: str
     count: int
     accuracy: Spread
@@ -52,6 +44,8 @@ class Subset(msgspec.Struct, frozen=True):
 
 
 class SetResults(msgspec.Struct, frozen=True):
+    """What the feature study found on one set of pictures."""
+
     name: str
     census: Census
     training_pictures: float
@@ -63,6 +57,8 @@ class SetResults(msgspec.Struct, frozen=True):
 
 
 class Trial(NamedTuple):
+    """One forest's test accuracy, its training time and perhaps each feature's importance."""
+
     accuracy: float
     seconds: float
     importance: Floats | None
@@ -85,7 +81,9 @@ class FeatureStudy:
         self._recipe = recipe = recipe.spelt_out().at_scale(max(recipe.scales))
         specs = recipe.extractors()
         self._features = list(build_features(specs, recipe.subject, registry).values())
-        self._columns = [(it.spec, name) for it in self._features for name in it.extractor.names]
+        self._columns = [
+            (feature.spec, name) for feature in self._features for name in feature.extractor.names
+        ]
         total = len(self._columns)
         if not 1 < total <= MOST_FEATURES:
             raise RecipeError(
@@ -93,13 +91,12 @@ class FeatureStudy:
             )
         self._counts = sorted({count for count in counts if count < total} | {total})
         labels, uses = spec_labels(specs), Counter(name for _, name in self._columns)
-        self._kinds = [KINDS.get(labels[it.key], labels[it.key]) for it, _ in self._columns]
+        self._kinds = [KINDS.get(labels[spec.key], labels[spec.key]) for spec, _ in self._columns]
         self._names = [
             name if uses[name] == 1 and not name.isdigit() else f"{labels[spec.key]}.{name}"
             for spec, name in self._columns
         ]
-        top_scale = max(spec.scale for spec in specs)
-        self._framing = fit_framing(photos, recipe.subject, recipe.max_pixels, top_scale)
+        self._framing = fit_framing(photos, recipe.subject, recipe.max_pixels, recipe.top_scale())
         self._measure(registry)
 
     def _measure(self, registry: Registry) -> None:
@@ -110,17 +107,22 @@ class FeatureStudy:
         ]
         built = build_features([*alone, *self._recipe.extractors()], self._recipe.subject, registry)
         times = measure_times(self._photos, self._framing, list(built.values()), [1])
-        ms = {key: times.preparing(it) + times.describing(it, 1) for key, it in built.items()}
+        ms = {
+            key: times.preparing(feature) + times.describing(feature, 1)
+            for key, feature in built.items()
+        }
         self._ms = [ms[spec.key] for spec in alone]
         self._opening_ms = times.opening(self._framing.top_scale)
-        self._picture_ms = self._opening_ms + sum(ms[it.spec.key] for it in self._features)
+        self._picture_ms = self._opening_ms + sum(
+            ms[feature.spec.key] for feature in self._features
+        )
 
     def estimate(self) -> Estimate:
         species, width = len({photo.species for photo in self._photos}), len(self._columns)
         rows = int((self._parts == TRAIN).sum(axis=1).mean())
         pace = measure_pace(self._spec, self._forest, rows, width, species)
         forests = len(self._parts) * (len(self._counts) + len(self._features) + 1)
-        seconds = forests * (pace.fitting(rows))
+        seconds = forests * pace.fitting(rows)
         seconds += len(self._photos) * self._picture_ms / 1000
         # A tree has up to about one node a row, and each holds a float64 for every species.
         forest_bytes = self._spec.options["trees"] * rows * (8 * species + 64)
@@ -132,8 +134,8 @@ class FeatureStudy:
         rows = pictures.table.rows([feature.spec for feature in self._features], 1)[:, 0]
         trial = partial(_trial, self._forest, pictures.labels, seed)
         jobs = [partial(trial, rows, parts, rank=True) for parts in pictures.parts]
-        whole = list(_run_all("Ranking", jobs, progress))
-        importances = np.array([it.importance for it in whole])
+        whole = _run_all("Ranking", jobs, progress)
+        importances = np.array([trial.importance for trial in whole])
         # Each replication tests the ranking that its own training pictures gave.
         orders = [ranking(importance) for importance in importances]
         subsets = {f"top {n}": [order[:n] for order in orders] for n in self._counts[:-1]}
@@ -144,13 +146,13 @@ class FeatureStudy:
             for own in subsets.values()
             for columns, parts in zip(own, pictures.parts, strict=True)
         ]
-        trials = iter(list(_run_all("Trying fewer features", jobs, progress)))
+        trials = iter(_run_all("Trying fewer features", jobs, progress))
         tried = [
             _subset(key, len(own[0]), [next(trials) for _ in own]) for key, own in subsets.items()
         ]
         top = [*tried[: -len(kinds)], _subset("all", len(self._columns), whole)]
         trained = float((pictures.parts == TRAIN).sum(axis=1).mean())
-        tested = [it.accuracy.mean for it in top], self._counts, round(len(rows) - trained)
+        tested = [subset.accuracy.mean for subset in top], self._counts, round(len(rows) - trained)
         return SetResults(
             name=name,
             census=pictures.census,
@@ -170,11 +172,13 @@ class FeatureStudy:
     def recipe(self, results: SetResults) -> Recipe:
         """Return a recipe that computes only the best features, as many as are enough."""
         best = {feature.name for feature in results.ranking[: results.flattens_at]}
-        kept = [it for it, name in zip(self._columns, self._names, strict=True) if name in best]
+        kept = [
+            column for column, name in zip(self._columns, self._names, strict=True) if name in best
+        ]
         extractors: list[ExtractorSpec] = [
             replace(spec, features=names)
             for spec in self._recipe.extractors()
-            if (names := tuple(name for its_spec, name in kept if its_spec == spec))
+            if (names := tuple(name for owner, name in kept if owner == spec))
         ]
         head = HeadSpec(extractors=tuple(extractors), classifiers=(self._spec,))
         return replace(self._recipe, levels=(LevelSpec(heads=(head,)),))
@@ -199,13 +203,12 @@ def _trial(
     return Trial(float(right.mean()), seconds, importance)
 
 
-def _run_all(
-    stage: str, jobs: Sequence[Callable[[], Trial]], progress: Progress
-) -> Iterator[Trial]:
-    pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")
-    for done, trial in enumerate(pool(joblib.delayed(job)() for job in jobs), 1):
-        progress(stage, done, len(jobs))
-        yield trial
+def _run_all(stage: str, jobs: Sequence[Callable[[], Trial]], progress: Progress) -> list[Trial]:
+    trials = []
+    for trial in run_jobs(jobs):
+        trials.append(trial)
+        progress(stage, len(trials), len(jobs))
+    return trials
 
 
 def _subset(name: str, count: int, trials: Sequence[Trial]) -> Subset:

@@ -5,9 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from edgeid.reports.page import Bar, Plot, Section, Table, Tile, Tiles, page, plot
-from edgeid.studies.agreement import PAPER_TOP_TEN, Agreement, Joint
 from edgeid.studies.features import SetResults
-from edgeid.studies.wording import census_line, percent
+from edgeid.studies.importance import PAPER_TOP_TEN, Agreement, Joint
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,8 +16,8 @@ LISTED = 60
 
 def set_tables(results: SetResults) -> list[Table]:
     subsets = [
-        [it.name, it.count, percent(it.accuracy), f"{it.training_seconds:.2f}"]
-        for it in (*results.top, *results.kinds)
+        [subset.name, subset.count, subset.accuracy.percent, f"{subset.training_seconds:.2f}"]
+        for subset in (*results.top, *results.kinds)
     ]
     columns = ["Features", ">Count", ">Top-1 %", ">Training, CPU s"]
     return [_ranking(results), Table(columns, subsets, "Accuracy with fewer features")]
@@ -41,17 +40,21 @@ def agreement_tables(sets: Sequence[SetResults], both: Agreement) -> list[Table]
         ["In tier 1 / 2 / 3 of both", " / ".join(map(str, both.tier_overlaps))],
     ]
     top = [
-        [it.name, *(f"{share:.1%}" for share in (*it.shares, sum(it.shares)))]
-        for it in both.features[:10]
+        [joint.name, *(f"{share:.1%}" for share in (*joint.shares, sum(joint.shares)))]
+        for joint in both.features[:10]
     ]
     meanings = "1 and 1", "1 and 2", "2 and 2, or 1 and 3", "2 and 3", "3 and 3"
     groups = [
-        [tiers, ", ".join([it.name for it in both.features if it.group == group][:LISTED])]
+        [tiers, ", ".join([joint.name for joint in both.features if joint.group == group][:LISTED])]
         for group, tiers in enumerate(meanings, 1)
     ]
     return [
         Table(["Measure", ">Value"], measures, "The two rankings"),
-        Table(["Feature", *(f">{it.name}" for it in sets), ">Sum"], top, "The top ten of both"),
+        Table(
+            ["Feature", *(f">{results.name}" for results in sets), ">Sum"],
+            top,
+            "The top ten of both",
+        ),
         Table(["Tiers", "Features"], groups, "Features by their tiers in the two sets"),
     ]
 
@@ -88,7 +91,7 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
         )
         joint: list[Plot | Table] = [shares, *agreement_tables(sets, both)]
         sections.append(Section("The two sets", joint))
-    lead = " ".join(f"{it.name}: {census_line(it.census)}." for it in sets)
+    lead = " ".join(f"{results.name}: {results.census}." for results in sets)
     return page("Feature study", lead, sections)
 
 
@@ -96,8 +99,15 @@ def _ranking(results: SetResults) -> Table:
     features, most = results.ranking, results.ranking[0].share or 1
     columns = [">Rank", "Feature", "Kind", ">Share", ">Tier", ">ms alone"]
     rows: list[list[object]] = [
-        [rank, it.name, it.kind, Bar(it.share / most, f"{it.share:.1%}"), it.tier, f"{it.ms:.3f}"]
-        for rank, it in enumerate(features[:LISTED], 1)
+        [
+            rank,
+            feature.name,
+            feature.kind,
+            Bar(feature.share / most, f"{feature.share:.1%}"),
+            feature.tier,
+            f"{feature.ms:.3f}",
+        ]
+        for rank, feature in enumerate(features[:LISTED], 1)
     ]
     if {feature.name for feature in features}.issuperset(PAPER_TOP_TEN):
         columns.append("The paper's top ten")
@@ -113,8 +123,8 @@ def _coefficient(value: float | None) -> str:
 
 def _tiles(results: SetResults) -> Tiles:
     whole, first = results.top[-1], results.ranking[0]
-    flat = next(it for it in results.top if it.count == results.flattens_at)
-    kind = max(results.kinds, key=lambda it: it.accuracy.mean)
+    flat = next(subset for subset in results.top if subset.count == results.flattens_at)
+    kind = max(results.kinds, key=lambda subset: subset.accuracy.mean)
     return Tiles(
         [
             Tile("Top-1", f"{whole.accuracy.mean:.1%}", f"with all {whole.count} features"),
@@ -127,9 +137,9 @@ def _tiles(results: SetResults) -> Tiles:
 
 def _accuracy(sets: Sequence[SetResults], axes: "Axes") -> None:
     for results in sets:
-        counts = [it.count for it in results.top]
-        tops = [100 * it.accuracy.mean for it in results.top]
-        deviations = [100 * (it.accuracy.deviation or 0) for it in results.top]
+        counts = [subset.count for subset in results.top]
+        tops = [100 * subset.accuracy.mean for subset in results.top]
+        deviations = [100 * (subset.accuracy.deviation or 0) for subset in results.top]
         axes.errorbar(counts, tops, deviations, fmt=".-", elinewidth=0.8, label=results.name)
         flat = counts.index(results.flattens_at)
         axes.plot(counts[flat], tops[flat], "o", c="black", mfc="none", ms=10)
@@ -139,20 +149,24 @@ def _accuracy(sets: Sequence[SetResults], axes: "Axes") -> None:
 
 def _training_time(sets: Sequence[SetResults], axes: "Axes") -> None:
     for results in sets:
-        seconds = [it.training_seconds for it in results.top]
-        axes.plot([it.count for it in results.top], seconds, ".-")
+        seconds = [subset.training_seconds for subset in results.top]
+        axes.plot([subset.count for subset in results.top], seconds, ".-")
     axes.set(xlabel="Features, the most important first", ylabel="Training, CPU seconds")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
 
 
 def _shares(sets: Sequence[SetResults], features: Sequence[Joint], axes: "Axes") -> None:
     places = range(len(features))
-    first, second = ([100 * it.shares[side] for it in features] for side in (0, 1))
+    first, second = ([100 * feature.shares[side] for feature in features] for side in (0, 1))
     axes.vlines(places, first, second, color="grey", linewidth=0.8)
     for results, shares in zip(sets, (first, second), strict=True):
         axes.plot(places, shares, "o", markersize=5, label=results.name)
     axes.set_xticks(
-        places, [it.name for it in features], rotation=60, ha="right", rotation_mode="anchor"
+        places,
+        [feature.name for feature in features],
+        rotation=60,
+        ha="right",
+        rotation_mode="anchor",
     )
     axes.set(ylabel="Share of importance, %", ylim=0, xlim=(-1, len(features)))
     axes.legend(loc="upper right")

@@ -1,13 +1,20 @@
-"""How much a forest needs each feature: the leaf paper's equation 2."""
+"""How much a forest needs each feature, and how far two sets agree on that: the leaf paper."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
+from scipy.stats import pearsonr, spearmanr
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 
 BLOCK_VALUES = 1 << 22
+
+PAPER_TOP_TEN = (
+    *("LPR", "P_Convexity", "A_Convexity", "Hu_2", "Curvature"),
+    *("Hu_1", "GrayDev", "Hu_3", "texture0", "Rectangularity"),
+)
 
 
 def permutation_importance(
@@ -48,3 +55,55 @@ def ranking(importance: Floats) -> Ints:
 def tiers(importance: Floats) -> Ints:
     """Return each feature's third of the ranking, from 1: 12, 12 and 13 of 37."""
     return np.minimum(np.argsort(ranking(importance)) // max(len(importance) // 3, 1), 2) + 1
+
+
+class Ranked(msgspec.Struct, frozen=True):
+    """One feature, with its importance and its cost."""
+
+    name: str
+    kind: str
+    importance: float  # equation 2
+    share: float
+    tier: int
+    ms: float  # to compute it alone
+
+
+class Joint(msgspec.Struct, frozen=True):
+    """One feature's place in both sets' rankings."""
+
+    name: str
+    shares: tuple[float, float]
+    tiers: tuple[int, int]
+    group: int  # 1 is in both top tiers, and 5 in both bottom ones
+
+
+class Agreement(msgspec.Struct, frozen=True):
+    """How far two sets of pictures rank the features alike."""
+
+    correlation: float | None  # Pearson's, of the shares; None if one set's are all equal
+    rank_correlation: float | None  # Spearman's
+    top_ten_overlap: int
+    tier_overlaps: list[int]  # the features that both put in tier 1, 2 and 3
+    features: list[Joint]  # by the sum of their shares
+
+
+def agreement(first: Sequence[Ranked], second: Sequence[Ranked]) -> Agreement:
+    """Compare two rankings of the same features, as the leaf paper's tables 2 and 3 do."""
+    others = {feature.name: feature for feature in second}
+    pairs = [(feature, others[feature.name]) for feature in first]
+    joint = [
+        Joint(a.name, (a.share, b.share), (a.tier, b.tier), a.tier + b.tier - 1) for a, b in pairs
+    ]
+    columns = np.transpose([feature.shares for feature in joint])
+    varied = np.ptp(columns, axis=1).all()
+    return Agreement(
+        correlation=float(pearsonr(*columns).statistic) if varied else None,
+        rank_correlation=float(spearmanr(*columns).statistic) if varied else None,
+        top_ten_overlap=len(
+            {feature.name for feature in first[:10]} & {feature.name for feature in second[:10]}
+        ),
+        tier_overlaps=[
+            sum(feature.tiers == (tier, tier) for feature in joint) for tier in (1, 2, 3)
+        ],
+        features=sorted(joint, key=lambda feature: -sum(feature.shares)),
+    )

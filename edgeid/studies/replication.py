@@ -1,9 +1,10 @@
-"""One replication of the cascade study: fit every head, then put the systems together."""
+"""One replication of the cascade study: fit every head, put the systems together, cost them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
@@ -11,16 +12,69 @@ from edgeid.model.fusion import fuse
 from edgeid.model.recipe import Fusion
 from edgeid.plugin.classifier import Settings
 from edgeid.record import cost_clock
-from edgeid.studies.costs import Costs, HeadCost, system_costs
-from edgeid.studies.design import BEST, EACH, LEVELS, Design, Head, System
+from edgeid.studies.design import BEST, EACH, LEVELS, Design, HeadKey, System
 from edgeid.studies.splits import TEST, TRAIN, VALIDATION
 from edgeid.studies.statistics import cheapest_of_the_best
 from edgeid.training.heads import Learner
 from edgeid.training.thresholds import choose_thresholds, exit_levels
 
 
+class HeadCost(NamedTuple):
+    """What one head costs for a mean picture, in the terms of the wood paper's equations."""
+
+    view: tuple[str, float]  # heads with the same extractor and scale share their codes
+    feature_ops: float  # S x P x W, equation 13
+    patches: int
+    width: int  # D
+    row_ops: float  # Γ x D, equation 14
+    prepare_ms: float  # once for a view
+    own_ms: float  # the patches' vectors and their classification
+
+
+class Costs(msgspec.Struct, frozen=True):
+    """What a system costs for a mean picture: by the paper's equations, and as really done."""
+
+    classifications: float  # equation 3
+    classification: float  # classifications x Γ: equations 5 and 7
+    feature_ops: float  # charged again at every level, as equation 17 does
+    classifier_ops: float  # equation 15
+    global_ops: float  # equations 16 and 17
+    real_ops: float  # with each view's codes computed once
+    ms: float  # measured CPU time
+
+
+def system_costs(
+    levels: Sequence[Sequence[HeadCost]], exits: Floats | Sequence[float], opening_ms: float
+) -> Costs:
+    """Add up a system's heads. `exits` is the share of the pictures that leaves at each level."""
+    reaching = np.cumsum(exits[::-1])[::-1].tolist()
+    charged = [
+        (share, head) for share, heads in zip(reaching, levels, strict=True) for head in heads
+    ]
+    first_uses = {head.view: (share, head) for share, head in reversed(charged)}.values()
+    features = sum(share * head.feature_ops for share, head in charged)
+    classifier = sum(share * head.patches * head.row_ops for share, head in charged)
+    return Costs(
+        classifications=sum(share * head.patches for share, head in charged),
+        classification=sum(
+            share * head.patches * head.row_ops / head.width for share, head in charged
+        ),
+        feature_ops=features,
+        classifier_ops=classifier,
+        global_ops=features + classifier,
+        real_ops=classifier + sum(share * head.feature_ops for share, head in first_uses),
+        ms=opening_ms
+        + sum(share * head.prepare_ms for share, head in first_uses)
+        + sum(share * head.own_ms for share, head in charged),
+    )
+
+
+def mean_costs(costs: Sequence[Costs]) -> Costs:
+    return Costs(*np.mean([msgspec.structs.astuple(own) for own in costs], axis=0).tolist())
+
+
 class Opinions(NamedTuple):
-    """`[pictures, patches, species]` each."""
+    """What one fitted head says of the held-out pictures, as `[pictures, patches, species]`."""
 
     validation: Floats  # from a classifier of the training pictures
     test: Floats  # from one of the training and validation pictures together
@@ -29,10 +83,10 @@ class Opinions(NamedTuple):
     ms: float  # for a picture's patches
 
 
-class Outcome(NamedTuple):
+class SystemRun(NamedTuple):
     """What a system made of one replication. The arrays run over its test pictures."""
 
-    heads: list[Head]
+    heads: list[HeadKey]
     validation_accuracy: float
     validation_ops: float
     fair_accuracy: float  # on validation pictures, each with thresholds that others gave
@@ -57,15 +111,17 @@ def fit_head(learner: Learner, parts: Ints, settings: Settings | None) -> Opinio
 
 @dataclass(frozen=True)
 class Replication:
+    """Puts each system together from the heads that were fitted on one split, and judges it."""
+
     design: Design
-    opinions: Mapping[Head, Opinions]
-    costs: Mapping[Head, HeadCost]
+    opinions: Mapping[HeadKey, Opinions]
+    costs: Mapping[HeadKey, HeadCost]
     opening_ms: Mapping[float, float]  # by scale
     validation_labels: Ints
     test_labels: Ints
-    _outcomes: dict[System, Outcome] = field(default_factory=dict)
+    _outcomes: dict[System, SystemRun] = field(default_factory=dict)
 
-    def outcome(self, system: System) -> Outcome:
+    def outcome(self, system: System) -> SystemRun:
         if system.scale == BEST:
             return self.outcome(system._replace(scale=self._best_scale(system.extractors)))
         if system not in self._outcomes:
@@ -76,31 +132,36 @@ class Replication:
         """Return the one scale of a feature set: the best for its last method, on validation."""
         design = self.design
         tried = [
-            self.outcome(design.system(extractors, design.methods[-1], it)) for it in design.scales
+            self.outcome(design.system(extractors, design.methods[-1], scale))
+            for scale in design.scales
         ]
         accuracies = [outcome.validation_accuracy for outcome in tried]
         prices = [outcome.validation_ops for outcome in tried]
         count = len(self.validation_labels)
         return design.scales[cheapest_of_the_best(accuracies, prices, count, design.tolerance)]
 
-    def _head(self, system: System, extractor: str, level: int) -> Head:
+    def _head(self, system: System, extractor: str, level: int) -> HeadKey:
         if system.scale != EACH:
-            return Head(extractor, level, float(system.scale))
-        heads = [Head(extractor, level, scale) for scale in self.design.scales]
-        guesses = [fuse(self.opinions[it].validation, system.fusion).argmax(axis=1) for it in heads]
+            return HeadKey(extractor, level, float(system.scale))
+        heads = [HeadKey(extractor, level, scale) for scale in self.design.scales]
+        guesses = [
+            fuse(self.opinions[head].validation, system.fusion).argmax(axis=1) for head in heads
+        ]
         accuracies = (np.array(guesses) == self.validation_labels).mean(axis=1).tolist()
         count, tolerance = len(self.validation_labels), self.design.tolerance
         return heads[cheapest_of_the_best(accuracies, self.design.scales, count, tolerance)]
 
-    def _judge(self, system: System) -> Outcome:
+    def _judge(self, system: System) -> SystemRun:
         numbers = LEVELS[system.method]
-        levels = [[self._head(system, it, level) for it in system.extractors] for level in numbers]
+        levels = [
+            [self._head(system, name, level) for name in system.extractors] for level in numbers
+        ]
         heads = [head for level in levels for head in level]
         costs = [[self.costs[head] for head in level] for level in levels]
         opening_ms = self.opening_ms[max(head.scale for head in heads)]
         own = [[self.opinions[head] for head in level] for level in levels]
-        validation = _fused([[it.validation for it in level] for level in own], system.fusion)
-        test = _fused([[it.test for it in level] for level in own], system.fusion)
+        validation = _fused([[head.validation for head in level] for level in own], system.fusion)
+        test = _fused([[head.test for head in level] for level in own], system.fusion)
         prices = [system_costs([level], [1], 0).global_ops for level in costs]
 
         def thresholds_from(pictures: slice) -> Floats:
@@ -119,7 +180,7 @@ class Replication:
             crossed[half::2] = _run(validation[:, half::2], theirs)[0]
         tried, _, tried_exits = _run(validation, thresholds)
         answers, left_at, exits = _run(test, thresholds)
-        return Outcome(
+        return SystemRun(
             heads=heads,
             validation_accuracy=float(np.mean(tried.argmax(axis=1) == self.validation_labels)),
             validation_ops=system_costs(costs, tried_exits, 0).global_ops,

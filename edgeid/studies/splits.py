@@ -149,10 +149,12 @@ def check_splits(photos: Sequence[Photo], parts: Ints, held_out: Sequence[int]) 
     species = np.array([photo.species for photo in photos])
     for replication, own in enumerate(parts, 1):
         lacking = [
-            f"training picture of {it!r}"
-            for it in np.setdiff1d(species, species[own == TRAIN]).tolist()
+            f"training picture of {name!r}"
+            for name in np.setdiff1d(species, species[own == TRAIN]).tolist()
         ]
-        lacking += [f"pair of {PARTS[it]} pictures" for it in held_out if (own == it).sum() < 2]
+        lacking += [
+            f"pair of {PARTS[part]} pictures" for part in held_out if (own == part).sum() < 2
+        ]
         if lacking:
             raise PhotosError(
                 f"Replication {replication} has no usable {lacking[0]}; add pictures or split anew."

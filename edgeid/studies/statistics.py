@@ -12,8 +12,15 @@ from edgeid.training.thresholds import accuracy_floor
 
 
 class Spread(msgspec.Struct, frozen=True):
+    """A figure's mean and standard deviation over the replications."""
+
     mean: float
     deviation: float | None  # None with one replication
+
+    @property
+    def percent(self) -> str:
+        deviation = "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
+        return f"{100 * self.mean:.1f}{deviation}"
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -22,6 +29,10 @@ class Difference(msgspec.Struct, frozen=True):
     mean: float
     low: float
     high: float
+
+    @property
+    def points(self) -> str:
+        return f"{100 * self.mean:+z.1f} ± {100 * (self.high - self.mean):.1f}"
 
 
 def spread(values: Sequence[float]) -> Spread:
@@ -62,7 +73,7 @@ def cheapest_of_the_best(
 def frontier(accuracies: Sequence[float], costs: Sequence[float]) -> list[int]:
     """Return the places of those that are more accurate than all cheaper ones, cheapest first."""
     places: list[int] = []
-    for place in sorted(range(len(costs)), key=lambda it: (costs[it], -accuracies[it])):
+    for place in sorted(range(len(costs)), key=lambda place: (costs[place], -accuracies[place])):
         if not places or accuracies[place] > accuracies[places[-1]]:
             places.append(place)
     return places

@@ -50,10 +50,12 @@ def resolve(recipe: Recipe, registry: Registry) -> Recipe:
         return replace(
             spec,
             extractors=tuple(
-                replace(it, options=options("extractor", it)) for it in spec.extractors
+                replace(extractor, options=options("extractor", extractor))
+                for extractor in spec.extractors
             ),
             classifiers=tuple(
-                replace(it, options=options("classifier", it)) for it in spec.classifiers
+                replace(classifier, options=options("classifier", classifier))
+                for classifier in spec.classifiers
             ),
         )
 

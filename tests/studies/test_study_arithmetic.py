@@ -7,12 +7,10 @@ from scipy import stats
 from edgeid.classifiers.forest import Forest
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, built_in_names, load_recipe
 from edgeid.studies import importance
-from edgeid.studies.agreement import agreement
-from edgeid.studies.costs import HeadCost, system_costs
 from edgeid.studies.design import BEST, EACH, Design
-from edgeid.studies.features import Ranked
-from edgeid.studies.files import recipe_text
-from edgeid.studies.replication import Opinions, Replication
+from edgeid.studies.importance import Ranked, agreement
+from edgeid.studies.recipe_text import recipe_text
+from edgeid.studies.replication import HeadCost, Opinions, Replication, system_costs
 from edgeid.studies.statistics import cheapest_of_the_best, frontier, paired_difference
 
 

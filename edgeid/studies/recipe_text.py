@@ -1,4 +1,4 @@
-"""Writes a study's recipes."""
+"""Writes the recipe that a study recommends."""
 
 import json
 from typing import Any
@@ -25,7 +25,9 @@ def _changed(section: msgspec.Struct) -> dict[str, Any]:
     """Return the fields that differ from their defaults."""
     values = msgspec.structs.asdict(section)
     fields = msgspec.structs.fields(section)
-    return {it.name: values[it.name] for it in fields if values[it.name] != it.default}
+    return {
+        field.name: values[field.name] for field in fields if values[field.name] != field.default
+    }
 
 
 def _pairs(table: dict[str, Any]) -> list[str]:

@@ -1,9 +1,11 @@
-"""Fetches timm's MobileNetV3-Small and writes it as an ONNX graph, without PyTorch."""
+"""Obtains a network as an ONNX graph: a user's file, or timm's MobileNetV3-Small."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 from edgeid.errors import PluginError
 from edgeid.plugin.extractor import Floats
@@ -19,7 +21,43 @@ STAGES = (
 )
 
 
-def fetch(network: str) -> tuple[Mapping[str, Floats], str]:
+def read_network(path: Path) -> tuple[bytes, str]:
+    """Return the graph with any weights from files beside it, and a notice of its terms."""
+    try:
+        model = onnx.load(path)
+    except OSError as error:
+        raise PluginError(f"The network {path} cannot be read: {error.strerror}.") from error
+    except Exception as error:  # protobuf's and onnx's own
+        raise PluginError(f"The network {path} is not a whole ONNX file: {error}.") from error
+    stated = [f"{entry.key}: {entry.value}" for entry in model.metadata_props] + [model.doc_string]
+    notice = f"This model holds the network {path.name}, whose own terms apply.\n"
+    return model.SerializeToString(), notice + "\n".join(stated)
+
+
+def count_operations(data: bytes, height: int, width: int) -> int:
+    """Return the multiplications in the convolutions and matrix products, for one picture."""
+    model = onnx.load_from_string(data)
+    sides = model.graph.input[0].type.tensor_type.shape.dim
+    for side, value in zip(sides, (1, 3, height, width), strict=True):
+        side.dim_value = value
+    del model.graph.value_info[:]
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    shapes = {tensor.name: list(tensor.dims) for tensor in graph.initializer} | {
+        value.name: [side.dim_value or 1 for side in value.type.tensor_type.shape.dim]
+        for value in (*graph.input, *graph.value_info, *graph.output)
+    }
+    total = 0
+    for node in graph.node:
+        if node.op_type in ("Conv", "Gemm", "MatMul"):
+            given, weights, made = (
+                shapes.get(name, [1]) for name in (*node.input[:2], node.output[0])
+            )
+            each = weights[1:] if node.op_type == "Conv" else given[-1:]
+            total += math.prod(made) * math.prod(each)
+    return total
+
+
+def fetch_mobilenet(network: str) -> tuple[Mapping[str, Floats], str]:
     """Return the weights of `NAME@REVISION` on Hugging Face, and a notice of their terms."""
     from huggingface_hub import ModelCard, hf_hub_download
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -48,7 +86,7 @@ def fetch(network: str) -> tuple[Mapping[str, Floats], str]:
     return loaded, notice + Path(card).read_text(encoding="utf-8")
 
 
-def build(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
+def build_mobilenet(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
     """Return a graph from `[1, 3, size, size]` to the mean response of every block's channels.
 
     The middle of the network knows texture better than its end, which is about objects.
@@ -70,6 +108,8 @@ def build(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
 
 
 class _Builder(Nodes):
+    """Adds MobileNet's layers to a graph, with the weights that bear their names."""
+
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         super().__init__()
         self._weights = weights
