@@ -1,6 +1,5 @@
 """A random forest (Breiman, 2001), with the leaf paper's settings as its defaults."""
 
-import warnings
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -65,13 +64,16 @@ class Forest(Classifier):
             max_features=min(self._variables, rows.shape[1]),
             random_state=random,
         )
-        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-            warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        # scikit-learn warns of fewer than two rows a species. Rows without weight change no tree.
+        count, padded = len(rows), max(len(rows), 2 * len(np.unique(labels)))
+        rows, labels = np.resize(rows, (padded, rows.shape[1])), np.resize(labels, padded)
+        with config_context(skip_parameter_validation=True):
             for own_seed in random.randint(2**31 - 1, size=self._trees):
                 random.seed(own_seed)
-                bag = np.bincount(random.randint(len(rows), size=len(rows)), minlength=len(rows))
+                bag = np.bincount(random.randint(count, size=count), minlength=padded)
                 random.seed(own_seed)
-                trees.append(Tree(grower.fit(rows, labels, bag, check_input=False).tree_, bag == 0))
+                nodes = grower.fit(rows, labels, bag, check_input=False).tree_
+                trees.append(Tree(nodes, bag[:count] == 0))
         return trees
 
 
