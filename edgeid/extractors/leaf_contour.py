@@ -32,6 +32,10 @@ _NAMES = (
 )
 _COUNT = len(_NAMES)
 
+# The first and last bins of the histograms. They were set by hand; stored models need them.
+_ARCHES, _CHORDS, _HEADINGS, _SLANTS = (-0.9, 0.9), (0.0, 0.9), (-2.0, 2.0), (0.0, 1.5)
+_ARCHES_4, _ARCHES_16, _ARCHES_64 = (-0.7, 0.7), (-0.7, 0.75), (-0.7, 0.8)  # in the joint ones
+
 
 class LeafContour(Extractor):
     """Histograms of how the outline bends, over arcs from 1/128 to half of its length.
@@ -66,7 +70,7 @@ def _features(outline: Floats, stalk: float) -> Floats:
     length, breadth = max(right - left, 1e-3), max(bottom - top, 1e-3)
     area, perimeter = max(polygon_area(outline), 1e-6), side_lengths(outline).sum()
     centre_x, centre_y, _, _ = principal_axis(outline)
-    # Three laps, centred and one unit long, so that any point's neighbours lie beside it.
+    # The outline is repeated three times, so that each point has its neighbours on both sides.
     x, y = np.empty(3 * POINTS, np.float32), np.empty(3 * POINTS, np.float32)
     for index in range(POINTS):
         across, down = outline[index, 0] - centre_x, outline[index, 1] - centre_y
@@ -103,12 +107,12 @@ def _put_bends(out: Floats, at: int, x: Floats, y: Floats, places: Ints, step: f
             chords[index] = np.sqrt(abs(np.float32(1) - np.float32(0.5) * chord * gain))
             whole = np.int32(height * np.float32(16 * WHOLE))
             bulges[index], hollows[index] = whole * (whole > 0), -whole * (whole < 0)
-        at = put_histogram(out, at, share_out(arch, -0.9, 0.9, 10))
-        at = put_histogram(out, at, share_out(chords, 0.0, 0.9, 6))
+        at = put_histogram(out, at, share_out(arch, *_ARCHES, 10))
+        at = put_histogram(out, at, share_out(chords, *_CHORDS, 6))
         at = put_joint(out, at, sides, places, POINTS)
-    middle = share_out(arches[3], -0.7, 0.75, 5)
-    at = put_joint(out, at, share_out(arches[1], -0.7, 0.7, 5), middle, POINTS)
-    return put_joint(out, at, middle, share_out(arches[5], -0.7, 0.8, 5), POINTS)
+    middle = share_out(arches[3], *_ARCHES_16, 5)
+    at = put_joint(out, at, share_out(arches[1], *_ARCHES_4, 5), middle, POINTS)
+    return put_joint(out, at, middle, share_out(arches[5], *_ARCHES_64, 5), POINTS)
 
 
 @kernel
@@ -125,14 +129,12 @@ def _put_directions(out: Floats, at: int, x: Floats, y: Floats) -> None:
     for index in range(POINTS):
         across = x1[index] - x0[index]
         angles[index] = _angle(across if y[index] < 0 else -across, y1[index] - y0[index])
-    at = put_histogram(out, at, share_out(angles, -2.0, 2.0, 13))
+    at = put_histogram(out, at, share_out(angles, *_HEADINGS, 13))
     for reach in (2, 12):
         x0, y0, x1, y1 = x[POINTS - reach :], y[POINTS - reach :], x[reach:], y[reach:]
         for index in range(POINTS):
             across, down = x1[index] - x0[index], y1[index] - y0[index]
-            around, outward = (
-                x[index] * down - y[index] * across,
-                x[index] * across + y[index] * down,
-            )
+            around = x[index] * down - y[index] * across
+            outward = x[index] * across + y[index] * down
             angles[index] = _angle(around, abs(outward))
-        at = put_histogram(out, at, share_out(angles, 0.0, 1.5, 9))
+        at = put_histogram(out, at, share_out(angles, *_SLANTS, 9))

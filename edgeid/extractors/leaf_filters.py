@@ -22,6 +22,11 @@ LIGHT, RED, YELLOW, DEPTH, RIDGE1 = range(5)
 RIDGE2 = RESPONSES.index("ridge2")
 DEPTH_STEP = 50  # the depth response, for each pixel from the edge
 
+# These were set by hand, and stored models need them.
+_DARK, _DARK_SUM = 8, 30  # added to the lightness and to R + G + B, against noise in the dark
+_FAINT = 0.01  # a line this faint has no clear direction
+_INNER_SHARE = 0.25  # of the blade; if less lies deeper than one pixel, the outermost count too
+
 _COUNT, _EACH = len(RESPONSES), len(_FILTERS)
 
 
@@ -71,7 +76,7 @@ def _depths(mask: Pixels) -> tuple[Pixels, int]:
     for index in range(size):
         blade += depth[index] > 0
         within += depth[index] > 1
-    return depth, 2 if 4 * within > blade else 1
+    return depth, 2 if within > _INNER_SHARE * blade else 1
 
 
 @kernel
@@ -92,10 +97,10 @@ def _relative_light(gray: Pixels, depth: Pixels, least: int) -> tuple[Floats, fl
         total = np.uint32(total + gray[index] * (depth[index] >= floor))
         count = np.uint32(count + (depth[index] >= floor))
     mean = total / max(float(count), 1.0)
-    light, middle, gain = np.empty(len(gray), np.float32), f32(mean), f32(1 / (mean + 8))
+    light, middle, gain = np.empty(len(gray), f32), f32(mean), f32(1 / (mean + _DARK))
     for index in range(len(gray)):
         light[index] = (f32(gray[index]) - middle) * gain * f32(depth[index] >= floor)
-    return light, float(mean + 8)
+    return light, float(mean + _DARK)
 
 
 @kernel
@@ -115,7 +120,7 @@ def _second_rows(values: Any, width: int, shift: int) -> Any:
 def _colours(rgb: Pixels, core: Ints, reds: Ints, yellows: Ints) -> None:
     for index in range(len(core)):
         red, green, blue = f32(rgb[3 * index]), f32(rgb[3 * index + 1]), f32(rgb[3 * index + 2])
-        gain = f32(4) / (red + green + blue + f32(30))
+        gain = f32(4) / (red + green + blue + f32(_DARK_SUM))
         reds[index] = _whole((red - green) * gain, core[index])
         yellows[index] = _whole((f32(0.5) * (red + green) - blue) * gain, core[index])
 
@@ -140,7 +145,7 @@ def _filter(light: Floats, core: Ints, width: int, reach: int, out: Ints) -> Non
         straight = (south[at] + north[at]) - (east[at] + west[at])
         slant = f32(0.5) * ((north_west[at] + south_east[at]) - (north_east[at] + south_west[at]))
         line = np.sqrt(np.sqrt(straight * straight + slant * slant))
-        gain = f32(1) / (line + f32(0.01))
+        gain = f32(1) / (line + f32(_FAINT))
         lines[at] = _whole(line, core[at])
         lengthwise[at] = _whole(straight * gain, core[at])
 

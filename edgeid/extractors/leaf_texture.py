@@ -29,7 +29,12 @@ _NAMES = (
     *numbered("ridges2", 2, 7),
 )
 _COUNT = len(_NAMES)
-_MARGIN = 4 * DEPTH_STEP
+
+# The first and last bins of the histograms. They were set by hand; stored models need them.
+_REDS, _YELLOWS = (-0.8 * UNIT, 0.48 * UNIT), (-0.2 * UNIT, 1.32 * UNIT)
+_RIDGES = -0.7 * UNIT, 0.7 * UNIT
+_GLOSS = 200  # the grey level of the last bin of the tones
+_MARGIN = 4 * DEPTH_STEP  # the outermost four pixels
 _NOISE = (0.01 * UNIT) ** 2  # added to each variance, so that a plain blade correlates with nothing
 
 
@@ -69,17 +74,16 @@ def _features(rgb: Pixels, gray: Pixels, mask: Pixels) -> Floats:
     for index in range(len(core)):
         inside[index] = WHOLE * (depths[index] > _MARGIN)
         margin[index] = WHOLE * core[index] * (depths[index] <= _MARGIN)
-    reds = share_out(values[RED], -0.8 * UNIT, 0.48 * UNIT, 6)
+    reds = share_out(values[RED], *_REDS, 6)
     for number in range(len(reds)):
         row = reds[number]
         for index in range(len(core)):
             row[index] *= core[index]
-    at = put_joint(out, at, reds, share_out(values[YELLOW], -0.2 * UNIT, 1.32 * UNIT, 6), count)
-    at = put_joint(
-        out, at, zones, share_out(values[LIGHT], -UNIT, (200 / mean - 1) * UNIT, 6), count
-    )
+    at = put_joint(out, at, reds, share_out(values[YELLOW], *_YELLOWS, 6), count)
+    tones = share_out(values[LIGHT], -UNIT, (_GLOSS / mean - 1) * UNIT, 6)
+    at = put_joint(out, at, zones, tones, count)
     for ridge in (RIDGE1, RIDGE2):
-        at = put_joint(out, at, zones, share_out(values[ridge], -0.7 * UNIT, 0.7 * UNIT, 7), count)
+        at = put_joint(out, at, zones, share_out(values[ridge], *_RIDGES, 7), count)
     return rows
 
 

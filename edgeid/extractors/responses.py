@@ -62,7 +62,7 @@ def _responses(gray: Pixels, rgb: Pixels) -> Shorts:
             smooth = _blurred(plane, width)
             for at in range(len(plane)):
                 plane[at] = smooth[at]
-            _edge(plane, width, out[17 + 2 * channel])
+            _edge(plane, width, 1, out[17 + 2 * channel])
             _spot(plane, width, 1, out[18 + 2 * channel])
             _spot(plane, width, 2, out[22 + channel])
         for at in range(len(plane)):
@@ -135,10 +135,8 @@ def _shape(
     plane: Shorts, width: int, step: int, edge: Shorts, spot: Shorts, blot: Shorts, ridge: Shorts
 ) -> None:
     window, start = _window(plane, width, step), step * (width + 1)
-    edge, spot, blot, ridge = edge[start:], spot[start:], blot[start:], ridge[start:]
-    for at in range(len(window[0])):
-        x, y, _, _, _ = _jet(window, at)
-        edge[at] = _short(np.sqrt(x * x + y * y))
+    spot, blot, ridge = spot[start:], blot[start:], ridge[start:]
+    _edge(plane, width, step, edge)
     for at in range(len(window[0])):
         _, _, laplacian, plus, cross = _jet(window, at)
         spot[at] = max(min(laplacian, np.int16(LIMIT)), np.int16(-LIMIT))
@@ -148,8 +146,8 @@ def _shape(
 
 
 @kernel
-def _edge(plane: Shorts, width: int, edge: Shorts) -> None:
-    window, edge = _window(plane, width, 1), edge[width + 1 :]
+def _edge(plane: Shorts, width: int, step: int, edge: Shorts) -> None:
+    window, edge = _window(plane, width, step), edge[step * (width + 1) :]
     for at in range(len(window[0])):
         x, y, _, _, _ = _jet(window, at)
         edge[at] = _short(np.sqrt(x * x + y * y))

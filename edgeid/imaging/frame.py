@@ -29,7 +29,10 @@ class ArrayView(View):
 
 
 class Frame(Subject):
-    """`top_scale` is the largest view that will be asked for; the others are reduced from it."""
+    """A whole picture as the subject.
+
+    `top_scale` is the largest view that will be asked for. The others are reduced from it.
+    """
 
     def __init__(self, picture: Picture, working_pixels: int, top_scale: float = 1.0) -> None:
         super().__init__()

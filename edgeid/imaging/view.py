@@ -13,7 +13,10 @@ Derived = TypeVar("Derived")
 
 
 class View(ABC):
-    """Every array is contiguous and made at most once, when first asked for. Do not write to it."""
+    """The subject at one scale.
+
+    Every array is contiguous and made at most once, when first asked for. Do not write to it.
+    """
 
     def __init__(self, width: int, height: int) -> None:
         self.width, self.height = width, height
@@ -60,6 +63,8 @@ class Measures(NamedTuple):
 
 
 class Subject(ABC):
+    """What is to be named in a picture. It makes each of its views once."""
+
     def __init__(self) -> None:
         self._views: dict[float, View] = {}
 

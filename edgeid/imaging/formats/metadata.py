@@ -19,6 +19,8 @@ DPI_PER_EXIF_UNIT = {2: 1.0, 3: 2.54}
 
 
 class Exif(NamedTuple):
+    """What a file's EXIF says of its orientation, its resolution and the device that made it."""
+
     orientation: int = 1
     dpi: tuple[float, float] | None = None
     device: str = ""

@@ -13,6 +13,8 @@ _PREVIEW_OR_MASK = 0b101
 
 
 class Page(NamedTuple):
+    """One picture in a TIFF file."""
+
     frame: int  # its place in the file, previews included
     header: bytes  # the header that the file would have if this page came first
 

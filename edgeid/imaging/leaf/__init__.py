@@ -1,1 +1,10 @@
-"""Finds a leaf on its paper, and draws it in a standard pose. `find` leads through the steps."""
+"""Finds a leaf on a plain background, and gives views of its blade.
+
+`paper` sorts a thumbnail into paper and things, `spots` ranks the things, `contrast` maps one of
+them against the paper, `trace` outlines it, `stalk` takes its stalk off, and `view` draws the
+blade. `find` runs these steps.
+
+The thresholds in this folder were set by hand when the finder was written, and no measurement of
+any single one is on record. `benchmarks.leaves` measures them together. Stored models depend on the
+outlines that they give, so a different value needs a new option.
+"""

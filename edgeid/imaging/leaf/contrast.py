@@ -10,22 +10,33 @@ from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf.paper import PAPER
 
+f32 = np.float32
+
 BORDER = 1  # of zeros around a map, so that every outline closes
 
-_DARK = np.float32(90)  # added to R + G + B, so that noise in the dark is not colour
-_COLOUR_GAIN = np.float32(900)
+_DARK = f32(90)  # added to R + G + B, so that noise in the dark is not colour
+_COLOUR_GAIN = f32(900)
 _LIGHT_GAIN = 150.0
-_AWAY = 1.5
+_DARKEST = 60.0  # R + G + B; darker paper and leaves get no more gain
+_AWAY = 1.5  # how much is taken off for a colour that points away from the leaf's
+_ALIKE = 20  # a leaf's colour this near to the paper's gives no clear direction
+_LEAST_PAPER = 4  # samples beside the leaf; with fewer, all the paper is used
+_LEVELLING = 2  # keeps the plane level along a direction in which there is little paper
+
+_SAMPLES = 1500  # of a map, for its level
+_LEAST_SAMPLES, _LEAST_SHARE = 8, 0.05  # that must lie above the level
+_PAPER_WEIGHT = 0.6  # of the paper's mean contrast, in the level
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom
 
 
 @kernel
-def _tones(red: int, green: int, blue: int) -> tuple[np.float32, np.float32, np.float32]:
-    r, g, b = np.float32(red), np.float32(green), np.float32(blue)
+def _tones(red: int, green: int, blue: int) -> tuple[f32, f32, f32]:
+    """Return a pixel's lightness, redness and yellowness."""
+    r, g, b = f32(red), f32(green), f32(blue)
     light = r + g + b
     gain = _COLOUR_GAIN / (light + _DARK)
-    return light, (r - g) * gain, (np.float32(0.5) * (r + g) - b) * gain
+    return light, (r - g) * gain, (f32(0.5) * (r + g) - b) * gain
 
 
 @kernel
@@ -53,12 +64,11 @@ def fit_paper(
                         tone[index, 0] += tones[index]
                         tone[index, 1] += tones[index] * x
                         tone[index, 2] += tones[index] * y
-        if place[0] >= 4:
+        if place[0] >= _LEAST_PAPER:
             break
     count = max(place[0], 1.0)
     x0, y0 = place[1] / count, place[2] / count
-    # The 2 keeps the plane level along a direction in which there is little paper.
-    xx, yy = place[3] / count - x0 * x0 + 2, place[5] / count - y0 * y0 + 2
+    xx, yy = place[3] / count - x0 * x0 + _LEVELLING, place[5] / count - y0 * y0 + _LEVELLING
     xy = place[4] / count - x0 * y0
     for row in tone:
         mean = row[0] / count
@@ -82,15 +92,11 @@ def contrast_map(
     out = np.zeros((bottom - top + 2 * BORDER, right - left + 2 * BORDER), np.uint8)
     rows = pixels.reshape(height, width * channels)
     middle = paper[:, 0] + paper[:, 1] * (box[0] + box[2]) / 2 + paper[:, 2] * (box[1] + box[3]) / 2
-    gain = np.float32(_LIGHT_GAIN / max(middle[0], leaf[0], 60.0))
+    gain = f32(_LIGHT_GAIN / max(middle[0], leaf[0], _DARKEST))
     redder, yellower = leaf[1] - middle[1], leaf[2] - middle[2]
-    unit = _AWAY / np.sqrt(redder * redder + yellower * yellower + 400)
-    to_red, to_yellow = np.float32(redder * unit), np.float32(yellower * unit)
-    slope = (
-        np.float32(paper[0, 1] / zoom),
-        np.float32(paper[1, 1] / zoom),
-        np.float32(paper[2, 1] / zoom),
-    )
+    unit = _AWAY / np.sqrt(redder * redder + yellower * yellower + _ALIKE**2)
+    to_red, to_yellow = f32(redder * unit), f32(yellower * unit)
+    slope = f32(paper[0, 1] / zoom), f32(paper[1, 1] / zoom), f32(paper[2, 1] / zoom)
     allowed = np.empty(right - left, np.uint8)
     for y in range(top, bottom):
         if y % zoom == 0:
@@ -99,28 +105,26 @@ def contrast_map(
                 start = cell * zoom - left
                 allowed[start : start + zoom] = 255 * (cells[min(cell, len(cells) - 1)] == label)
         across, down = (left + 0.5) / zoom - 0.5, (y + 0.5) / zoom - 0.5
-        light0 = np.float32(paper[0, 0] + paper[0, 1] * across + paper[0, 2] * down)
-        red0 = np.float32(paper[1, 0] + paper[1, 1] * across + paper[1, 2] * down)
-        yellow0 = np.float32(paper[2, 0] + paper[2, 1] * across + paper[2, 2] * down)
+        light0 = f32(paper[0, 0] + paper[0, 1] * across + paper[0, 2] * down)
+        red0 = f32(paper[1, 0] + paper[1, 1] * across + paper[1, 2] * down)
+        yellow0 = f32(paper[2, 0] + paper[2, 1] * across + paper[2, 2] * down)
         row, target = rows[y, left * channels :], out[y - top + BORDER, BORDER:]
         if channels == 1:
             for x in range(len(allowed)):
-                light = (
-                    np.float32(3) * np.float32(row[x]) - light0 - slope[0] * np.float32(np.int32(x))
-                )
-                target[x] = np.uint8(np.int32(min(abs(light) * gain, np.float32(255)))) & allowed[x]
+                light = f32(3) * f32(row[x]) - light0 - slope[0] * f32(np.int32(x))
+                target[x] = np.uint8(np.int32(min(abs(light) * gain, f32(255)))) & allowed[x]
             continue
         for x in range(len(allowed)):
             light, red, yellow = _tones(row[3 * x], row[3 * x + 1], row[3 * x + 2])
-            step = np.float32(np.int32(x))
+            step = f32(np.int32(x))
             light = (light - light0 - slope[0] * step) * gain
             red -= red0 + slope[1] * step
             yellow -= yellow0 + slope[2] * step
             distance = np.sqrt(light * light + red * red + yellow * yellow)
             # Shade deepens the paper's own colour, which takes it further from the leaf's.
-            distance += min(red * to_red + yellow * to_yellow, np.float32(0))
-            distance = max(distance, np.float32(0))
-            target[x] = np.uint8(np.int32(min(distance, np.float32(255)))) & allowed[x]
+            distance += min(red * to_red + yellow * to_yellow, f32(0))
+            distance = max(distance, f32(0))
+            target[x] = np.uint8(np.int32(min(distance, f32(255)))) & allowed[x]
     return out, left - BORDER, top - BORDER
 
 
@@ -128,7 +132,7 @@ def contrast_map(
 def split_level(contrast: Pixels) -> float:
     """Return the level halfway between the paper and the mean of what lies above that level."""
     tally = np.zeros(256, np.int64)
-    stride = 1 + int(np.sqrt(contrast.size / 1500))
+    stride = 1 + int(np.sqrt(contrast.size / _SAMPLES))
     for y in range(0, len(contrast), stride):
         for x in range(y // stride % stride, contrast.shape[1], stride):
             tally[contrast[y, x]] += 1
@@ -138,10 +142,7 @@ def split_level(contrast: Pixels) -> float:
         count += tally[level]
         total += tally[level] * level
         low = (low_total - total) / max(low_count - count, 1)
-        if (
-            count >= 8
-            and 2 * count > 0.1 * low_count
-            and level <= 0.5 * (total / count + 0.6 * low)
-        ):
+        enough = count >= _LEAST_SAMPLES and count > _LEAST_SHARE * low_count
+        if enough and level <= 0.5 * (total / count + _PAPER_WEIGHT * low):
             return level + 0.5
     return 255.5

@@ -5,14 +5,13 @@ from typing import NamedTuple
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.content import paper_content
 from edgeid.imaging.leaf.contrast import contrast_map, fit_paper, split_level
-from edgeid.imaging.leaf.measures import edge_measures
 from edgeid.imaging.leaf.paper import Ground, find_ground
 from edgeid.imaging.leaf.polygon import bounds, polygon_area, smoothed
 from edgeid.imaging.leaf.sheet import is_square_cut
 from edgeid.imaging.leaf.spots import Spot, find_spots
 from edgeid.imaging.leaf.stalk import without_stalk
 from edgeid.imaging.leaf.trace import trace_leaves
-from edgeid.imaging.leaf.view import Blade, LeafView, Pose, find_pose, moved
+from edgeid.imaging.leaf.view import Blade, LeafView, Pose, edge_measures, find_pose, moved
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject, View
 
@@ -25,14 +24,42 @@ _CLEAR = 5.5  # a leaf's outline stands this many times above the paper's grain;
 _ROUGH = 5  # the grain of wood or cloth
 _LEAST_ON_ROUGH = 0.025  # of the frame; on rough ground, anything smaller is a pore
 _STRONG = 35  # contrast at the outline that shading does not reach
-_LEAST_OTHER = 0.02  # of the main leaf's area, for anything else to count as a leaf
+_LEAST_GRAIN = 0.8  # added to the grain, so that even perfect paper asks for some contrast
+_LEAST_POINTS = 8  # of an outline
 
+# A leaf is outlined at the smallest size at which its box has enough of the pixels wanted.
+_BOX_OVER_AREA, _LONGEST_BOX = 1.5, 4  # a usual leaf's box; and a needle's, as length over breadth
+_ENOUGH, _WORTH_DECODING = 1 / 2, 1 / 16  # below the second, the file is decoded again, larger
+
+# Lengths that a leaf must reach: in pixels, and as a share of the picture's longer side.
+_STOUT = 1.8  # length over breadth, below which a small thing is more likely a crumb than a needle
+_STOUT_PIXELS, _STOUT_SHARE = 16, 0.03
+_SLIM_PIXELS, _SLIM_SHARE = 5, 0.015
+_BROAD_PIXELS, _BROAD_SHARE = (
+    5,
+    0.05,
+)  # a breadth beyond a ruler's lines; the share is of the length
+
+# Shares of its box that a thing fills.
+_LEAST_FILL = 0.3  # less is a bent line
+_MOST_FILL = 0.92  # more is a rectangle
+_MOST_FILL_IN_CLUTTER, _MOST_FILL_BESIDE = 0.8, 0.84
+
+# How another leaf compares with the main one.
+_LEAST_OTHER, _LEAST_RIVAL = 0.02, 0.2  # of its area: on a sheet of leaves, and beside a single one
+_LEAST_OTHER_FILL, _LEAST_OTHER_CONTRAST = 0.6, 0.5  # shares of its own
+_MORE_FILL = 0.05
+
+
+# These three follow from the borders that `edgeid.imaging.content` finds.
 _CENTRAL = 0.25  # of the frame, from its middle; marks are looked for farther out
 _SPANNING = 0.9  # of the frame's shorter side; a piece of a border is longer
 _FILLING = 0.28  # of that side squared: the least circle that is taken for an eyepiece's
 
 
 class _Scene(NamedTuple):
+    """A picture as it was surveyed in its thumbnail, before any leaf is outlined."""
+
     picture: Picture
     decoded: int  # the halvings that were decoded; fewer cost a second decoding
     halvings: int  # of the thumbnail
@@ -43,6 +70,8 @@ class _Scene(NamedTuple):
 
 
 class Leaf(Subject):
+    """One leaf in a picture. `rival` is the area of the next largest, as a share of its own."""
+
     def __init__(
         self, scene: _Scene, spot: Spot, blade: Blade, halvings: int, working_pixels: int
     ) -> None:
@@ -74,14 +103,16 @@ class Leaf(Subject):
         """Say whether this is no speck, and no piece of a ruler, a chart or the paper's edge."""
         picture, pose = self._scene.picture, self._pose
         length, side = pose.length * self._zoom, max(picture.width, picture.height)
-        stout = pose.length < 1.8 * pose.breadth
-        if length < (max(16, 0.03 * side) if stout else max(5, 0.015 * side)):
+        stout = pose.length < _STOUT * pose.breadth
+        pixels, share = (_STOUT_PIXELS, _STOUT_SHARE) if stout else (_SLIM_PIXELS, _SLIM_SHARE)
+        if length < max(pixels, share * side):
             return False
         if self._spot.clutter:
-            broad = pose.breadth > 0.05 * pose.length and pose.breadth * self._zoom > 5
-            if not (broad and 0.3 < self._fill < 0.8 and self._blade.level > _STRONG):
+            broad = pose.breadth > max(_BROAD_SHARE * pose.length, _BROAD_PIXELS / self._zoom)
+            shaped = _LEAST_FILL < self._fill < _MOST_FILL_IN_CLUTTER
+            if not (broad and shaped and self._blade.level > _STRONG):
                 return False
-        return 0 < self._fill < 0.92 and not is_square_cut(pose.outline)
+        return 0 < self._fill < _MOST_FILL and not is_square_cut(pose.outline)
 
     def lies_clear(self) -> bool:
         """Say whether this lies alone and away from the edges, as no border or mark would."""
@@ -95,8 +126,9 @@ class Leaf(Subject):
 
     def could_lie_beside(self, main: "Leaf") -> bool:
         """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
-        shaped = min(0.3, 0.6 * main._fill) < self._fill < max(0.84, main._fill + 0.05)
-        clear = self._blade.level > min(0.5 * main._blade.level, _STRONG)
+        least_fill = min(_LEAST_FILL, _LEAST_OTHER_FILL * main._fill)
+        shaped = least_fill < self._fill < max(_MOST_FILL_BESIDE, main._fill + _MORE_FILL)
+        clear = self._blade.level > min(_LEAST_OTHER_CONTRAST * main._blade.level, _STRONG)
         return shaped and clear and self.area >= _LEAST_OTHER * main.area
 
     def _make_view(self, scale: float) -> View:
@@ -136,7 +168,7 @@ def _pick(scene: _Scene, working_pixels: int, wanted: float, every: bool) -> lis
         found = _cut_out(scene, spot, working_pixels, wanted)
         if not found:
             continue
-        least = (_LEAST_OTHER if every else 0.2) * spot.area
+        least = (_LEAST_OTHER if every else _LEAST_RIVAL) * spot.area
         for other in scene.spots[place + 1 :]:
             if other.area >= least and (every or not other.fringe):
                 found += _cut_out(scene, other, working_pixels, wanted)
@@ -179,19 +211,19 @@ def _cut_out(scene: _Scene, spot: Spot, working_pixels: int, wanted: float) -> l
     box = spot.left, spot.top, spot.right, spot.bottom
     # The box of a slanted leaf is mostly paper, so its size goes by the leaf's area and length.
     longest = max(spot.right - spot.left, spot.bottom - spot.top)
-    size, halvings = max(1.5 * spot.area, longest * longest / 4), scene.halvings
-    while halvings and size < (wanted / 2 if halvings > scene.decoded else wanted / 16):
+    size, halvings = max(_BOX_OVER_AREA * spot.area, longest**2 / _LONGEST_BOX), scene.halvings
+    while halvings and size < wanted * (_ENOUGH if halvings > scene.decoded else _WORTH_DECODING):
         size, halvings = 4 * size, halvings - 1
     pixels = _halved(scene.picture, halvings)
     paper = fit_paper(scene.thumbnail, scene.ground.kinds, scene.labels, spot.label, box)
     zoom = 1 << scene.halvings - halvings
     contrast, left, top = contrast_map(pixels, scene.labels, spot.label, box, zoom, *paper)
     level = split_level(contrast)
-    if level < _CLEAR * (scene.ground.grain + 0.8):
+    if level < _CLEAR * (scene.ground.grain + _LEAST_GRAIN):
         return []
     leaves = []
     for outline in trace_leaves(contrast, level):
-        if len(outline) >= 8:
+        if len(outline) >= _LEAST_POINTS:
             blade = Blade(*without_stalk(smoothed(outline)), contrast, level, pixels, left, top)
             leaves.append(Leaf(scene, spot, blade, halvings, working_pixels))
     return [leaf for leaf in leaves if leaf.is_plausible()]

@@ -16,12 +16,21 @@ from edgeid.imaging.leaf.sheet import is_sheet, row_spans
 PAPER, THING, BEYOND = 0, 1, 2
 
 _LEAST_STEP = 6  # in grey levels; less than this between neighbours is never an edge
-_HUGGING = 4.5  # rim squared over area: 8 for a corner, 2.5 for half a disc
+_ALONG_RIM = 4.5  # rim squared over area: 8 for a corner, 2.5 for half a disc
 _SHEET_SHARE = 0.15  # of the frame, at least
 _RIM = 4  # pixels that a sheet's border makes rough
+_STEP_PER_GRAIN = 2.5  # rough paper allows larger steps
+_LEAST_RIM = 4  # pixels
+_LENIENCE = 3  # the region with the longest rim needs only a third of `_ALONG_RIM`
+_INNER_SHARE, _LITTLE_PAPER = 1 / 3, 0.08  # of the frame: paper within a thin border, and outside
+_INNER_OVER_PAPER = 3  # a smooth region this much larger than all the paper on a sheet is paper too
+_OTHER_TONE = 16  # grey levels by which flat padding differs from the paper
+_MIDDLE_WEIGHT = 4  # added for each pixel in the middle of the frame, where the paper should be
 
 
 class Ground(NamedTuple):
+    """What each pixel of a thumbnail shows, and how rough the paper is."""
+
     kinds: Pixels  # PAPER, THING or BEYOND for each pixel
     steps: Pixels  # the largest difference from a neighbour, in any channel
     grain: int  # a third of the steps are no larger
@@ -42,8 +51,9 @@ def _ground(thumbnail: Pixels, sheets: bool) -> tuple[Pixels, Pixels, int, int, 
     frame[:, 1] = width
     kinds, grain, runs, inner, area = _sort(thumbnail, steps, frame, 0)
     spans = _sheet(kinds, runs, inner, area)
-    if not len(spans) and area > kinds.size / 3 and (kinds == PAPER).sum() < 0.08 * kinds.size:
-        spans = frame  # a thin dark border all round
+    inside_border = area > _INNER_SHARE * kinds.size
+    if not len(spans) and inside_border and (kinds == PAPER).sum() < _LITTLE_PAPER * kinds.size:
+        spans = frame
     on_sheet = sheets and len(spans) > 0
     if on_sheet:
         kinds, grain, _, _, _ = _sort(thumbnail, steps, spans, _RIM)
@@ -102,7 +112,7 @@ def _steps(thumbnail: Pixels) -> Pixels:
 
 @kernel
 def _tolerance(grain: int) -> int:
-    return _LEAST_STEP + 5 * grain // 2
+    return _LEAST_STEP + int(_STEP_PER_GRAIN * grain)
 
 
 @kernel
@@ -128,7 +138,7 @@ def _smooth(steps: Pixels, spans: Ints) -> tuple[Pixels, int]:
 def _sort(
     thumbnail: Pixels, steps: Pixels, spans: Ints, slack: int
 ) -> tuple[Pixels, int, Ints, int, float]:
-    """Sort the smooth regions within the spans: those that hug their rim are ground.
+    """Sort the smooth regions within the spans: those that lie along their rim are ground.
 
     Return the kinds, the grain, the regions' runs, and the largest other region with its area.
     """
@@ -138,19 +148,18 @@ def _sort(
     kind_of = np.full(count, THING, np.uint8)
     main, inner, outermost = 0, 0, rim.argmax()
     for region in range(1, count):
-        hugging = _HUGGING / 3 if region == outermost else _HUGGING
-        if rim[region] >= 4 and rim[region] * rim[region] > hugging * area[region]:
+        least = _ALONG_RIM / _LENIENCE if region == outermost else _ALONG_RIM
+        if rim[region] >= _LEAST_RIM and rim[region] * rim[region] > least * area[region]:
             kind_of[region] = PAPER
             main = region if weight[region] > weight[main] else main
         elif area[region] > area[inner]:
             inner = region
-    if (
-        slack and area[inner] > 3 * (area * (kind_of == PAPER)).sum()
-    ):  # charts and rulers keep it from the sheet's rim
+    # Charts and rulers can keep the paper from a sheet's rim.
+    if slack and area[inner] > _INNER_OVER_PAPER * (area * (kind_of == PAPER)).sum():
         kind_of[inner], main = PAPER, inner
     for region in range(1, count):
         flat = roughness[region] < area[region]
-        unlike = abs(tone[region] / area[region] - tone[main] / max(area[main], 1)) > 16
+        unlike = abs(tone[region] / area[region] - tone[main] / max(area[main], 1)) > _OTHER_TONE
         if kind_of[region] == PAPER and flat and unlike:
             kind_of[region] = BEYOND
     kinds = np.full(steps.shape, THING, np.uint8)
@@ -165,7 +174,10 @@ def _sort(
 def _region_sums(
     thumbnail: Pixels, steps: Pixels, runs: Ints, count: int, spans: Ints, slack: int
 ) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """A region's weight is its area, with the middle of the frame counted many times."""
+    """Return each region's area, its pixels on the rim, its summed steps and tones, and its weight.
+
+    The weight is the area, with the middle of the frame counted several times.
+    """
     height, width, channels = thumbnail.shape
     sums = np.zeros((5, count))
     area, rim, roughness, tone, weight = sums[0], sums[1], sums[2], sums[3], sums[4]
@@ -178,7 +190,7 @@ def _region_sums(
         roughness[region] += rough
         tone[region] += (end - start) * thumbnail[y, (start + end) // 2, channels // 2]
         middle = max(min(end, 3 * width // 4) - max(start, width // 4), 0)
-        weight[region] += end - start + 4 * middle * (height <= 4 * y < 3 * height)
+        weight[region] += end - start + _MIDDLE_WEIGHT * middle * (height <= 4 * y < 3 * height)
         deep, above, below = 0, y - slack - 1, y + slack + 1
         if above >= 0 and below < height:
             left = max(start, spans[y, 0] + slack + 1, spans[above, 0], spans[below, 0])

@@ -8,6 +8,11 @@ from edgeid.imaging.leaf.polygon import evenly_spaced
 
 _POINTS = 64
 _ON_SIDES = 0.85  # of a sheet's free border lies along the sides of one rectangle
+_WHOLE = 0.98  # of the area within its border; a region with less has a hole
+_SLANT, _LEAST_SLACK = 0.07, 1.5  # how far a border may stray: a share of its size, and pixels
+_NARROWEST = 0.3  # breadth over length; a narrower rectangle is a strap-shaped leaf
+# Lengths of the means that `_headings` returns.
+_SQUARE_SHEET, _SQUARE_CUT, _PARALLEL = 0.4, 0.75, 0.4
 
 
 @kernel
@@ -41,15 +46,16 @@ def is_sheet(spans: Ints, area: float, width: int) -> bool:
         x, y = points[index, 0], points[index, 1]
         free[index] = min(x, y, width - 1 - x, height - 1 - y) > 1
     # Something lies on a region with a hole in it, so that one may be seen at a slant.
-    slack = 0.07 * np.sqrt(spanned) if area < 0.98 * spanned else 0.0
-    return _share_on_sides(points, free, max(slack, 1.5)) > _ON_SIDES
+    slack = _SLANT * np.sqrt(spanned) if area < _WHOLE * spanned else 0.0
+    return _share_on_sides(points, free, max(slack, _LEAST_SLACK)) > _ON_SIDES
 
 
 @kernel
 def is_square_cut(outline: Floats) -> bool:
+    """Say whether an outline runs along two directions at right angles, as a label's does."""
     points = np.ascontiguousarray(outline[::4])
     parallel, square = _headings(points, np.ones(len(points), np.bool_), 2)
-    return abs(square) > 0.75 and abs(parallel) < 0.4
+    return abs(square) > _SQUARE_CUT and abs(parallel) < _PARALLEL
 
 
 @kernel
@@ -72,8 +78,9 @@ def _headings(points: Floats, counted: Flags, reach: int) -> tuple[complex, comp
 
 @kernel
 def _share_on_sides(points: Floats, free: Flags, slack: float) -> float:
+    """Return the share of the free points that lie along the sides of one rectangle."""
     square = _headings(points, free, 3)[1]
-    if abs(square) < 0.4:
+    if abs(square) < _SQUARE_SHEET:
         return 0.0
     turn = np.sqrt(np.sqrt(square.conjugate() / abs(square)))
     along, across = np.empty(_POINTS), np.empty(_POINTS)
@@ -81,8 +88,8 @@ def _share_on_sides(points: Floats, free: Flags, slack: float) -> float:
         turned = complex(points[index, 0], points[index, 1]) * turn
         along[index], across[index] = turned.real, turned.imag
     left, right, top, bottom = along.min(), along.max(), across.min(), across.max()
-    if min(right - left, bottom - top) < 0.3 * max(right - left, bottom - top):
-        return 0.0  # a strap-shaped leaf
+    if min(right - left, bottom - top) < _NARROWEST * max(right - left, bottom - top):
+        return 0.0
     near = count = 0
     for index in range(_POINTS):
         x, y = along[index], across[index]

@@ -10,6 +10,20 @@ from edgeid.imaging.leaf.paper import BEYOND, PAPER, THING, Ground
 from edgeid.imaging.leaf.runs import find_runs, paint
 
 _MOST_SPOTS = 200
+_LEAST_PAPER = 0.05  # of the ground; with less, the picture shows a texture
+_LEAST_PEAK = 2  # a thing's strongest step, in steps that are still smooth
+_STRONGEST = 60  # grey levels; a stronger step counts no more
+# Squared distances from the middle, where the edge is at 1.
+_FRINGE, _RULER_PLACE, _CLUTTER_PLACE = 0.6, 0.12, 0.3
+# A ruler's variance along itself is this many times that across it, and this share at most of
+# it points at the middle.
+_RULER_SHAPE, _RULER_OUTWARD = 12, 0.4
+_ALONG_EDGE, _MOST_ALONG_EDGE = 1, 4  # the pixels at the edge, squared, over the area
+_REMOTE_COST = 8  # how fast a score falls towards the edge
+_CLUTTER_SCORE, _RULER_SCORE = 0.05, 0.2  # the shares of their scores that these keep
+
+# The columns of a thing's sums: its edges' strength, their first and second moments, its pixels
+# at the paper's edge, its strongest step, and its squared distances from the middle.
 _MASS, _X, _Y, _XX, _XY, _YY, _CONTACT, _PEAK, _REMOTE = range(9)
 
 
@@ -71,9 +85,9 @@ def _rank(kinds: Pixels, steps: Pixels, tolerance: int) -> tuple[Ints, Ints]:
     reach = np.sqrt(ground / (height * width)) / 2
     scores = np.zeros(count)
     for label in range(1, count):
-        if paper > 0.05 * ground and sums[label, _PEAK] > 2 * tolerance:
+        if paper > _LEAST_PAPER * ground and sums[label, _PEAK] > _LEAST_PEAK * tolerance:
             sums[label, _REMOTE] /= spots[label, 5] * reach * reach
-            spots[label, 7] = sums[label, _CONTACT] > 0 and sums[label, _REMOTE] > 0.6
+            spots[label, 7] = sums[label, _CONTACT] > 0 and sums[label, _REMOTE] > _FRINGE
             scores[label], spots[label, 6] = _score(
                 sums[label], spots[label, 5], reach * width, reach * height
             )
@@ -104,12 +118,11 @@ def _measure(
         row, rim = steps[y, start:end], edge[y, start:end]
         for x in range(len(row)):
             # Strong edges place a thing; a faint crease that joins it does not.
-            weight, doubled = max(min(row[x] - tolerance, 60), 0), 2 * (start + x) + 1 - width
-            mass, moment, square = (
-                mass + weight,
-                moment + weight * doubled,
-                square + weight * doubled * doubled,
-            )
+            weight = max(min(row[x] - tolerance, _STRONGEST), 0)
+            doubled = 2 * (start + x) + 1 - width
+            mass += weight
+            moment += weight * doubled
+            square += weight * doubled * doubled
             spread, contact, peak = spread + doubled * doubled, contact + rim[x], max(peak, row[x])
         down = y + 0.5 - height / 2
         total[_MASS] += mass
@@ -126,6 +139,7 @@ def _measure(
 
 @kernel
 def _score(sums: Floats, area: int, half_width: float, half_height: float) -> tuple[float, bool]:
+    """Return how likely a thing is to be the leaf, and whether it lies as clutter would."""
     mass = sums[_MASS]
     x, y = sums[_X] / mass, sums[_Y] / mass
     xx, xy, yy = sums[_XX] / mass - x * x, sums[_XY] / mass - x * y, sums[_YY] / mass - y * y
@@ -134,9 +148,11 @@ def _score(sums: Floats, area: int, half_width: float, half_height: float) -> tu
     off_centre = (x / half_width) ** 2 + (y / half_height) ** 2
     # A ruler is long and straight, and lies along the edge rather than pointing at the middle.
     outward = (xx * x * x + 2 * xy * x * y + yy * y * y) / max(x * x + y * y, 1e-9)
-    ruler = long > 12 * short and outward < 0.4 * long and off_centre > 0.12
-    hugging = sums[_CONTACT] * sums[_CONTACT] / area
-    clutter = (ruler or hugging > 1) and off_centre > 0.3
+    slim = long > _RULER_SHAPE * short
+    ruler = slim and outward < _RULER_OUTWARD * long and off_centre > _RULER_PLACE
+    along_edge = sums[_CONTACT] * sums[_CONTACT] / area
+    clutter = (ruler or along_edge > _ALONG_EDGE) and off_centre > _CLUTTER_PLACE
     remote = sums[_REMOTE]  # the mean squared distance from the middle, where the edge is at 1
-    score = np.sqrt(mass) / (1 + 8 * remote**4) / (1 + min(hugging, 4) * remote)
-    return score * (0.05 if clutter else 0.2 if ruler else 1.0), clutter
+    score = np.sqrt(mass) / (1 + _REMOTE_COST * remote**4)
+    score /= 1 + min(along_edge, _MOST_ALONG_EDGE) * remote
+    return score * (_CLUTTER_SCORE if clutter else _RULER_SCORE if ruler else 1.0), clutter

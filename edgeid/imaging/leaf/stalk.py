@@ -12,6 +12,14 @@ _EVEN = 0.72  # mean width over the width at the neck: 1 for a stalk, 0.5 for a 
 _FLARE = 1.5  # the blade begins where the stalk has grown this much wider than its neck
 _SHORTEST = 0.1  # of the thickness too; anything shorter is a tooth
 _THIN = 0.45  # of the leaf's thickness, which is twice its area over its perimeter
+_WIDEST = 0.6  # likewise, for a stalk's mean width
+_LOBE = 10  # the stouter a part is, the longer it must be not to be taken for a lobe
+_LEAST_BLADE, _LEAST_POINTS = 0.6, 8  # what must be left: a share of the area, and points
+_LEAST_OUTLINE = _POINTS // 4
+# A tip is looked for over a few points, and over a share of the widest stalk.
+_THIN_REACH, _STOUT_REACH, _STOUT_SHARE = 4, 6, 0.6
+_TURNED_BACK = 1.6  # the gap across a tip, in reaches; a straight line has 2
+_LEAST_WIDTH = 0.3  # of the step between points
 
 
 @kernel
@@ -26,14 +34,14 @@ def without_stalk(outline: Floats) -> tuple[Floats, float]:
     best, first, last, longest = 0.0, 0, 0, 0.0
     for tip in _tips(points, step, widest):
         back, on, length, width = _walk(points, tip, widest, step)
-        # The stouter a part is, the longer it must be not to be taken for a lobe.
-        slender = length > (_STUB + 10 * width / thickness) * width and width < 0.6 * thickness
-        if slender and length > _SHORTEST * thickness and length * length / width > best:
+        slender = length > (_STUB + _LOBE * width / thickness) * width
+        sized = width < _WIDEST * thickness and length > _SHORTEST * thickness
+        if slender and sized and length * length / width > best:
             best, first, last, longest = length * length / width, on, back + _POINTS, length
-    if not best or last - first < _POINTS // 4:
+    if not best or last - first < _LEAST_OUTLINE:
         return outline, 0.0
     blade = _between(outline, lengths, first * step, last * step)
-    if len(blade) < 8 or polygon_area(blade) < 0.6 * area:
+    if len(blade) < _LEAST_POINTS or polygon_area(blade) < _LEAST_BLADE * area:
         return outline, 0.0
     return blade, longest
 
@@ -42,14 +50,13 @@ def without_stalk(outline: Floats) -> tuple[Floats, float]:
 def _tips(points: Floats, step: float, widest: float) -> list[int]:
     """Return the points at which the outline turns back on itself, for a thin or a stout stalk."""
     tips, gaps = [], np.empty(_POINTS, np.float32)
-    for reach in (4, max(int(0.6 * widest / step), 6)):
+    for reach in (_THIN_REACH, max(int(_STOUT_SHARE * widest / step), _STOUT_REACH)):
         for tip in range(_POINTS):
             gaps[tip] = _gap(points, tip - reach, tip + reach)
-        limit = min(widest + step, 1.6 * reach * step)
+        limit = min(widest + step, _TURNED_BACK * reach * step)
         for tip in range(_POINTS):
-            sharpest = gaps[tip] < limit and gaps[tip] <= min(
-                gaps[tip - 1], gaps[tip + 1 - _POINTS]
-            )
+            beside = min(gaps[tip - 1], gaps[tip + 1 - _POINTS])
+            sharpest = gaps[tip] < limit and gaps[tip] <= beside
             if sharpest and _enclosed(points, tip - reach, tip + reach):  # a slit encloses nothing
                 tips.append(tip)
     return tips
@@ -95,13 +102,14 @@ def _walk(points: Floats, tip: int, widest: float, step: float) -> tuple[int, in
         next_y = np.float32(0.5) * (points[left, 1] + points[right, 1])
         ahead = np.sqrt((next_x - x) * (next_x - x) + (next_y - y) * (next_y - y))
         x, y, length, area = next_x, next_y, length + ahead, area + ahead * (width + before) / 2
-        usual = max(width, area / (length + 1e-6)) + 0.3 * step
+        usual = max(width, area / (length + 1e-6)) + _LEAST_WIDTH * step
         if length > slimmest * usual and area > _EVEN * length * width:
             slimmest, neck = length / usual, usual
         if width < _FLARE * neck:
             found = back, on, length
     back, on, length = found
-    return back, on, length, max(_enclosed(points, back, on) / max(length, 1e-6), 0.3 * step)
+    width = _enclosed(points, back, on) / max(length, 1e-6)
+    return back, on, length, max(width, _LEAST_WIDTH * step)
 
 
 @kernel

@@ -10,6 +10,11 @@ _LEAST_PIECE = 0.03  # of the largest piece's area
 _OWN_LEAF = 0.25  # likewise
 _MOST_PIECES = 40
 _LONGEST = 64  # times the map's width and height, for all its outlines together
+# The widest gap that is bridged: pixels, and a share of the map for a leaflet or for a whole leaf.
+_GAP_PIXELS, _LEAFLET_GAP, _LEAF_GAP = 3, 0.08, 0.01
+_SIMPLE = 0.015  # area over the squared number of outline points
+_COMPARED_POINTS = 400  # of an outline at most, roughly, when the nearest are looked for
+_SEARCHED_ROWS = 48  # at most, for a point at which an outline starts
 
 Piece = tuple[Floats, float]  # an outline, and its area as a share of the largest
 
@@ -42,7 +47,7 @@ def _joined(whole: Floats, rest: list[Piece], size: int) -> tuple[Floats, list[P
             gap, here, there = _nearest(whole, piece)
             # Two large, simple blades are two leaves unless they all but touch.
             own = share >= _OWN_LEAF and _is_simple(piece) and _is_simple(whole)
-            if gap > 3 + (0.01 if own else 0.08) * size:
+            if gap > _GAP_PIXELS + (_LEAF_GAP if own else _LEAFLET_GAP) * size:
                 apart.append((piece, share))
             else:
                 parts = whole[: here + 1], piece[there:], piece[: there + 1], whole[here:]
@@ -55,14 +60,14 @@ def _joined(whole: Floats, rest: list[Piece], size: int) -> tuple[Floats, list[P
 
 def _is_simple(outline: Floats) -> bool:
     """Say whether this is one broad blade, and not a needle or several leaflets."""
-    return polygon_area(outline) > 0.015 * len(outline) ** 2
+    return polygon_area(outline) > _SIMPLE * len(outline) ** 2
 
 
 @kernel
 def _nearest(first: Floats, second: Floats) -> tuple[float, int, int]:
     least, here, there = np.inf, 0, 0
-    for i in range(0, len(first), 2 + len(first) // 400):
-        for j in range(0, len(second), 2 + len(second) // 400):
+    for i in range(0, len(first), 2 + len(first) // _COMPARED_POINTS):
+        for j in range(0, len(second), 2 + len(second) // _COMPARED_POINTS):
             gap = (first[i, 0] - second[j, 0]) ** 2 + (first[i, 1] - second[j, 1]) ** 2
             if gap < least:
                 least, here, there = gap, i, j
@@ -71,7 +76,7 @@ def _nearest(first: Floats, second: Floats) -> tuple[float, int, int]:
 
 @kernel
 def _ridges_lifted(contrast: Pixels) -> Pixels:
-    """Count twice what is narrower than 3 pixels: a needle is faint, but no shadow is so narrow."""
+    """Double the contrast of lines under 3 pixels wide, which are needles and never shadows."""
     values, width = contrast.ravel(), contrast.shape[1]
     first, second = np.zeros_like(values), np.zeros_like(values)
     for source, target, step in ((values, first, 1), (first, second, width)):
@@ -98,7 +103,7 @@ def _trace(contrast: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
     ends, areas = [0], [0.0]
     moves = (-width, 1, width, -1)  # up, right, down, left
     move_x, move_y = (0, 1, 0, -1), (-1, 0, 1, 0)
-    for row in range(1, height - 1, 1 + height // 48):
+    for row in range(1, height - 1, 1 + height // _SEARCHED_ROWS):
         line = values[row * width : (row + 1) * width]
         for column in range(1, width - 1):
             start = row * width + column
@@ -110,10 +115,8 @@ def _trace(contrast: Pixels, level: float) -> tuple[Floats, Ints, Floats]:
                 side = (heading + 3) & 3
                 inside, outside = np.float32(values[at]), np.float32(values[at + moves[side]])
                 share = (inside - np.float32(level)) / (inside - outside)
-                points[count, 0], points[count, 1] = (
-                    x + share * move_x[side],
-                    y + share * move_y[side],
-                )
+                points[count, 0] = x + share * move_x[side]
+                points[count, 1] = y + share * move_y[side]
                 count += 1
                 if heading == 0:
                     seen[at] = True

@@ -1,4 +1,4 @@
-"""A leaf's blade in a standard pose: lying along the x axis, with its broader end on the left."""
+"""A leaf's blade: its measures, and views of it along the x axis with its base on the left."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
-from edgeid.imaging.kernel import kernel
+from edgeid.imaging.kernel import gap, kernel
 from edgeid.imaging.leaf.polygon import bounds, evenly_spaced, principal_axis
 from edgeid.imaging.leaf.warp import packed, warped
 from edgeid.imaging.view import View
@@ -18,6 +18,12 @@ _MARGIN = 3  # pixels around the blade, so that an extractor's window fits
 _NARROWEST = 0.125  # a needle is given a view at least this share of its length across
 _MOST_REDUCED = 0.6  # by interpolating
 _GAP = 0.6  # of the contrast at the outline; below it, the paper shows through
+_OFF_CENTRE = 0.1  # of the length; a stalk that joins farther from the middle marks the base
+
+_PLACES = 96  # along the outline, at which its sharpness is read
+_NEAR, _FAR = 0.01, 4  # across it: a share of the leaf's size, and then this many times that
+_AT_FRAME = 0.1  # pixels
+_SAMPLES = 600  # of a map, for the blade's brightness
 
 
 class Blade(NamedTuple):
@@ -33,6 +39,8 @@ class Blade(NamedTuple):
 
 
 class Pose(NamedTuple):
+    """A blade's outline in the standard pose, and where that lies in the blade's own pixels."""
+
     outline: Floats  # evenly spaced and turned, with its box's middle at the origin
     length: float
     breadth: float
@@ -43,7 +51,7 @@ class Pose(NamedTuple):
 
 
 class LeafView(View):
-    """The box around the blade has about `pixel_count` pixels, whatever the leaf's size."""
+    """A blade in the standard pose. Its box has about `pixel_count` pixels, whatever its size."""
 
     def __init__(
         self, blade: Blade, pose: Pose, pixel_count: float, reduced: Callable[[int], Pixels]
@@ -111,6 +119,7 @@ def moved(points: Floats, zoom: float, x: float, y: float) -> Floats:
 def find_pose(
     outline: Floats, stalked: bool
 ) -> tuple[Floats, float, float, float, float, float, float]:
+    """Return the fields of a `Pose`. The outline of a `stalked` leaf ends where its stalk was."""
     x, y, cosine, sine = principal_axis(outline)
     turned = np.empty_like(outline)
     for index in range(len(outline)):
@@ -122,7 +131,7 @@ def find_pose(
     x, y = x + middle_x * cosine - middle_y * sine, y + middle_x * sine + middle_y * cosine
     sign = 1.0 if middle_x >= 0 else -1.0
     base = (turned[0, 0] + turned[-1, 0]) / 2 - middle_x
-    if stalked and abs(base) > 0.1 * (right - left):
+    if stalked and abs(base) > _OFF_CENTRE * (right - left):
         sign = 1.0 if base < 0 else -1.0
     # Starting at the far end makes the points the same however the leaf lay.
     start = 0
@@ -136,3 +145,68 @@ def find_pose(
         posed[index, 1] = sign * (turned[source, 1] - middle_y)
     spaced = evenly_spaced(posed, OUTLINE_POINTS)
     return spaced, right - left, bottom - top, x, y, sign * cosine, sign * sine
+
+
+@kernel
+def edge_measures(
+    outline: Floats,
+    stalk: float,
+    contrast: Pixels,
+    level: float,
+    pixels: Pixels,
+    left: int,
+    top: int,
+) -> tuple[float, float, float, float]:
+    """Return brightness, contrast, sharpness and the share cut off, as `Measures` defines them.
+
+    Sharpness is the share of the step from paper to leaf that is made within 1% of the leaf's
+    size from the outline, so it does not depend on the picture's size.
+    """
+    height, width, _ = pixels.shape
+    x0, y0, x1, y1 = bounds(outline)
+    near = max(_NEAR * max(x1 - x0, y1 - y0), 1.0)
+    fine = coarse = count = cut = 0.0
+    for index in range(0, len(outline), 1 + len(outline) // _PLACES):
+        x, y = outline[index - 2, 0] + left, outline[index - 2, 1] + top
+        across = outline[index, 1] - outline[index - 4, 1]
+        down = outline[index - 4, 0] - outline[index, 0]
+        reach = near / max(np.sqrt(across * across + down * down), 1e-6)
+        across, down = across * reach, down * reach
+        step = _step(pixels, x, y, across, down)
+        fine += step
+        coarse += max(step, _step(pixels, x, y, _FAR * across, _FAR * down))
+        cut += min(x, y, width - 1 - x, height - 1 - y) < _AT_FRAME
+        count += 1
+    brightness = _brightness(contrast, level, pixels, left, top)
+    return brightness, coarse / count, fine / max(coarse, 1.0), cut / count
+
+
+@kernel
+def _step(pixels: Pixels, x: float, y: float, across: float, down: float) -> float:
+    """Return the largest difference in any channel between the two sides of a point."""
+    height, width, channels = pixels.shape
+    x0, y0 = _nearest_pixel(x - across, width), _nearest_pixel(y - down, height)
+    x1, y1 = _nearest_pixel(x + across, width), _nearest_pixel(y + down, height)
+    step = 0.0
+    for channel in range(channels):
+        step = max(step, float(gap(pixels[y0, x0, channel], pixels[y1, x1, channel])))
+    return step
+
+
+@kernel
+def _nearest_pixel(place: float, size: int) -> int:
+    return min(max(int(place + 0.5), 0), size - 1)
+
+
+@kernel
+def _brightness(contrast: Pixels, level: float, pixels: Pixels, left: int, top: int) -> float:
+    channels = pixels.shape[2]
+    stride = 1 + int(np.sqrt(contrast.size / _SAMPLES))
+    total = count = 0.0
+    for y in range(1, len(contrast), stride):
+        for x in range(1 + y // stride % stride, contrast.shape[1], stride):
+            if contrast[y, x] > level:
+                pixel = pixels[y + top, x + left]
+                total += 0.299 * pixel[0] + 0.587 * pixel[channels // 2] + 0.114 * pixel[-1]
+                count += 1
+    return total / max(count, 1.0)
