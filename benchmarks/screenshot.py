@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.rig import EDGEID  # which also puts the tests' helpers on the path
-from edgeid.demo.samples import SAMPLES
+from edgeid.demo.leaves import SAMPLES
 
 # isort: split
 from kiosks import chromium

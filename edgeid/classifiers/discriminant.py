@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
+from edgeid.imaging.clusters import cluster, group_means
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
-from edgeid.plugin.clusters import cluster, group_means
 from edgeid.plugin.graph import Nodes
 
 ROWS_A_CENTRE = 3  # at least, on average

@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgeid.classifiers.discriminant import Discriminant, Scorer, Space
+from edgeid.imaging.clusters import cluster, group_means
 from edgeid.plugin.classifier import Floats, Ints
-from edgeid.plugin.clusters import cluster, group_means
 from edgeid.plugin.graph import Nodes
 
 MOST_LANDMARKS_EACH = 16

@@ -9,7 +9,7 @@ from threading import Thread
 
 import numpy as np
 
-from edgeid.demo.samples import PAPER
+from edgeid.demo.leaves import PAPER
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.encode import as_jpeg
 

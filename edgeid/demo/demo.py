@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from edgeid.demo.camera import filming
-from edgeid.demo.samples import PAPER, SAMPLES, draw_sample
+from edgeid.demo.leaves import PAPER, SAMPLES, draw_sample
 from edgeid.files.rows import csv_text
 from edgeid.imaging.arrays import Pixels
 from edgeid.model.model import open_model

@@ -3,8 +3,8 @@
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints
+from edgeid.imaging.clusters import cluster
 from edgeid.model.novelty import Prototypes
-from edgeid.plugin.clusters import cluster
 
 MOST = 4  # for a species
 PICTURES_EACH = 5

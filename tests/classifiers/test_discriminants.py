@@ -3,7 +3,7 @@ import pytest
 
 from edgeid.classifiers.kernel import Kernel
 from edgeid.classifiers.linear import Linear
-from edgeid.plugin.clusters import cluster
+from edgeid.imaging.clusters import cluster
 from edgeid.runtime import Graph
 
 

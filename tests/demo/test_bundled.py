@@ -10,7 +10,7 @@ import pytest
 import edgeid
 from edgeid.demo import build
 from edgeid.demo.drawing import mean_outline
-from edgeid.demo.samples import SAMPLES
+from edgeid.demo.leaves import SAMPLES
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
 
