@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.rig import EDGEID  # which also puts the tests' helpers on the path
-from edgeid.demo.leaves import SAMPLES
+from edgeid.demo.leaves import DEMO_LEAVES
 
 # isort: split
 from kiosks import chromium
@@ -29,7 +29,7 @@ def main() -> None:
             pin = {"old": "".join(filter(str.isdecimal, said)), "new": "271828"}
             assert page.request.put(f"http://127.0.0.1:{port}/api/pin", data=pin).ok
             page.goto(f"http://127.0.0.1:{port}/")
-            page.locator(".named h1", has_text=SAMPLES[0].common_name).wait_for()
+            page.locator(".named h1", has_text=DEMO_LEAVES[0].common_name).wait_for()
             page.wait_for_function("() => [...document.images].every((it) => it.naturalWidth)")
             page.wait_for_timeout(500)
             picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")

@@ -16,13 +16,17 @@ MADE_BY_PIP = ("INSTALLER", "REQUESTED", "RECORD", "direct_url.json")
 
 
 def main(old: Path) -> None:
-    places = [str(it) for it in old.glob("lib/*/site-packages")]
-    present = {name_of(it) for it in distributions()} | {"setuptools"}
-    absent = {name_of(it): it for it in distributions(path=places) if name_of(it) not in present}
-    wanted = [name for name, it in absent.items() if was_asked_for(it)]
+    folders = [str(folder) for folder in old.glob("lib/*/site-packages")]
+    present = {name_of(package) for package in distributions()} | {"setuptools"}
+    absent = {
+        name_of(package): package
+        for package in distributions(path=folders)
+        if name_of(package) not in present
+    }
+    wanted = [name for name, package in absent.items() if was_asked_for(package)]
     if not wanted:
         return
-    print(f"Keeping {', '.join(absent[it].name for it in wanted)}.", file=sys.stderr)
+    print(f"Keeping {', '.join(absent[name].name for name in wanted)}.", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
         for package in absent.values():
             pack(package, Path(folder))

@@ -77,7 +77,7 @@ class Browser:
 
     def _pages(self) -> list[str]:
         targets = self._call("Target.getTargets")["targetInfos"]
-        return [it["targetId"] for it in targets if it["type"] == "page"]
+        return [target["targetId"] for target in targets if target["type"] == "page"]
 
     def _call(self, method: str, session: str | None = None, /, **values: object) -> dict[str, Any]:
         self._calls += 1

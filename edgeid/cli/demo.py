@@ -18,7 +18,7 @@ and is mostly unsure. Train on your own pictures, one folder a species, for answ
   edgeid watch 0 --kiosk      # or teach it by touch, under a camera"""
 
 
-@click.command(params=[it for it in watch.params if it.name == "port"])
+@click.command(params=[option for option in watch.params if option.name == "port"])
 @click.option("--kiosk", is_flag=True, help="Show them on the kiosk's pages, until Ctrl-C.")
 @click.pass_context
 def demo(context: click.Context, kiosk: bool, port: int | None) -> None:

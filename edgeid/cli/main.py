@@ -30,6 +30,8 @@ COMMANDS = {
 
 
 class Commands(click.Group):
+    """Imports a command only when it runs, and prints edgeid's errors without a traceback."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

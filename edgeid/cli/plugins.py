@@ -1,18 +1,24 @@
-"""`edgeid plugins`."""
+"""`edgeid plugins`: list them, write a new one's package, or draw pictures to try one on."""
 
 import inspect
+import re
+from importlib.metadata import distributions
+from importlib.util import find_spec
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import click
 import msgspec
 
+from edgeid import plugin as plugin_package
 from edgeid.cli.console import print_table
 from edgeid.errors import EdgeIdError, PluginError
-from edgeid.plugin.hooks import KINDS, Kind
+from edgeid.plugin.hooks import API_VERSION, KINDS, Kind
 from edgeid.plugin.registry import Registry
-from edgeid.plugin.scaffold import plugin_name, write_package
 
+TEMPLATES = Path(plugin_package.__file__).with_name("templates")
+LONGEST_NAME = 24
 # The host passes these itself, so they are not for a recipe or a config to set.
 _OFFERED = frozenset({"assets", "at", "once", "exclude", "state", "journal_id"})
 
@@ -31,8 +37,8 @@ def plugins(context: click.Context, as_json: bool) -> None:
             click.echo(msgspec.json.encode(plugin))
     else:
         rows = [
-            [it["kind"], it["name"], it["origin"], it["error"] or ", ".join(it["options"])]
-            for it in found
+            [one["kind"], one["name"], one["origin"], one["error"] or ", ".join(one["options"])]
+            for one in found
         ]
         print_table(["Kind", "Name", "From", "Options"], rows)
 
@@ -43,8 +49,47 @@ def _described(registry: Registry, kind: Kind, name: str) -> dict[str, Any]:
         parameters = inspect.signature(registry.find(kind, name).factory()).parameters
     except PluginError as error:
         return described | {"options": [], "error": str(error)}
-    named = [it.name for it in parameters.values() if it.kind is not it.VAR_KEYWORD]
-    return described | {"options": [it for it in named if it not in _OFFERED], "error": None}
+    named = [one.name for one in parameters.values() if one.kind is not one.VAR_KEYWORD]
+    return described | {"options": [key for key in named if key not in _OFFERED], "error": None}
+
+
+def plugin_name(typed: str) -> str:
+    """Return the name without any `edgeid-` before it, or raise `ValueError`."""
+    name = re.sub(r"^edgeid[-_]", "", typed)
+    if len(name) > LONGEST_NAME or not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", name):
+        raise ValueError(
+            f"{typed!r} cannot name a plugin; use up to {LONGEST_NAME} small letters, digits and "
+            "hyphens, starting with a letter, as in ring-count."
+        )
+    return name
+
+
+def write_package(name: str, kind: Kind, parent: Path, registry: Registry) -> Path:
+    """Write a package that installs and passes its tests, and return its folder."""
+    package = f"edgeid-{name}"
+    folder, module = parent / package, package.replace("-", "_")
+    if folder.exists() or folder.is_symlink():
+        raise PluginError(f"{folder} exists already; choose another name, or move it away.")
+    if taken := registry.registrations.get((kind, name)):
+        raise PluginError(f"{taken.origin} has the {kind} {name!r} already; choose another name.")
+    if any(distributions(name=package)) or find_spec(module):
+        raise PluginError(f"A package named {package} is installed already; choose another name.")
+    words = {
+        "name": name,
+        "kind": kind,
+        "package": package,
+        "module": module,
+        "Class": f"{name}-{kind}".title().replace("-", ""),
+        "api": API_VERSION,
+    }
+    try:
+        folder.mkdir()
+        for template in [*TEMPLATES.glob("*.in"), *(TEMPLATES / kind).glob("*.in")]:
+            text = Template(template.read_text(encoding="utf-8")).substitute(words)
+            (folder / template.stem.replace("MODULE", module)).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise PluginError(f"{folder} cannot be written: {error.strerror}.") from error
+    return folder
 
 
 @plugins.command()

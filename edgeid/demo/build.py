@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+import cv2
+import numpy as np
 from PIL import Image
 
-from edgeid.demo.drawing import draw_leaf, mean_outline
 from edgeid.errors import EdgeIdError
+from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import find_leaves
 from edgeid.model.model import BUNDLED
@@ -37,10 +39,16 @@ CORRECTIONS = {
 _PRECISION = 0.995  # photos are harder than the silhouettes that this is measured on
 _REFERENCE_SIDE = 320
 _OUTLINE_PIXELS = 100_000
+_FORM_HARMONICS = 6  # what lies above is teeth and small lobes
+_FINE = 4  # times the size at which a leaf is filled in, for smooth edges
+_PAPER, _GREEN = (250, 250, 246), (62, 118, 56)
 
 
 def build(photos: Sequence[Photo]) -> Trained:
-    photos = [replace(it, species=CORRECTIONS.get(it.species, it.species)) for it in photos]
+    """Train the bundled model, with a drawn leaf as each species' reference picture."""
+    photos = [
+        replace(photo, species=CORRECTIONS.get(photo.species, photo.species)) for photo in photos
+    ]
     photos.sort(key=lambda photo: (photo.species, photo.path.name))
     return train(
         photos, "outline", precision=_PRECISION, references=_references(photos), credit=CREDIT
@@ -61,6 +69,44 @@ def _references(photos: Sequence[Photo]) -> dict[str, bytes]:
         drawn.quantize(16).save(file, "PNG", optimize=True)
         references[species] = file.getvalue()
     return references
+
+
+def mean_outline(outlines: Sequence[Floats]) -> Floats:
+    """Return the leaves' mean form with the teeth of the most typical, as a mean has none.
+
+    The outlines have the same number of evenly spaced points, and run the same way round.
+    """
+    spectra = np.fft.fft(np.array(outlines) @ [1, 1j], axis=1)
+    spectra[:, 0] = 0
+    spectra /= np.abs(spectra[:, 1:2])
+    typical = max(spectra, key=lambda one: sum(_aligned(spectrum, one)[1] for spectrum in spectra))
+    mean = np.mean([_aligned(spectrum, typical)[0] for spectrum in spectra], axis=0)
+    harmonics = np.abs(np.fft.fftfreq(len(mean), 1 / len(mean)))
+    points = np.fft.ifft(np.where(harmonics <= _FORM_HARMONICS, mean, typical))
+    return np.column_stack([points.real, points.imag])
+
+
+def _aligned(spectrum: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return an outline's spectrum turned, mirrored and restarted to fit, and how well it does."""
+    both = np.array([spectrum, spectrum.conj()])
+    fits = np.fft.fft(target * both.conj(), axis=1)
+    side, start = np.unravel_index(np.abs(fits).argmax(), fits.shape)
+    best = fits[side, start]
+    delay = np.exp(2j * np.pi * start * np.arange(len(target)) / len(target))
+    return both[side] * delay * best / abs(best), float(abs(best) / np.linalg.norm(spectrum))
+
+
+def draw_leaf(outline: Floats, side: int, degrees: float = 0.0) -> Pixels:
+    """Return a square RGB picture of a green leaf on white paper."""
+    points = outline @ np.array([1, 1j]) * np.exp(1j * np.radians(degrees))
+    turned = np.column_stack([points.real, points.imag])
+    turned -= (turned.min(axis=0) + turned.max(axis=0)) / 2
+    corners = (turned / np.abs(turned).max() * 0.42 + 0.5) * side * _FINE
+    cover = np.zeros((side * _FINE, side * _FINE), np.uint8)
+    cv2.fillPoly(cover, [np.round(corners).astype(np.int32)], 1)
+    share = cover.reshape(side, _FINE, side, _FINE, 1).mean(axis=(1, 3))
+    pixels: Pixels = np.round(share * _GREEN + (1 - share) * _PAPER).astype(np.uint8)
+    return pixels
 
 
 @click.command()

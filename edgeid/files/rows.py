@@ -43,7 +43,7 @@ class TableError(EdgeIdError):
 
 @dataclass(slots=True)
 class Row:
-    """`row["species"]` is trimmed, composed (NFC) text, and "" for an empty or absent cell."""
+    """One row. `row["species"]` is trimmed NFC text, and "" for an empty or absent cell."""
 
     line: int
     cells: dict[str, str]

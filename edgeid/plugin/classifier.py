@@ -12,6 +12,8 @@ Settings = Mapping[str, Any]  # plain JSON values
 
 
 class Fitted(ABC):
+    """A classifier that has been fitted to some rows."""
+
     settings: Settings  # what the search chose, or what was given in its place
     operations: int  # for one row: support vectors x dimensions for an SVM, the like for others
 
@@ -29,6 +31,8 @@ class Fitted(ABC):
 
 
 class Classifier(ABC):
+    """Fits feature rows to species. One instance serves every thread."""
+
     @abstractmethod
     def fit(
         self,

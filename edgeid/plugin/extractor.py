@@ -18,7 +18,10 @@ Needs = Literal["any", "frame", "leaf", "outline"]
 
 
 class Extractor(ABC):
-    """One instance serves every thread, so it keeps nothing from one picture to the next."""
+    """Turns a view into vectors.
+
+    One instance serves every thread, so it keeps nothing from one picture to the next.
+    """
 
     needs: Needs = "any"
     names: Sequence[str]  # one for each column that `describe` returns
@@ -90,6 +93,8 @@ def _unsigned(codes: Any, bins: int) -> Any:
 
 
 class _Columns(Extractor):
+    """Some of another extractor's features, which computes them all."""
+
     def __init__(self, whole: Extractor, names: Sequence[str]) -> None:
         self.needs, self.names, self._whole = whole.needs, names, whole
         places = {name: place for place, name in enumerate(whole.names)}

@@ -15,7 +15,10 @@ Shape = Sequence[int | None]
 
 
 class Nodes:
-    """A value is known by its name. A number or array among the inputs becomes a constant."""
+    """The operators of a graph that is being written.
+
+    A value is known by its name. A number or array among the inputs becomes a constant.
+    """
 
     def __init__(self) -> None:
         self._nodes: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
@@ -27,7 +30,7 @@ class Nodes:
 
     def add_several(self, count: int, kind: str, *inputs: Operand, **attributes: Any) -> list[str]:
         """Do the same for an operator with several outputs."""
-        names = [it if isinstance(it, str) else self._constant(it) for it in inputs]
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
         outputs = [f"{kind}{len(self._nodes)}_{place}" for place in range(count)]
         self._nodes.append((kind, names, outputs, attributes))
         return outputs
@@ -49,7 +52,7 @@ class Nodes:
         for kind, inputs, made, attributes in reversed(self._nodes):
             if needed.intersection(made):
                 needed.update(inputs)
-                inputs, made = ([names.get(it, it) for it in own] for own in (inputs, made))
+                inputs, made = ([names.get(name, name) for name in own] for own in (inputs, made))
                 kept.append(helper.make_node(kind, inputs, made, **attributes))
         constants = [(values, name) for name, values in self._constants.items() if name in needed]
         graph = helper.make_graph(
@@ -57,9 +60,9 @@ class Nodes:
             "edgeid",
             [helper.make_tensor_value_info(given, TensorProto.FLOAT, shape)],
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, ends) for name in outputs],
-            [numpy_helper.from_array(*it) for it in constants],
+            [numpy_helper.from_array(*constant) for constant in constants],
         )
-        opsets = [helper.make_opsetid(*it) for it in OPSETS.items()]
+        opsets = [helper.make_opsetid(*opset) for opset in OPSETS.items()]
         model = helper.make_model(graph, ir_version=8, opset_imports=opsets)
         return bytes(model.SerializeToString())
 

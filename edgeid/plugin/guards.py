@@ -41,7 +41,9 @@ def export_fault(data: bytes, fitted: Fitted, rows: Floats) -> str | None:
         for name, own in expected.items():
             same = (name in graph.outputs) == (own is not None)
             if same and own is not None:
-                same = all(_near(graph.run(rows[:it], [name])[0], own[:it]) for it in (None, 1))
+                same = all(
+                    _near(graph.run(rows[:count], [name])[0], own[:count]) for count in (None, 1)
+                )
             if not same:
                 return f"exports a graph that does not give the {name} that its fit gives"
     except EdgeIdError as error:
@@ -73,7 +75,7 @@ def refuse(title: str, fault: str | None) -> None:
 
 @dataclass(frozen=True)
 class GuardedClassifier(Classifier):
-    """Whatever it or its fit does wrong is a `PluginError` that names it and its package."""
+    """Turns any fault of a classifier into a `PluginError` that names it and its package."""
 
     title: str
     classifier: Classifier
@@ -98,6 +100,8 @@ class GuardedClassifier(Classifier):
 
 
 class GuardedFit(Fitted):
+    """A fit whose answers are checked, and whose faults name the plugin."""
+
     def __init__(self, title: str, fitted: Fitted, species: int) -> None:
         self._title, self.fitted, self._species = title, fitted, species
         self.settings, self.operations = dict(fitted.settings), int(fitted.operations)

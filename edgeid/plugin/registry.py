@@ -28,6 +28,8 @@ _HOST = sys.stdlib_module_names | {"edgeid", "pluggy"}
 
 @dataclass(frozen=True)
 class Registration:
+    """One factory that a package offers under a name."""
+
     kind: Kind
     name: str
     origin: str  # the package and its version
@@ -85,7 +87,7 @@ class Registry:
 
     def _broken_packages(self) -> list[str]:
         return [
-            f"The plugin package {it} cannot be used: {why}." for it, why in self.broken.items()
+            f"The plugin package {name} cannot be used: {why}." for name, why in self.broken.items()
         ]
 
     def _add(self, origin: str, load: Callable[[], object]) -> None:
@@ -125,8 +127,8 @@ class Registry:
         """Check options against the factory's signature, and fill in its defaults."""
         found = self.find(kind, name)
         parameters = _parameters(found.factory())
-        named = {key: it for key, it in parameters.items() if it.kind is not it.VAR_KEYWORD}
-        resolved = {key: it.default for key, it in named.items() if it.default is not it.empty}
+        named = {key: one for key, one in parameters.items() if one.kind is not one.VAR_KEYWORD}
+        resolved = {key: one.default for key, one in named.items() if one.default is not one.empty}
         for key, value in options.items():
             if key not in named and len(named) == len(parameters):
                 raise PluginError(f"{found} has no option {key!r}. {suggest(key, named)}")

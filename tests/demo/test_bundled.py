@@ -9,8 +9,8 @@ import pytest
 
 import edgeid
 from edgeid.demo import build
-from edgeid.demo.drawing import mean_outline
-from edgeid.demo.leaves import SAMPLES
+from edgeid.demo.build import mean_outline
+from edgeid.demo.leaves import DEMO_LEAVES
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
 
@@ -71,10 +71,10 @@ def test_the_demo_runs_the_daemon_and_leaves_nothing_behind(tmp_path):
     )
     assert run.returncode == 0, run.stderr
     lines = run.stdout.splitlines()
-    assert len(lines) == len(SAMPLES) + 1
-    for species, *_ in SAMPLES:
+    assert len(lines) == len(DEMO_LEAVES) + 1
+    for species, *_ in DEMO_LEAVES:
         assert any(species in it and "level 1" in it and " ops " in it for it in lines)
-    assert run.stdout.count("unsure") < len(SAMPLES) / 2
+    assert run.stdout.count("unsure") < len(DEMO_LEAVES) / 2
     assert "no subject" in run.stdout
     assert "edgeid train PHOTOS" in run.stderr
     assert list(Path(tmp_path).iterdir()) == []

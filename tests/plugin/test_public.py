@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from edgeid.cli.plugins import plugins
-from edgeid.plugin import hooks, scaffold, testing
+from edgeid.cli.plugins import TEMPLATES, plugins
+from edgeid.plugin import hooks, testing
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/plugins.md").read_text()
@@ -44,7 +44,7 @@ def test_every_hook_command_public_name_and_member_is_documented():
 
 def test_the_packages_the_templates_and_the_tutorial_use_public_names_only():
     sources = [path.read_text() for path in ROOT.glob("plugins/edgeid-*/[st]*/**/*.py")]
-    sources += [it.read_text().replace("$", "") for it in scaffold.TEMPLATES.rglob("*.py.in")]
+    sources += [it.read_text().replace("$", "") for it in TEMPLATES.rglob("*.py.in")]
     sources += re.findall(
         r"```python\n(.*?)```", (ROOT / "docs/plugin-tutorial.md").read_text(), re.S
     )

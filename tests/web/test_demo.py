@@ -6,7 +6,7 @@ from urllib.request import urlopen
 from kiosks import next_event
 from watching import EDGEID, free_port
 
-from edgeid.demo.leaves import SAMPLES
+from edgeid.demo.leaves import DEMO_LEAVES
 
 
 def test_the_demo_kiosk_names_a_leaf_with_no_camera_and_leaves_nothing_behind(tmp_path):
@@ -28,6 +28,6 @@ def test_the_demo_kiosk_names_a_leaf_with_no_camera_and_leaves_nothing_behind(tm
             demo.send_signal(signal.SIGINT)
             last_words = demo.communicate()[1]
     best = verdict["candidates"][0]
-    assert (best["species"], best["common_name"], best["note"]) in [it[:3] for it in SAMPLES]
+    assert (best["species"], best["common_name"], best["note"]) in [it[:3] for it in DEMO_LEAVES]
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
     assert "Traceback" not in last_words

@@ -44,7 +44,7 @@ def _check_fit(classifier: Classifier, species: int) -> None:
     orders = [np.arange(species), np.arange(species)[::-1]]
     alone = [refit(order).probabilities(unseen) for order in orders]
     require((alone[0].argmax(axis=1) == labels).mean() > 0.8, "it must fit with its settings")
-    together = [it.probabilities(unseen) for it in on_threads(refit, orders)]
+    together = [fit.probabilities(unseen) for fit in on_threads(refit, orders)]
     same = np.allclose(together, alone, atol=1e-6)
     require(same, "threads share it, so each fit must keep what it learnt to itself")
 

@@ -30,12 +30,12 @@ def check_extractor(extractor: Extractor) -> None:
     require(names and len(set(names)) == len(names), "`names` must be distinct, and not empty")
     require(extractor.needs in ("any", "frame", "leaf", "outline"), "`needs` is not a known need")
     assets = extractor.assets().values()
-    require(all(isinstance(it, bytes) for it in assets), "`assets` must give bytes by name")
+    require(all(isinstance(data, bytes) for data in assets), "`assets` must give bytes by name")
     vectors = []
     for what, view in _views(extractor):
         with without_raising(f"it must describe {what}"):
             vectors.append(_check_view(extractor, what, view))
-    varies = any(not np.array_equal(vectors[0], it) for it in vectors)
+    varies = any(not np.array_equal(vectors[0], vector) for vector in vectors)
     require(varies, "different pictures must give different features")
     _check_repeats(extractor, vectors)
     columns = sorted({0, len(names) - 1}, reverse=True)
@@ -65,7 +65,7 @@ def _check_repeats(extractor: Extractor, vectors: list[Floats]) -> None:
     require(same, "a picture must always give the same features, in any order")
     # Taking turns shows a shared buffer every time, where real threads show it only by luck.
     prepared = [extractor.prepare(view) for view in views]
-    in_turns = [extractor.describe(it, GRID) for it in prepared]
+    in_turns = [extractor.describe(one, GRID) for one in prepared]
     at_once = on_threads(lambda view: _described(extractor, view), views * THREADS)
     same = all(map(np.array_equal, in_turns + at_once, vectors * (1 + THREADS)))
     require(same, "threads share it, so it must keep nothing of a picture in itself")

@@ -70,7 +70,9 @@ def leaving_nothing(when: str, patience_seconds: float) -> Iterator[set[object]]
 
 def held() -> dict[object, str]:
     """Describe each of the process's threads and open descriptors."""
-    found: dict[object, str] = {it: f"the thread {it.name!r}" for it in threading.enumerate()}
+    found: dict[object, str] = {
+        thread: f"the thread {thread.name!r}" for thread in threading.enumerate()
+    }
     for link in Path("/dev/fd").glob("*"):  # Windows has no such list
         with suppress(OSError):  # closed meanwhile, as the listing's own is
             status = os.fstat(int(link.name))

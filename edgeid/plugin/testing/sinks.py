@@ -55,7 +55,7 @@ def _write(sink: Sink, entries: Sequence[Entry]) -> None:
     for start in range(0, len(entries) or 1, sink.batch):
         batch = entries[start : start + sink.batch]
         for seq, place in (sink.write(batch) or {}).items():
-            ours = any(it.record.seq == seq for it in batch)
+            ours = any(entry.record.seq == seq for entry in batch)
             require(ours and place.is_file(), "`write` may return only real new places")
 
 

@@ -37,8 +37,8 @@ def test_the_passes_equal_a_plain_convolution_even_at_full_contrast(orientations
     pixels[:20] = 255
     found = responses(pixels, taps, False)
     for angle in range(orientations):
-        halves = [it[0] + 1j * it[1] for it in taps[min(angle, orientations - angle)]]
-        across, down = (np.concatenate([it[:0:-1].conj(), it]) for it in halves)
+        halves = [tap[0] + 1j * tap[1] for tap in taps[min(angle, orientations - angle)]]
+        across, down = (np.concatenate([half[:0:-1].conj(), half]) for half in halves)
         whole = np.outer(down, across.conj() if 2 * angle > orientations else across)
         wanted = np.abs(convolve2d(pixels, whole, "same", "symm")) / 256
         assert np.abs(found[:, angle] + 0.5 - wanted).max() < 0.51
@@ -50,7 +50,7 @@ def test_stripes_excite_the_filter_that_is_named_after_them(wavelength, degrees)
     y, x = np.mgrid[:128, :128]
     along = x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))
     stripes = (128 + 60 * np.sin(2 * np.pi * along / wavelength)).astype(np.uint8)
-    means = {key: it for key, it in features(stripes, ranked=False).items() if "mean" in key}
+    means = {key: one for key, one in features(stripes, ranked=False).items() if "mean" in key}
     assert max(means, key=means.get) == f"wave{wavelength}-deg{degrees}-mean"
 
 

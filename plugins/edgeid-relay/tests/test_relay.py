@@ -83,7 +83,7 @@ def test_it_goes_off_by_itself(pin, entries):
         deadline = time.monotonic() + 30
         while len(pin.states) < 3 and time.monotonic() < deadline:
             time.sleep(0.005)
-        assert [it.state for it in pin.states] == [False, True, False]
+        assert [change.state for change in pin.states] == [False, True, False]
 
 
 @pytest.mark.parametrize("active_high", [True, False])

@@ -48,7 +48,7 @@ export function h(spec, ...children) {
 }
 
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(3).filter((it) => it || it === 0));
+  element.replaceChildren(...children.flat(3).filter((child) => child || child === 0));
   return element;
 }
 
@@ -76,7 +76,9 @@ export const iconButton = (name, label, onclick) =>
 export function photo(src) {
   const box = h("span.photo", icon("leaf"));
   if (src)
-    box.append(h("img", { loading: "lazy", src, alt: "", onerror: (it) => it.target.remove() }));
+    box.append(
+      h("img", { loading: "lazy", src, alt: "", onerror: (event) => event.target.remove() }),
+    );
   return box;
 }
 

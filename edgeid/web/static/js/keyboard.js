@@ -29,7 +29,7 @@ function keyboard(input, capitalise) {
     [rows, shifted] = [newRows, newShifted];
     const cased = (letter) => (shifted && letter !== "ß" ? letter.toUpperCase() : letter);
     const keys = rows.map((row) =>
-      [...row].map(cased).map((it) => key("letter", it, () => type(it))),
+      [...row].map(cased).map((letter) => key("letter", letter, () => type(letter))),
     );
     fill(
       board,
@@ -74,15 +74,15 @@ export function askText(title, { value = "", species, save = (text) => text } = 
     }
     input.oninput = () => {
       const typed = folded(input.value.trim());
-      const fitting = (species ?? []).filter((it) =>
-        folded(`${it.name} ${it.common_name}`).includes(typed),
+      const fitting = (species ?? []).filter((known) =>
+        folded(`${known.name} ${known.common_name}`).includes(typed),
       );
       fill(
         offers,
         fitting
           .slice(0, SUGGESTIONS)
-          .map((it) =>
-            h("button.chip", { type: "button", onclick: () => finish(it.name) }, it.name),
+          .map((known) =>
+            h("button.chip", { type: "button", onclick: () => finish(known.name) }, known.name),
           ),
       );
       fault.textContent = "";

@@ -16,7 +16,7 @@ export function verdictPanel(verdict, text, source) {
 
   function named(card, badge) {
     const title = card.common_name || card.species;
-    const longestWord = Math.max(...title.split(" ").map((it) => it.length));
+    const longestWord = Math.max(...title.split(" ").map((word) => word.length));
     return [
       h(
         ".named",
@@ -71,7 +71,7 @@ export function verdictPanel(verdict, text, source) {
     }
     if (reason === "close_call") {
       const rivals = candidates.filter(
-        (it, place) => place < 2 || it.probability >= STILL_IN_THE_RUNNING,
+        (card, place) => place < 2 || card.probability >= STILL_IN_THE_RUNNING,
       );
       const badge = genus ? text.genus.replace("{genus}", () => genus) : text.unsure;
       return fill(

@@ -62,7 +62,7 @@ export class View {
     this.#outlines.setAttribute("viewBox", `0 0 ${width} ${height}`);
     fill(
       this.#outlines,
-      outlines.map((it) => svg("polygon", { points: points(it) })),
+      outlines.map((outline) => svg("polygon", { points: points(outline) })),
     );
   }
 

@@ -22,7 +22,7 @@ async function goWhenUp(address) {
   const isDown = () =>
     send("DELETE", "session").then(
       () => false,
-      (it) => it.code === "offline",
+      (refusal) => refusal.code === "offline",
     );
   while (await isDown()) await pause(1000);
   location.replace(address);
@@ -79,7 +79,8 @@ export async function operatorPage(name) {
     );
   const changePin = () =>
     keypad("old", "Cancel", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
-  const troubles = [...status.faults, ...status.daemon.sources.flatMap((it) => it.warnings)];
+  const warnings = status.daemon.sources.flatMap((source) => source.warnings);
+  const troubles = [...status.faults, ...warnings];
   fill(
     document.body,
     h(
@@ -94,7 +95,7 @@ export async function operatorPage(name) {
         h("span", "Kiosk"),
       ),
     ),
-    troubles.map((it) => h("p.trouble", icon("warning"), it)),
+    troubles.map((trouble) => h("p.trouble", icon("warning"), trouble)),
     main,
   );
   return { main, status };

@@ -80,7 +80,7 @@ export function keypad(first, leaveLabel, leave) {
     else return;
     event.preventDefault();
   };
-  const digit = (it) => h("button", { onclick: () => press(it) }, it);
+  const digit = (key) => h("button", { onclick: () => press(key) }, key);
   fill(
     screen,
     h(

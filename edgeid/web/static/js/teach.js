@@ -9,7 +9,7 @@ import { comparisonView, rivalOf } from "./teach_comparison.js";
 import { needs, speciesView } from "./teach_species.js";
 
 const { main, status } = await operatorPage("teach");
-const commonNames = new Map(status.species.map((it) => [it.name, it.common_name]));
+const commonNames = new Map(status.species.map((one) => [one.name, one.common_name]));
 let state; // as GET /api/teach gives it
 let opened = null; // a species' view, while one is open
 let following = false;
@@ -33,8 +33,8 @@ function open(name) {
 }
 
 async function addSpecies() {
-  const taught = new Set(state.plan.species.map((it) => it.name));
-  const species = status.species.filter((it) => !taught.has(it.name));
+  const taught = new Set(state.plan.species.map((one) => one.name));
+  const species = status.species.filter((one) => !taught.has(one.name));
   const save = async (name) => name && (await post("teach/species", { species: name })).species;
   const name = await askText("Name of the species", { species, save });
   if (name) open(name);
@@ -47,16 +47,19 @@ const addReviewed = oneAtATime(async () => {
 });
 
 function speciesList() {
-  const card = (it) =>
+  const card = (species) =>
     h(
       "button.card.species",
-      { onclick: () => open(it.name) },
-      photo(it.cover && url(`teach/pictures/${it.cover}`)),
+      { onclick: () => open(species.name) },
+      photo(species.cover && url(`teach/pictures/${species.cover}`)),
       h(
         "span.words",
-        h("b", [it.name, commonNames.get(it.name)].filter(Boolean).join(" · ")),
-        h("span.soft", `${count(it.specimens, "specimen")}, ${count(it.pictures, "picture")}`),
-        needs(it),
+        h("b", [species.name, commonNames.get(species.name)].filter(Boolean).join(" · ")),
+        h(
+          "span.soft",
+          `${count(species.specimens, "specimen")}, ${count(species.pictures, "picture")}`,
+        ),
+        needs(species),
       ),
     );
   const { species } = state.plan;
@@ -114,8 +117,8 @@ async function follow() {
   following = true;
   try {
     for (let report = state.training; report.running; await pause(400)) {
-      report = await get("teach/training").catch((it) =>
-        it.code === "offline" ? report : Promise.reject(it),
+      report = await get("teach/training").catch((refusal) =>
+        refusal.code === "offline" ? report : Promise.reject(refusal),
       );
       main.querySelector("progress")?.setAttribute("value", report.share);
       main
@@ -147,7 +150,7 @@ async function compare() {
 
 async function rollBack() {
   const { model, species } = await get("teach/roll-back");
-  const lost = state.model?.species.filter((it) => !species.includes(it)) ?? [];
+  const lost = state.model?.species.filter((name) => !species.includes(name)) ?? [];
   const text = [
     `${model} knows ${count(species.length, "species", "species")}${lost.length ? `, and not ${listed(lost)}` : ""}.`,
     "Your pictures stay.",
@@ -167,7 +170,7 @@ function training() {
       h("button", { onclick: stop }, "Stop"),
     ];
   }
-  const included = plan.species.filter((it) => it.included).length;
+  const included = plan.species.filter((species) => species.included).length;
   const waiting = plan.species.length - included;
   const pending = comparison && !switched;
   const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` Not ready, and left out: ${waiting}.` : ""}`;
@@ -213,7 +216,7 @@ function modelPanel() {
         lost > 0 &&
         h(
           "p.callout",
-          `It cannot be extended: ${plan.species.some((it) => it.known) ? `the training pictures of ${lost} of its species` : "its training pictures"} are not here. A new model will know only the species on this page.`,
+          `It cannot be extended: ${plan.species.some((one) => one.known) ? `the training pictures of ${lost} of its species` : "its training pictures"} are not here. A new model will know only the species on this page.`,
         ),
       trouble &&
         !lost &&

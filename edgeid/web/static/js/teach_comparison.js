@@ -25,17 +25,17 @@ function side(title, { total }) {
 }
 
 function bySpecies(old, fresh) {
-  const cell = (it, rival) =>
+  const cell = (score, rival) =>
     h(
-      `td.${rival && it.best_guess_right < rival.best_guess_right ? "worse" : ""}`,
-      `${it.best_guess_right} of ${it.pictures}`,
+      `td.${rival && score.best_guess_right < rival.best_guess_right ? "worse" : ""}`,
+      `${score.best_guess_right} of ${score.pictures}`,
     );
-  const row = ([name, it]) =>
+  const row = ([name, score]) =>
     h(
       "tr",
       h("th", { scope: "row" }, name),
       old && (old.unknown.includes(name) ? h("td.soft", "not taught") : cell(old.species[name])),
-      cell(it, old?.species[name]),
+      cell(score, old?.species[name]),
     );
   return h(
     "table",
@@ -84,11 +84,11 @@ export function comparisonView({ comparison, switched, bundled }, close) {
           "With so few pictures it is cautious, and says unsure more readily. More specimens help.",
         ),
       findings.length > 0 && h("h3", "Pictures to check"),
-      findings.map((it) =>
+      findings.map((doubt) =>
         h(
           "p.finding",
-          photo(url(`teach/pictures/${it.picture}`)),
-          h("span", h("b", it.species), ` ${it.message}`),
+          photo(url(`teach/pictures/${doubt.picture}`)),
+          h("span", h("b", doubt.species), ` ${doubt.message}`),
         ),
       ),
       tested > 0 && bySpecies(old, fresh),

@@ -40,15 +40,15 @@ export function speciesView(name, { camera, close }) {
     current = specimen;
     next.disabled = current === null;
     const groups = new Map();
-    for (const it of pictures) {
-      if (!groups.has(it.specimen)) groups.set(it.specimen, []);
-      groups.get(it.specimen).push(it);
+    for (const picture of pictures) {
+      if (!groups.has(picture.specimen)) groups.set(picture.specimen, []);
+      groups.get(picture.specimen).push(picture);
     }
-    const thumbnail = (it) =>
+    const thumbnail = (picture) =>
       h(
         "button.thumbnail",
-        { "aria-label": "Remove this picture", onclick: () => remove(it) },
-        photo(url(`teach/pictures/${it.id}`)),
+        { "aria-label": "Remove this picture", onclick: () => remove(picture) },
+        photo(url(`teach/pictures/${picture.id}`)),
       );
     const shelf = ([label, own]) =>
       h(
@@ -82,10 +82,10 @@ export function speciesView(name, { camera, close }) {
       get("teach/pictures", query),
     ]);
     const ready = !lacking.more_specimens && !lacking.more_pictures;
-    const few = new Set(pictures.map((it) => it.specimen ?? it.id)).size < PLENTY;
+    const few = new Set(pictures.map((one) => one.specimen ?? one.id)).size < PLENTY;
     const hint = ready && few && h("span.soft", "More specimens give fewer unsure answers.");
     fill(progress, needs(lacking), hint);
-    pick(pictures.some((it) => it.specimen === current) ? current : null);
+    pick(pictures.some((picture) => picture.specimen === current) ? current : null);
   }
 
   const capture = oneAtATime(async () => {

@@ -9,6 +9,8 @@ from edgeid_gabor.filters import RADIUS, WAVELENGTH, Bytes, Shorts, make_taps, r
 
 
 class Octave(NamedTuple):
+    """The filters' answers at one size of the view."""
+
     magnitudes: Shorts  # [height, orientations, width]
     gray: Bytes
     counted: Bytes  # 255 where a pixel counts, and 0 elsewhere
@@ -28,8 +30,8 @@ class Gabor(Extractor):
         self._octaves, self._orientations, self._ranked = octaves, orientations, ranked
         self._taps = make_taps(orientations)
         bands = [
-            f"rank{it + 1}" if ranked else f"deg{180 * it / orientations:g}"
-            for it in range(orientations)
+            f"rank{turn + 1}" if ranked else f"deg{180 * turn / orientations:g}"
+            for turn in range(orientations)
         ]
         self.names = [
             f"wave{WAVELENGTH * 2**octave:g}-{band}-{figure}"

@@ -50,7 +50,7 @@ class Knn(Classifier):
             doubt = 1 / (len(labels) + 2)
             truth = (1 - doubt) * (labels[held, None] == known) + doubt / len(known)
             losses -= [
-                [(truth * log_shares(nearest[..., :k], it)).sum() for it in SHARPNESSES]
+                [(truth * log_shares(nearest[..., :k], sharp)).sum() for sharp in SHARPNESSES]
                 for k in self._ks
             ]
         if not losses.any():

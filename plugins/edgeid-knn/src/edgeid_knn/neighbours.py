@@ -54,6 +54,8 @@ def log_shares(nearest: Floats, sharpness: float) -> Floats:
 
 
 class Neighbours(Fitted):
+    """The stored rows, with how many neighbours count and how sharply distance does."""
+
     def __init__(self, store: Store, k: int, sharpness: float) -> None:
         self._store, self._k, self._sharpness = store, k, sharpness
         self.settings = {"k": k, "sharpness": sharpness}

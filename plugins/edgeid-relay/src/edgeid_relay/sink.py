@@ -10,6 +10,8 @@ from edgeid.plugin.sink import Entry, Record, Seconds, Sink
 
 
 class Relay(Sink):
+    """Switches a GPIO pin by the newest record."""
+
     live = True  # a gate must not open for a board that passed an hour ago
 
     def __init__(
@@ -34,8 +36,8 @@ class Relay(Sink):
     def write(self, entries: Sequence[Entry]) -> None:
         # The first call has no entries, and drives the pin to off.
         output = self._output = self._output or self._open()
-        verdicts = [it.record for it in entries if not it.correction]
-        verdicts = [it for it in verdicts if self._source in (None, it.source)]
+        verdicts = [entry.record for entry in entries if not entry.correction]
+        verdicts = [record for record in verdicts if self._source in (None, record.source)]
         if verdicts and self._wants(verdicts[-1]):
             output.blink(self._on_seconds, 0, n=1)
         elif verdicts:
