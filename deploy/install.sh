@@ -173,25 +173,14 @@ check() {
         fail "Mend the faults above, and run this again; it will not have to compile again."
 }
 
-# Exchanges the program with $versions/other. Unlike mv, this also works if one is a folder, which
-# the installer of 0.1.0 made.
-swap() {
-    python3 - "$program" "$versions/other" <<'END'
-import ctypes, os, sys
-
-HERE, EXCHANGE = -100, 2
-first, second = map(os.fsencode, sys.argv[1:])
-if not os.path.lexists(first):
-    os.rename(second, first)
-elif ctypes.CDLL(None, use_errno=True).renameat2(HERE, first, HERE, second, EXCHANGE):
-    sys.exit(f"{sys.argv[1]} cannot be replaced: {os.strerror(ctypes.get_errno())}.")
-END
+# Makes a version the one in use, in one step.
+link_to() {
+    ln -sfn "$1" "$versions/.link"
+    mv -fT "$versions/.link" "$program"
 }
 
 # The unit and the config suit both versions, so a power cut between any two steps does no harm.
 switch_over() {
-    forget "$versions/other"
-    ln -s "$version" "$versions/other"
     if [ -e "$units/edgeid.service" ] && [ -e "$config" ]; then
         cp -p "$units/edgeid.service" "$config" "$versions"
         trap go_back EXIT
@@ -204,7 +193,7 @@ switch_over() {
         mv -f "$draft" "$config"
     fi
     put "$version/deploy/edgeid.service" "$units/edgeid.service"
-    swap
+    link_to "$version"
     ln -sf "$program/bin/edgeid" /usr/local/bin/edgeid
     systemctl daemon-reload
     systemctl enable --quiet edgeid.service
@@ -213,14 +202,12 @@ switch_over() {
     trap - EXIT
     rm -f "$draft"
     remove_versions_but "$version"
-    # 0.1.0 had numba's cache here, in folders named like imaging_HASH.
-    find /var/cache/edgeid -maxdepth 1 -regextype egrep -regex '.*_[0-9a-f]{40}' -exec rm -r {} +
 }
 
 go_back() {
     journalctl --unit edgeid --lines 15 --no-pager --output cat >&2 || true
     systemctl stop edgeid.service || true
-    [ "$(readlink -f "$program")" = "$in_use" ] || swap
+    [ "$in_use" = "$program" ] || link_to "$in_use" # unless there was none
     mv -f "$versions/edgeid.service" "$units"
     cmp -s "$versions/edgeid.toml" "$config" || mv -f "$versions/edgeid.toml" "$config"
     rm -f "$draft"
@@ -269,6 +256,8 @@ install_edgeid() {
         fail "$wheels holds no wheel of edgeid; fill it with deploy/wheels.sh."
     [ -n "$wheels$(listed "$checkout/pyproject.toml" "$checkout/built-from")" ] ||
         fail "$checkout is no checkout of edgeid; for a folder of wheels, add --wheels $checkout."
+    [ -L "$program" ] || [ ! -e "$program" ] ||
+        fail "$program is not a link. Run this with --uninstall first; the config and data stay."
     asked=$kiosk
     [ -n "$kiosk" ] || if [ -e "$units/$kiosk_unit" ]; then kiosk=yes; else kiosk=no; fi
 

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,27 +18,18 @@ MAX_BYTES = 1 << 20
 Shape = TypeVar("Shape")
 
 _SINGLE_QUOTES = "Put text that has a backslash in single quotes, like 'C:\\new\\scans'."
-# What people type that TOML refuses: a sign of it on the faulty line, and the cure.
-_SLIPS = (
-    (r"(^|[=,\[{])\s*[\u00ab\u00bb\u2018-\u201e]|[\u2019\u201d]\s*$", 'Use straight quotes: ".'),
-    (r'"[^"]*\\', _SINGLE_QUOTES),
-    (r"[\u00a0\u200b\u202f\ufeff]", "Type the line again; it holds an invisible character."),
-    (r"=\s*(True|TRUE|False|FALSE|(?i:yes|no|on|off))\s*($|[,}#])", "Write true or false."),
-    (r"=\s*\d+,\d", "Write numbers with a decimal point, and no comma."),
-    (r"^\s*\w+\s*:", "Write key = value."),
-    (r"^\s*```", "Remove the lines of backticks."),
-    (r"^\s*(;|//)", "Start a comment with #."),
-    (r"^\s*\[\w[\w.]*\]", "A table that is repeated has double brackets: [[name]]."),
-    (r"=\s*(?!true|false)([^\W\d]|[/~.\\])", "Put text in quotes."),
-    (r"\{[^}]*$", "Keep everything between { and } on one line."),
-)
+_HOW_TO_WRITE = 'Write key = "text", key = 2.5 or key = true, and start a comment with #.'
+_TYPESET = ("Pi", "Pf", "Zs", "Cf")  # Unicode's quotation marks, spaces and invisible signs
 _ESCAPED = re.compile(r"[\b\t\n\f\r]")
 
 
 def read_toml(
     path: Path, shape: type[Shape], error_type: type[EdgeIdError], *, has_paths: bool = False
 ) -> Shape:
-    """If it `has_paths`, refuse "C:\\new", in which TOML would silently read a line break."""
+    """Return the file as a `shape`, or raise `error_type` with the place of the mistake.
+
+    If it `has_paths`, "C:\\new" is refused, in which TOML would silently read a line break.
+    """
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -55,7 +47,7 @@ def read_toml(
     except msgspec.ValidationError as error:
         raise error_type(f"{path}: {_explain(str(error), shape)}") from error
     except (ValueError, RecursionError) as error:
-        raise error_type(f"{path} is not valid TOML: {error}.{_cure(str(error), text)}") from error
+        raise error_type(f"{path} is not valid TOML: {_syntax_fault(str(error), text)}") from error
 
 
 def toml_value(typed: str) -> object:
@@ -79,14 +71,20 @@ def _keys_with_escapes(value: object, key: str, text: str) -> Iterator[str]:
             yield key
 
 
-def _cure(message: str, text: str) -> str:
-    """The line itself is never shown, as it may hold a password."""
+def _syntax_fault(message: str, text: str) -> str:
+    """Add the cure to the parser's message. The line is not shown, as it may hold a password."""
     lines = text.rstrip().split("\n")
+    message = message.replace("at end of document", f"at line {len(lines)}, where the file ends")
     number = re.search(r"at line (\d+)", message)
-    line = lines[min(int(number[1]), len(lines)) - 1 if number else -1][:500]
-    if "overwrite a value" in message and "=" in line:
-        return " The key is given twice; keep one."
-    return next((f" {cure}" for sign, cure in _SLIPS if re.search(sign, line)), "")
+    line = lines[min(int(number[1]), len(lines)) - 1] if number else ""
+    if message.startswith("Cannot"):  # overwrite a value, or declare a table twice
+        return f"{message}. Give each key once; a repeated table has double brackets: [[name]]."
+    # Word processors put in curly quotes and invisible spaces.
+    if odd := [char for char in line if unicodedata.category(char) in _TYPESET and char != " "]:
+        name = unicodedata.name(odd[0]).lower()
+        return f"{message}. The line has a {name}; type it again, with straight quotes."
+    cure = _SINGLE_QUOTES if "\\" in line else _HOW_TO_WRITE
+    return f"{message}. {cure}"
 
 
 def _explain(message: str, shape: type[Any]) -> str:

@@ -1,4 +1,4 @@
-"""One device's life, from an installation of 0.1.0 to removal. The tests run in order."""
+"""One device's life, from an installation of 0.2.0 to removal. The tests run in order."""
 
 import json
 import re
@@ -32,13 +32,15 @@ class Lamp(Sink):
 def edgeid_sinks():
     return {"lamp": Lamp}
 """
-# What 0.1.0's installer left, with a plugin added, and a stand-in for the program of that time.
+# What 0.2.0's installer left, with a plugin added, and a stand-in for the program of that time.
 FIRST_INSTALLATION = f"""
 id pi || useradd --create-home pi
 id edgeid || useradd --system --user-group --home-dir /var/lib/edgeid edgeid
 install -d -o edgeid -g edgeid -m 0750 /var/lib/edgeid /var/cache/edgeid
 install -d -o edgeid -g edgeid -m 2775 /srv/edgeid /srv/edgeid/inbox
-python3 -m venv --without-pip /opt/edgeid
+python3 -m venv --without-pip /opt/edgeid-versions/first
+echo 0123456789ab >/opt/edgeid-versions/first/built-from
+ln -s /opt/edgeid-versions/first /opt/edgeid
 PYTHONPATH=/mnt/libraries /opt/edgeid/bin/python -m pip install --no-deps {SHARED}/plugin/*
 install {SHARED}/bin/first-edgeid /opt/edgeid/bin/edgeid
 ln -sf /opt/edgeid/bin/edgeid /usr/local/bin/edgeid
@@ -94,7 +96,10 @@ def records(device):
 
 
 def is_first_installation(device):
-    script = "! grep -q Protect /etc/systemd/system/edgeid.service && ! test -L /opt/edgeid"
+    script = (
+        "! grep -q Protect /etc/systemd/system/edgeid.service && "
+        "test $(readlink /opt/edgeid) = /opt/edgeid-versions/first"
+    )
     still = device.run(script, None).returncode == 0
     return still and running(device)[1].split()[1] == "/opt/edgeid/bin/edgeid"
 
@@ -103,7 +108,7 @@ def test_a_power_cut_while_it_builds_leaves_the_old_version(device):
     before = running(device)
     device.run(
         f"setsid env {INSTALL} >/dev/null 2>&1 &\n"
-        "until [ -e /opt/edgeid-versions/*/pyvenv.cfg ]; do kill -0 $!; sleep 0.02; done\n"
+        "until [ -e /opt/edgeid-versions/??????*/pyvenv.cfg ]; do kill -0 $!; sleep 0.02; done\n"
         "kill -KILL -$!; flock /run/edgeid-install.lock true"
     )
     assert running(device) == before
