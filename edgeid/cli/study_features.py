@@ -77,13 +77,12 @@ def features(
     from edgeid.training.photos import find_photos
 
     sets = [(photos_place(), photos)]
-    patterns = {
-        "label_pattern": against_label_pattern,
-        "specimen_pattern": against_specimen_pattern,
-    }
     if against:
-        sets.append((against, find_photos(against, **patterns)))
-    elif any(patterns.values()):
+        second = find_photos(
+            against, label_pattern=against_label_pattern, specimen_pattern=against_specimen_pattern
+        )
+        sets.append((against, second))
+    elif against_label_pattern or against_specimen_pattern:
         raise click.UsageError("A pattern for the second set needs --against.")
     read = [path for place, own in sets for path in (place, *(photo.path for photo in own))]
     check_outputs([save_recipe], [report, Path(recipe), *read])

@@ -30,17 +30,19 @@ _PARTS = {
     "validation": _vocabulary("val valid validation validate dev eval evaluation"),
     "prediction": _vocabulary("pred predict prediction inference"),
 }
-# Words that say how pictures are stored or were taken, and nothing about their species.
-_GENERIC = _vocabulary(
+_SUBJECTS = _vocabulary("leaf leave wood bark plant")
+# Words that say how pictures are stored or were taken, and nothing about their species. Like all of
+# these words, they are spelt as `_words` gives them.
+_GENERIC = _SUBJECTS | _vocabulary(
     "set data dataset image img pic picture photo file folder split seg all new old the my archive "
     "raw original augmented processed resized cropped segmented color colour grayscale rgb jpg png "
     "field lab studio indoor outdoor scan scanner phone camera dcim microscope batch session day "
-    "site part leaf leave wood bark plant"
+    "site part"
 )
 _NO_LABEL = _vocabulary(
     "unlabeled unlabelled nolabel unknown unsorted tosort tolabel todo unidentified unclassified "
     "uncategorized uncategorised undetermined indet unsure nosubject inbox misc rejected trash "
-    "untitled na nan mask annotation groundtruth thumbnail thumb doc example"
+    "untitled mask annotation groundtruth thumbnail thumb doc example"
 )
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ def is_no_label(name: str, part: Part = "train") -> bool:
     label = "".join(word for word in _words(name) if word not in _GENERIC and word != "specie")
     if label == "unknown" and part == "test":  # where it shows how often a stranger gets a name
         return False
-    return label in _NO_LABEL or name.strip() in ("?", "-", "N/A", "n/a")
+    return label in _NO_LABEL or name.strip() in ("?", "-", "NA", "N/A", "n/a", "nan", "NaN")
 
 
 @lru_cache(4096)
@@ -67,6 +69,8 @@ def is_generic(name: str) -> bool:
     words = _words(name)
     if not words:
         return bool(re.fullmatch(r"(19|20)\d\d([-_.]\d\d){0,2}", name))  # a year or a date
+    if _SUBJECTS.issuperset(words):  # `Wood 1` and `Leaf B` are how people number species
+        return plain(name).removesuffix("s") in _SUBJECTS
     return _GENERIC.issuperset(words) or bool(part_named(name))
 
 

@@ -172,6 +172,8 @@ def test_a_split_set_gives_the_part_that_is_asked_for(tmp_path, caplog, training
             "Field_maple Test_oak Unknown_fern Valerian",
         ),
         ("01/a 01/b 02/a 02/b A B 柚", "01 02 A B 柚"),
+        ("Wood_1/north Wood_1/south Wood_2/north", "Wood_1 Wood_2"),
+        ("Oak Ash Leaf_B Nan", "Ash Leaf_B Nan Oak"),
         ("Oak/Quercus_robur Maple/Acer_rubrum", "Maple Oak"),
     ],
 )

@@ -20,7 +20,7 @@ def test_the_demo_kiosk_names_a_leaf_with_no_camera_and_leaves_nothing_behind(tm
         text=True,
     ) as demo:
         try:
-            assert any(f"http://127.0.0.1:{port}/" in line for line in demo.stderr)
+            assert any(f"http://127.0.0.1:{port}" in line for line in demo.stderr)
             with urlopen(f"http://127.0.0.1:{port}/api/kiosk/scenes", timeout=90) as scenes:
                 while not (verdict := next_event(scenes)["data"]["verdict"]):
                     pass
