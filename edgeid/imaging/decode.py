@@ -2,7 +2,7 @@
 
 from edgeid.errors import PictureError
 from edgeid.files.walk import is_picture_name, read_file
-from edgeid.imaging.formats import jpeg, jpeg_repair, png, tiff
+from edgeid.imaging.formats import jpeg, jpeg_segments, png, tiff
 from edgeid.imaging.formats.refusals import READ_FORMATS, unsupported
 from edgeid.imaging.picture import Picture
 
@@ -37,7 +37,7 @@ def count_pages(data: bytes) -> int:
 def is_complete(data: bytes) -> bool:
     """Tell whether this is a JPEG or PNG whose structure reaches its end marker."""
     if data.startswith(jpeg.SIGNATURE):
-        return jpeg_repair.reaches_end(data)
+        return jpeg_segments.reaches_end(data)
     return data.startswith(png.SIGNATURE) and png.reaches_end(data)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import simplejpeg
 
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.formats import jpeg_repair
+from edgeid.imaging.formats import jpeg_segments
 from edgeid.imaging.formats.metadata import read_exif, real_dpi
 from edgeid.imaging.formats.refusals import (
     MAX_PARTS,
@@ -37,7 +37,7 @@ def open_jpeg(data: bytes) -> Picture:
     check_size(width, height)
     space = _COLOUR_SPACES.get(data[frame + 9])
     if data[frame + 1] in _PROGRESSIVE:
-        jpeg_repair.check_scans(data)
+        jpeg_segments.check_scans(data)
     elif data[frame + 1] not in _SEQUENTIAL:
         raise unsupported("a lossless JPEG")
     if data[frame + 4] != 8 or not space:
@@ -53,7 +53,7 @@ def open_jpeg(data: bytes) -> Picture:
         # Below 16 pixels, two of libjpeg's reductions can give the same size.
         made = min(halvings, 3) if width >= 16 and height >= 16 else 0
         # Every 128th byte shows any run of zeros as long as a disk's sector.
-        checked = jpeg_repair.check_zeros(data) if b"\0\0\0\0" in data[scan::128] else data
+        checked = jpeg_segments.check_zeros(data) if b"\0\0\0\0" in data[scan::128] else data
         pixels = _decode(checked, space, -(-width >> made), -(-height >> made))
         if made:
             pixels = pixels[: height >> made, : width >> made]
@@ -80,7 +80,7 @@ def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, b
         for _ in range(MAX_PARTS):
             marker = data[at + 1]
             if data[at] != 0xFF or marker == 0xFF:
-                at = jpeg_repair.next_marker(data, at)
+                at = jpeg_segments.next_marker(data, at)
                 continue
             if marker == _SCAN:
                 break
@@ -122,7 +122,7 @@ def _decode(data: bytes, space: str, width: int, height: int) -> Pixels:
 
 def _decode_with_quirks(data: bytes, space: str, width: int, height: int) -> Pixels:
     """libjpeg stops at its first complaint, so take the harmless causes away and ask again."""
-    tidied, complete = jpeg_repair.tidy(data), jpeg_repair.reaches_end(data)
+    tidied, complete = jpeg_segments.tidy(data), jpeg_segments.reaches_end(data)
     size = {"min_height": height, "min_width": width}
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(tidied, space, **size)

@@ -9,7 +9,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from edgeid.imaging.formats import jpeg, jpeg_repair, png, tiff
+from edgeid.imaging.formats import jpeg, jpeg_segments, png, tiff
 from edgeid.imaging.formats.refusals import MAX_PARTS, too_many
 
 Span = tuple[int, int]
@@ -52,7 +52,7 @@ def without_position(data: bytes) -> bytes:
 def _jpeg(data: bytes) -> bytes:
     """Also drop what follows the picture: phones put further pictures and a video there."""
     parts, copied, has_exif = [], 0, False
-    for marker, start, end, _ in jpeg_repair.segments(data):
+    for marker, start, end, _ in jpeg_segments.segments(data):
         if marker == _END:
             return b"".join([*parts, data[copied:end]])
         if marker >= _FIRST_APPLICATION:
