@@ -19,7 +19,7 @@ _NOT_READ = {
 
 def open_picture(data: bytes, page: int = 0) -> Picture:
     """Read the header now. The pixels are decoded later, which may also raise `PictureError`."""
-    if data.startswith(jpeg.SIGNATURE):
+    if data.startswith(jpeg_segments.SIGNATURE):
         return jpeg.open_jpeg(data)
     if data.startswith(png.SIGNATURE):
         return png.open_png(data)
@@ -36,7 +36,7 @@ def count_pages(data: bytes) -> int:
 
 def is_complete(data: bytes) -> bool:
     """Tell whether this is a JPEG or PNG whose structure reaches its end marker."""
-    if data.startswith(jpeg.SIGNATURE):
+    if data.startswith(jpeg_segments.SIGNATURE):
         return jpeg_segments.reaches_end(data)
     return data.startswith(png.SIGNATURE) and png.reaches_end(data)
 

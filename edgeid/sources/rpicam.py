@@ -1,7 +1,6 @@
 """A Raspberry Pi's ribbon camera, through the program `rpicam-vid`."""
 
 import io
-import re
 import shutil
 import subprocess
 import threading
@@ -15,13 +14,12 @@ import simplejpeg
 from msgspec import Meta
 
 from edgeid.errors import EdgeIdError
+from edgeid.imaging.formats.jpeg_segments import take_whole
 from edgeid.plugin.source import Frame, Sighting, Source
 from edgeid.sources.camera_options import Microseconds, Rate, Side
 
 PROGRAM = "rpicam-vid"
 MOST_FRAME_BYTES = 64 << 20
-_START, _END = 0xD8, 0xD9
-_MARKER = re.compile(rb"\xff(?:\xd8(?=\xff)|[\xd9\xe0-\xef])")  # those two, or metadata's
 
 Gain = Annotated[float, Meta(gt=0, le=64)]
 
@@ -96,25 +94,10 @@ class Rpicam(Source):
 
 def pictures(stream: io.BufferedReader) -> Generator[bytes, None, None]:
     """Split JPEGs that come one after another. What is cut short, or lies between, is dropped."""
-    pending, start, at = bytearray(), None, 0
+    pending = bytearray()
     while chunk := stream.read1(1 << 20):
         pending += chunk
-        while found := _MARKER.search(pending, at):
-            marker, at = found[0][1], found.end()
-            if marker == _START:
-                start = found.start()
-            elif marker == _END and start is not None:
-                yield bytes(pending[start:at])
-                del pending[:at]
-                start, at = None, 0
-            elif start is not None:  # metadata may hold a thumbnail, with markers of its own
-                end = at + int.from_bytes(pending[at : at + 2])
-                if max(end, at + 2) >= len(pending):
-                    at = found.start()
-                    break
-                if pending[end] == 0xFF:  # or else it was cut short
-                    at = end
-        else:
-            at = max(at, len(pending) - 2)
+        if b"\xff\xd9" in pending[-len(chunk) - 1 :]:  # without an end marker, none is whole
+            yield from take_whole(pending)
         if len(pending) > MOST_FRAME_BYTES:
             raise EdgeIdError(f"{PROGRAM} gives something other than JPEG frames.")

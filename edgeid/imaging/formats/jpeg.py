@@ -1,6 +1,7 @@
 """JPEG, through simplejpeg: it is the fastest decoder, and the only one that notices damage."""
 
 import re
+import struct
 
 import cv2
 import numpy as np
@@ -8,22 +9,14 @@ import simplejpeg
 
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import jpeg_segments
+from edgeid.imaging.formats.jpeg_segments import METADATA, PROGRESSIVE, SCAN, segments
 from edgeid.imaging.formats.metadata import read_exif, real_dpi
-from edgeid.imaging.formats.refusals import (
-    MAX_PARTS,
-    check_size,
-    damaged,
-    too_many,
-    truncated,
-    unsupported,
-)
+from edgeid.imaging.formats.refusals import check_size, damaged, truncated, unsupported
 from edgeid.imaging.picture import Picture
 
-SIGNATURE = b"\xff\xd8\xff"
-
-_JFIF, _EXIF, _ICC, _SCAN = 0xE0, 0xE1, 0xE2, 0xDA
+_JFIF, _EXIF, _ICC = 0xE0, 0xE1, 0xE2
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1, 0xC9), (0xC2, 0xCA)
+_SEQUENTIAL = (0xC0, 0xC1, 0xC9)
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _CHANNELS = {space: count for count, space in _COLOUR_SPACES.items()}
 _DPI_PER_JFIF_UNIT = {1: 1.0, 2: 2.54}
@@ -36,7 +29,7 @@ def open_jpeg(data: bytes) -> Picture:
     height, width = data[frame + 5] << 8 | data[frame + 6], data[frame + 7] << 8 | data[frame + 8]
     check_size(width, height)
     space = _COLOUR_SPACES.get(data[frame + 9])
-    if data[frame + 1] in _PROGRESSIVE:
+    if data[frame + 1] in PROGRESSIVE:
         jpeg_segments.check_scans(data)
     elif data[frame + 1] not in _SEQUENTIAL:
         raise unsupported("a lossless JPEG")
@@ -68,42 +61,30 @@ def open_jpeg(data: bytes) -> Picture:
 
     picture = Picture(*((height, width) if orientation > 4 else (width, height)), load, dpi)
     # libjpeg holds all of a progressive file, however much it reduces it.
-    picture.free_halvings = 0 if data[frame + 1] in _PROGRESSIVE else 3
+    picture.free_halvings = 0 if data[frame + 1] in PROGRESSIVE else 3
     return picture
 
 
 def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, bytes]:
     """Return where the frame and the first scan start, the JFIF dpi, the EXIF and the profile."""
-    at, frame, dpi, exif = 2, 0, None, b""
-    profile_parts = []
-    try:
-        for _ in range(MAX_PARTS):
-            marker = data[at + 1]
-            if data[at] != 0xFF or marker == 0xFF:
-                at = jpeg_segments.next_marker(data, at)
-                continue
-            if marker == _SCAN:
-                break
-            end = at + 2 + (data[at + 2] << 8 | data[at + 3])
-            if marker < _JFIF:
-                if marker in _FRAMES and not frame and end - at >= 10:
-                    frame = at
-            elif marker == _JFIF:
-                if (unit := _DPI_PER_JFIF_UNIT.get(data[at + 11])) and data[at + 5] == ord("F"):
-                    across, down = data[at + 12 : at + 14], data[at + 14 : at + 16]
-                    dpi = unit * int.from_bytes(across), unit * int.from_bytes(down)
-            elif marker == _EXIF and not exif and data.startswith(b"Exif\0", at + 4):
-                exif = data[at + 10 : end]
-            elif marker == _ICC and data.startswith(b"ICC_PROFILE\0", at + 4):
-                profile_parts.append(data[at + 18 : end])
-            at = end
-        else:
-            raise too_many(MAX_PARTS, "segments")
-    except IndexError:
-        raise truncated() from None
-    if not frame:
-        raise damaged("it has no frame header")
-    return frame, at, dpi, exif, b"".join(profile_parts)
+    frame, dpi, exif, profile_parts = 0, None, b"", []
+    for marker, start, end in segments(data):
+        if marker < METADATA:
+            if marker == SCAN:
+                if not frame:
+                    raise damaged("it has no frame header")
+                return frame, start, dpi, exif, b"".join(profile_parts)
+            if marker in _FRAMES and not frame and end - start >= 10:
+                frame = start
+        elif marker == _JFIF and data.startswith(b"JFIF", start + 4) and start + 16 <= len(data):
+            if unit := _DPI_PER_JFIF_UNIT.get(data[start + 11]):
+                across, down = struct.unpack_from(">HH", data, start + 12)
+                dpi = unit * across, unit * down
+        elif marker == _EXIF and not exif and data.startswith(b"Exif\0", start + 4):
+            exif = data[start + 10 : end]
+        elif marker == _ICC and data.startswith(b"ICC_PROFILE\0", start + 4):
+            profile_parts.append(data[start + 18 : end])
+    raise truncated()
 
 
 def _decode(data: bytes, space: str, width: int, height: int) -> Pixels:

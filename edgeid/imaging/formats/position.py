@@ -9,7 +9,7 @@ import struct
 import zlib
 from collections.abc import Iterator
 
-from edgeid.imaging.formats import jpeg, jpeg_segments, png, tiff
+from edgeid.imaging.formats import jpeg_segments, png, tiff
 from edgeid.imaging.formats.refusals import MAX_PARTS, too_many
 
 Span = tuple[int, int]
@@ -24,7 +24,6 @@ _TIFF_HEADER = re.compile(b"|".join(map(re.escape, tiff.SIGNATURES)))
 
 # Of a JPEG's application segments, only those that start like this stay.
 _JPEG_KEEPS = (b"JFIF\0", b"Exif\0", b"ICC_PROFILE\0", b"Adobe", b"http://ns.adobe.com/xap/1.0/\0")
-_FIRST_APPLICATION, _END = 0xE0, 0xD9
 _PNG_KEEPS = b"PLTE IDAT IEND tRNS gAMA cHRM sRGB iCCP cICP sBIT bKGD pHYs eXIf".split()
 _BOXES_OF_A_PICTURE = (b"ftyp", b"meta", b"mdat", b"moov")
 _VIDEO_POSITION = re.compile(rb"[+-]\d\d\.\d{3,12}[+-]\d{3}\.\d{3,12}")  # ISO 6709
@@ -37,7 +36,7 @@ _BARE_XMP = (
 
 def without_position(data: bytes) -> bytes:
     """Return a file that the decoder accepts, without its GPS data, XMP and attached copies."""
-    if data.startswith(jpeg.SIGNATURE):
+    if data.startswith(jpeg_segments.SIGNATURE):
         return _jpeg(data)
     if data.startswith(png.SIGNATURE):
         return _png(data)
@@ -52,10 +51,10 @@ def without_position(data: bytes) -> bytes:
 def _jpeg(data: bytes) -> bytes:
     """Also drop what follows the picture: phones put further pictures and a video there."""
     parts, copied, has_exif = [], 0, False
-    for marker, start, end, _ in jpeg_segments.segments(data):
-        if marker == _END:
+    for marker, start, end in jpeg_segments.segments(data):
+        if marker == jpeg_segments.END:
             return b"".join([*parts, data[copied:end]])
-        if marker >= _FIRST_APPLICATION:
+        if marker >= jpeg_segments.METADATA:
             content = data[start + 4 : end]
             is_exif = content.startswith(b"Exif\0")
             parts.append(data[copied:start])
