@@ -2,4 +2,7 @@
 
 import os
 
+from edgeid.imaging import claim_process
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+claim_process()  # the figures are those of one thread

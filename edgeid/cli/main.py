@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from edgeid.errors import EdgeIdError
+from edgeid.imaging import claim_process
 
 # Each is the function of that name in the module of that name.
 COMMANDS = {
@@ -65,5 +66,6 @@ def main() -> None:
     # Searching the libraries' objects for garbage is a third of a short command's time.
     gc.set_threshold(700, 10, 100)
     atexit.register(gc.freeze)
+    claim_process()
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
     logging.getLogger("edgeid").setLevel(logging.INFO)

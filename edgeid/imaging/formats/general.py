@@ -1,6 +1,8 @@
 """TIFF, BMP, WebP, AVIF, HEIC and the less plain kinds of PNG, through Pillow."""
 
 import io
+import os
+import struct
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,9 +10,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, TiffImagePlugin
 
 from edgeid.errors import PictureError
+from edgeid.imaging import OWN_PROCESS
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import refusals, tones
 from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi
@@ -19,10 +22,9 @@ from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
 
 # Pillow's own limit is below a large phone photo, and it warns of metadata that we do not read.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, refusals.MAX_PIXELS)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+if OWN_PROCESS in os.environ:
+    Image.MAX_IMAGE_PIXELS = refusals.MAX_PIXELS
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -33,7 +35,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 258, 262, 284
+_WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 256, 257, 258, 262, 284
 _STRIP_ROWS = 256
 
 
@@ -78,12 +80,13 @@ def _refusing() -> Iterator[None]:
     except PictureError:
         raise
     except Image.DecompressionBombError as error:
-        raise refusals.too_many(refusals.MAX_PIXELS, "pixels") from error
+        limit = min(refusals.MAX_PIXELS, 2 * (Image.MAX_IMAGE_PIXELS or 0))  # WebP's reader asks
+        raise refusals.too_many(limit, "pixels") from error
     except MemoryError as error:
         raise PictureError(
             "too_large", "The picture does not fit into memory; save it smaller."
         ) from error
-    except (UnidentifiedImageError, SyntaxError) as error:
+    except (SyntaxError, IndexError, TypeError, struct.error) as error:
         if "unknown pixel mode" in str(error):
             raise refusals.unsupported("a TIFF with unusual samples, such as float RGB") from error
         raise refusals.damaged("its header is cut short or of an unknown kind") from error
@@ -97,9 +100,13 @@ def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
     if page:
         if data.startswith(b"MM\0+"):
             raise refusals.unsupported("a big-endian BigTIFF")
-        return TiffImagePlugin.TiffImageFile(PageFirst(data, page))  # `open` would hide the cause
+        return TiffImagePlugin.TiffImageFile(PageFirst(data, page))
     if kind != "HEIF":
-        return Image.open(io.BytesIO(data), formats=[kind])
+        Image.preinit()
+        if kind not in Image.OPEN:
+            Image.init()
+        # `Image.open` would apply the host program's limit on pixels, and we have our own.
+        return Image.OPEN[kind][0](io.BytesIO(data), "")
     try:
         import pillow_heif  # its wheel is GPL, so it may have been left out
     except ImportError as error:
@@ -117,6 +124,8 @@ def _pixels(image: Image.Image, data: bytes, frame: int, orientation: int, halvi
     deep = 16 in tags.get(_BITS_PER_SAMPLE, ()) or (image.format == "PNG" and data[24] == 16)
     if deep and tags.get(_PLANAR) == 2 and len(image.getbands()) > 1:  # decoded as noise otherwise
         raise refusals.unsupported("a 16-bit TIFF that stores each colour apart")
+    if tags:  # Pillow would apply the host program's limit as it makes room for a TIFF
+        image.im = Image.new(image.mode, (tags[_WIDTH], tags[_HEIGHT]), None).im
     image.load()
     if deep and image.mode in ("RGB", "RGBA"):
         image = _with_low_bits(image, data, frame)

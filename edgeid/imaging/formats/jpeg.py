@@ -67,7 +67,8 @@ def open_jpeg(data: bytes) -> Picture:
 
 def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, bytes]:
     """Return where the frame and the first scan start, the JFIF dpi, the EXIF and the profile."""
-    frame, dpi, exif, profile_parts = 0, None, b"", []
+    frame, dpi, exif = 0, None, b""
+    profile_parts: list[bytes] = []
     for marker, start, end in segments(data):
         if marker < METADATA:
             if marker == SCAN:

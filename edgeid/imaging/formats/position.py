@@ -50,7 +50,8 @@ def without_position(data: bytes) -> bytes:
 
 def _jpeg(data: bytes) -> bytes:
     """Also drop what follows the picture: phones put further pictures and a video there."""
-    parts, copied, has_exif = [], 0, False
+    parts: list[bytes] = []
+    copied, has_exif = 0, False
     for marker, start, end in jpeg_segments.segments(data):
         if marker == jpeg_segments.END:
             return b"".join([*parts, data[copied:end]])
