@@ -31,7 +31,7 @@ def tidy(name: str) -> str:
 @lru_cache(4096)  # each declared picture asks about every species
 def plain(name: str) -> str:
     """Return a name without the differences that typing makes. Compare names by this alone."""
-    return " ".join(tidy(name).casefold().translate(_TYPED).split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().translate(_TYPED).split())
 
 
 def commonest_spellings(names: Sequence[str]) -> list[str]:

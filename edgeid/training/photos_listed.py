@@ -83,7 +83,9 @@ class _Finder:
         exact = self._table.parent / typed
         if os.path.isfile(exact):  # noqa: PTH113 - unlike Path's, it never raises
             return exact
-        found = self._by_ending.get(_folded(str(typed)), [exact])
+        name = _folded(str(typed))
+        # A spreadsheet may have turned the id 17 into 17.0.
+        found = self._by_ending.get(name) or self._by_ending.get(name.removesuffix(".0"), [exact])
         if len(found) > 1 and part:  # each part of a set may number its files from 1
             depth = len(self._table.parent.parts)
             found = [

@@ -10,8 +10,8 @@ from edgeid.model.features import Framing
 
 LEAST_AREA = 0.1  # of the main leaf's; chosen by eye, as anything smaller is mostly a crumb
 MOST_CUT_OFF = 0.02  # the share of an outline that may lie on the frame
-# How far two leaves of one species differ in `_form`. Nine in ten pairs of such leaves on plain
-# paper stay within these, and hardly any piece of a ruler or a colour chart does.
+# How far two leaves of one species may differ in `_form`. In four sets of flat leaves on paper,
+# 83 to 99% of such pairs stayed within these, and 4 of 79 pieces of rulers and charts did.
 SAME_FORM = np.array([0.55, 0.3, 0.15, 0.15, 0.15])
 MARGIN = 0.3  # around a leaf that is cut from its sheet, as a share of its length
 

@@ -37,6 +37,7 @@ def test_a_relative_path_works(tmp_path, monkeypatch):
 
 def test_spellings_of_one_name_are_one_species(tmp_path):
     lay_out(tmp_path, "Ipe\u0302 roxo/a.jpg", "Ipe\u0302 roxo/b.jpg", "ipê  roxo /c.jpg")
+    lay_out(tmp_path, "\uff29pê_roxo/d.jpg")  # a full-width letter, as East Asian keyboards type
     assert {species for species, _, _ in found(tmp_path)} == {"Ipê roxo"}
 
 
@@ -206,7 +207,7 @@ def test_species_may_link_into_the_set_itself(tmp_path, store, links, to_files):
     [
         "image_id,label\n1,Oak\n2,Red_ash\n3,unknown",
         "image_path,class_name\ntrain/1.jpg,Oak\ntrain/2.jpg,Red_ash\ntrain/2.jpg,red ash",
-        "id,label,class name\n1,0,Oak\n2,1,Red_ash",
+        "id,label,class name\n1.0,0,Oak\n2.0,1,Red_ash",
         "filepaths,labels,data set\n1,Oak,train\n2,Red_ash,Train\n1,Elm,test\n3,Elm,valid",
         "file,species,part\n1,Oak,leaf\n2,Red_ash,bark",
     ],
