@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 from numba.core.dispatcher import Dispatcher
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
 import edgeid
 from edgeid.extractors.cnn import _planes
@@ -82,9 +82,12 @@ def identify_all(model: Model, leaf: Image.Image) -> None:
 
 
 def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
-    """Yield files and camera frames: of one leaf and two, in colour, grey, and black and white."""
+    """Yield files and camera frames: of one leaf, two, and one within borders, in several modes."""
     pair = Image.fromarray(np.tile(np.array(leaf), (1, 2, 1)))
-    for colour in (leaf, pair.resize((1280, 720))):
+    eyepiece = Image.new("L", leaf.size)
+    ImageDraw.Draw(eyepiece).ellipse((0, 0, *leaf.size), 255)
+    in_circle = Image.composite(leaf, Image.new("RGB", leaf.size), eyepiece)
+    for colour in (leaf, pair.resize((1280, 720)), ImageOps.expand(in_circle, 20, "white")):
         grey = colour.convert("L")
         yield from (np.array(colour), np.array(grey))
         for image in (colour, grey, grey.convert("1", dither=Image.Dither.NONE)):

@@ -43,7 +43,7 @@ def responses(view: View) -> Shorts:
 @kernel
 def _responses(gray: Pixels, rgb: Pixels) -> Shorts:
     height, width = rgb.shape[:2]
-    planes = np.zeros((COUNT, height, width), np.int16)
+    planes = np.empty((COUNT, height, width), np.int16)  # what no filter writes is in the border
     out = planes.reshape(COUNT, -1)
     light, red, blue = out[0], out[1], out[2]
     _fine(gray, planes[0], planes[6:9])
@@ -80,7 +80,7 @@ def _responses(gray: Pixels, rgb: Pixels) -> Shorts:
 def _fine(gray: Pixels, light: Shorts, pooled: Shorts) -> None:
     """Filter at the view's full size, and average the results and the light over 2x2 pixels."""
     values = gray.reshape(-1)
-    full = np.zeros((5, len(values)), np.int16)
+    full = np.empty((5, len(values)), np.int16)
     logs = full[0]
     for at in range(len(values)):
         logs[at] = LOGS[values[at]]
@@ -171,7 +171,7 @@ def _along(plane: Shorts, width: int, edge: Shorts, ridge: Shorts) -> None:
         cosines[at], sines[at] = _short((x * x - y * y) * share), _short((x + x) * y * share)
     for row in range(width - 2, len(sines), width):  # where the window wraps round to the next row
         cosines[row : row + 2] = sines[row : row + 2] = 0
-    grain = complex(_total(cosines), _total(sines))
+    grain = complex(_total(cosines[: len(sines)]), _total(sines))
     grain /= abs(grain) + 1e-9
     cosine, sine, ridge = np.float32(grain.real), np.float32(grain.imag), ridge[width + 1 :]
     for at in range(len(sines)):

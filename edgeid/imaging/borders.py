@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.arrays import Flags, Floats, Ints, Pixels
 from edgeid.imaging.kernel import gap, kernel
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom; the last two lie just outside
@@ -27,6 +27,8 @@ _NESTED = 4  # borders within borders, such as a line inside a margin
 _DARK, _LIGHT, _CORNER_STRAY = 48, 224, 12  # grey levels of what lies around a circle
 _LEAST_RADIUS = 0.3  # of the shorter side
 _ROUND = 0.015  # of the radius: how far a point on the rim may lie from the circle
+_LEAST_MISS = 0.8  # pixels; a point may always lie this far
+_ROUNDS, _KEPT = 4, 1.2  # of fitting; each keeps the points within this many mean misses
 _ON_RIM = 0.7  # the share of the points that must lie so near
 _LEAST_POINTS = 0.15  # on the rim, for each row
 _SOFTEST = 0.2  # of the radius: the widest blur of a rim
@@ -70,19 +72,12 @@ def _find_circle(pixels: Pixels) -> Circle | None:
     points, ground = _ends_of_corners(pixels)
     if len(points) < _LEAST_POINTS * len(pixels):
         return None
-    near = np.ones(len(points), np.bool_)
-    for _ in range(4):  # dark patches at the rim, and text outside it, are left out in turn
-        terms = np.c_[2 * points[near], np.ones(near.sum())]
-        *centre, rest = np.linalg.lstsq(terms, (points[near] ** 2).sum(axis=1))[0]
-        radius = np.sqrt(max(rest + np.dot(centre, centre), 0))
-        misses = np.abs(np.hypot(*(points - centre).T) - radius)
-        near = misses <= np.quantile(misses, _ON_RIM)
+    x, y, radius, near = _fit_circle(points)
     height, width = pixels.shape[:2]
-    central = abs(centre[0] - width / 2) < width / 4 and abs(centre[1] - height / 2) < height / 4
-    large = radius > _LEAST_RADIUS * min(height, width)
-    if not (central and large and misses[near].max() < max(_ROUND * radius, 0.8)):
-        return None
-    return _without_blur(pixels, Circle(centre[0], centre[1], radius), points[near], ground)
+    central = abs(x - width / 2) < width / 4 and abs(y - height / 2) < height / 4
+    if central and radius > _LEAST_RADIUS * min(height, width) and near.mean() >= _ON_RIM:
+        return _without_blur(pixels, Circle(x, y, radius), points[near], ground)
+    return None
 
 
 def _without_blur(pixels: Pixels, circle: Circle, rim: Floats, ground: Ints) -> Circle:
@@ -173,6 +168,34 @@ def _ends_of_corners(pixels: Pixels) -> tuple[Floats, Ints]:
                 points[count, 0], points[count, 1] = x, y
                 count += 1
     return points[:count], ground
+
+
+@kernel
+def _fit_circle(points: Floats) -> tuple[float, float, float, Flags]:
+    """Return x, y and radius by least squares, and which of the points lie on that circle.
+
+    Each round leaves out the worse points of the last: dark patches at the rim, or text beyond it.
+    """
+    misses, allowed = np.zeros(len(points)), np.inf
+    for _ in range(_ROUNDS):
+        count = sum_x = sum_y = xx = xy = yy = xz = yz = sum_z = total = 0.0
+        for at in range(len(points)):
+            if misses[at] <= allowed:
+                across, down = points[at, 0], points[at, 1]
+                square = across * across + down * down
+                count, sum_x, sum_y, sum_z = count + 1, sum_x + across, sum_y + down, sum_z + square
+                xx, xy, yy = xx + across * across, xy + across * down, yy + down * down
+                xz, yz = xz + across * square, yz + down * square
+        mean_x, mean_y = sum_x / count, sum_y / count
+        xx, xy, yy = xx - sum_x * mean_x, xy - sum_x * mean_y, yy - sum_y * mean_y
+        xz, yz, divisor = xz - sum_z * mean_x, yz - sum_z * mean_y, 2 * (xx * yy - xy * xy)
+        x, y = (xz * yy - yz * xy) / divisor, (yz * xx - xz * xy) / divisor
+        radius = np.sqrt(sum_z / count + x * (x - 2 * mean_x) + y * (y - 2 * mean_y))
+        for at in range(len(points)):
+            misses[at] = abs(np.sqrt((points[at, 0] - x) ** 2 + (points[at, 1] - y) ** 2) - radius)
+            total += misses[at]
+        allowed = _KEPT * total / len(points)
+    return x, y, radius, misses < max(_ROUND * radius, _LEAST_MISS)
 
 
 @kernel

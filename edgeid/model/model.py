@@ -23,7 +23,7 @@ from edgeid.model.assembly import assemble, check_shapes, framing_of, reference_
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
-from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, whole_look
+from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
@@ -209,9 +209,14 @@ class Model:
         self, picture: Picture, origin: tuple[int, int], place: dict[str, Any], started: float
     ) -> Examination:
         """Judge the whole picture and, if that gives no name, what any borders leave of it."""
-        whole = whole_look(picture, self.framing)
-        (first,) = self._judge_all(whole, False, origin, place, started)
-        if first.record.species or not (looks := looks_past_borders(whole)):
+        if subjects := self.framing.subjects(picture):
+            first = self._judge(picture, subjects[0], False, origin, place, started)
+        else:
+            first = self._nothing("no_leaf", place, started)
+        # A leaf that is like the training leaves is no border, even if its species is in doubt.
+        if first.record.species or (first.leaf and first.record.reason == "close_call"):
+            return first
+        if not (looks := looks_past_borders(Look(picture, self.framing, subjects))):
             return first
         tried = [first]
         for look in looks:

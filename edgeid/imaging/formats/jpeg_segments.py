@@ -21,17 +21,17 @@ def segments(data: bytes | bytearray) -> Iterator[tuple[int, int, int]]:
 
     A scan's coded data follows its segment, and is searched only if the next one is asked for.
     """
-    end = 2
+    end, size = 2, len(data)
     for _ in range(MAX_PARTS):
         if not (found := _MARKER.search(data, end)):
             return
         start = found.start()
         marker = data[start + 1]
-        if marker == END:
-            yield marker, start, start + 2
-        if marker in (_START, END):
+        if _START <= marker <= END or start + 4 > size:
+            if marker == END:
+                yield marker, start, start + 2
             return
-        end = start + 2 + int.from_bytes(data[start + 2 : start + 4])
+        end = start + 2 + (data[start + 2] << 8 | data[start + 3])
         yield marker, start, end
     raise too_many(MAX_PARTS, "segments")
 
@@ -55,7 +55,7 @@ def _extent(pending: bytearray) -> tuple[int, bool]:
         if marker == END:
             return end, True
         if marker >= METADATA:  # it may hold a thumbnail, which is no next picture
-            cut = max(end, start + 4) < len(pending) and pending[end] != 0xFF
+            cut = end < len(pending) and pending[end] != 0xFF
         else:
             cut = SIGNATURE in pending[start : end + 2]
         if cut:

@@ -51,10 +51,10 @@ _LEAST_OTHER_FILL, _LEAST_OTHER_CONTRAST = 0.6, 0.5  # shares of its own
 _MORE_FILL = 0.05
 
 
-# These three follow from the borders that `edgeid.imaging.content` finds.
+# These follow from the borders that `edgeid.imaging.content` finds.
 _CENTRAL = 0.25  # of the frame, from its middle; marks are looked for farther out
-_SPANNING = 0.9  # of the frame's shorter side; a piece of a border is longer
-_FILLING = 0.28  # of that side squared: the least circle that is taken for an eyepiece's
+_LEAST_CIRCLE = 0.28  # of the frame's shorter side, squared
+_ROUND = 1.4  # length over breadth, of a circle that the frame may have cut
 
 
 class _Scene(NamedTuple):
@@ -115,14 +115,15 @@ class Leaf(Subject):
         return 0 < self._fill < _MOST_FILL and not is_square_cut(pose.outline)
 
     def lies_clear(self) -> bool:
-        """Say whether this lies alone and away from the edges, as no border or mark would."""
-        picture = self._scene.picture
+        """Say whether this lies alone near the middle, and is no frame and no eyepiece's circle."""
+        picture, pose = self._scene.picture, self._pose
         left, top, width, height = self.box
         across, down = (left + width / 2) / picture.width, (top + height / 2) / picture.height
         central = max(abs(across - 0.5), abs(down - 0.5)) < _CENTRAL
-        side = min(picture.width, picture.height)
-        small = max(width, height) < _SPANNING * side and self.area < _FILLING * side**2
-        return central and small and not self.rival
+        free = min(left, top, picture.width - left - width, picture.height - top - height) > 1
+        large = self.area > _LEAST_CIRCLE * min(picture.width, picture.height) ** 2
+        border_like = pose.length < _ROUND * pose.breadth or self._fill > _MOST_FILL_BESIDE
+        return central and free and not self.rival and not (large and border_like)
 
     def could_lie_beside(self, main: "Leaf") -> bool:
         """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
