@@ -70,7 +70,7 @@ def watch(
     config = with_own_model(_with_arguments(config, sources, model), create=bool(web))
     for handler in logging.getLogger().handlers:
         handler.setFormatter(SecretFreeFormatter(config.addresses()))
-    taught = [photos_folder(config, it)] if (it := web or config.web) else []
+    taught = [photos_folder(config, settings)] if (settings := web or config.web) else []
     extra_sinks = {} if quiet else {"output": Printer(as_json)}
     daemon = Daemon(config, once=once, teachable=bool(web), outputs=taught, extra_sinks=extra_sinks)
     with closing(daemon), ExitStack() as stack:
@@ -131,6 +131,6 @@ def _with_arguments(config: Config, sources: tuple[str, ...], model: Path | None
         )
     return replace(
         config,
-        sources=(*config.sources, *(SourceConfig(at=it) for it in sources)),
+        sources=(*config.sources, *(SourceConfig(at=at) for at in sources)),
         model=str(model.absolute()) if model else config.model,
     )

@@ -11,6 +11,8 @@ from edgeid.sinks.daily import DailyFiles, Days
 
 
 class Csv(DailyFiles):
+    """The `csv` sink: one row for each entry, for a spreadsheet."""
+
     suffix = ".csv"
 
     def __init__(
@@ -27,7 +29,7 @@ class Csv(DailyFiles):
 
     def adopt(self, first_line: bytes) -> None:
         """A file keeps the separator that it began with, though the config has changed."""
-        own = (it for it in get_args(Separator) if first_line == csv_header(COLUMNS, it))
+        own = (mark for mark in get_args(Separator) if first_line == csv_header(COLUMNS, mark))
         self._separator = next(own, self._chosen)
 
     def header(self) -> bytes:

@@ -9,10 +9,14 @@ from edgeid.sinks.daily import DailyFiles
 
 
 class _Numbered(msgspec.Struct):
+    """The only field that is read back from a line."""
+
     seq: int
 
 
 class Jsonl(DailyFiles):
+    """The `jsonl` sink: one line of JSON for each entry."""
+
     suffix = ".jsonl"
 
     def lines(self, entries: Sequence[Entry]) -> bytes:

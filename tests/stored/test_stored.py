@@ -116,6 +116,26 @@ def test_the_daemon_carries_on_where_it_stopped(stored):
         assert journal.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
+def test_a_moved_picture_keeps_its_vote_through_an_upgrade_and_a_new_name(tmp_path):
+    folder = unpacked("0.2.0", tmp_path)
+    config = (folder / "edgeid.toml").read_text("utf-8")
+    watch = Watch(folder, "wood.edgeid")
+    config = config.replace('at = "inbox"', 'at = "inbox"\nname = "yard"')
+    (folder / "edgeid.toml").write_text(config, "utf-8")
+    watch.put("B2/1.jpg", picture(54))
+    assert watch.run("watch", "--once").returncode == 0
+    verdict = watch.records()[-1]
+    assert (verdict["sample"], verdict["declaration"], verdict["counted"]) == (
+        "B2",
+        "cannot_tell",
+        3,
+    )
+    assert "B2/1.jpg (Dalbergia nigra), B2/2.jpg (Dalbergia nigra)" in verdict["message"]
+    assert "It was 'inconsistent' until B2/1.jpg (Tectona grandis) was added" in verdict["message"]
+    rows = (folder / "results.csv").read_text("utf-8").splitlines()[1:]
+    assert [row[:5] for row in rows] == ["B2,ca", "C3,co", "A1,co"]
+
+
 def test_migrating_gives_the_tables_of_a_new_journal(stored):
     def shape(state):
         with closing(Journal(state).database) as database:
