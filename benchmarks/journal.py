@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -69,7 +70,7 @@ def results(count: int) -> Iterator[Result]:
             sample=f"LOT-{lot}",
             declared=species,
             declaration="inconsistent" if lot % 5000 == 7 else "consistent",
-            fused_from=tuple(f"{it:032x}" for it in range(number - shot, number))
+            fused_from=tuple(f"{part:032x}" for part in range(number - shot, number))
             if fused
             else None,
         )
@@ -97,6 +98,7 @@ def filling(journal: Journal, count: int) -> Rows:
     made = results(count)
     while batch := list(islice(made, 10_000)):
         journal.insert(batch)
+    journal.database.write("DELETE FROM open_samples", ())  # each came with its verdict
     for seq in range(5, count, max(count // 20, 1)):
         journal.correct(seq, SPECIES[0])
     record = new_record("wood@3fa2c1", "unsure", source="uploads")
@@ -119,7 +121,7 @@ def log_command(state: Path) -> Rows:
         *("--since 12h --csv", "--summary", "--summary --since 12h", "--samples"),
         *("--samples --csv", "--json", "--csv", "--all"),
     ]:
-        words = [it.strip("'") for it in form.split(" ", 1 if "'" in form else -1) if it]
+        words = [word.strip("'") for word in form.split(" ", 1 if "'" in form else -1) if word]
         name = f"log {form}".replace(str(long_ago), "LONG-AGO")
         yield name, *process("-m", "edgeid", "log", "--state", state, *words)
 
@@ -152,7 +154,7 @@ def queries(journal: Journal) -> Rows:
         "a rare source": Filter(source="retired"),
         "since today": Filter(since=today, source="inbox"),
     }.items():
-        yield f"review page: {name}", cpu_ms(lambda it=wanted: journal.page(it), 2), ""
+        yield f"review page: {name}", cpu_ms(partial(journal.page, wanted), 2), ""
 
 
 def sinks(journal: Journal, state: Path) -> Rows:
@@ -160,7 +162,7 @@ def sinks(journal: Journal, state: Path) -> Rows:
     config = Config(state=str(state), sinks=({"type": "csv"},))
     for name, sink in build_sinks(config, Registry(), journal.id).items():
         delivery = Delivery(name, sink, journal)
-        yield f"a new {name} sink catches up", cpu_ms(lambda it=delivery: it.run(ending)), ""
+        yield f"a new {name} sink catches up", cpu_ms(partial(delivery.run, ending)), ""
 
 
 def daemon(state: Path, count: int) -> Rows:

@@ -87,13 +87,17 @@ class Votes:
         return rows[0] if rows else ("", 0)
 
     def relabel(self, source: str, changed: Sequence[Labelled], version: str, until: int) -> None:
-        """Store pictures' new labels, together with how far this version has been applied."""
+        """Store pictures' new labels, together with how far this version has been applied.
+
+        What a person did in Review meanwhile is kept.
+        """
         seqs = [(picture.seq,) for picture in changed]
         with self._journal.transaction() as connection:
             connection.executemany(f"{OPEN_SAMPLES} seq = ?", seqs)  # the samples that they leave
             connection.executemany(
                 """INSERT INTO votes VALUES (?1, ?6, ?3, ?2, ?4, ?5, NULL, NULL)
-                   ON CONFLICT DO UPDATE SET sample = ?3, declared = ?4, withdrawn = ?5""",
+                   ON CONFLICT DO UPDATE SET sample = ?3, declared = ?4,
+                   withdrawn = iif(withdrawn = 'review', withdrawn, nullif(?5, 'review'))""",
                 [(*picture[:5], source) for picture in changed],
             )
             connection.executemany(f"{OPEN_SAMPLES} seq = ?", seqs)

@@ -213,17 +213,14 @@ class Relabeller:
         until = min(after + RELABEL_CHUNK, self._journal.newest)
         changed: list[Labelled] = []
         opened: set[str | None] = set()
-        with self._journal.transaction():  # so that no withdrawal in Review is overwritten
-            for old in self._votes.labelled(self._source, after, until):
-                if (new := self._withdrawn(self._relabelled(old, opened))) != old:
-                    changed.append(new)
-                    opened.add(new.sample)
-            due = version != self._saved[0] or until - self._saved[1] >= RELABEL_CHUNK
-            if changed or due:
-                self._votes.relabel(self._source, changed, version, until)
-        self._version, self._seq = version, until
-        if changed or due:
+        for old in self._votes.labelled(self._source, after, until):
+            if (new := self._withdrawn(self._relabelled(old, opened))) != old:
+                changed.append(new)
+                opened.add(new.sample)
+        if changed or version != self._saved[0] or until - self._saved[1] >= RELABEL_CHUNK:
+            self._votes.relabel(self._source, changed, version, until)
             self._saved = (version, until)
+        self._version, self._seq = version, until
 
     def _relabelled(self, picture: Labelled, opened: set[str | None]) -> Labelled:
         label, path = self._labeller.label(picture.path), picture.path
