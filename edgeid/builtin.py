@@ -41,8 +41,8 @@ def edgeid_sources() -> Factories:
 @hookimpl
 def edgeid_sinks() -> Factories:
     return {
-        "jsonl": "edgeid.sinks.jsonl:Jsonl",
-        "csv": "edgeid.sinks.csv:Csv",
+        "jsonl": "edgeid.sinks.daily:Jsonl",
+        "csv": "edgeid.sinks.daily:Csv",
         "sort": "edgeid.sinks.sort:Sort",
         "mqtt": "edgeid.sinks.mqtt:Mqtt",
         "webhook": "edgeid.sinks.webhook:Webhook",

@@ -1,18 +1,21 @@
-"""Log files with one line an entry and one file a day, in which no line is repeated or torn."""
+"""The `jsonl` and `csv` sinks: one file a day, in which no line is repeated or torn."""
 
 import math
 import os
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, BinaryIO, NamedTuple
+from typing import Annotated, BinaryIO, NamedTuple, get_args
 
+import msgspec
 from msgspec import Meta
 
 from edgeid.files.atomic import sync_folder
-from edgeid.plugin.sink import Entry, Sink
+from edgeid.files.rows import Separator, csv_header, csv_rows
+from edgeid.plugin.sink import COLUMNS, Entry, Sink
 
 Days = Annotated[int, Meta(ge=1, le=36_500)]
 
@@ -152,3 +155,53 @@ class DailyFiles(Sink):
 
 def _file_of(entry: Entry) -> tuple[bool, str]:
     return entry.correction is not None, entry.news.time[:10]
+
+
+class _Numbered(msgspec.Struct):
+    """The only field that is read back from a line."""
+
+    seq: int
+
+
+class Jsonl(DailyFiles):
+    """The `jsonl` sink: one line of JSON for each entry."""
+
+    suffix = ".jsonl"
+
+    def lines(self, entries: Sequence[Entry]) -> bytes:
+        return msgspec.json.Encoder().encode_lines([entry.news for entry in entries])
+
+    def seq_of(self, line: bytes) -> int:
+        return msgspec.json.decode(line, type=_Numbered).seq
+
+
+class Csv(DailyFiles):
+    """The `csv` sink: one row for each entry, for a spreadsheet."""
+
+    suffix = ".csv"
+
+    def __init__(
+        self,
+        state: Path,
+        journal_id: str,
+        folder: Path | None = None,
+        keep_days: Days | None = None,
+        separator: Separator = ",",
+    ) -> None:
+        super().__init__(state, journal_id, folder, keep_days)
+        self._chosen: Separator = separator
+        self._separator: Separator = separator
+
+    def adopt(self, first_line: bytes) -> None:
+        """A file keeps the separator that it began with, though the config has changed."""
+        own = (mark for mark in get_args(Separator) if first_line == csv_header(COLUMNS, mark))
+        self._separator = next(own, self._chosen)
+
+    def header(self) -> bytes:
+        return csv_header(COLUMNS, self._separator)
+
+    def lines(self, entries: Sequence[Entry]) -> bytes:
+        return csv_rows(map(Entry.to_row, entries), self._separator)
+
+    def seq_of(self, line: bytes) -> int:
+        return int(re.split(rb"[,;]", line, maxsplit=1)[0])

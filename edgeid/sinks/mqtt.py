@@ -4,6 +4,7 @@ import hashlib
 import logging
 import queue
 import re
+import socket
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,10 +19,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Entry, Seconds, Sink
 from edgeid.sinks.home_assistant import discovery_messages
-from edgeid.sinks.identity import device_id
 
 Topic = Annotated[str, Meta(pattern=r"^[^#+$\x00][^#+\x00]*$")]
 Message = tuple[str, str, bool]  # topic, payload, retained
+
+SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
+MACHINE_ID = Path("/etc/machine-id")
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +123,7 @@ class Mqtt(Sink):
             client.subscribe(self._status_topic)
 
     def _hear(self, status: MQTTMessage) -> None:
-        """Whatever comes after its own "online" is another's word, or an old connection's will."""
+        """What follows its own "online" is from another device, or is an old connection's will."""
         if status.retain:
             return
         if status.payload == b"offline":
@@ -174,3 +177,15 @@ class Mqtt(Sink):
             self._client = None
             client.disconnect()
             client.loop_stop()
+
+
+def device_id() -> str:
+    """Return a short name for this device that a copy of its SD card does not share.
+
+    On a Raspberry Pi it is the end of the serial number. Other computers have none to be read.
+    """
+    with suppress(OSError):
+        if serial := SERIAL.read_bytes().strip(b"\0\n").decode():
+            return serial[-8:]
+    system = MACHINE_ID.read_bytes() if MACHINE_ID.exists() else socket.gethostname().encode()
+    return hashlib.sha256(b"edgeid" + system).hexdigest()[:8]  # a machine id is not for others

@@ -14,7 +14,7 @@ from watching import Watch, wait_for
 from edgeid.journal.write import Journal
 from edgeid.plugin.sink import Entry
 from edgeid.record import new_record
-from edgeid.sinks import identity
+from edgeid.sinks import mqtt
 from edgeid.sinks.mqtt import Mqtt
 
 PAGE = Path(__file__).parents[2] / "docs/home-assistant.md"
@@ -69,7 +69,7 @@ def on_board(broker, tmp_path, monkeypatch):
 
     def make(serial, **options):
         (tmp_path / "serial").write_bytes(f"10000000{serial}\0".encode())
-        monkeypatch.setattr(identity, "SERIAL", tmp_path / "serial")
+        monkeypatch.setattr(mqtt, "SERIAL", tmp_path / "serial")
         return closing(Mqtt("same", "127.0.0.1", broker.port, discovery=True, **options))
 
     return make

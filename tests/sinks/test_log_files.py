@@ -11,8 +11,7 @@ from msgspec.structs import replace
 from edgeid.files.rows import csv_rows
 from edgeid.plugin.sink import COLUMNS, Correction, Entry
 from edgeid.record import Candidate, new_record
-from edgeid.sinks.csv import Csv
-from edgeid.sinks.jsonl import Jsonl
+from edgeid.sinks.daily import Csv, Jsonl
 
 
 def entry(seq, day="2020-01-01", path="a.jpg"):
