@@ -230,10 +230,11 @@ class Journal(History):
         if not (kept := read(query, (days - 1,))):
             return None
         before = min(kept[0][0], (now - timedelta(days)).isoformat())
+        # The plus sign drops the column's type, which would keep SQLite from the index of days.
         [(last_old, first_young)] = read(
             f"""SELECT (SELECT max(seq) FROM entries
                         WHERE {DAY} = (SELECT max(day) FROM totals WHERE day < ?1)),
-                       min((SELECT min(seq) FROM entries WHERE {DAY} = day))
+                       min((SELECT min(seq) FROM entries WHERE {DAY} = +day))
                 FROM (SELECT DISTINCT day FROM totals WHERE day BETWEEN ?1 AND ?2)""",
             (before, now.isoformat()),
         )
