@@ -9,8 +9,6 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any, Protocol
 
-from msgspec.structs import replace
-
 from edgeid.daemon.config import Config, LocatedSource, SourceConfig
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.status import Health, pauses
@@ -22,7 +20,7 @@ from edgeid.journal.write import Journal
 from edgeid.model.model import BUNDLED
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.plugin.source import Source
-from edgeid.record import Record, path_text
+from edgeid.record import path_text
 
 
 class Feed(Protocol):
@@ -66,12 +64,6 @@ class Station:
     def warnings(self) -> list[str]:
         parts = (self.slot.health, self.drift, self.table_health, self.view_health)
         return [part.fault for part in parts if part.fault]
-
-    def append(
-        self, record: Record, place: Path | None = None, *, of_sample: bool = False
-    ) -> Record:
-        """Store a record as this source's, and return it with its `seq`. Raises `StateError`."""
-        return self.journal.append(replace(record, source=self.name), place, of_sample=of_sample)
 
     def persist(self, write: Callable[[], object]) -> bool:
         """Repeat a write to the journal until it works. Return False if the daemon stops first."""
