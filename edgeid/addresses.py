@@ -4,7 +4,6 @@ The login, the path, the query and the fragment may each be secret, so only the 
 and the port are ever shown.
 """
 
-import ipaddress
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -40,7 +39,8 @@ def host_of(address: str) -> str | None:
     before, at_sign, _ = f"{parts.path}?{parts.query}#{parts.fragment}".partition("@")
     is_in_value = "=" in before and ("." in name or not login)
     is_domain = "." in name and ":" not in parts.netloc
-    return host if not at_sign or is_in_value or is_domain or _is_ip(name) else None
+    is_ip = host.startswith("[") or re.fullmatch(r"\d+\.\d+\.\d+\.\d+", name)
+    return host if not at_sign or is_in_value or is_domain or is_ip else None
 
 
 def public_part(address: str) -> str:
@@ -89,14 +89,6 @@ def _split(address: str) -> SplitResult:
     """Return the parts percent-encoded, as `urlsplit` would refuse a bracket in a password."""
     rest = quote(address.partition("://")[2], safe=":/?#@=&", errors="surrogateescape")
     return urlsplit(f"//{rest}")
-
-
-def _is_ip(name: str) -> bool:
-    try:
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return True
 
 
 def _shortened(found: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ from msgspec import Meta
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.formats.jpeg_segments import take_whole
 from edgeid.plugin.source import Frame, Sighting, Source
-from edgeid.sources.camera_options import Microseconds, Rate, Side
+from edgeid.sources.video import Microseconds, Rate, Side
 
 PROGRAM = "rpicam-vid"
 MOST_FRAME_BYTES = 64 << 20

@@ -16,7 +16,6 @@ from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.arrays import Pixels
 from edgeid.plugin.source import Frame, Location, Sighting, Source
 from edgeid.record import path_text
-from edgeid.sources.camera_options import Microseconds, Rate, Side
 from edgeid.sources.ffmpeg import leave_jpegs_packed, open_file, open_stream
 from edgeid.sources.usb import is_device, open_device, why_silent
 
@@ -33,6 +32,11 @@ _REDUCED = {
     4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
     2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
 }
+
+# The kinds of option that the camera sources share.
+Side = Annotated[int, Meta(ge=16, le=16_384)]
+Rate = Annotated[float, Meta(ge=0.01, le=240)]
+Microseconds = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
 class Video(Source):

@@ -111,7 +111,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_every_triggered_one():
     buffer = FrameBuffer()
     for number in range(100):
         buffer.put(Frame(np.full((1, 1), number), triggered=number in (20, 21)), live=True)
-    assert [buffer.take()[0].pixels.item() for _ in range(3)] == [20, 21, 99]
+    assert [buffer.take(0).pixels.item() for _ in range(3)] == [20, 21, 99]
 
 
 @pytest.mark.parametrize("side", [200, 160, 60])

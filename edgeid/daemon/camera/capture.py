@@ -1,8 +1,7 @@
 """Both ends of a capture process, which holds one source so that a hung driver can be killed.
 
-In the child, the main thread runs the source, and a second sends a frame whenever the daemon asks.
-In the daemon, one thread keeps asking and shows each frame, while the feed's thread identifies.
-A `FrameBuffer` lies between the threads at each end, so no old frames queue up.
+The child sends each frame as it comes. In the daemon, one thread receives and shows them all, and
+leaves the newest in a `FrameBuffer` for the feed's thread, which may be busy identifying.
 """
 
 import logging
@@ -17,7 +16,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
-from dataclasses import replace
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from edgeid.addresses import SecretFreeFormatter
 from edgeid.daemon.sources import Station
 from edgeid.errors import CameraError, PictureError, PluginError, describe
 from edgeid.imaging.arrays import Pixels
-from edgeid.plugin.source import Frame, Source
+from edgeid.plugin.source import Frame, Sighting
 from edgeid.workers.memory import reuse_frames
 from edgeid.workers.start import IGNORED_SIGNALS, Child, Launcher, Parent, kill_group
 
@@ -53,9 +52,8 @@ class Header(NamedTuple):
     """From the child: a frame, whose pixels follow."""
 
     shape: tuple[int, ...]
-    seconds: float
+    seconds: float | None
     triggered: bool
-    live: bool
 
 
 class Ended(NamedTuple):
@@ -72,26 +70,25 @@ class FrameBuffer:
     """Holds a live camera's newest frame only, and makes a recording wait for its reader."""
 
     def __init__(self) -> None:
-        self._items: deque[tuple[Captured, bool]] = deque()
+        self._items: deque[Captured] = deque()
         self._changed = threading.Condition()
         self._closed = False
 
     def put(self, item: Captured, *, live: bool = False) -> None:
         with self._changed:
-            if live and self._items:
-                last, _ = self._items[-1]
-                if isinstance(last, Frame) and not last.triggered:
-                    self._items.pop()
+            last = self._items[-1] if self._items else None
+            if live and isinstance(last, Frame) and not last.triggered:
+                self._items.pop()
             most = 1 if isinstance(item, Frame) and not live else MOST_TRIGGERED
             self._changed.wait_for(lambda: self._closed or len(self._items) < most)
-            self._items.append((item, live))
+            self._items.append(item)
             self._changed.notify_all()
 
-    def take(self, seconds: float | None = None) -> tuple[Captured | None, bool]:
-        """Return the oldest item and whether it is a live frame, or None when the time is up."""
+    def take(self, seconds: float) -> Captured | None:
+        """Return the oldest item, or None when the time is up."""
         with self._changed:
             if not self._changed.wait_for(lambda: self._items, seconds):
-                return None, False
+                return None
             self._changed.notify_all()
             return self._items.popleft()
 
@@ -120,20 +117,18 @@ def capture(
             yield from _frames(buffer, station)
         finally:
             buffer.close()
-            with suppress(OSError):
-                stream.shutdown(socket.SHUT_WR)  # which asks the child to end
-            receiver.join(GRACE_SECONDS)
-            child.kill()
-            with suppress(OSError):
-                stream.shutdown(socket.SHUT_RD)
-            receiver.join()
+            # The first asks the child to end. The second frees the receiver if it does not.
+            for direction in (socket.SHUT_WR, socket.SHUT_RD):
+                with suppress(OSError):
+                    stream.shutdown(direction)
+                receiver.join(GRACE_SECONDS)
 
 
 def _frames(buffer: FrameBuffer, station: Station) -> Generator[Frame, None, None]:
     pulse, limit, waited = station.source.pulse_seconds, math.inf, 0.0
     patience = math.inf if pulse is None else station.config.camera.silent_seconds + pulse
     while not station.stop.is_set():
-        match buffer.take(TICK_SECONDS)[0]:
+        match buffer.take(TICK_SECONDS):
             case None:
                 if (waited := waited + TICK_SECONDS) > limit:
                     raise CameraError(f"No frame has come for {limit:.0f} s.")
@@ -158,7 +153,6 @@ def _receive(
     """Pass on what the child sends, and return once it has ended."""
     try:
         child.link.send(order)
-        stream.sendall(b"?")
         message = child.receive_while_starting()
         while True:
             if isinstance(message, Header):
@@ -169,11 +163,10 @@ def _receive(
                         raise EOFError
                     unfilled = unfilled[count:]
                 show(pixels)
-                buffer.put(Frame(pixels, message.seconds, message.triggered), live=message.live)
+                seconds = time.monotonic() if message.seconds is None else message.seconds
+                buffer.put(Frame(pixels, seconds, message.triggered), live=message.seconds is None)
             else:
                 buffer.put(message)
-            with suppress(BrokenPipeError):  # the child was asked to end, and is waited for
-                stream.sendall(b"?")
             message = child.link.recv()
     except TimeoutError as error:
         buffer.put(Ended(f"Its capture process is stuck: {error}."))
@@ -182,22 +175,27 @@ def _receive(
 
 
 def main(parent: Parent) -> None:
-    """Be a capture process, until the daemon shuts the link."""
-    order: Open = parent.link.recv()
+    """Be a capture process, until the source ends or the daemon shuts the link."""
+    link, stop = parent.link, threading.Event()
+    order: Open = link.recv()
     _stand_alone(order.addresses)
     reuse_frames()
-    stop, buffer = threading.Event(), FrameBuffer()
-    threading.Thread(target=_send, args=(parent, buffer, stop), daemon=True).start()
+    stream = socket.socket(fileno=os.dup(link.fileno()))
+    stream.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+    threading.Thread(target=_end_when_shut, args=(stream, stop), daemon=True).start()
     try:
         source = parent.registry.build("source", order.type, **order.keywords)
-        buffer.put(Opening())
-        _run_source(source, buffer, stop)
-        buffer.put(Ended())
+        link.send(Opening())
+        with closing(source.watch(stop)) as sightings:
+            for frame in takewhile(lambda _: not stop.is_set(), map(_checked, sightings)):
+                link.send(Header(frame.pixels.shape, frame.seconds, frame.triggered))
+                stream.sendall(np.ascontiguousarray(frame.pixels).data)
+        link.send(Ended())
     except Exception as error:  # noqa: BLE001 - a source is entered here
         reason = error.reason if isinstance(error, PictureError) else None
-        buffer.put(Ended(describe(error, *order.addresses), reason))
-    stop.wait()
-    kill_group(os.getpid())
+        link.send(Ended(describe(error, *order.addresses), reason))
+    finally:
+        kill_group(os.getpid())
 
 
 def _stand_alone(addresses: list[str]) -> None:
@@ -217,36 +215,18 @@ def _stand_alone(addresses: list[str]) -> None:
         os.dup2(nowhere, standard_stream)
 
 
-def _run_source(source: Source, buffer: FrameBuffer, stop: threading.Event) -> None:
-    with closing(source.watch(stop)) as sightings:
-        for frame in sightings:
-            if stop.is_set():
-                return
-            if not isinstance(frame, Frame):
-                raise PluginError(f"The source gave a {type(frame).__name__} and not a Frame.")
-            pixels, live = frame.pixels, frame.seconds is None
-            if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
-                raise PluginError("The source gave a frame that is neither RGB nor grey uint8.")
-            buffer.put(replace(frame, seconds=time.monotonic()) if live else frame, live=live)
+def _checked(frame: Sighting) -> Frame:
+    if not isinstance(frame, Frame):
+        raise PluginError(f"The source gave a {type(frame).__name__} and not a Frame.")
+    pixels = frame.pixels
+    if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
+        raise PluginError("The source gave a frame that is neither RGB nor grey uint8.")
+    return frame
 
 
-def _send(parent: Parent, buffer: FrameBuffer, stop: threading.Event) -> None:
-    stream = socket.socket(fileno=os.dup(parent.link.fileno()))
-    stream.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
+def _end_when_shut(stream: socket.socket, stop: threading.Event) -> None:
     with suppress(OSError):
-        while stream.recv(1):
-            item, live = buffer.take(TICK_SECONDS)
-            while item is None and not parent.link.poll(0):  # only the link's end can come now
-                item, live = buffer.take(TICK_SECONDS)
-            if isinstance(item, Frame):
-                assert item.seconds is not None
-                parent.link.send(Header(item.pixels.shape, item.seconds, item.triggered, live))
-                stream.sendall(np.ascontiguousarray(item.pixels).data)
-            elif item is not None:
-                parent.link.send(item)
-            if isinstance(item, Ended):
-                break
+        stream.recv(1)
     stop.set()
-    buffer.close()
     time.sleep(GRACE_SECONDS)
     kill_group(os.getpid())
