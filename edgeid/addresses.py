@@ -33,11 +33,12 @@ def host_of(address: str) -> str | None:
     parts = _split(address)
     login, _, host = unquote(parts.netloc, errors="surrogateescape").rpartition("@")
     try:
-        name, _ = (alone := urlsplit(f"//{host}")).hostname or "", alone.port
+        alone = urlsplit(f"//{host}")
+        name, port = alone.hostname or "", alone.port
     except ValueError:  # whose text quotes what may be a password
         raise ValueError("the address is malformed") from None
     before, at_sign, _ = f"{parts.path}?{parts.query}#{parts.fragment}".partition("@")
-    is_in_value = "=" in before and ("." in name or not login)
+    is_in_value = "=" in before and ("." in name or port or not login)
     is_domain = "." in name and ":" not in parts.netloc
     is_ip = host.startswith("[") or re.fullmatch(r"\d+\.\d+\.\d+\.\d+", name)
     return host if not at_sign or is_in_value or is_domain or is_ip else None

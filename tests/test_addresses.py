@@ -65,7 +65,7 @@ def test_addresses_that_are_not_known_keep_their_hosts_and_the_words_around_them
         ("rtsp://viewer:p%40ss@192.0.2.7/stream", "192.0.2.7"),
         ("rtsp://me:p@s[s w@Cam.local:554/x?key=1", "Cam.local:554"),
         ("http://cam/cam?user=a@b.org&pwd=secret", "cam"),
-        ("http://localhost:8080/cam?user=a@b.org&pwd=secret", "localhost:8080"),
+        ("http://me:pw@localhost:8080/cam?user=a@b.org&pwd=secret", "localhost:8080"),
         ("rtsp://[fe80::1%25eth0]:554/user=admin&password=p@ss", "[fe80::1%25eth0]:554"),
         ("https://cam.example/to@ken/live", "cam.example"),
         ("rtsp://admin:1234#5@cam/x", "camera"),
