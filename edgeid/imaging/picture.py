@@ -18,7 +18,10 @@ Loader = Callable[[int], tuple[Pixels, int]]
 
 
 class Picture:
-    """`width` and `height` are those of the upright picture at full size."""
+    """A picture's size and its pixels on demand.
+
+    `width` and `height` are those of the upright picture at full size.
+    """
 
     free_halvings = 0  # how many its decoder can make without ever holding the full size
 
