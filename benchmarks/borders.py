@@ -15,10 +15,11 @@ MOST_PICTURES = 150
 
 
 def with_room(pixels: Pixels) -> Pixels:
-    """Return RGB. A silhouette is cropped tight, so it gets ground on which a mark can lie."""
+    """Return RGB. A silhouette is cropped tight, so it gets a square of ground for the marks."""
     if pixels.ndim == 3:
         return pixels
-    return np.dstack([np.pad(pixels, max(pixels.shape) // 4)] * 3)
+    room = (3 * max(pixels.shape) // 2 - np.array(pixels.shape)) // 2
+    return np.dstack([np.pad(pixels, np.c_[room, room])] * 3)
 
 
 def trimmed_share(model: Model, folder: Path) -> float:

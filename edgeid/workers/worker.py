@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.imaging.arrays import Pixels
+from edgeid.imaging.content import paper_content
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.picture import Picture, Region
 from edgeid.model.model import Examination, Model
@@ -37,6 +38,7 @@ def warmed(data: bytes, path: Path, registry: Registry) -> Model:
     """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
     model = Model(data, path, registry)
     model.identify(draw_probe())
+    paper_content(open_picture(draw_probe()))  # only a picture without a name would get this far
     return model
 
 
