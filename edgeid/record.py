@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 SCHEMA = 1
+CLEAR_LEAD = 0.9  # beside "unsure", a higher probability would read as a name after all
 
 # What a cost's `ms` is read from. Windows counts CPU time in steps of 16 ms, ten pictures' worth.
 cost_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
@@ -70,6 +71,23 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         return fields
+
+    def percents(self) -> tuple[int, ...]:
+        """Return the percentage that a person is shown for each candidate, or none at all.
+
+        Probabilities assume a good picture of a known species, so they are shown only for a name
+        or a true close call. No model is certain: 99 is the most, and 0 stands for "under 1".
+        """
+        shares = [candidate.probability for candidate in self.candidates]
+        shared_out = self.reason in ("close_call", "disagreement")
+        if not (self.species or (shared_out and max(shares, default=0) < CLEAR_LEAD)):
+            return ()
+        return tuple(0 if share < 0.01 else min(round(100 * share), 99) for share in shares)
+
+
+def percent_text(percent: int) -> str:
+    """Spell one of a record's `percents`."""
+    return f"{percent}%" if percent else "<1%"
 
 
 def new_record(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from edgeid.cli.console import printable
 from edgeid.plugin.sink import Entry, Sink
+from edgeid.record import percent_text
 
 
 def entry_line(entry: Entry) -> str:
@@ -19,7 +20,7 @@ def entry_line(entry: Entry) -> str:
     if record.box:
         subject += f" leaf at {record.box[0]},{record.box[1]}"
     if record.status == "identified":
-        answer = f"{record.species} ({record.candidates[0].probability:.0%})"
+        answer = f"{record.species} ({percent_text(record.percents()[0])})"
     elif record.status == "unsure" and record.candidates:
         answer = f"unsure ({record.reason}), nearest {record.candidates[0].species}"
     else:

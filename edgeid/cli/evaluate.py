@@ -7,7 +7,7 @@ import msgspec
 
 from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.photo_options import photo_arguments
-from edgeid.cli.sections import model_option, print_sections, report_option
+from edgeid.cli.sections import chosen_model, model_option, print_sections, report_option
 from edgeid.record import path_text
 
 
@@ -24,13 +24,12 @@ def evaluate(
     **patterns: str | None,
 ) -> None:
     """Measure a model on PHOTOS that it was not trained on, laid out as for `train`."""
-    from edgeid.model.model import open_model
     from edgeid.reports.evaluation_sections import in_words, warnings
     from edgeid.training.evaluation import sum_up
     from edgeid.training.evaluation_run import run_model
     from edgeid.training.photos import find_photos
 
-    model = open_model(model_path)
+    model = chosen_model(model_path)
     labelled = find_photos(photos, part="test", species=model.species, **patterns)
     with progress_bars() as progress:
         outcomes = run_model(model, labelled, every_level=report is not None, progress=progress)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.sections import model_option, report_option
+from edgeid.cli.sections import chosen_model, model_option, report_option
 from edgeid.errors import EdgeIdError, did_you_mean
-from edgeid.record import Record, path_text
+from edgeid.record import Record, path_text, percent_text
 
 if TYPE_CHECKING:
     from edgeid.model.model import Model
@@ -42,7 +42,6 @@ def identify(
     report: Path | None,
 ) -> None:
     """Name the species in each picture. Folders are read recursively."""
-    from edgeid.model.model import open_model
     from edgeid.training.in_order import map_in_order
 
     if report:
@@ -50,7 +49,7 @@ def identify(
     paths = list(_pictures(places))
     if not paths:
         raise EdgeIdError("There are no pictures to identify; name picture files or their folder.")
-    model = open_model(model_path)
+    model = chosen_model(model_path)
     if dpi and model.manifest.field is None:
         click.echo("--dpi has no effect: this model holds no scale to compare with.", err=True)
     if declared is not None:
@@ -130,8 +129,9 @@ def _line(record: Record) -> str:
     name = f"All {len(record.fused_from)} together" if record.fused_from else record.path
     name = f"{name}, page {record.page}" if record.page else name
     name = f"{name}, leaf at {record.box[0]},{record.box[1]}" if record.box else name
+    percents = [percent_text(percent) for percent in record.percents()]
     if record.species:
-        verdict = f"{record.species} ({record.candidates[0].probability:.1%})"
+        verdict = f"{record.species} ({percents[0]})"
     else:
         genus = f", genus {record.genus}" if record.genus else ""
         verdict = f"{record.status.replace('_', ' ')} ({record.reason}{genus})"
@@ -142,6 +142,7 @@ def _line(record: Record) -> str:
     if record.level:
         line += click.style(f"  [level {record.level}, {record.cost.ms:.1f} ms]", dim=True)
     if record.candidates and not record.species:
-        nearest = ", ".join(f"{it.species} {it.probability:.0%}" for it in record.candidates)
+        names = [candidate.species for candidate in record.candidates]
+        nearest = ", ".join(map(" ".join, zip(names, percents, strict=True)) if percents else names)
         line += f"\n    Nearest: {printable(nearest)}"
     return f"{line}\n    {printable(record.message)}" if record.message else line

@@ -10,7 +10,13 @@ import click
 from edgeid.cli.console import print_table, printable
 
 if TYPE_CHECKING:
+    from edgeid.model.model import Model
     from edgeid.reports.page import Section
+
+DEMONSTRATION = (
+    "The bundled demonstration model is answering. It knows 100 leaves by their outline, and "
+    "rarely names a photo; train your own, and give it with --model."
+)
 
 
 def _writable_page(
@@ -39,6 +45,15 @@ report_option = click.option(
     callback=_writable_page,
     help="Also write a self-contained HTML page.",
 )
+
+
+def chosen_model(path: Path | None) -> "Model":
+    """Open the model of `--model`. Whoever names none is told which one answers."""
+    from edgeid.model.model import open_model
+
+    if path is None:
+        click.echo(DEMONSTRATION, err=True)
+    return open_model(path)
 
 
 def print_sections(sections: "Iterable[Section]") -> None:

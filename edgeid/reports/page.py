@@ -23,7 +23,7 @@ import jinja2
 from markupsafe import Markup
 
 from edgeid.files.atomic import write_atomically
-from edgeid.record import timestamp
+from edgeid.record import percent_text, timestamp
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -179,5 +179,6 @@ def _templates() -> jinja2.Environment:
     templates.globals["version"] = version("edgeid")
     templates.filters["kind"] = lambda block: type(block).__name__
     templates.filters["percent"] = percent
+    templates.filters["percent_text"] = percent_text
     templates.filters["short"] = short_number
     return templates

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from contextlib import suppress
+from itertools import zip_longest
 
 import msgspec
 
@@ -18,7 +19,7 @@ class Card(msgspec.Struct, frozen=True):
     """One candidate species, with what the operator wrote about it."""
 
     species: str
-    probability: float
+    percent: int | None  # see `Record.percents`
     common_name: str
     note: str
     has_reference: bool
@@ -37,10 +38,10 @@ class Shown(msgspec.Struct, frozen=True):
 def shown(record: Record, model: Model | None, names: Names) -> Shown:
     """Return as much of a record as a visitor may see."""
     cards = []
-    for candidate in record.candidates:
+    for candidate, percent in zip_longest(record.candidates, record.percents()):
         species, about = candidate.species, names.about(candidate.species)
         pictured = bool(model and model.reference(species))
-        cards.append(Card(species, candidate.probability, about.common_name, about.note, pictured))
+        cards.append(Card(species, percent, about.common_name, about.note, pictured))
     return Shown(record.id, record.status, record.reason, record.genus, cards)
 
 

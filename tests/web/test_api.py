@@ -59,7 +59,7 @@ def test_a_correction_lies_beside_the_record(kiosk):
     kiosk.do("POST", f"{address}/correction", {"species": None})
     word = kiosk.do("POST", f"{address}/correction", {"species": " quercus  ROBUR", "note": "=1+1"})
     assert (word["species"], word["corrects"]) == ("Quercus robur", record["id"])
-    entry = {"record": record, "correction": word, "has_picture": True}
+    entry = {"record": record, "percents": [99, 0, 0, 0], "correction": word, "has_picture": True}
     assert kiosk.do("GET", address) == entry | {"votes_in": "corrected", "withdrawn": None}
     assert not kiosk.do("GET", "records", sample="corrected", reviewed="false")["entries"]
     text = kiosk.operate("GET", "records.csv", sample="corrected").body.decode("utf-8-sig")

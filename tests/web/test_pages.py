@@ -208,8 +208,8 @@ def test_a_close_call_asks_the_visitor(page, kiosk):
         """async () => {
             const { verdictPanel } = await import("/static/js/kiosk_panel.js");
             const { text } = await (await fetch("/api/kiosk")).json();
-            const candidates = [["Dalbergia nigra", 0.6], ["Dalbergia fusca", 0.39], ["Oak", 0.01]]
-                .map(([species, probability]) => ({ species, probability, has_reference: true }));
+            const candidates = [["Dalbergia nigra", 60], ["Dalbergia fusca", 39], ["Oak", 1]]
+                .map(([species, percent]) => ({ species, percent, has_reference: true }));
             const verdict = { reason: "close_call", genus: "Dalbergia", candidates };
             document.body.replaceChildren(verdictPanel(verdict, text));
         }"""

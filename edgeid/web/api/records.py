@@ -109,6 +109,7 @@ def _shown(site: Site, entry: Entry) -> object:
     sample, withdrawn = Votes(site.journal).standing(entry.seq)
     return {
         "record": entry.record,
+        "percents": entry.record.percents(),
         "correction": entry.correction,
         "has_picture": pictured,
         "votes_in": sample,

@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { oneAtATime, toast } from "./dialogs.js";
-import { count, fileButton, fill, h, icon, iconButton, percent, photo } from "./dom.js";
+import { count, fileButton, fill, h, icon, iconButton, percentText, photo } from "./dom.js";
 import { field } from "./keyboard.js";
 import { View } from "./live.js";
 import { holdCamera, operatorPage } from "./operator.js";
@@ -55,10 +55,12 @@ async function upload(files) {
 }
 
 const finish = oneAtATime(async () => {
-  work.verdict = await post("samples", {
+  const verdict = await post("samples", {
     records: work.fields.map((record) => record.seq),
     declared: labels().declared,
   });
+  const { percents } = await get(`records/${verdict.seq}`);
+  Object.assign(work, { verdict, percents });
   draw();
   result.querySelector(".primary").focus();
 });
@@ -87,9 +89,9 @@ function drawResult(verdict) {
   const row = (candidate) =>
     h(
       "p.option",
-      { "--share": candidate.probability ?? 0 },
+      { "--share": (candidate.percent ?? 0) / 100 },
       h("span.name", candidate.species),
-      candidate.probability != null && h("span.soft", percent(candidate.probability)),
+      candidate.percent != null && h("span.soft", percentText(candidate.percent)),
     );
   fill(
     result,
@@ -101,7 +103,7 @@ function drawResult(verdict) {
     h("h1", headline(verdict)),
     declaration(verdict),
     verdict.message && h("p.soft", verdict.message),
-    h(".choices", shortlist(verdict).slice(0, 3).map(row)),
+    h(".choices", shortlist(verdict, work.percents).slice(0, 3).map(row)),
     h(
       ".actions",
       h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"),

@@ -103,13 +103,13 @@ export const count = (number, one, many = `${one}s`) =>
 
 let percents; // making a formatter costs far more than using one
 
-/** A model is never certain, so neither end is rounded to the full. */
-export function percent(share) {
+/** Spells one of a record's `percents`, in which 0 stands for "under 1". */
+export function percentText(percent) {
   const { lang } = document.documentElement;
   if (percents?.lang !== lang) {
     percents = { lang, format: new Intl.NumberFormat(lang, { style: "percent" }).format };
   }
-  return share < 0.01 ? `<${percents.format(0.01)}` : percents.format(Math.min(share, 0.99));
+  return percent ? percents.format(percent / 100) : `<${percents.format(0.01)}`;
 }
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,10 +1,10 @@
 // What the kiosk says beside the picture. Every word comes from the text file.
 
 import { url } from "./api.js";
-import { fill, h, icon, percent, photo } from "./dom.js";
+import { fill, h, icon, percentText, photo } from "./dom.js";
 
 const CHOICES = 3;
-const STILL_IN_THE_RUNNING = 0.03;
+const STILL_IN_THE_RUNNING = 3; // percent
 
 export const notice = (text, title, hint) =>
   h(".notice", h("h1", text[title]), hint && h("p", text[hint]));
@@ -43,8 +43,7 @@ export function verdictPanel(verdict, text, source) {
       fill(root, named(card, h("p.badge", text.compare)), back).className = "verdict chosen";
       back.focus();
     };
-    // The probabilities assume a known species, so they say nothing of an unfamiliar one.
-    const share = verdict.reason !== "unfamiliar" && h("span.share", percent(card.probability));
+    const share = card.percent != null && h("span.share", percentText(card.percent));
     return h(
       "button.candidate",
       { onclick: open },
@@ -62,7 +61,7 @@ export function verdictPanel(verdict, text, source) {
     const [best, ...others] = candidates;
     root.className = `verdict ${reason === "close_call" ? "choice" : ""}`;
     if (status === "identified") {
-      const sure = text.sure.replace("{percent}", percent(best.probability));
+      const sure = text.sure.replace("{percent}", percentText(best.percent));
       return fill(
         root,
         named(best, h("p.badge", icon("check"), `${text.identified} · ${sure}`)),
@@ -71,7 +70,7 @@ export function verdictPanel(verdict, text, source) {
     }
     if (reason === "close_call") {
       const rivals = candidates.filter(
-        (card, place) => place < 2 || card.probability >= STILL_IN_THE_RUNNING,
+        (card, place) => place < 2 || card.percent >= STILL_IN_THE_RUNNING,
       );
       const badge = genus ? text.genus.replace("{genus}", () => genus) : text.unsure;
       return fill(

@@ -2,7 +2,7 @@
 
 import { get, post } from "./api.js";
 import { dialog, toast } from "./dialogs.js";
-import { fill, h, icon, percent, photo } from "./dom.js";
+import { fill, h, icon, percentText, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import {
   declaration,
@@ -37,16 +37,20 @@ export function entryCard(entry, species) {
 
   function drawChoices(element, most) {
     const said = entry.correction?.species;
-    const offered = shortlist(record).slice(0, most);
+    const offered = shortlist(record, entry.percents).slice(0, most);
     if (said && !offered.some((candidate) => candidate.species === said))
       offered.splice(most - 1, 1, { species: said });
-    const option = ({ species: name, probability }) =>
+    const option = ({ species: name, percent }) =>
       h(
         "button.option",
-        { "aria-pressed": said === name, onclick: () => say(name), "--share": probability ?? 0 },
+        {
+          "aria-pressed": said === name,
+          onclick: () => say(name),
+          "--share": (percent ?? 0) / 100,
+        },
         icon("check"),
         h("span.name", name),
-        probability != null && h("span.soft", percent(probability)),
+        percent != null && h("span.soft", percentText(percent)),
       );
     const other = () =>
       askText("Which species is it?", { species, save: (name) => name && say(name) });

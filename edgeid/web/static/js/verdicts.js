@@ -28,11 +28,9 @@ export const statusTag = ({ status, reason }) =>
     status === "unsure" ? (DOUBTS[reason] ?? "Poor picture") : STATUSES[status],
   );
 
-/** Probabilities assume a good picture of a known species, so they would mislead for any other. */
-export const shortlist = ({ status, reason, candidates }) =>
-  status === "identified" || reason === "close_call" || reason === "disagreement"
-    ? candidates
-    : candidates.map(({ species }) => ({ species }));
+/** The candidates, each with its percentage where the server gives one. */
+export const shortlist = ({ candidates }, percents) =>
+  candidates.map(({ species }, place) => ({ species, percent: percents[place] }));
 
 export const declaration = (record) =>
   record.declaration &&
