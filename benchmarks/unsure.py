@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
+from edgeid.model.model import Model
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -25,6 +26,10 @@ def percent(flags: np.ndarray) -> float:
     return 100 * float(np.mean(flags)) if len(flags) else float("nan")
 
 
+def reasons(model: Model, pictures: Sequence[bytes]) -> np.ndarray:
+    return np.array([model.identify(picture).reason or "" for picture in pictures])
+
+
 def known_species(data: Path, script: Path, names: Sequence[str]) -> None:
     heading("Species that the model knows")
     shares = []
@@ -37,6 +42,8 @@ def known_species(data: Path, script: Path, names: Sequence[str]) -> None:
         note = f"identified {shares[-1][0]:.1f}%; peer {peer_right:.1f}% of {shares[-1][1]:.1f}%"
         least = 95 if name == "pink" else 97
         figure(f"{name}: right among identified", right, "%", at_least=least, note=note)
+        told = reasons(sets.trained(data / name / "train"), pictures) == "unfamiliar"
+        figure(f"{name}: told unfamiliar", percent(told), "%", at_most=10)
     for what, (ours, theirs), least in [
         ("mean", np.mean(shares, axis=0), 75),
         ("lowest", np.min(shares, axis=0), 65),
@@ -45,7 +52,10 @@ def known_species(data: Path, script: Path, names: Sequence[str]) -> None:
 
 
 def strangers_named(folder: Path, script: Path, first: int) -> list[float]:
-    """Withhold every fourth species from `first`. Return our share named, and the peer's."""
+    """Withhold every fourth species from `first`.
+
+    Return our share named, the peer's, and the share of our other answers that are `unfamiliar`.
+    """
     species = sorted(it.name for it in (folder / "train").iterdir())
     withheld = set(species[first::4])
     pictures, _ = sets.labelled(
@@ -54,16 +64,16 @@ def strangers_named(folder: Path, script: Path, first: int) -> list[float]:
     with tempfile.TemporaryDirectory() as scratch:
         for kept in set(species) - withheld:
             Path(scratch, kept).symlink_to((folder / "train" / kept).resolve())
-        ours = sets.names_given(train(find_photos(scratch)).model, pictures)
+        ours = reasons(train(find_photos(scratch)).model, pictures)
         theirs = peer_names(sets.peer(script, Path(scratch)), pictures)
-    return [percent(ours != ""), percent(theirs != "")]
+    return [percent(ours == ""), percent(theirs != ""), percent(ours[ours != ""] == "unfamiliar")]
 
 
 def withheld_species(data: Path, script: Path, names: Sequence[str]) -> None:
     heading("Every fourth species withheld from training, all four ways: its pictures given a name")
 
     def show(name: str, ways: np.ndarray, at_most: float | None = None) -> None:
-        ours, theirs = (", ".join(f"{it:.1f}" for it in own) for own in ways.T)
+        ours, theirs = (", ".join(f"{it:.1f}" for it in own) for own in ways.T[:2])
         note = f"({ours}); peer {ways[:, 1].mean():.1f}% ({theirs})"
         figure(name, ways[:, 0].mean(), "%", at_most=at_most, note=note)
 
@@ -72,6 +82,9 @@ def withheld_species(data: Path, script: Path, names: Sequence[str]) -> None:
         shares.append(np.array([strangers_named(data / name, script, first) for first in range(4)]))
         show(name, shares[-1])
     show("mean", np.mean(shares, axis=0), at_most=12)
+    told = np.array(shares)[..., 2].mean(axis=1)
+    note = ", ".join(f"{name} {share:.0f}" for name, share in zip(names, told, strict=True))
+    figure("of those that are unsure, told unfamiliar", told.mean(), "%", at_least=60, note=note)
 
 
 def other_camera(data: Path, script: Path) -> None:

@@ -49,6 +49,11 @@ LISTED = 10
 @click.option(
     "--thumbnails", is_flag=True, help="Keep a small picture of each species in the model."
 )
+@click.option(
+    "--all-pictures",
+    is_flag=True,
+    help="Also learn pictures that were taken in a way that only some species were.",
+)
 @click.option("--credit", default="", help="Where the pictures come from, to keep in the model.")
 @click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True)
 @photo_options
@@ -60,6 +65,7 @@ def train(
     network: str | None,
     precision: float,
     thumbnails: bool,
+    all_pictures: bool,
     credit: str,
     seed: int,
 ) -> None:
@@ -76,6 +82,7 @@ def train(
             precision=precision,
             deep=network or deep,
             thumbnails=thumbnails,
+            all_pictures=all_pictures,
             credit=path_text(credit),
             progress=progress,
         )
@@ -92,6 +99,10 @@ def _print_findings(trained: "Trained") -> None:
         use = " It served as an example of an unknown species." if count else ""
         pictures = f"{count} usable picture{'s' * (count != 1)}"
         click.echo(printable(f"Left out {species}: {pictures}, too few to learn.{use}"), err=True)
+    for sentence in report.differences():
+        click.echo(printable(sentence), err=True)
+    if report.copies:
+        click.echo(f"{report.copies} pictures repeat another, turned or not. Each shares its fold.")
     _print_some(
         "These show several objects. Each whole leaf that is like the others was learnt",
         ["Picture", ">Leaves learnt", ">Objects passed over"],

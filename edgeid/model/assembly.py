@@ -6,6 +6,8 @@ import numpy as np
 
 from edgeid.model.archive import Archive
 from edgeid.model.cascade import Head, Level
+from edgeid.model.checks import ADVICE
+from edgeid.model.colour import ColourCheck
 from edgeid.model.features import Feature, Framing
 from edgeid.model.manifest import Manifest
 from edgeid.model.novelty import Prototypes
@@ -13,6 +15,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.runtime import Graph
 
 MISFIT = "its parts do not fit together"
+COLOUR_WEIGHTS = "colour/weights"
 
 
 def graph_file(level: int, head: int) -> str:
@@ -58,9 +61,25 @@ def assemble(
             for head, its_fit in zip(spec.heads, fit.heads, strict=True)
         )
         operations += prototypes.embedded.size + prototypes.weights.size
+        if manifest.colour and not number:
+            operations += archive.array(COLOUR_WEIGHTS).size
         weights = None if fit.weights is None else np.array(fit.weights, np.float32)
         levels.append(Level(heads, spec.fusion, fit, prototypes, operations, weights))
     return levels
+
+
+def colour_check(archive: Archive, first: Head) -> ColourCheck | None:
+    """Return the colour check, if the model has one. Its kernel checks no bounds, so this does."""
+    rule, species = archive.manifest.colour, len(archive.manifest.species)
+    if rule is None:
+        return None
+    weights = np.array(archive.array(COLOUR_WEIGHTS), np.float32, order="C")
+    rows, scores = weights.shape
+    width = sum(feature.width for feature in first.features)
+    lengths = {len(rule.least_support), len(rule.doubts), species}
+    if rows != width + 1 or scores <= species or len(lengths) > 1 or set(rule.doubts) - set(ADVICE):
+        raise ValueError(MISFIT)
+    return ColourCheck(rule, weights, first, min(feature.spec.scale for feature in first.features))
 
 
 def check_shapes(levels: list[Level], species: int) -> None:

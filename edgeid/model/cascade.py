@@ -12,7 +12,7 @@ from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import Feature, Vectors
 from edgeid.model.fusion import fuse
 from edgeid.model.manifest import LevelFit
-from edgeid.model.novelty import FAR, Prototypes, Signals
+from edgeid.model.novelty import FAR, NoveltyRule, Prototypes, Signals
 from edgeid.model.ranking import rank
 from edgeid.model.recipe import Fusion
 from edgeid.plugin.guards import array_fault, failure, refuse
@@ -27,15 +27,24 @@ class Step(NamedTuple):
     margin: float
     threshold: float
     novelty: float  # 0 is typical of the training pictures, and 1 is the limit
-    akin: bool  # clearly nearer to this species' training pictures than to the others'
+    kinship: float  # how much nearer it is to this species' training pictures than to the others'
+    rule: NoveltyRule
+
+    @property
+    def akin(self) -> bool:
+        """Whether the kinship is enough for a name."""
+        return self.kinship >= self.rule.least_kinship
 
     def doubt(self, sure_above: float) -> str | None:
         """Return the reason why the species cannot be named, if there is one."""
         if self.novelty > 1:
             return "unfamiliar"
-        if self.probability < sure_above:
-            return "close_call"
-        return None if self.akin else "unfamiliar"
+        probable = self.probability >= sure_above
+        if probable and self.akin:
+            return None
+        below = self.rule.stranger_below
+        stranger = probable if below is None else self.kinship < below
+        return "unfamiliar" if stranger else "close_call"
 
     def leaves(self, least_probability: float) -> bool:
         """Say whether the picture needs no later level."""
@@ -45,11 +54,11 @@ class Step(NamedTuple):
 
 
 def make_step(fit: LevelFit, probabilities: Floats, best: Ints, signals: Signals) -> Step:
-    species = best.item(0)
+    species, rule = best.item(0), fit.novelty
     top = probabilities.item(species)
     margin = top - probabilities.item(best.item(1))
-    akin = fit.novelty.kinship(signals, top) >= fit.novelty.least_kinship
-    return Step(species, top, margin, fit.thresholds[species], fit.novelty.novelty(signals), akin)
+    kinship = rule.kinship(signals, top)
+    return Step(species, top, margin, fit.thresholds[species], rule.novelty(signals), kinship, rule)
 
 
 def mean_row(rows: Floats) -> Floats:

@@ -1,5 +1,8 @@
 """Picture checks: is this picture good enough, judged by the model's training pictures?"""
 
+import math
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
 
@@ -19,14 +22,22 @@ ADVICE = {
     "pictures did. Use a lower magnification or scan a larger area.",
     "border": "A border or a burnt-in mark leaves too little of the picture. Fill more of the "
     "frame with the sample, or save the picture without them.",
+    "lost_colour": "The picture is grey or faded, and its colour was needed for a name. Take it in "
+    "colour, with enough light to keep the camera out of its night mode.",
+    "wrong_colour": "The picture's colours are unlike those of the training pictures. Check the "
+    "lamp, the camera's white balance, and that no program has swapped red, green and blue.",
     "unfamiliar": "This is unlike the training pictures: it may be another species, or another "
     "camera, magnification or lighting.",
-    "close_call": "Several species fit. Try another picture of the same specimen.",
+    "close_call": "No species fits clearly enough to be named. Try another picture of the "
+    "same specimen.",
     "disagreement": "The pictures point to different species. Check that they show one specimen.",
 }
 
 # Faults of the picture, which say nothing about its species.
 PICTURE_FAULTS = frozenset(ADVICE) - {"unfamiliar", "close_call", "disagreement"}
+
+# A species that the model lacks can cause these too, so they cast doubt on a sample.
+COLOUR_FAULTS = frozenset({"lost_colour", "wrong_colour"})
 
 SMALL_LEAF = 2000  # pixels, which still show a leaf's shape
 FLAT = 2.0  # grey levels of deviation that a camera's noise alone can make
@@ -60,6 +71,47 @@ class Limits(msgspec.Struct, frozen=True):
         if measures.sharpness < self.blurred_below:
             return "blurred"
         return None
+
+
+class Colour(NamedTuple):
+    """A subject's colour, as shares of its light, so that exposure drops out."""
+
+    red: float  # red less green
+    blue: float  # blue less green
+    variety: float  # how far single pixels lie from that mean; 0 if grey, or grey and tinted
+
+    @property
+    def saturation(self) -> float:
+        return math.hypot(*self)
+
+
+class ColourRange(msgspec.Struct, frozen=True):
+    """The colours of the training pictures, with a margin."""
+
+    least_saturation: float
+    least_variety: float
+    centre: tuple[float, float]  # of `red` and `blue`
+    stretch: tuple[float, float, float]  # of red, of both and of blue; the limit is then at 1
+
+    def fault(self, colour: Colour) -> str | None:
+        """Return the reason that names what is wrong with a colour, if anything is."""
+        if colour.saturation < self.least_saturation or colour.variety < self.least_variety:
+            return "lost_colour"
+        red, blue = colour.red - self.centre[0], colour.blue - self.centre[1]
+        reach = (self.stretch[0] * red + self.stretch[1] * blue) * red + self.stretch[2] * blue**2
+        return "wrong_colour" if reach > 1 else None
+
+
+class ColourRule(msgspec.Struct, frozen=True):
+    """The limits of the colour check. Support is a name's probability with colour ignored."""
+
+    usual: ColourRange
+    # The scores from which a picture's features look, perhaps or clearly, as if recoloured.
+    suspect_above: float
+    changed_above: float
+    suspect_support: float  # what a suspect picture needs
+    least_support: tuple[float, ...]  # what any picture needs, for each species
+    doubts: tuple[str, ...]  # for each species, the reason to give if that is not reached
 
 
 def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -> Limits:

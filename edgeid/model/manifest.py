@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from edgeid.model.checks import Limits
+from edgeid.model.checks import ColourRule, Limits
 from edgeid.model.novelty import NoveltyRule
 from edgeid.model.recipe import Recipe
 
@@ -58,6 +58,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     field: Annotated[float, msgspec.Meta(gt=0)] | None
     levels: tuple[LevelFit, ...]
     limits: Limits
+    colour: ColourRule | None = None  # None if the model reads no colour
     target_precision: float
     sure_above: float  # the probability at which a species is named
     expected: Rates

@@ -19,7 +19,7 @@ from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.picture import Picture, Region
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.archive import Archive, damaged, read_model_file, unpack
-from edgeid.model.assembly import assemble, check_shapes, framing_of, reference_file
+from edgeid.model.assembly import assemble, check_shapes, colour_check, framing_of, reference_file
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
@@ -74,6 +74,7 @@ class Model:
             heads = [head for level in self.levels for head in level.heads]
             check_probe(self._archive, self.framing, heads)
             check_shapes(self.levels, len(self.species))
+            self._colour = colour_check(self._archive, heads[0])
         except (ModelError, PluginError) as error:
             raise ModelError(f"{path} cannot be used: {error}") from error
         except KeyError as error:
@@ -251,11 +252,13 @@ class Model:
         levels = self.levels[:1] if fault else self.levels
         steps, probabilities, best = run_cascade(levels, vectors, self._least_to_leave)
         reason = fault or steps[-1].doubt(self.manifest.sure_above)
+        operations = sum([level.operations for level in levels[: len(steps)]])
+        if self._colour and not fault:
+            reason = self._colour.reason(reason, steps[-1].species, vectors)
         candidates = [
             Candidate(self.species[at], round(probabilities.item(at) * 1e4) / 1e4)
             for at in best.tolist()
         ]
-        operations = sum([level.operations for level in levels[: len(steps)]])
         record = new_record(
             self.name,
             "unsure" if reason else "identified",
@@ -267,7 +270,7 @@ class Model:
             cost=Cost(vectors.operations, operations, _ms_since(started)),
             **place,
         )
-        if reason == "close_call":
+        if reason == "close_call" and steps[-1].probability < self.manifest.sure_above:
             record = with_genus(record, self.manifest)
         leaf = subject if isinstance(subject, Leaf) else None
         return Examination(record, probabilities, steps, measures, leaf, origin)

@@ -40,7 +40,10 @@ class NoveltyRule(msgspec.Struct, frozen=True):
     usual_residual: float
     residual_span: float
     weights: tuple[float, float, float, float, float]  # of the signals, and of the log odds
-    least_kinship: float
+    least_kinship: float  # for a name
+    # A picture without a name is unfamiliar below this kinship, and else a close call. Where a
+    # model has no such limit, it is unfamiliar if it lacked only the kinship.
+    stranger_below: float | None = None
 
     def novelty(self, signals: Signals) -> float:
         return max(

@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, did_you_mean
-from edgeid.model.checks import ADVICE, PICTURE_FAULTS
+from edgeid.model.checks import ADVICE, COLOUR_FAULTS, PICTURE_FAULTS
 from edgeid.model.manifest import Manifest
 from edgeid.model.ranking import SHORTLIST
 from edgeid.names import species_named
@@ -77,7 +77,8 @@ def sample_verdict(
     covered = species_named(declared, manifest.species, manifest.genera) if declared else set()
     expected = covered or {candidate.species for candidate in verdict.candidates[:1]}
     others = [record for record in counted if _is_outside(record, expected, manifest)]
-    unfamiliar = [record for record in counted if record.reason == "unfamiliar"]
+    unfamiliar = [record for record in records if record.reason in {"unfamiliar", *COLOUR_FAULTS}]
+    judged = len(counted) + sum(record.reason in COLOUR_FAULTS for record in records)
     notes = []
     if declared:
         verdict = with_declaration(verdict, declared, manifest)
@@ -87,7 +88,7 @@ def sample_verdict(
             declaration = _declaration(likeliest, covered, manifest)
         if declaration == "consistent" and others:
             declaration = "cannot_tell"
-        elif declaration == "consistent" and len(unfamiliar) >= UNFAMILIAR_SHARE * len(counted):
+        elif declaration == "consistent" and len(unfamiliar) >= UNFAMILIAR_SHARE * judged:
             declaration = "cannot_tell"
             notes.append("Too many pictures are unfamiliar to clear the sample.")
         verdict = replace(verdict, declaration=declaration)
@@ -153,9 +154,7 @@ def fuse_records(records: Sequence[Record], model: str, manifest: Manifest) -> R
         reason = "disagreement"
     elif candidates[0].probability < manifest.sure_above or not named:
         reason = "close_call"
-    fused = replace(
-        blank, candidates=candidates, level=max(candidate.level or 0 for candidate in judged)
-    )
+    fused = replace(blank, candidates=candidates, level=max(record.level or 0 for record in judged))
     if reason is None:
         return replace(fused, status="identified", species=best_species)
     fused = replace(fused, reason=reason, message=ADVICE[reason])

@@ -1,8 +1,11 @@
 """Fits the rules for saying "unsure", from held-out answers alone."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
+from edgeid.model.cascade import Step
 from edgeid.model.novelty import NoveltyRule, Signals, log_odds
 from edgeid.model.ranking import calibrate
 from edgeid.training.levels import HeldOut
@@ -17,6 +20,9 @@ FEWEST_STRANGERS = 9  # to fit weights to; the smallest set that can withhold a 
 # The shares of the right answers that may be given up, to keep unknown species from being named.
 LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.06, 0.2
 GIVEN_UP_FOR_FEW = 0.3  # over the number of species
+# Of the strangers that get no name, the share to call unfamiliar; and the most of the known
+# pictures that may be called so. New pictures of known species lie farther out than held-out ones.
+STRANGERS_TOLD, KNOWN_TOLD = 0.62, 0.065
 LEAST_SPAN = 0.4  # of log distance, between a typical picture and the limit
 
 
@@ -79,6 +85,23 @@ def _separating_weights(usual: Floats, unknown: Floats) -> Floats:
     )
     weights: Floats = fit.coef_[0] / deviations
     return weights
+
+
+def fit_stranger_limit(
+    known: Sequence[Step], strangers: Sequence[Step], sure_above: float
+) -> float:
+    """Return the kinship below which a picture without a name is called unfamiliar."""
+
+    def kinships(steps: Sequence[Step]) -> Floats:
+        doubted = [step for step in steps if step.doubt(sure_above)]
+        return np.sort([-np.inf if step.novelty > 1 else step.kinship for step in doubted])
+
+    own, unknown = kinships(known), kinships(strangers)
+    places = (own, KNOWN_TOLD * len(known)), (unknown, STRANGERS_TOLD * len(unknown))
+    limits = [values[int(place)] for values, place in places if place < len(values)]
+    # Where too few were in doubt to show a limit, too little kinship for a name is the sign.
+    limit = min(limits, default=known[0].rule.least_kinship)
+    return float(max(limit, min(step.kinship for step in known)))
 
 
 def fit_sure_above(

@@ -9,8 +9,11 @@ from scipy.spatial import KDTree
 
 from edgeid.errors import PhotosError
 from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.recipe import HeadSpec
 from edgeid.training.features import Table
+from edgeid.training.folds import assign_folds
 from edgeid.training.photos import Photo
+from edgeid.training.ways import rare_ways, with_focus
 
 FEWEST_PICTURES = 3
 ENOUGH_PICTURES = 8
@@ -38,6 +41,34 @@ class Sheet(NamedTuple):
     photo: Photo
     learnt: int
     passed_over: int  # cut off by the frame, or unlike the leaves
+
+
+class OtherWay(NamedTuple):
+    """Pictures that were taken in a way that only some species were."""
+
+    places: list[int]
+    species: dict[str, int]  # with the number of such pictures
+    how: str
+    left_out: bool
+
+
+def other_ways(table: Table, head: HeadSpec, keep: bool) -> list[OtherWay]:
+    """Return the ways that a classifier would learn as species. Unless kept, they are left out."""
+    check_counts(table.photos, table.skipped)
+    labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
+    sharpness = np.array([sample.measures.sharpness for sample in table.samples])
+    facts = with_focus([sample.facts for sample in table.samples], sharpness, labels)
+    rows = table.rows(head.extractors, head.grid)[table.originals].mean(axis=1)
+    # One leaf's shape can lie far from all others, so there distance says nothing of the camera.
+    whole_species = table.framing.subject == "frame"
+    found, left = [], Counter(photo.species for photo in table.photos)
+    for way in rare_ways(facts, rows, labels, assign_folds(table.photos, 0), whole_species):
+        places = np.flatnonzero(way.pictures).tolist()
+        species = Counter(table.photos[place].species for place in places)
+        enough = sum(count >= FEWEST_PICTURES for count in (left - species).values()) >= 2
+        found.append(OtherWay(places, dict(species), way.how, enough and not keep))
+        left = left - species if enough else left
+    return found
 
 
 def check_counts(

@@ -19,14 +19,17 @@ from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.resize import resize
 from edgeid.imaging.view import Measures, Subject
-from edgeid.model.checks import ADVICE
+from edgeid.model.checks import ADVICE, Colour
+from edgeid.model.colour import colour_of
 from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
 from edgeid.model.recipe import ExtractorSpec
+from edgeid.training.copies import Rings, rings_of
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
 from edgeid.training.sheets import around, sheet_leaves
 from edgeid.training.variations import vary
+from edgeid.training.ways import Facts, facts_of
 
 BATCH = 16
 SIZE_SAMPLE = 300
@@ -45,6 +48,9 @@ class Sample(NamedTuple):
     sha256: str
     measures: Measures
     sketch: Pixels  # a tiny grey copy, for finding duplicates
+    rings: Rings  # for finding turned copies
+    facts: Facts
+    colour: Colour
     operations: list[int]  # for each of the wanted; those that share work show it once
     leaf: int = 0  # its number among the leaves of a sheet
     passed_over: int = 0  # other objects in the picture, which were not read
@@ -223,7 +229,8 @@ def _read(
 ) -> _Read:
     data = read_file(path)
     sha256 = hashlib.sha256(data).hexdigest()
-    picture, framing, subjects, _ = clear_look(open_picture(data), framing)
+    whole = open_picture(data)
+    picture, framing, subjects, _ = clear_look(whole, framing)
     if not subjects:
         raise PictureError("no_leaf", ADVICE["no_leaf"])
     parts, passed_over = [picture], 0
@@ -232,6 +239,7 @@ def _read(
         subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
     # Seeded by content, so that neither the order nor the names of the files matter.
     random = np.random.default_rng([seed, int(sha256[:16], 16)])
+    rings, facts = rings_of(whole), facts_of(data, whole.width, whole.height)
     read: _Read = []
     for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
         measures = subject.measure()
@@ -243,7 +251,8 @@ def _read(
         copies = [rows]
         for _ in range(variations):
             copies += [_describe(varied, wanted)[0] for varied in vary(part, framing, random)]
-        read.append((Sample(sha256, measures, sketch, operations, number, passed_over), copies))
+        seen = measures, sketch, rings, facts, colour_of(view)
+        read.append((Sample(sha256, *seen, operations, number, passed_over), copies))
     return read
 
 

@@ -18,7 +18,7 @@ def specimen_groups(photos: Sequence[Photo], runs: int = FOLDS) -> Ints:
     """
     groups = np.empty(len(photos), np.int64)
     used = 0
-    for places in _by_species(photos):
+    for places in by_species(photos):
         names = [photos[place].specimen for place in places]
         numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
         if len(numbers) > 1:
@@ -40,7 +40,7 @@ def assign_folds(photos: Sequence[Photo], seed: int, count: int = FOLDS) -> Ints
     random = np.random.default_rng(seed)
     groups = specimen_groups(photos, count)
     folds = np.empty(len(photos), np.int64)
-    for species in map(np.array, _by_species(photos)):
+    for species in map(np.array, by_species(photos)):
         names, sizes = np.unique(groups[species], return_counts=True)
         filled = random.random(count) / 2  # breaks ties differently for each species
         for largest in np.argsort(-sizes, kind="stable"):
@@ -50,7 +50,7 @@ def assign_folds(photos: Sequence[Photo], seed: int, count: int = FOLDS) -> Ints
     return np.unique(folds, return_inverse=True)[1]
 
 
-def _by_species(photos: Sequence[Photo]) -> list[list[int]]:
+def by_species(photos: Sequence[Photo]) -> list[list[int]]:
     places = defaultdict(list)
     for place, photo in enumerate(photos):
         places[photo.species].append(place)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from edgeid.errors import ModelError
 from edgeid.files.atomic import write_atomically
 from edgeid.model.archive import array_file
-from edgeid.model.assembly import reference_file
+from edgeid.model.assembly import COLOUR_WEIGHTS, reference_file
 from edgeid.model.checks import fit_limits
 from edgeid.model.features import Feature, build_features
 from edgeid.model.manifest import FORMAT, Manifest
@@ -23,6 +23,8 @@ from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.names import find_genera
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
+from edgeid.training.colour import fit_colour
+from edgeid.training.copies import find_originals
 from edgeid.training.features import Wanted, extract, fit_framing
 from edgeid.training.folds import assign_folds
 from edgeid.training.heads import Labelling
@@ -51,6 +53,25 @@ class Report:
     thin: list[audit.Thin]
     too_few: dict[str, int]  # the species that were left out, each with its usable pictures
     sheets: list[audit.Sheet]
+    copies: int  # pictures that are a turned, mirrored or resized copy of another
+    ways: list[audit.OtherWay]
+    colours: dict[str, str]  # the species whose colours are unlike the others', each with how
+
+    def differences(self) -> list[str]:
+        """Return a sentence for each way in which some species' pictures were taken differently."""
+        sentences = []
+        for way in self.ways:
+            whose = ", ".join(f"{count} of {name}" for name, count in way.species.items())
+            sentences.append(
+                f"{'Left out' if way.left_out else 'Check'} {len(way.places)} pictures ({whose}): "
+                f"they are {way.how}, and they look so different that other species taken that "
+                "way would get these names. Take every species that way, or none."
+            )
+        return sentences + [
+            f"The pictures of {name} are {how}, unlike those of the other species. The model "
+            "gives this name only where it is sure of it without colour."
+            for name, how in self.colours.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,7 @@ def train(
     precision: float = 0.97,
     deep: str | bool = False,
     thumbnails: bool = False,
+    all_pictures: bool = False,
     references: Mapping[str, bytes] | None = None,
     credit: str = "",
     registry: Registry | None = None,
@@ -80,6 +102,7 @@ def train(
     `recipe` is a recipe, a built-in one's name or a file; None chooses from the pictures. `deep`
     adds a network as a last level: True for the default one, or else a name or an ONNX file.
     `references` are pictures to show for each species, and `thumbnails` takes them from `photos`.
+    `all_pictures` also learns those that were taken in a way that few species were.
     """
     if not 0.5 <= precision < 1:
         raise ModelError(f"The precision must be a share from 0.5 to below 1, not {precision}.")
@@ -90,16 +113,19 @@ def train(
     plain = resolve(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), registry)
     whole = resolve(with_network(plain, deep), registry) if deep else plain
     specs = [spec for scale in whole.scales for spec in whole.at_scale(scale).extractors()]
-    run = _Run(photos, build_features(specs, whole.subject, registry), registry, seed, progress)
+    features = build_features(specs, whole.subject, registry)
+    run = _Run(photos, features, registry, seed, all_pictures, progress)
     # Each core has its own job. One thread a job also makes the result the same on any machine.
     with threadpool_limits(1):
         scale = run.best_scale(plain)
         recipe = whole.at_scale(scale)
-        validation = run.read([recipe], variations_needed(photos, recipe.variations))
+        validation, ways, copies = run.read([recipe], variations_needed(photos, recipe.variations))
         table, levels = validation.table, validation.levels(recipe)
         species = sorted({photo.species for photo in table.photos})
         labels = validation.labelling.labels[table.originals]
-        tuning = tune(recipe, levels, labels, level_operations(recipe, levels, table), precision)
+        colour = fit_colour(table, validation.labelling, features, recipe)
+        costs = level_operations(recipe, levels, table)
+        tuning = tune(recipe, levels, labels, costs, precision, colour.allowed if colour else None)
         needs = {feature.extractor.needs for feature in run.features.values()}
         measures = [sample.measures for sample in table.samples]
         files = Counter(photo.species for photo in set(table.photos))
@@ -116,6 +142,7 @@ def train(
             field=table.framing.field,
             levels=tuning.levels,
             limits=fit_limits(measures, table.framing, outline_only=needs == {"outline"}),
+            colour=colour.rule if colour else None,
             target_precision=precision,
             sure_above=tuning.sure_above,
             expected=tuning.rates,
@@ -125,6 +152,8 @@ def train(
             references = typical_thumbnails(table.photos, labels, tuning.probabilities)
         hashes = sorted({int(sample.sha256[:16], 16) for sample in table.samples})
         extras = array_file("hashes", np.array(hashes, np.uint64))
+        if colour:
+            extras |= array_file(COLOUR_WEIGHTS, colour.weights)
         for key, jpeg in (references or {}).items():
             if key in species:
                 extras[reference_file(species.index(key))] = jpeg
@@ -144,6 +173,9 @@ def train(
         audit.thin_species(table.photos, species, labels, tuning.probabilities),
         audit.check_counts([*table.photos, *validation.rare.photos], table.skipped),
         audit.sheets(table),
+        copies,
+        ways,
+        {species[label]: how for label, how in colour.unusual.items()} if colour else {},
     )
     return Trained(model, report)
 
@@ -154,6 +186,7 @@ class _Run:
     features: Mapping[bytes, Feature]
     registry: Registry
     seed: int
+    all_pictures: bool
     progress: Progress
 
     def wanted(self, recipes: Sequence[Recipe]) -> Wanted:
@@ -168,9 +201,12 @@ class _Run:
         if len(scales) < 2:
             return max(scales or recipe.scales)
         last = replace(recipe, levels=recipe.levels[-1:], scales=scales)
-        return self.read([last.at_scale(scale) for scale in scales], 0).best_scale(last)
+        return self.read([last.at_scale(scale) for scale in scales], 0)[0].best_scale(last)
 
-    def read(self, recipes: Sequence[Recipe], variations: int) -> CrossValidation:
+    def read(
+        self, recipes: Sequence[Recipe], variations: int
+    ) -> tuple[CrossValidation, list[audit.OtherWay], int]:
+        """Return the pictures in their folds, those taken another way, and the count of copies."""
         top_scale = max(recipe.top_scale() for recipe in recipes)
         table = extract(
             self.photos,
@@ -182,16 +218,24 @@ class _Run:
             progress=self.progress,
         )
         table = table.without(audit.exact_copies(table))
+        ways = audit.other_ways(table, recipes[-1].heads()[0], self.all_pictures)
+        left_out = {place for way in ways if way.left_out for place in way.places}
+        table = table.only(sorted(set(range(len(table.photos))) - left_out)) if left_out else table
         too_few = audit.check_counts(table.photos, table.skipped)
         is_rare = np.array([photo.species in too_few for photo in table.photos])
         rare = table.only(np.flatnonzero(is_rare).tolist())
         if rare.photos:
             table = table.only(np.flatnonzero(~is_rare).tolist())
         labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
-        folds = assign_folds(table.photos, self.seed)
+        sources = find_originals(table.photos, [sample.rings for sample in table.samples])
+        distinct, source = np.unique(sources, return_inverse=True)
+        folds = assign_folds([table.photos[place] for place in distinct], self.seed)[source]
         original = np.isin(np.arange(len(table.owners)), table.originals)
         labelling = Labelling(labels[table.owners], folds[table.owners], original)
-        return CrossValidation(table, labelling, self.registry, self.seed, self.progress, rare)
+        validation = CrossValidation(
+            table, labelling, self.registry, self.seed, self.progress, rare
+        )
+        return validation, ways, len(set(table.photos)) - len(distinct)
 
 
 def _as_trained(recipe: Recipe, levels: Sequence[TrainedLevel]) -> Recipe:

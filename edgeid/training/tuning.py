@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from edgeid.imaging.arrays import Floats, Ints
+from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.cascade import Step, make_step
 from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
 from edgeid.model.novelty import Signals
 from edgeid.model.ranking import calibrate, rank
 from edgeid.model.recipe import Recipe
-from edgeid.training.abstain import fit_novelty, fit_power, fit_sure_above
+from edgeid.training.abstain import fit_novelty, fit_power, fit_stranger_limit, fit_sure_above
 from edgeid.training.levels import HeldOut, TrainedLevel
 from edgeid.training.thresholds import choose_thresholds
 
@@ -33,7 +33,9 @@ def tune(
     labels: Ints,
     costs: Sequence[float],
     precision: float,
+    allowed: Flags | None = None,
 ) -> Tuning:
+    """`allowed`, `[pictures, species]`, holds the names that the colour check would let through."""
     fits = [_fit_level(level, labels) for level in levels]
     known = [level.known for level in levels]
     steps = list(map(_steps, fits, known))
@@ -59,14 +61,18 @@ def tune(
     again, supported = _sure_above(_run(steps, least)[1], labels, precision)
     sure_above = max(sure_above, again)
     least = sure_above if recipe.exits == "sure" else 0.0
+    strangers = [
+        _steps(fit, level.strangers) if level.strangers else []
+        for fit, level in zip(fits, levels, strict=True)
+    ]
     unknown_named = None
     if labels.max() + 1 >= SPECIES_TO_ESTIMATE:
-        strangers = [
-            _steps(fit, it.strangers) for fit, it in zip(fits, levels, strict=True) if it.strangers
-        ]
         answers = _run(strangers, least)[1]
         unknown_named = _share([step.doubt(sure_above) is None for step in answers])
-    rates = _rates(steps, labels, least, sure_above, unknown_named)
+    for place, fit in enumerate(fits):
+        limit = fit_stranger_limit(steps[place], strangers[place], sure_above)
+        fits[place] = replace(fit, novelty=replace(fit.novelty, stranger_below=limit))
+    rates = _rates(steps, labels, least, sure_above, unknown_named, allowed)
     return Tuning(tuple(fits), sure_above, supported, rates, probabilities[-1])
 
 
@@ -112,10 +118,13 @@ def _rates(
     least: float,
     sure_above: float,
     unknown_named: float | None,
+    allowed: Flags | None,
 ) -> Rates:
     exits, answers = _run(steps, least)
     right = np.array([step.species for step in answers]) == labels
     named = np.array([step.doubt(sure_above) is None for step in answers])
+    if allowed is not None:
+        named &= allowed[np.arange(len(labels)), [step.species for step in answers]]
     levels = [
         LevelRates(
             accuracy=_share(np.array([step.species for step in own]) == labels),

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import edgeid
+from edgeid.model.cascade import Step
 from edgeid.model.fusion import fuse, margins
+from edgeid.model.novelty import NoveltyRule
 from edgeid.model.verdict import with_declaration, with_genus
 from edgeid.names import find_genera, species_named
 from edgeid.record import Candidate, Cost, new_record
@@ -169,3 +171,41 @@ def test_product_and_margin():
     fused = fuse(np.array([[0.8, 0.2], [0.5, 0.5]]), "product")
     assert fused == pytest.approx([2 / 3, 1 / 3])
     assert margins(np.array([0.1, 0.6, 0.3])) == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    ("record", "percents"),
+    [
+        (SURE, (99, 0, 0)),
+        (TORN, (60, 40)),
+        (said((NIGRA, 0.98), (TEAK, 0.02), reason="close_call"), ()),
+        (STRANGE, ()),
+        (BLURRED, ()),
+        (BROKEN, ()),
+    ],
+)
+def test_percentages_are_shown_only_where_they_mean_something(record, percents):
+    assert record.percents() == percents
+
+
+@pytest.mark.parametrize(
+    ("probability", "kinship", "reason"),
+    [
+        (0.99, 1, None),
+        (0.5, 1, "close_call"),
+        (0.5, -0.5, "close_call"),
+        (0.99, -0.5, "close_call"),
+        (0.5, -2, "unfamiliar"),
+        (0.99, -2, "unfamiliar"),
+    ],
+)
+def test_low_kinship_tells_a_stranger_from_a_close_call(probability, kinship, reason):
+    rule = NoveltyRule(0, 1, 0, 1, (0, 0, 0, 0, 0), least_kinship=0, stranger_below=-1)
+    assert Step(0, probability, 0, 0, 0.5, kinship, rule).doubt(0.9) == reason
+
+
+def test_pictures_with_a_fault_of_colour_cast_doubt_on_a_sample(model):
+    tinted = [said((OAK, 1.0), (TEAK, 0.0), reason="wrong_colour") for _ in range(2)]
+    teak = [said((TEAK, 0.999), (OAK, 0.001)) for _ in range(7)]
+    assert model.fuse(teak[:6] + tinted, declared=TEAK).declaration == "cannot_tell"
+    assert model.fuse(teak + tinted, declared=TEAK).declaration == "consistent"
