@@ -14,10 +14,15 @@ from edgeid.imaging.frame import NEAR
 from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
+from edgeid.model.cascade import Step
 from edgeid.model.features import SMALLEST_FIELD, Framing
+from edgeid.record import Record
 
 # Of a texture's picture. If borders leave less and there is no name, they are given as the reason.
 LITTLE_LEFT = 0.3
+# On training pictures of wood and bark, most close calls had less novelty than this, and about nine
+# in ten of those that a drawn mark caused had more.
+_TYPICAL = 0.7
 _OTHER_THING = 0.1  # areas that differ by this share are not those of one leaf, found twice
 
 
@@ -28,6 +33,13 @@ class Look(NamedTuple):
     framing: Framing  # its working size is that of this part
     subjects: Sequence[Subject]
     origin: tuple[int, int] = (0, 0)  # where the part lies in the picture
+
+
+def may_have_borders(record: Record, steps: Sequence[Step], is_leaf: bool) -> bool:
+    """Say whether a border or a mark could be the reason why a picture got no name."""
+    if record.reason == "close_call":  # a leaf that is like the training leaves is no border
+        return not is_leaf and steps[0].novelty > _TYPICAL
+    return not record.species
 
 
 def whole_look(picture: Picture, framing: Framing, every: bool = False) -> Look:

@@ -23,7 +23,7 @@ from edgeid.model.assembly import assemble, check_shapes, colour_check, framing_
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
-from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders
+from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
@@ -214,8 +214,7 @@ class Model:
             first = self._judge(picture, subjects[0], False, origin, place, started)
         else:
             first = self._nothing("no_leaf", place, started)
-        # A leaf that is like the training leaves is no border, even if its species is in doubt.
-        if first.record.species or (first.leaf and first.record.reason == "close_call"):
+        if not may_have_borders(first.record, first.steps, bool(first.leaf)):
             return first
         if not (looks := looks_past_borders(Look(picture, self.framing, subjects))):
             return first
