@@ -104,8 +104,8 @@ def resized(data: bytes, size: tuple[int, int]) -> bytes:
 def sizes(bench: Bench) -> None:
     """Folders of tiny and of huge pictures, against the Python API and against reading alone."""
     model = edgeid.load(bench.model)
-    tiny = [resized(it, (64, 64)) for it in bench.pictures]
-    huge = [resized(it, (8000, 6000)) for it in bench.pictures[::200]]
+    tiny = [resized(picture, (64, 64)) for picture in bench.pictures]
+    huge = [resized(picture, (8000, 6000)) for picture in bench.pictures[::200]]
     for kind, pictures, count in [
         ("64-pixel", tiny, BACKLOG),
         ("64-pixel", tiny, 10 * BACKLOG),
@@ -136,7 +136,7 @@ def sizes(bench: Bench) -> None:
 
 
 def cpu_seconds(watch: Watch) -> float:
-    return sum(sum(it.cpu_times()[:2]) for it in family(watch))
+    return sum(sum(process.cpu_times()[:2]) for process in family(watch))
 
 
 def idle(bench: Bench) -> None:
@@ -148,7 +148,9 @@ def idle(bench: Bench) -> None:
         time.sleep(5)
 
         def used() -> tuple[float, int]:
-            return cpu_seconds(watch), sum(it.io_counters().write_bytes for it in family(watch))
+            return cpu_seconds(watch), sum(
+                process.io_counters().write_bytes for process in family(watch)
+            )
 
         seconds, written = used()
         started, before = time.perf_counter(), seconds

@@ -46,7 +46,12 @@ def blanked_peer_errors(script: Path, folder: Path, model: Model) -> int:
             cv2.imwrite(str(copy), np.where(keep[..., None], pixels[..., ::-1], 255))
         peer = sets.peer(script, Path(scratch, "train"))
         pictures, truth = sets.labelled(Path(scratch, "test"))
-        return int(sum(peer.identify(it) != name for it, name in zip(pictures, truth, strict=True)))
+        return int(
+            sum(
+                peer.identify(picture) != name
+                for picture, name in zip(pictures, truth, strict=True)
+            )
+        )
 
 
 def stages(model: Model, pictures: list[bytes]) -> dict[str, float]:
@@ -93,7 +98,7 @@ def phone_photos(data: Path, script: Path) -> None:
             noise = random.integers(0, 6, pixels.shape, np.uint8)
             large.append(changes.saved(cv2.add(pixels, noise), 90))
         both = sets.peer(script, data / name / "train"), sets.trained(data / name / "train", False)
-        peer_ms, ms = side_by_side([it.identify for it in both], large)
+        peer_ms, ms = side_by_side([contender.identify for contender in both], large)
         figure(f"{name}: time", ms / peer_ms, note=f"{ms:.1f} ms against the peer's {peer_ms:.1f}")
 
 
@@ -108,8 +113,12 @@ def main() -> None:
         pictures, truth = sets.labelled(folder / "test")
         peer = sets.peer(args.peer, folder / "train")
         models = {kind: sets.trained(folder / "train", kind == "--deep") for kind in TARGETS}
-        missed = sum(peer.identify(it) != own for it, own in zip(pictures, truth, strict=True))
-        peer_ms, *ours = side_by_side([it.identify for it in (peer, *models.values())], pictures)
+        missed = sum(
+            peer.identify(picture) != own for picture, own in zip(pictures, truth, strict=True)
+        )
+        peer_ms, *ours = side_by_side(
+            [contender.identify for contender in (peer, *models.values())], pictures
+        )
         heading(f"{name}: {len(pictures)} pictures")
         figure(
             "peer: top-1",
@@ -135,7 +144,7 @@ def main() -> None:
             figure(f"{kind}: top-1", 100 - 100 * wrong / len(truth), "%", note=note)
             parts = stages(model, pictures)
             parts["hash, record and Python"] = ms - sum(parts.values())
-            print("    ms: " + ", ".join(f"{stage} {it:.3f}" for stage, it in parts.items()))
+            print("    ms: " + ", ".join(f"{stage} {ms:.3f}" for stage, ms in parts.items()))
     phone_photos(args.data, args.peer)
     heading("Against the peer: geometric means")
     for kind, (most_time, most_errors, most_points) in TARGETS.items():

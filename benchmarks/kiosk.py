@@ -101,7 +101,7 @@ def fill_journal(state: Path, model: Path, pictures: list[Path]) -> None:
     state.mkdir()
     journal = Journal(state)
     for first in range(0, RECORDS, 10_000):
-        journal.insert([result(it) for it in range(first, first + 10_000)])
+        journal.insert([result(number) for number in range(first, first + 10_000)])
     for sink in ("jsonl", "csv"):  # or writing the logs would run beside the measurements
         journal.set_cursor(sink, RECORDS)
     journal.correct(5, "Oak")
@@ -112,7 +112,7 @@ def reviewing(browser: Browser, folder: Path, model: Path, pictures: list[Path])
     heading(f"The review page with {RECORDS:,} records, and nothing in the browser's cache")
     fill_journal(folder / "state", model, pictures)
     with Kiosk(folder, model) as kiosk:
-        kiosk.until(lambda: not any(it.behind for it in kiosk.status().sinks))
+        kiosk.until(lambda: not any(sink.behind for sink in kiosk.status().sinks))
         name, _, value = kiosk.choose_pin()["cookie"].partition("=")
         page = new_page(browser)
         page.context.add_cookies([{"name": name, "value": value, "url": kiosk.url}])
@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append")
     parts = parser.parse_args().only or PARTS
     with TemporaryDirectory() as scratch, chromium() as browser:
-        photos, camera, history = (Path(scratch, it) for it in ("photos", "camera", "history"))
+        photos, camera, history = (Path(scratch, name) for name in ("photos", "camera", "history"))
         camera.mkdir()
         history.mkdir()
         drawn_leaves.write_photos(photos, 12, size=SIZE, uneven=0)

@@ -27,7 +27,7 @@ SETTINGS = "visitor_uploads = true\noperator_uploads_per_minute = 1000000"
 
 
 def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(it.cpu_times()[:2]) for it in processes)
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
 def timed(kiosk: Kiosk, name: str, work: Callable[[], object], floor: str = "") -> None:

@@ -69,7 +69,7 @@ def starting(folder: Path) -> None:
     figure("floor: Python alone", python_ms("-c", ""), " ms")
     figure(f"floor: {LIBRARIES}", python_ms("-c", LIBRARIES), " ms")
     figure("--help", python_ms("-m", "edgeid", "--help"), " ms", at_most=150)
-    slowest = max(python_ms("-m", "edgeid", it, "--help") for it in COMMANDS)
+    slowest = max(python_ms("-m", "edgeid", command, "--help") for command in COMMANDS)
     figure("the slowest command's --help", slowest, " ms", at_most=150)
     picture = next(folder.glob("2x5/*/*"))
     for species in (2, 500):

@@ -22,7 +22,7 @@ def main() -> None:
     command = [*EDGEID, "demo", "--kiosk", "--port", str(port)]
     with chromium() as browser, subprocess.Popen(command, stderr=pipe, text=True) as demo:
         try:
-            said = next(it for it in demo.stderr if it.startswith("Setup code"))
+            said = next(line for line in demo.stderr if line.startswith("Setup code"))
             page = browser.new_page(viewport={"width": 800, "height": 480}, device_scale_factor=1.5)
             page.set_default_timeout(120_000)
             # With a PIN, the page is as visitors see it.

@@ -46,12 +46,16 @@ def peer(script: Path, folder: Path) -> Any:
 
 def labelled(photos: Path | Sequence[Photo]) -> tuple[list[bytes], np.ndarray]:
     photos = find_photos(photos) if isinstance(photos, Path) else photos
-    return [it.path.read_bytes() for it in photos], np.array([it.species for it in photos])
+    return [photo.path.read_bytes() for photo in photos], np.array(
+        [photo.species for photo in photos]
+    )
 
 
 def first_candidates(model: Model, pictures: Sequence[bytes]) -> np.ndarray:
     records = map(model.identify, pictures)
-    return np.array([it.candidates[0].species if it.candidates else "" for it in records])
+    return np.array(
+        [record.candidates[0].species if record.candidates else "" for record in records]
+    )
 
 
 def names_given(model: Model, pictures: Sequence[bytes]) -> np.ndarray:

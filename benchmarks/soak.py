@@ -29,7 +29,9 @@ def put(bench: Bench, watch: Watch, numbers: range) -> None:
 
 def caught_up(watch: Watch, count: int) -> bool:
     status = watch.status()
-    return bool(status and status.last_seq >= count and not any(it.behind for it in status.sinks))
+    return bool(
+        status and status.last_seq >= count and not any(sink.behind for sink in status.sinks)
+    )
 
 
 def count_faults(name: str, paths: list[str], expected: int, torn: int = 0) -> None:
@@ -42,7 +44,9 @@ def count_faults(name: str, paths: list[str], expected: int, torn: int = 0) -> N
 
 def check_logs(watch: Watch, after: str, expected: int) -> None:
     def unended(suffix: str) -> int:
-        return sum(not it.read_bytes().endswith(b"\n") for it in watch.state.glob(f"log/*{suffix}"))
+        return sum(
+            not path.read_bytes().endswith(b"\n") for path in watch.state.glob(f"log/*{suffix}")
+        )
 
     # A torn line elsewhere in the JSONL would not parse, and would end the run here.
     count_faults(f"{after}: faults in the JSONL", watch.paths(), expected, unended(".jsonl"))
@@ -104,7 +108,9 @@ def broker_outage(bench: Bench) -> None:
             server.start()
             watch.until(lambda: caught_up(watch, OUTAGE_FILES))
             time.sleep(2)
-            heard = {json.loads(it)["id"] for it in server.payloads("edgeid/inbox/record")}
+            heard = {
+                json.loads(payload)["id"] for payload in server.payloads("edgeid/inbox/record")
+            }
             missing = len({record["id"] for record in watch.records()} - heard)
     finally:
         server.stop()
@@ -138,7 +144,7 @@ def memory(bench: Bench) -> None:
                 assert watch.process.poll() is None, watch.messages()
                 samples.append((done / LONG_RUN, *megabytes(watch)))
                 time.sleep(1)
-    _, allocated, libraries = max(samples, key=lambda it: it[1] + it[2])
+    _, allocated, libraries = max(samples, key=lambda reading: reading[1] + reading[2])
     note = f"{allocated:.0f} allocated, {libraries:.0f} of libraries"
     name = "Peak memory of the daemon and its workers"
     figure(name, allocated + libraries, " MB", at_most=250, note=note)

@@ -20,13 +20,13 @@ def cascade(data):
     run = run_edgeid("study", "cascade", data / "wood/train", "--json")
     run.show("With the defaults", seconds=900, gigabytes=2)
     whole, best = (
-        it for it in json.loads(run.output)["headline"] if it["system"]["method"] == "amlf"
+        row for row in json.loads(run.output)["headline"] if row["system"]["method"] == "amlf"
     )
     for name, compared, cost, target in [
         ("AMLF", whole, "classification", 3),
         ("AMLF at its best scale", best, "global", 5),
     ]:
-        ours, theirs = (compared[it]["accuracy"]["mean"] for it in ("system", "against"))
+        ours, theirs = (compared[side]["accuracy"]["mean"] for side in ("system", "against"))
         note = f"{ours:.1%} against {theirs:.1%}"
         figure(f"{name}: points of top-1 lost", 100 * (theirs - ours), at_most=2, note=note)
         figure(f"{name}: {cost} cost saved", 1 / compared[f"{cost}_share"], "x", at_least=target)
@@ -43,7 +43,9 @@ def features(data):
     run = run_edgeid("study", "features", data / "leafsnap/train", "--json")
     run.show("With the defaults", seconds=120, gigabytes=2)
     (results,) = json.loads(run.output)["sets"]
-    curve = ", ".join(f"{it['count']}: {it['accuracy']['mean']:.1%}" for it in results["top"])
+    curve = ", ".join(
+        f"{subset['count']}: {subset['accuracy']['mean']:.1%}" for subset in results["top"]
+    )
     figure(
         "Features at which the accuracy curve flattens",
         results["flattens_at"],
@@ -77,7 +79,7 @@ def paper_size(_):
         list(pool.map(lambda number: draw_species(Path(folder), number), range(PAPER_SPECIES)))
         run = run_edgeid("study", "cascade", folder, "--repeats", 1, "--scales", 1, "--json")
     run.show("The twelve systems, once", seconds=1800, gigabytes=4)
-    accuracies = [100 * it["accuracy"]["mean"] for it in json.loads(run.output)["systems"]]
+    accuracies = [100 * system["accuracy"]["mean"] for system in json.loads(run.output)["systems"]]
     print(
         f"Top-1 of the {len(accuracies)} systems: {min(accuracies):.1f}% to {max(accuracies):.1f}%"
     )

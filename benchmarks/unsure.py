@@ -37,7 +37,7 @@ def known_species(data: Path, script: Path, names: Sequence[str]) -> None:
         pictures, truth = sets.labelled(data / name / "test")
         ours = sets.names_given(sets.trained(data / name / "train"), pictures)
         theirs = peer_names(sets.peer(script, data / name / "train"), pictures)
-        right, peer_right = (percent((it == truth)[it != ""]) for it in (ours, theirs))
+        right, peer_right = (percent((names == truth)[names != ""]) for names in (ours, theirs))
         shares.append([percent(ours != ""), percent(theirs != "")])
         note = f"identified {shares[-1][0]:.1f}%; peer {peer_right:.1f}% of {shares[-1][1]:.1f}%"
         least = 95 if name == "pink" else 97
@@ -56,10 +56,10 @@ def strangers_named(folder: Path, script: Path, first: int) -> list[float]:
 
     Return our share named, the peer's, and the share of our other answers that are `unfamiliar`.
     """
-    species = sorted(it.name for it in (folder / "train").iterdir())
+    species = sorted(path.name for path in (folder / "train").iterdir())
     withheld = set(species[first::4])
     pictures, _ = sets.labelled(
-        [it for it in find_photos(folder / "test") if it.species in withheld]
+        [photo for photo in find_photos(folder / "test") if photo.species in withheld]
     )
     with tempfile.TemporaryDirectory() as scratch:
         for kept in set(species) - withheld:
@@ -73,7 +73,7 @@ def withheld_species(data: Path, script: Path, names: Sequence[str]) -> None:
     heading("Every fourth species withheld from training, all four ways: its pictures given a name")
 
     def show(name: str, ways: np.ndarray, at_most: float | None = None) -> None:
-        ours, theirs = (", ".join(f"{it:.1f}" for it in own) for own in ways.T[:2])
+        ours, theirs = (", ".join(f"{figure:.1f}" for figure in own) for own in ways.T[:2])
         note = f"({ours}); peer {ways[:, 1].mean():.1f}% ({theirs})"
         figure(name, ways[:, 0].mean(), "%", at_most=at_most, note=note)
 
@@ -92,7 +92,7 @@ def other_camera(data: Path, script: Path) -> None:
     pictures, truth = sets.labelled(data / "wood" / "other-camera")
     ours = sets.names_given(sets.trained(data / "wood" / "train"), pictures)
     theirs = peer_names(sets.peer(script, data / "wood" / "train"), pictures)
-    wrong, peer_wrong = (percent((it != "") & (it != truth)) for it in (ours, theirs))
+    wrong, peer_wrong = (percent((names != "") & (names != truth)) for names in (ours, theirs))
     figure("given a wrong name", wrong, "%", at_most=3, note=f"peer {peer_wrong:.1f}%")
 
 
@@ -109,7 +109,10 @@ def wrong_subjects(data: Path, names: Sequence[str]) -> None:
         }
         for other in sets.TEXTURES if name in sets.LEAVES else sets.LEAVES:
             shown[other] = sets.labelled(data / other / "test")[0]
-        named = {kind: percent(sets.names_given(model, it) != "") for kind, it in shown.items()}
+        named = {
+            kind: percent(sets.names_given(model, pictures) != "")
+            for kind, pictures in shown.items()
+        }
         note = ", ".join(f"{kind} {share:.1f}" for kind, share in named.items())
         figure(f"{name} model", max(named.values()), "%", at_most=1, note=note)
 
@@ -121,9 +124,13 @@ def small_models(data: Path, names: Sequence[str]) -> None:
         training, testing = (find_photos(data / name / part) for part in ("train", "test"))
         named, right = [], []
         for _ in range(SMALL_DRAWS):
-            chosen = random.choice(sorted({it.species for it in training}), 5, replace=False)
-            few = [it for one in chosen for it in [it for it in training if it.species == one][:8]]
-            pictures, truth = sets.labelled([it for it in testing if it.species in chosen])
+            chosen = random.choice(sorted({photo.species for photo in training}), 5, replace=False)
+            few = [
+                it
+                for one in chosen
+                for it in [photo for photo in training if photo.species == one][:8]
+            ]
+            pictures, truth = sets.labelled([photo for photo in testing if photo.species in chosen])
             given = sets.names_given(train(few).model, pictures)
             named.append(percent(given != ""))
             right.extend((given == truth)[given != ""])

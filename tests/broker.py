@@ -37,7 +37,9 @@ class Broker:
         # Its session outlives a restart, so it misses nothing that the broker accepted.
         client = Client(CallbackAPIVersion.VERSION2, "witness", clean_session=False)
         subscribed = []
-        client.on_message = lambda _, __, it: self.heard.append((it.topic, it.payload.decode()))
+        client.on_message = lambda _, __, message: self.heard.append(
+            (message.topic, message.payload.decode())
+        )
         client.on_subscribe = lambda *_: subscribed.append(True)
         client.connect("127.0.0.1", self.port)
         client.subscribe("#", qos=1)

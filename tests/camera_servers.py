@@ -37,7 +37,7 @@ class MjpegServer:
             random.integers(-self.noise, self.noise + 1, pixels.shape, np.int16) for _ in "123"
         ]
         noisy = [(pixels + grain).clip(0, 255).astype(np.uint8) for grain in grains]
-        self._frames = [simplejpeg.encode_jpeg(it, 92) for it in noisy]
+        self._frames = [simplejpeg.encode_jpeg(frame, 92) for frame in noisy]
 
     def stall(self):
         """Keep the connections open, and send nothing."""

@@ -146,7 +146,7 @@ class Film:
             cover = np.zeros(view.shape[:2], np.uint8)
             for *ends, breadth in bones:
                 spots = [place + share * hand.away + end * way * unit for end in ends]
-                points = [(round(it.real), round(it.imag)) for it in spots]
+                points = [(round(spot.real), round(spot.imag)) for spot in spots]
                 cv2.line(cover, *points, 255, round(breadth * unit), cv2.LINE_AA)
             cover = cover.astype(np.float32) / 255
             shadow = cv2.blur(np.roll(cover, unit // 20, axis=0), (unit // 8, unit // 8))

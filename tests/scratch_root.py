@@ -90,7 +90,7 @@ def write_wheel(folder, name, version, files, metadata=""):
         "RECORD": "",
     }
     with ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
-        for path, text in (files | {f"INFO/{key}": it for key, it in about.items()}).items():
+        for path, text in (files | {f"INFO/{key}": value for key, value in about.items()}).items():
             wheel.writestr(path.replace("INFO", f"{stem}.dist-info"), text)
 
 
@@ -105,7 +105,9 @@ def fill_with_wheels(shared):
     for path in LIBRARIES.iterdir():
         if path.suffix != ".dist-info" and "edgeid" not in path.name and path.name != "pip":
             (links / path.name).symlink_to(f"/mnt/libraries/{path.name}")
-    for it in distributions(path=[str(LIBRARIES)]):
-        if it.name != "edgeid":
-            pointer = {f"{it.name}.pth": f"{SHARED}/libraries"}
-            write_wheel(wheels, it.name, it.version, pointer, it.read_text("METADATA"))
+    for installed in distributions(path=[str(LIBRARIES)]):
+        if installed.name != "edgeid":
+            pointer = {f"{installed.name}.pth": f"{SHARED}/libraries"}
+            write_wheel(
+                wheels, installed.name, installed.version, pointer, installed.read_text("METADATA")
+            )

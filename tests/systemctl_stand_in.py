@@ -31,7 +31,7 @@ def start():
         re.findall(r"(?m)^(\w+)=(.*)", Path("/etc/systemd/system/edgeid.service").read_text())
     )
     user = pwd.getpwnam(unit["User"])
-    environment = dict(it.split("=") for it in unit.get("Environment", "").split())
+    environment = dict(setting.split("=") for setting in unit.get("Environment", "").split())
     environment |= {"HOME": user.pw_dir, "PATH": os.environ["PATH"], "NOTIFY_SOCKET": "@manager"}
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as box, open("/run/log", "a") as log:  # noqa: PTH123
         box.bind("\0manager")
@@ -50,7 +50,7 @@ def start():
 
 
 signal.signal(signal.SIGTERM, signal.SIG_DFL)  # the installer ignores it, and a daemon must not
-verb, *names = [it for it in sys.argv[1:] if not it.startswith("-")]
+verb, *names = [word for word in sys.argv[1:] if not word.startswith("-")]
 if names in (["edgeid"], ["edgeid.service"]):
     if verb in ("stop", "restart", "disable"):
         stop()

@@ -29,20 +29,22 @@ def test_every_record_field_and_reason_is_documented():
 
 def test_every_method_of_a_model_is_documented():
     text = (ROOT / "docs/records.md").read_text()
-    assert [it for it in vars(Model) if it[0] != "_" and f"model.{it}(" not in text] == []
+    assert [name for name in vars(Model) if name[0] != "_" and f"model.{name}(" not in text] == []
 
 
 def test_every_recipe_and_key_is_documented():
-    keys = [name for it in recipe.Section.__subclasses__() for name in it.__struct_fields__]
+    keys = [
+        name for section in recipe.Section.__subclasses__() for name in section.__struct_fields__
+    ]
     assert missing(keys + recipe.built_in_names(), "docs/recipes.md") == []
 
 
 def test_every_extractor_classifier_and_option_is_documented():
     names = {
         name
-        for it in Registry().registrations.values()
-        if it.kind in ("extractor", "classifier") and it.origin.startswith("edgeid ")
-        for name in (it.name, *inspect.signature(it.factory()).parameters)
+        for plugin in Registry().registrations.values()
+        if plugin.kind in ("extractor", "classifier") and plugin.origin.startswith("edgeid ")
+        for name in (plugin.name, *inspect.signature(plugin.factory()).parameters)
     }
     assert missing(names - {"assets"}, "docs/extractors.md", "docs/leaves.md") == []
 
@@ -68,9 +70,13 @@ EVERY_COMMAND = dict(commands(main, "edgeid"))
 def test_each_option_is_on_a_page_that_shows_its_command(words):
     command = EVERY_COMMAND[words]
     text = "".join(page.read_text() for page in PAGES if words in page.read_text())
-    options = [it.opts for it in command.params if isinstance(it, click.Option)]
+    options = [option.opts for option in command.params if isinstance(option, click.Option)]
     assert text
-    assert [it for it in options if not re.search(rf"[ `\[]({'|'.join(it)})(?![\w-])", text)] == []
+    assert [
+        spellings
+        for spellings in options
+        if not re.search(rf"[ `\[]({'|'.join(spellings)})(?![\w-])", text)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -80,4 +86,6 @@ def test_links_lead_somewhere(page):
         assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+            ]

@@ -80,16 +80,16 @@ class Installation:
     def files(self):
         """Return the names of the installed package's files."""
         (package,) = self.venv.glob("lib/*/site-packages/edgeid")
-        files = [it for it in package.rglob("*") if it.is_file() and it.suffix != ".pyc"]
-        return {str(it.relative_to(package)) for it in files}
+        files = [path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+        return {str(path.relative_to(package)) for path in files}
 
     def answers(self, state, *model, kernels=None):
         """Return the first candidates for the inbox, on which `identify` and `watch` must agree."""
         answers = []
         for command in (["identify"], ["watch", "--once", "--state", state]):
             lines = self.run("edgeid", *command, "inbox", "--json", *model, kernels=kernels)
-            records = sorted(map(json.loads, lines.splitlines()), key=lambda it: it["path"])
-            answers.append([it["candidates"][0]["species"] for it in records])
+            records = sorted(map(json.loads, lines.splitlines()), key=lambda record: record["path"])
+            answers.append([record["candidates"][0]["species"] for record in records])
         assert answers[0] == answers[1]
         return answers[0]
 
@@ -129,7 +129,7 @@ def test_from_a_wheel_read_only_and_then_from_a_git_url(installation, wheel, rep
 @pytest.mark.parametrize("version", PYTHONS)
 def test_the_pinned_libraries_have_wheels_for_a_raspberry_pi(version, wheel, tmp_path):
     names = ["manylinux2014", *(f"manylinux_2_{glibc}" for glibc in range(17, 37))]
-    pi = [f"--python-version={version}", *(f"--platform={it}_aarch64" for it in names)]
+    pi = [f"--python-version={version}", *(f"--platform={name}_aarch64" for name in names)]
     trial = ["--dry-run", "--only-binary=:all:", "--target", tmp_path]
     plan = run(sys.executable, "-m", "pip", "install", *trial, *pi, *PINNED, wheel)
     assert "onnxruntime-" in plan.partition("Would install")[2]

@@ -145,7 +145,9 @@ class Watch:
         return self.until(lambda: len(records := self.records()) >= count and records)
 
     def record_of(self, path):
-        return self.until(lambda: [it for it in self.records() if it["path"] == path])[-1]
+        return self.until(lambda: [record for record in self.records() if record["path"] == path])[
+            -1
+        ]
 
     def sync(self):
         """Return once all that came before has been looked at, and any record logged."""

@@ -59,8 +59,8 @@ def identify(
         number, path = numbered
         found = model.examine_all(path, declared=declared, dpi=dpi, each_leaf=each_leaf)
         if report and number < identification.IN_FULL:
-            return [(it.record, identification.finding(it, path)) for it in found]
-        return [(it.record, None) for it in found]
+            return [(seen.record, identification.finding(seen, path)) for seen in found]
+        return [(seen.record, None) for seen in found]
 
     kept, failed = [], False
     silent = together and as_json

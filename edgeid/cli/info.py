@@ -37,7 +37,9 @@ def info(path: Path | None, as_json: bool) -> None:
             "Trained on": f"{sum(manifest.pictures)} pictures of {len(manifest.species)} species",
             "Recipe": f"{manifest.recipe_name}, on the {manifest.recipe.subject} "
             f"at {manifest.working_pixels} pixels",
-            "Extractors": ", ".join(sorted({it.name for head in heads for it in head.extractors})),
+            "Extractors": ", ".join(
+                sorted({spec.name for head in heads for spec in head.extractors})
+            ),
             "Names a species": "never: its training pictures gave no grounds to"
             if manifest.sure_above > 1
             else f"at a probability of {manifest.sure_above:.3f}, "

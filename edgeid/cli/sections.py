@@ -27,7 +27,7 @@ def _writable_page(
     # `--report *.jpg` would otherwise write the page over the first picture.
     if path.exists() and path.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"{path} exists and is no HTML page; name the page to write.")
-    folder = next(it for it in path.absolute().parents if it.exists())
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise click.BadParameter(f"{folder} is not a folder that can be written to.")
     return path

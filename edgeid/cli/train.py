@@ -117,16 +117,16 @@ def _print_findings(trained: "Trained") -> None:
         "Check these labels",
         ["Picture", "Filed as", "Looks like", ">Probability"],
         [
-            [_short(it.photo), it.photo.species, it.looks_like, f"{it.probability:.2f}"]
-            for it in report.suspects
+            [_short(doubt.photo), doubt.photo.species, doubt.looks_like, f"{doubt.probability:.2f}"]
+            for doubt in report.suspects
         ],
     )
     _print_some(
         "These species need more specimens",
         ["Species", ">Pictures", ">Specimens", ">Top-1"],
         [
-            [it.species, it.pictures, it.specimens or "", _percent(it.accuracy)]
-            for it in report.thin
+            [thin.species, thin.pictures, thin.specimens or "", _percent(thin.accuracy)]
+            for thin in report.thin
         ],
     )
 
@@ -169,7 +169,7 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
         ],
         "Expected, from pictures held out in turn",
     )
-    mean_ms = sum(it.exits * ms for it, ms in zip(rates.levels, report.level_ms, strict=True))
+    mean_ms = sum(level.exits * ms for level, ms in zip(rates.levels, report.level_ms, strict=True))
     click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
     right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""
     click.echo(f"{_percent(rates.identified)} are identified{right}; the rest are unsure.")

@@ -24,7 +24,7 @@ MATRIX_SPECIES = 100
 
 def evaluation_page(model: Model, found: Evaluation, outcomes: Sequence[Outcome], of: str) -> str:
     """`outcomes` come from `run_model` with `every_level`. `of` names the set of pictures."""
-    judged = [it for it in outcomes if it.known and it.first]
+    judged = [outcome for outcome in outcomes if outcome.known and outcome.first]
     before, after = [], [sections.unknown(found)]
     if judged:
         levels = sections.levels(found)
@@ -57,10 +57,12 @@ def evaluation_page(model: Model, found: Evaluation, outcomes: Sequence[Outcome]
 
 
 def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
-    measured = [it for it in judged if it.stops]
+    measured = [outcome for outcome in judged if outcome.stops]
     if not measured:
         return []
-    right, margins, operations = np.array([it.stops for it in measured], float).transpose(2, 0, 1)
+    right, margins, operations = np.array([outcome.stops for outcome in measured], float).transpose(
+        2, 0, 1
+    )
     margins[:, -1] = np.inf  # the last level takes whatever is left
     each = np.arange(len(measured))
 
@@ -69,13 +71,13 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
 
     def draw(axes: "Axes") -> None:
         thresholds = [*np.linspace(0, 0.99, 50), *(1 - np.logspace(-2, -8, 20)), np.inf]
-        sweep = np.array([point((margins >= it).argmax(axis=1)) for it in thresholds])
+        sweep = np.array([point((margins >= least).argmax(axis=1)) for least in thresholds])
         axes.plot(*sweep.T, color=COLOURS[-1], linewidth=1, label="Other exit thresholds")
         for level in range(right.shape[1]):
             label = "_" if level else "Every picture stops at one level"
             axes.plot(*point(level), "o", color=COLOURS[2], label=label)
             axes.annotate(f"{level + 1}", point(level), (5, 4), textcoords="offset points")
-        own = point([(it.record.level or 1) - 1 for it in measured])
+        own = point([(outcome.record.level or 1) - 1 for outcome in measured])
         axes.plot(*own, "*", markersize=13, color=COLOURS[1], label="This model")
         axes.set(xlabel="Operations a picture", ylabel="Top-1 (%)", xlim=(0, 1.1 * sweep[-1, 0]))
         axes.set_ylim(max(sweep[:, 1].min() - 6, 0), min(sweep[:, 1].max() + 2, 101))
@@ -86,7 +88,7 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
 
 
 def _precision_against_coverage(found: Evaluation, judged: Sequence[Outcome]) -> Plot:
-    stated = np.array([it.record.candidates[0].probability for it in judged])
+    stated = np.array([outcome.record.candidates[0].probability for outcome in judged])
     order = np.argsort(-stated)
     hits = np.cumsum([judged[place].right for place in order])
     counts = np.flatnonzero(np.diff(stated[order], append=-1)) + 1  # ties are named together
@@ -108,8 +110,8 @@ def _precision_against_coverage(found: Evaluation, judged: Sequence[Outcome]) ->
 
 
 def _matrix(judged: Sequence[Outcome]) -> dict[str, Any]:
-    counts = Counter((it.species, str(it.first)) for it in judged)
-    totals = Counter(it.species for it in judged)
+    counts = Counter((outcome.species, str(outcome.first)) for outcome in judged)
+    totals = Counter(outcome.species for outcome in judged)
     involved: Counter[str] = Counter()
     for (species, taken_for), count in counts.items():
         for name in (species, taken_for):
@@ -132,9 +134,16 @@ def _mistakes(model: Model, outcomes: Sequence[Outcome]) -> list[dict[str, Any]]
     def example(species: str) -> str | None:
         if reference := model.reference(species):
             return data_url(reference)
-        return next((shown(it) for it in outcomes if it.right and it.species == species), None)
+        return next(
+            (
+                shown(outcome)
+                for outcome in outcomes
+                if outcome.right and outcome.species == species
+            ),
+            None,
+        )
 
     return [
-        {"outcome": it, "picture": shown(it), "example": example(str(it.first))}
-        for it in worst_mistakes(outcomes)
+        {"outcome": wrong, "picture": shown(wrong), "example": example(str(wrong.first))}
+        for wrong in worst_mistakes(outcomes)
     ]

@@ -21,7 +21,9 @@ def warnings(found: Evaluation) -> list[str]:
             "If it should, check the model and the spelling."
         )
     slips = [
-        f"{it.species!r} for {it.spelt_like!r}" for it in found.unknown_species if it.spelt_like
+        f"{unknown.species!r} for {unknown.spelt_like!r}"
+        for unknown in found.unknown_species
+        if unknown.spelt_like
     ]
     if slips:
         said.append(f"These count as unknown species, but may be misspelt: {', '.join(slips)}.")
@@ -39,9 +41,11 @@ def headline(found: Evaluation) -> Section:
         "Unknown species given a name": found.unknown_named,
     }
     tiles = [
-        Tile(label, percent(it.share), f"{it.count} of {it.of}; 95% interval {_interval(it)}")
-        for label, it in rates.items()
-        if it.of
+        Tile(
+            label, percent(rate.share), f"{rate.count} of {rate.of}; 95% interval {_interval(rate)}"
+        )
+        for label, rate in rates.items()
+        if rate.of
     ]
     cost = found.cost
     operations = short_number(cost.feature_ops + cost.classifier_ops)
@@ -53,16 +57,16 @@ def levels(found: Evaluation) -> Section:
     columns = ["Level", ">Leave here", ">Top-1 of those", ">Feature ops", ">Classifier ops", ">ms"]
     rows = [
         [
-            it.level,
-            _bar(it.exits),
-            percent(it.top1.share),
-            short_number(it.cost.feature_ops),
-            short_number(it.cost.classifier_ops),
-            f"{it.cost.ms:.2f}",
+            level.level,
+            _bar(level.exits),
+            percent(level.top1.share),
+            short_number(level.cost.feature_ops),
+            short_number(level.cost.classifier_ops),
+            f"{level.cost.ms:.2f}",
         ]
-        if it.exits.count
-        else [it.level, _bar(it.exits), "-", "-", "-", "-"]
-        for it in found.levels
+        if level.exits.count
+        else [level.level, _bar(level.exits), "-", "-", "-", "-"]
+        for level in found.levels
     ]
     return Section("Exits and cost", [Table(columns, rows)])
 
@@ -71,14 +75,14 @@ def species(found: Evaluation) -> Section:
     columns = ["Species", ">Pictures", ">Top-1", ">Identified", ">Right if so named", "Look-alike"]
     rows = [
         [
-            it.species,
-            it.top1.of,
-            _bar(it.top1),
-            percent(it.coverage.share),
-            f"{it.precision.count} of {it.precision.of}",
-            it.look_alike or "-",
+            row.species,
+            row.top1.of,
+            _bar(row.top1),
+            percent(row.coverage.share),
+            f"{row.precision.count} of {row.precision.of}",
+            row.look_alike or "-",
         ]
-        for it in found.species
+        for row in found.species
     ]
     return Section("Each species", [Table(columns, rows)])
 
@@ -86,7 +90,9 @@ def species(found: Evaluation) -> Section:
 def confusions(found: Evaluation) -> Section:
     if not found.confusions:
         return Section("Commonest confusions", ["No picture was taken for another species."])
-    rows = [[it.species, it.taken_for, it.pictures, it.identified] for it in found.confusions]
+    rows = [
+        [pair.species, pair.taken_for, pair.pictures, pair.identified] for pair in found.confusions
+    ]
     columns = ["Species", "Taken for", ">Pictures", ">Given that name"]
     return Section("Commonest confusions", [Table(columns, rows[:COMMONEST])])
 
@@ -95,8 +101,8 @@ def calibration(found: Evaluation) -> Section:
     if not found.calibration.bands:
         return Section("", [])
     rows = [
-        [f"{it.start:g} to {it.end:g}", percent(it.probability), *_cells(it.top1)]
-        for it in found.calibration.bands
+        [f"{band.start:g} to {band.end:g}", percent(band.probability), *_cells(band.top1)]
+        for band in found.calibration.bands
     ]
     columns = ["Stated probability", ">Its mean", ">Right", ">Count", ">95% interval"]
     gap = f"{100 * (found.calibration.error or 0):.1f}"
@@ -130,9 +136,13 @@ def declarations(found: Evaluation) -> Section:
 
 
 def specimens(found: Evaluation) -> Section:
-    if not (it := found.specimens):
+    if not (together := found.specimens):
         return Section("", [])
-    rates = {"Top-1": it.top1, "Identified": it.coverage, "Right if identified": it.precision}
+    rates = {
+        "Top-1": together.top1,
+        "Identified": together.coverage,
+        "Right if identified": together.precision,
+    }
     return Section("Each specimen's pictures together", [_rates("Specimens", rates)])
 
 
@@ -141,11 +151,11 @@ def unknown(found: Evaluation) -> Section:
         return Section("", [])
     rows = [
         [
-            it.species,
-            *_cells(it.named),
-            ", ".join(f"{name} ({count})" for name, count in list(it.named_as.items())[:3]),
+            row.species,
+            *_cells(row.named),
+            ", ".join(f"{name} ({count})" for name, count in list(row.named_as.items())[:3]),
         ]
-        for it in found.unknown_species
+        for row in found.unknown_species
     ]
     words = "The right answer for these is unsure."
     if found.precision_with_unknown.of:

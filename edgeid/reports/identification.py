@@ -44,8 +44,8 @@ def identification_page(
     model: Model, findings: Sequence[Finding], together: Record | None = None
 ) -> str:
     """`together` is the fused verdict, if the pictures are of one specimen."""
-    records = [it.record for it in findings[:IN_FULL]] + ([together] if together else [])
-    shown = sorted({it.species for record in records for it in record.candidates})
+    records = [found.record for found in findings[:IN_FULL]] + ([together] if together else [])
+    shown = sorted({candidate.species for record in records for candidate in record.candidates})
     pictures = f"{len(findings)} picture{'' if len(findings) == 1 else 's'}"
     sample = (together or findings[0].record).sample if together or len(findings) == 1 else None
     of = f" of sample {sample}" if sample else " of one specimen" if together else ""
@@ -57,14 +57,14 @@ def identification_page(
         findings=findings,
         in_full=IN_FULL,
         together=together,
-        counts=Counter(it.record.status for it in findings),
-        references={name: data_url(it) for name in shown if (it := model.reference(name))},
+        counts=Counter(found.record.status for found in findings),
+        references={name: data_url(jpeg) for name in shown if (jpeg := model.reference(name))},
         rates=expected_rates(model.manifest),
-        verdict=_verdict,
+        headline=_headline,
     )
 
 
-def _verdict(record: Record) -> str:
+def _headline(record: Record) -> str:
     """Return the name that may be acted on, or else what kept the picture from one."""
     if record.species:
         return record.species

@@ -50,7 +50,9 @@ def levels_table(manifest: Manifest) -> Table:
 
 
 def _head(head: HeadSpec) -> str:
-    extractors = ", ".join(dict.fromkeys(f"{it.name}@{it.scale:.3g}" for it in head.extractors))
+    extractors = ", ".join(
+        dict.fromkeys(f"{spec.name}@{spec.scale:.3g}" for spec in head.extractors)
+    )
     patches = f" in {head.grid}x{head.grid} patches" if head.grid > 1 else ""
     return f"{head.classifiers[0].name} on {extractors}{patches}"
 

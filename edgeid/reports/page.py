@@ -34,6 +34,8 @@ COLOURS = ("#1d6b4f", "#d55e00", "#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#6
 
 @dataclass(frozen=True)
 class Tile:
+    """One headline figure, with its label above and a note below."""
+
     label: str
     value: str
     note: str = ""
@@ -68,6 +70,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
+    """A drawing that `plot` has made."""
+
     svg: Markup
     caption: str = ""
 

@@ -29,29 +29,36 @@ def evaluate(model: Model, photos: Sequence[Photo], progress: Progress = silent)
 
 
 def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
-    read = [it for it in outcomes if it.record.status != "error"]
-    known = [it for it in read if it.known]
-    unknown = [it for it in read if not it.known]
-    unseen = [it for it in read if not model.trained_on(it.record.sha256 or "0")]
+    read = [outcome for outcome in outcomes if outcome.record.status != "error"]
+    known = [outcome for outcome in read if outcome.known]
+    unknown = [outcome for outcome in read if not outcome.known]
+    unseen = [outcome for outcome in read if not model.trained_on(outcome.record.sha256 or "0")]
     species = _species(model, known)
-    look_alikes = {it.species: it.look_alike for it in species}
+    look_alikes = {row.species: row.look_alike for row in species}
     genera = model.manifest.genera
     return Evaluation(
         model=model.name,
         model_sha256=model.sha256,
         pictures=len(outcomes),
         top1=_top1(known),
-        top5=_share(any(c.species == it.species for c in it.record.candidates) for it in known),
+        top5=_share(
+            any(c.species == outcome.species for c in outcome.record.candidates)
+            for outcome in known
+        ),
         coverage=_coverage(known),
         precision=_precision(known),
         precision_with_unknown=_precision(read),
         genus_precision=_share(
-            it.record.genus == genera.get(it.species) for it in known if it.record.genus
+            outcome.record.genus == genera.get(outcome.species)
+            for outcome in known
+            if outcome.record.genus
         ),
         trained_on=len(read) - len(unseen),
-        top1_not_trained_on=_top1(it for it in unseen if it.known),
+        top1_not_trained_on=_top1(outcome for outcome in unseen if outcome.known),
         not_named=dict(
-            Counter(str(it.record.reason) for it in known if not it.named).most_common()
+            Counter(
+                str(outcome.record.reason) for outcome in known if not outcome.named
+            ).most_common()
         ),
         cost=_spent(read),
         levels=_levels(len(model.levels), known),
@@ -61,23 +68,38 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
         unknown_named=_coverage(unknown),
         unknown_species=_unknown_species(model, unknown),
         declarations=figures.Declarations(
-            _answers(model, known, lambda it: it.species),
-            _answers(model, known, lambda it: look_alikes[it.species]),
+            _answers(model, known, lambda outcome: outcome.species),
+            _answers(model, known, lambda outcome: look_alikes[outcome.species]),
         ),
         specimens=_specimens(model, known),
-        worst_mistakes=[_mistake(it) for it in worst_mistakes(outcomes)],
+        worst_mistakes=[_mistake(outcome) for outcome in worst_mistakes(outcomes)],
         errors=[
-            figures.Unreadable(it.record.path, it.record.page, it.record.reason, it.record.message)
-            for it in outcomes
-            if it.record.status == "error"
+            figures.Unreadable(
+                outcome.record.path,
+                outcome.record.page,
+                outcome.record.reason,
+                outcome.record.message,
+            )
+            for outcome in outcomes
+            if outcome.record.status == "error"
         ],
     )
 
 
 def worst_mistakes(outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Return the wrong names first, and then the most confident wrong candidates."""
-    wrong = [it for it in outcomes if it.first and not it.right and (it.known or it.named)]
-    wrong.sort(key=lambda it: (not it.named, not it.known, -it.record.candidates[0].probability))
+    wrong = [
+        outcome
+        for outcome in outcomes
+        if outcome.first and not outcome.right and (outcome.known or outcome.named)
+    ]
+    wrong.sort(
+        key=lambda outcome: (
+            not outcome.named,
+            not outcome.known,
+            -outcome.record.candidates[0].probability,
+        )
+    )
     return wrong[:WORST]
 
 
@@ -87,15 +109,15 @@ def _share(flags: Iterable[bool]) -> Rate:
 
 
 def _top1(outcomes: Iterable[Outcome]) -> Rate:
-    return _share(it.right for it in outcomes)
+    return _share(outcome.right for outcome in outcomes)
 
 
 def _coverage(outcomes: Iterable[Outcome]) -> Rate:
-    return _share(it.named for it in outcomes)
+    return _share(outcome.named for outcome in outcomes)
 
 
 def _precision(outcomes: Iterable[Outcome]) -> Rate:
-    return _top1(it for it in outcomes if it.named)
+    return _top1(outcome for outcome in outcomes if outcome.named)
 
 
 def _grouped(
@@ -108,17 +130,17 @@ def _grouped(
 
 
 def _spent(outcomes: Sequence[Outcome]) -> figures.Spent:
-    costs, count = [it.record.cost for it in outcomes], max(len(outcomes), 1)
+    costs, count = [outcome.record.cost for outcome in outcomes], max(len(outcomes), 1)
     return figures.Spent(
-        round(sum(it.feature_ops for it in costs) / count),
-        round(sum(it.classifier_ops for it in costs) / count),
-        round(sum(it.ms for it in costs) / count, 3),
+        round(sum(cost.feature_ops for cost in costs) / count),
+        round(sum(cost.classifier_ops for cost in costs) / count),
+        round(sum(cost.ms for cost in costs) / count, 3),
     )
 
 
 def _levels(count: int, known: Sequence[Outcome]) -> list[figures.LevelFigures]:
-    left = _grouped(known, lambda it: it.record.level)
-    judged = sum(it.record.level is not None for it in known)
+    left = _grouped(known, lambda outcome: outcome.record.level)
+    judged = sum(outcome.record.level is not None for outcome in known)
     return [
         figures.LevelFigures(
             level, rate(len(left[level]), judged), _top1(left[level]), _spent(left[level])
@@ -128,9 +150,9 @@ def _levels(count: int, known: Sequence[Outcome]) -> list[figures.LevelFigures]:
 
 
 def _calibration(known: Sequence[Outcome]) -> figures.Calibration:
-    judged = [it for it in known if it.first]
-    stated = np.array([it.record.candidates[0].probability for it in judged])
-    right = np.array([it.right for it in judged], bool)
+    judged = [outcome for outcome in known if outcome.first]
+    stated = np.array([outcome.record.candidates[0].probability for outcome in judged])
+    right = np.array([outcome.right for outcome in judged], bool)
     places = np.digitize(stated, BAND_EDGES[1:-1])
     bands, gap = [], 0.0
     for place, (start, end) in enumerate(pairwise(BAND_EDGES)):
@@ -142,17 +164,19 @@ def _calibration(known: Sequence[Outcome]) -> figures.Calibration:
 
 
 def _species(model: Model, known: Sequence[Outcome]) -> list[figures.SpeciesFigures]:
-    by_first = _grouped(known, lambda it: it.first)
+    by_first = _grouped(known, lambda outcome: outcome.first)
     return [
         figures.SpeciesFigures(
             name, _top1(its), _coverage(its), _precision(by_first[name]), _look_alike(model, its)
         )
-        for name, its in sorted(_grouped(known, lambda it: it.species).items())
+        for name, its in sorted(_grouped(known, lambda outcome: outcome.species).items())
     ]
 
 
 def _look_alike(model: Model, of_one_species: Sequence[Outcome]) -> str | None:
-    opinions = [it.probabilities for it in of_one_species if it.probabilities is not None]
+    opinions = [
+        outcome.probabilities for outcome in of_one_species if outcome.probabilities is not None
+    ]
     if not opinions:
         return None
     taken = np.sum(opinions, axis=0)
@@ -165,43 +189,48 @@ def _unknown_species(model: Model, unknown: Sequence[Outcome]) -> list[figures.U
         figures.UnknownSpecies(
             name,
             _coverage(its),
-            dict(Counter(str(it.first) for it in its if it.named).most_common()),
+            dict(Counter(str(outcome.first) for outcome in its if outcome.named).most_common()),
             next(iter(difflib.get_close_matches(name, model.species, 1, SLIP)), None),
         )
-        for name, its in _grouped(unknown, lambda it: it.species).items()
+        for name, its in _grouped(unknown, lambda outcome: outcome.species).items()
     ]
 
 
 def _confusions(known: Sequence[Outcome]) -> list[figures.Confusion]:
-    wrong = (it for it in known if it.first and not it.right)
+    wrong = (outcome for outcome in known if outcome.first and not outcome.right)
     confusions = [
         figures.Confusion(species, taken_for, len(its), _coverage(its).count)
         for (species, taken_for), its in _grouped(
-            wrong, lambda it: (it.species, str(it.first))
+            wrong, lambda outcome: (outcome.species, str(outcome.first))
         ).items()
     ]
-    return sorted(confusions, key=lambda it: (-it.pictures, -it.identified, it.species))
+    return sorted(confusions, key=lambda pair: (-pair.pictures, -pair.identified, pair.species))
 
 
 def _answers(
     model: Model, known: Sequence[Outcome], declare: Callable[[Outcome], str | None]
 ) -> figures.Answers:
     counts = Counter(
-        with_declaration(it.record, name, model.manifest).declaration
-        if (name := declare(it))
+        with_declaration(outcome.record, name, model.manifest).declaration
+        if (name := declare(outcome))
         else "cannot_tell"
-        for it in known
+        for outcome in known
     )
-    return figures.Answers(**{it: rate(counts[it], len(known)) for it in get_args(Declaration)})
+    return figures.Answers(
+        **{answer: rate(counts[answer], len(known)) for answer in get_args(Declaration)}
+    )
 
 
 def _specimens(model: Model, known: Sequence[Outcome]) -> figures.Specimens | None:
     groups = _grouped(
-        (it for it in known if it.photo.specimen), lambda it: (it.species, it.photo.specimen)
+        (outcome for outcome in known if outcome.photo.specimen),
+        lambda outcome: (outcome.species, outcome.photo.specimen),
     ).values()
     if all(len(its) == 1 for its in groups):
         return None
-    fused = [its[0]._replace(record=model.fuse([it.record for it in its])) for its in groups]
+    fused = [
+        its[0]._replace(record=model.fuse([outcome.record for outcome in its])) for its in groups
+    ]
     return figures.Specimens(_top1(fused), _coverage(fused), _precision(fused))
 
 

@@ -9,7 +9,7 @@ _Z = 1.96  # a 95% interval
 
 
 class Figures(msgspec.Struct, frozen=True):
-    pass
+    """The base of every part of an evaluation."""
 
 
 class Rate(Figures, frozen=True):
@@ -32,6 +32,8 @@ def rate(count: int, of: int) -> Rate:
 
 
 class SpeciesFigures(Figures, frozen=True):
+    """How the pictures of one known species fared."""
+
     species: str
     top1: Rate
     coverage: Rate
@@ -40,6 +42,8 @@ class SpeciesFigures(Figures, frozen=True):
 
 
 class Confusion(Figures, frozen=True):
+    """One species whose pictures were taken for another."""
+
     species: str
     taken_for: str
     pictures: int
@@ -55,6 +59,8 @@ class Spent(Figures, frozen=True):
 
 
 class LevelFigures(Figures, frozen=True):
+    """How many pictures left at one level, how they fared and what they cost."""
+
     level: int
     exits: Rate
     top1: Rate
@@ -71,11 +77,15 @@ class Band(Figures, frozen=True):
 
 
 class Calibration(Figures, frozen=True):
+    """How well the stated probabilities match the share of right answers."""
+
     error: float | None  # the gap between probability and top-1, averaged over the pictures
     bands: list[Band]
 
 
 class UnknownSpecies(Figures, frozen=True):
+    """How the pictures of a species that the model lacks were answered."""
+
     species: str
     named: Rate
     named_as: dict[str, int]
@@ -83,12 +93,16 @@ class UnknownSpecies(Figures, frozen=True):
 
 
 class Answers(Figures, frozen=True):
+    """How often a declared name gets each of the three answers."""
+
     consistent: Rate
     inconsistent: Rate
     cannot_tell: Rate
 
 
 class Declarations(Figures, frozen=True):
+    """The answers when the true species is declared, and when its look-alike is."""
+
     true_species: Answers
     look_alike: Answers
 
@@ -102,6 +116,8 @@ class Specimens(Figures, frozen=True):
 
 
 class Mistake(Figures, frozen=True):
+    """A picture whose first candidate is wrong."""
+
     path: str | None
     page: int | None
     species: str
@@ -111,6 +127,8 @@ class Mistake(Figures, frozen=True):
 
 
 class Unreadable(Figures, frozen=True):
+    """A picture that gave an error, and is in no figure."""
+
     path: str | None
     page: int | None
     reason: str | None

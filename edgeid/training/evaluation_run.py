@@ -27,6 +27,8 @@ class Stop(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """What the model said of one labelled picture, or of one page of it."""
+
     photo: Photo
     species: str  # as the model spells it, if it knows it
     known: bool

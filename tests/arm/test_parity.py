@@ -37,7 +37,10 @@ def on_arm(*arguments):
 
 def first_candidates(lines):
     records = map(json.loads, lines.splitlines())
-    return {Path(it["path"]).name: (it["candidates"] or [{}])[0].get("species") for it in records}
+    return {
+        Path(record["path"]).name: (record["candidates"] or [{}])[0].get("species")
+        for record in records
+    }
 
 
 def photos_of(name, write, species, scratch):
@@ -77,6 +80,6 @@ def test_the_first_candidates_agree(recipe, name, write, species, tmp_path):
 
     assert here.keys() == there.keys()
     assert sum(map(bool, here.values())) >= PICTURES
-    same = sum(here[it] == there[it] for it in here)
+    same = sum(here[name] == there[name] for name in here)
     print(f"\nThe same first candidate for {same} of {len(here)} pictures.")
     assert same >= LEAST_SHARE * len(here)

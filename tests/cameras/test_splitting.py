@@ -18,15 +18,15 @@ from edgeid.sources import rpicam
 from edgeid.sources.video import Video
 
 NOISE = np.random.default_rng(0).integers(0, 256, (3, 16, 16, 3), np.uint8)
-PLAIN = [simplejpeg.encode_jpeg(it) for it in NOISE]
+PLAIN = [simplejpeg.encode_jpeg(pixels) for pixels in NOISE]
 EXIF = b"Exif\0\0" + simplejpeg.encode_jpeg(NOISE[0, :8, :8].copy())
 METADATA = b"\xff\xe1" + (len(EXIF) + 2).to_bytes(2) + EXIF
-WITH_THUMBNAIL = [it[:2] + METADATA + it[2:] for it in PLAIN]
+WITH_THUMBNAIL = [jpeg[:2] + METADATA + jpeg[2:] for jpeg in PLAIN]
 
 frames = st.sampled_from(PLAIN + WITH_THUMBNAIL)
 sizes = st.lists(st.integers(1, 3) | st.integers(1, 3000), min_size=1, max_size=5)
 garbage = st.lists(st.sampled_from([b"\xff", b"\xff\xd9", b"\xff\xe1"]) | st.binary(max_size=9))
-garbage = garbage.map(b"".join).filter(lambda it: b"\xff\xd8" not in it)
+garbage = garbage.map(b"".join).filter(lambda data: b"\xff\xd8" not in data)
 
 
 class Pipe:

@@ -38,12 +38,14 @@ def test_each_figure_on_a_case_worked_out_on_paper(texture_model):
     model = edgeid.load(texture_model)
 
     def outcome(species, status, level=None, specimen=None, reason=None, shares=()):
-        candidates = tuple(Candidate(*it) for it in dict(shares).items())
+        candidates = tuple(Candidate(*pair) for pair in dict(shares).items())
         named = candidates[0].species if status == "identified" else None
         details = {"species": named, "reason": reason, "candidates": candidates, "level": level}
         cost = Cost(600, 60, 6.0) if level else Cost()
         record = new_record("m", status, sha256="0" * 64, cost=cost, **details)
-        opinion = np.array([dict(shares).get(it, 0) for it in model.species]) if shares else None
+        opinion = (
+            np.array([dict(shares).get(name, 0) for name in model.species]) if shares else None
+        )
         return Outcome(Photo(Path(), species, specimen), species, species != "Elm", record, opinion)
 
     found = sum_up(
@@ -59,27 +61,30 @@ def test_each_figure_on_a_case_worked_out_on_paper(texture_model):
         ],
     )
     assert (found.pictures, len(found.errors), found.trained_on) == (7, 1, 0)
-    assert [counts(it) for it in (found.top1, found.top5, found.coverage)] == [
+    assert [counts(rate) for rate in (found.top1, found.top5, found.coverage)] == [
         (2, 5),
         (3, 5),
         (3, 5),
     ]
     assert [counts(found.precision), counts(found.precision_with_unknown)] == [(2, 3), (2, 4)]
     assert found.not_named == {"close_call": 1, "blank": 1}
-    assert [(counts(it.exits), counts(it.top1)) for it in found.levels[:2]] == [
+    assert [(counts(level.exits), counts(level.top1)) for level in found.levels[:2]] == [
         ((3, 4), (2, 3)),
         ((1, 4), (0, 1)),
     ]
     assert (found.cost.feature_ops, found.cost.classifier_ops, found.cost.ms) == (500, 50, 5.0)
     assert found.calibration.error == pytest.approx((1 + 0.6) / 4)
-    assert [(it.species, it.look_alike) for it in found.species] == [(NIGRA, FUSCA), (TEAK, OAK)]
-    assert [(it.taken_for, it.identified) for it in found.confusions] == [(OAK, 1), (FUSCA, 0)]
-    assert [(it.species, it.named_as) for it in found.unknown_species] == [("Elm", {TEAK: 1})]
+    assert [(row.species, row.look_alike) for row in found.species] == [(NIGRA, FUSCA), (TEAK, OAK)]
+    assert [(pair.taken_for, pair.identified) for pair in found.confusions] == [
+        (OAK, 1),
+        (FUSCA, 0),
+    ]
+    assert [(row.species, row.named_as) for row in found.unknown_species] == [("Elm", {TEAK: 1})]
     assert counts(found.declarations.true_species.inconsistent) == (1, 5)
     assert counts(found.declarations.look_alike.consistent) == (1, 5)
     assert counts(found.declarations.look_alike.inconsistent) == (2, 5)
     assert counts(found.specimens.top1) == (1, 2)
-    assert [it.species for it in found.worst_mistakes] == [TEAK, "Elm", NIGRA]
+    assert [mistake.species for mistake in found.worst_mistakes] == [TEAK, "Elm", NIGRA]
 
 
 def test_a_messy_set_is_measured_and_its_faults_are_named(texture_model, texture_photos, tmp_path):
@@ -133,6 +138,13 @@ def test_the_cost_plot_counts_as_the_records_do(texture_model, texture_photos):
 
 def test_every_field_and_option_is_documented():
     commands = [main.get_command(None, name) for name in ("identify", "evaluate", "info")]
-    options = [it.opts[0] for command in commands for it in command.params if "--" in it.opts[0]]
+    options = [
+        option.opts[0]
+        for command in commands
+        for option in command.params
+        if "--" in option.opts[0]
+    ]
     page = (DOCS / "evaluating.md").read_text()
-    assert [it for it in [*Evaluation.__struct_fields__, *options] if f"`{it}" not in page] == []
+    assert [
+        name for name in [*Evaluation.__struct_fields__, *options] if f"`{name}" not in page
+    ] == []

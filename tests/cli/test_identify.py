@@ -36,8 +36,11 @@ def test_files_come_in_order_and_a_bad_one_stops_nothing(identify, tmp_path):
     found = records(result)
     in_yard = [f"yard/{name}/{n:03}.jpg" for name in sorted(drawn.SPECIES) for n in range(50, 62)]
     in_yard.insert(36, "yard/scan.PDF")
-    assert [it["path"] for it in found] == ["z.dat", "gone.jpg", *in_yard]
-    assert [it["reason"] for it in found if it["status"] == "error"] == ["unreadable", "pdf"]
+    assert [record["path"] for record in found] == ["z.dat", "gone.jpg", *in_yard]
+    assert [record["reason"] for record in found if record["status"] == "error"] == [
+        "unreadable",
+        "pdf",
+    ]
     assert found[0]["candidates"][0]["species"] == "Tectona grandis"
     assert result.exit_code == 1
 
@@ -46,7 +49,7 @@ def test_each_page_of_a_tiff_gets_a_record(identify):
     first, *others = (Image.fromarray(drawn.texture(kind, 3)) for kind in range(3))
     first.save("scan.tif", save_all=True, append_images=others)
     result = identify("scan.tif", "--json")
-    found = [(it["page"], it["candidates"][0]["species"]) for it in records(result)]
+    found = [(record["page"], record["candidates"][0]["species"]) for record in records(result)]
     assert found == [*enumerate(drawn.SPECIES[:3], 1)]
     assert result.exit_code == 0
     assert "scan.tif, page 3: " in identify("scan.tif").stdout
@@ -117,7 +120,8 @@ def test_info_describes_a_model_and_refuses_a_foreign_file(texture_model, tmp_pa
     manifest = json.loads(CliRunner().invoke(main, ["info", str(texture_model), "--json"]).stdout)
     assert manifest["species"] == sorted(drawn.SPECIES)
     assert all(
-        it in text for it in [*drawn.SPECIES, manifest["sha256"], "64 pictures of 4 species"]
+        phrase in text
+        for phrase in [*drawn.SPECIES, manifest["sha256"], "64 pictures of 4 species"]
     )
     (tmp_path / "x.edgeid").write_text("hello")
     result = CliRunner().invoke(main, ["info", str(tmp_path / "x.edgeid")])

@@ -25,7 +25,9 @@ def test_a_picture_gets_a_record_and_a_line_of_output(running):
     assert (record["source"], best(record)) == ("inbox", TEAK)
     assert record["sha256"] == hashlib.sha256(picture()).hexdigest()
     output = running.folder / "out"
-    lines = running.until(lambda: [it for it in output.open() if "inbox/yard/board.JPG" in it])
+    lines = running.until(
+        lambda: [line for line in output.open() if "inbox/yard/board.JPG" in line]
+    )
     operations = record["cost"]["feature_ops"] + record["cost"]["classifier_ops"]
     assert TEAK in lines[0]
     assert f"level {record['level']}  {operations:,} ops" in lines[0]
@@ -124,7 +126,7 @@ def test_a_folder_moved_in_is_read_and_then_watched(running, tmp_path):
     (tmp_path / "batch").rename(running.inbox / "batch")
     running.put("batch/deep/600.jpg")
     expected = sorted(f"batch/deep/{number}.jpg" for number in range(601))
-    running.until(lambda: sorted(it for it in running.paths() if "batch/" in it) == expected)
+    running.until(lambda: sorted(path for path in running.paths() if "batch/" in path) == expected)
 
 
 def saved(image, kind, **options):
@@ -163,7 +165,11 @@ def test_pages_get_a_record_each_and_refusals_need_no_long_wait(running):
     size = picture().index(b"\xff\xc0") + 5
     running.put("huge.jpg", picture()[:size] + (60_000).to_bytes(2) * 2 + picture()[size + 4 :])
     running.record_of("pages.tif")
-    pages = [(it["page"], best(it)) for it in running.records() if it["path"] == "pages.tif"]
+    pages = [
+        (record["page"], best(record))
+        for record in running.records()
+        if record["path"] == "pages.tif"
+    ]
     assert pages == [(1, TEAK), (2, "Quercus robur")]
     assert running.record_of("scan.pdf")["reason"] == "pdf"
     assert running.record_of("huge.jpg")["reason"] == "too_large"
@@ -227,7 +233,9 @@ def test_once_handles_what_came_while_it_was_down(watch):
         second = watch.run("watch", "--once")
     assert second.returncode == 1
     assert "'open.jpg' is still being written" in second.stderr
-    assert [(it["path"], it["reason"]) for it in watch.records()[2:]] == [("empty.png", "empty")]
+    assert [(record["path"], record["reason"]) for record in watch.records()[2:]] == [
+        ("empty.png", "empty")
+    ]
     watch.put("removed.jpg")
     watch.put("open.jpg")
     assert watch.run("watch", "--once").returncode == 0
@@ -239,5 +247,7 @@ def test_folders_of_one_name_are_remembered_apart(watch):
     for day in ("mon", "tue"):
         watch.put(f"{day}/photos/{day}.jpg")
     for days in (["mon"], ["tue"], ["mon", "tue"]):
-        assert watch.run("watch", "--once", *(f"inbox/{it}/photos" for it in days)).returncode == 0
+        assert (
+            watch.run("watch", "--once", *(f"inbox/{day}/photos" for day in days)).returncode == 0
+        )
     assert watch.paths() == ["mon.jpg", "tue.jpg"]

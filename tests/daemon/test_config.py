@@ -56,8 +56,10 @@ def test_a_mistake_is_named_with_its_place(watch, source, more, message):
 def test_sources_are_told_apart_and_named_without_secrets(tmp_path):
     (tmp_path / "2027").mkdir()
     places = ["a/in", "b/in", 0, "2027", "clip.mp4", "rpicam", "rtsp://me:p@ss@cam:554/x?key=1"]
-    config = Config(base=str(tmp_path), sources=tuple(SourceConfig(at=it) for it in places))
-    assert [(it.type, it.name.removeprefix(f"{tmp_path}/")) for it in named_sources(config)] == [
+    config = Config(base=str(tmp_path), sources=tuple(SourceConfig(at=place) for place in places))
+    assert [
+        (source.type, source.name.removeprefix(f"{tmp_path}/")) for source in named_sources(config)
+    ] == [
         *[("folder", "a/in"), ("folder", "b/in"), ("video", "camera0"), ("folder", "2027")],
         *[("video", "clip.mp4"), ("rpicam", "rpicam"), ("video", "cam:554")],
     ]
@@ -113,9 +115,9 @@ def documented(*pages):
 
 def test_every_setting_and_metric_is_documented():
     names = {*keys_of(msgspec.inspect.type_info(Config)), *(f"edgeid_{n}_total" for n in COUNTERS)}
-    for it in Registry().registrations.values():
-        if it.kind in ("source", "sink") and it.origin.startswith("edgeid "):
-            names |= {it.name, *inspect.signature(it.factory()).parameters}
+    for found in Registry().registrations.values():
+        if found.kind in ("source", "sink") and found.origin.startswith("edgeid "):
+            names |= {found.name, *inspect.signature(found.factory()).parameters}
     assert {"quiet_seconds", "keep_days", "poll_seconds", "rpicam"} < names
     assert names - documented() - {"journal_id", "once", "exclude"} == set()
 
@@ -125,12 +127,14 @@ def test_every_column_and_option_of_the_log_is_on_its_page():
     assert {*COLUMNS, *Correction.__struct_fields__} - documented(ROOT / "docs/sinks.md") == set()
     assert set(results.COLUMNS) - documented(folders) == set()
     options = set(re.findall(r"--[\w-]+", folders.read_text("utf-8")))
-    assert {it.opts[-1] for it in log.params} - options == set()
+    assert {option.opts[-1] for option in log.params} - options == set()
 
 
 def test_the_manual_s_patterns_find_the_sample_in_their_examples():
     rows = re.findall(r"\| `(.+?)` \| `'(.+)'` \|", (ROOT / "docs/folders.md").read_text("utf-8"))
-    assert [Labeller(SamplesConfig(pattern=it), Config()).label(path) for path, it in rows] == [
+    assert [
+        Labeller(SamplesConfig(pattern=pattern), Config()).label(path) for path, pattern in rows
+    ] == [
         *[("LOT-17", None), ("LOT-17/board-2", None), ("B17", None)],
         *[("Tectona grandis/board-2", "Tectona grandis"), ("B17", "Tectona-grandis")],
     ]

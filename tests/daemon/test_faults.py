@@ -73,19 +73,23 @@ def test_a_picture_that_raises_crashes_or_hangs_is_set_aside_alone(watch, moody_
     for cue in faulty_plugin.CUES:
         watch.put(f"1-{cue}.jpg", drawn.encoded(faulty_plugin.cue_picture(cue)))
     records = watch.start().wait(23)
-    assert {it["path"]: it["reason"] for it in records if it["status"] == "error"} == {
+    assert {
+        record["path"]: record["reason"] for record in records if record["status"] == "error"
+    } == {
         "1-raise.jpg": "plugin_failed",
         "1-crash.jpg": "crashed",
         "1-hang.jpg": "timeout",
     }
-    assert sorted(it["path"] for it in records if it["status"] != "error") == sorted(good)
+    assert sorted(record["path"] for record in records if record["status"] != "error") == sorted(
+        good
+    )
     # A worker that is killed from outside is no picture's fault, and those set aside stay so.
     fork_server = psutil.Process(watch.process.pid).children()[0]
     for worker in fork_server.children():
         worker.kill()
     (watch.inbox / "1-hang.jpg").touch()
     watch.sync()
-    assert [it["status"] == "error" for it in watch.records()[23:]] == [False]
+    assert [record["status"] == "error" for record in watch.records()[23:]] == [False]
 
 
 def test_a_frame_or_an_upload_that_crashes_or_hangs_gets_an_error_record(watch, moody_model):
@@ -100,7 +104,9 @@ def test_a_frame_or_an_upload_that_crashes_or_hangs_gets_an_error_record(watch, 
     watch.configure(more=more, top="deadline_seconds = 1")
     port = free_port()
     watch.start("--kiosk", "--port", str(port))
-    assert [(it["source"], it["reason"]) for it in watch.wait(1)] == [("a.avi", "crashed")]
+    assert [(record["source"], record["reason"]) for record in watch.wait(1)] == [
+        ("a.avi", "crashed")
+    ]
     token = next(watch.state.rglob("operator-token")).read_text().strip()
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "image/jpeg"}
 

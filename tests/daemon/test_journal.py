@@ -36,7 +36,7 @@ def test_a_correction_stands_beside_the_unchanged_record(journal):
     stored = journal.append(record(), Path("/kept/a.jpg"))
     journal.correct(stored.seq, "Ash")
     latest = journal.correct(stored.seq, "Elm", "by its bark")
-    assert [(it.seq, it.record, it.news.species) for it in journal.entries(0)] == [
+    assert [(entry.seq, entry.record, entry.news.species) for entry in journal.entries(0)] == [
         (1, stored, "Oak"),
         (2, stored, "Ash"),
         (3, stored, "Elm"),
@@ -50,12 +50,14 @@ def test_a_correction_stands_beside_the_unchanged_record(journal):
 
 def test_a_word_on_a_sample_holds_for_its_pictures(journal):
     pictures = [journal.append(replace(record(), sample="A")) for _ in range(3)]
-    ids = tuple(it.id for it in pictures[:2])
+    ids = tuple(record.id for record in pictures[:2])
     fused = journal.append(replace(record(), sample="A", fused_from=ids), of_sample=True)
     journal.correct(2, "Elm")
     for species in ("Ash", "Yew"):
         journal.correct(fused.seq, species)
-        labels = [it.correction and it.correction.species for it in journal.every(Filter())]
+        labels = [
+            entry.correction and entry.correction.species for entry in journal.every(Filter())
+        ]
         assert labels == [species, "Elm", None, species]
 
 
@@ -75,12 +77,14 @@ def test_pages_and_totals_agree_with_the_records(tmp_path_factory, rows):
     with closing(journal.database):
         stored = [journal.append(record(*row)) for row in rows]
         wanted = Filter(source="a", since="2020-01-02")
-        expected = [it for it in stored if it.source == "a" and it.time > "2020-01-02"]
+        expected = [
+            record for record in stored if record.source == "a" and record.time > "2020-01-02"
+        ]
         paged, before = [], None
         while page := journal.page(wanted, before=before, limit=2):
-            paged, before = paged + [it.record for it in page], page[-1].seq
+            paged, before = paged + [entry.record for entry in page], page[-1].seq
         assert paged == expected[::-1]
-        assert [it.record for it in journal.at(journal.last(wanted, 2))] == expected[-2:]
+        assert [entry.record for entry in journal.at(journal.last(wanted, 2))] == expected[-2:]
         assert summarise(journal, wanted).records == len(expected)
 
 
@@ -94,8 +98,10 @@ def test_any_span_of_time_is_found_however_the_clock_jumped(tmp_path_factory, da
         stored = [journal.append(record(day=f"2020-01-0{day}")) for day in days]
         for since, until in product([None, *MOMENTS], repeat=2):
             wanted = Filter(since=since, until=until)
-            expected = [it for it in stored if (since or "") <= it.time < (until or "9")]
-            assert [it.record for it in journal.every(wanted)] == expected
+            expected = [
+                record for record in stored if (since or "") <= record.time < (until or "9")
+            ]
+            assert [entry.record for entry in journal.every(wanted)] == expected
             assert summarise(journal, wanted).records == len(expected)
 
 
@@ -113,9 +119,9 @@ def test_retention_spares_the_reviewed_the_undelivered_and_the_last_days_of_use(
         journal.append(record(day=f"2020-01-0{day}"))
     journal.correct(2, "Ash")
     journal.expire(days=2, delivered=1)
-    assert [it.seq for it in journal.entries(0)] == [2, 3, 4, 5, 6]
+    assert [entry.seq for entry in journal.entries(0)] == [2, 3, 4, 5, 6]
     journal.expire(days=2, delivered=6)
-    assert [it.seq for it in journal.entries(0)] == [2, 4, 5, 6]
+    assert [entry.seq for entry in journal.entries(0)] == [2, 4, 5, 6]
 
 
 @pytest.mark.parametrize(

@@ -56,10 +56,10 @@ def test_watching_with_file_sinks_status_and_log(laptop):
     laptop.put("yard/modřín.jpg", picture(1))
     laptop.put("settles.bmp", picture(saved_as="BMP"))
     names = ["before.jpg", "settles.bmp", "yard/modřín.jpg"]
-    laptop.until(lambda: sorted(it["path"] for it in laptop.rows()) == names)
+    laptop.until(lambda: sorted(row["path"] for row in laptop.rows()) == names)
     laptop.until(lambda: len(list(laptop.inbox.glob("by/name/*/**/*.*"))) == 3)
-    laptop.until(lambda: not any(it.behind for it in laptop.status().sinks))
-    assert [it.name for it in laptop.inbox.iterdir() if it.is_file()] == []
+    laptop.until(lambda: not any(sink.behind for sink in laptop.status().sinks))
+    assert [path.name for path in laptop.inbox.iterdir() if path.is_file()] == []
 
     status = json.loads(laptop.run("status", "--json").stdout)
     assert (status["healthy"], status["last_seq"]) == (True, 3)
@@ -91,8 +91,8 @@ def test_a_crash_or_a_hang_is_survived_and_no_worker_outlives_a_kill(laptop):
     laptop.configure(top="deadline_seconds = 1\nworkers = 1")
     for cue in ("crash", "hang"):
         laptop.put(f"{cue}.jpg", drawn.encoded(faulty_plugin.cue_picture(cue)))
-    assert [it["reason"] for it in laptop.start().wait(2)] == ["crashed", "timeout"]
+    assert [record["reason"] for record in laptop.start().wait(2)] == ["crashed", "timeout"]
     workers = psutil.Process(laptop.process.pid).children()
-    assert any("spawn_main" in str(it.cmdline()) for it in workers)
+    assert any("spawn_main" in str(worker.cmdline()) for worker in workers)
     laptop.process.kill()
     wait_for(lambda: not any(map(is_alive, workers)))

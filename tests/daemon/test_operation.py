@@ -57,9 +57,13 @@ def test_systemd_hears_that_it_is_ready_and_alive(served):
 
 def test_metrics_are_on_loopback_only(served):
     sockets = psutil.Process(served.process.pid).net_connections()
-    assert {it.laddr.ip for it in sockets} == {"127.0.0.1"}
+    assert {socket.laddr.ip for socket in sockets} == {"127.0.0.1"}
     families = text_string_to_metric_families(fetch(served, "/metrics")[1])
-    values = {(it.name, *it.labels.values()): it.value for one in families for it in one.samples}
+    values = {
+        (metric.name, *metric.labels.values()): metric.value
+        for one in families
+        for metric in one.samples
+    }
     assert values["edgeid_records_total", "inbox", "error"] == 1
     assert sum(value for key, value in values.items() if key[0] == "edgeid_exits_total") == 6
     assert values["edgeid_sink_up", "jsonl"] == 1
@@ -86,7 +90,7 @@ def test_log_filters_exports_and_sums_up(served):
         return [json.loads(line) for line in lines]
 
     records = served.records()
-    teak = [it for it in records if it["species"] == "Tectona grandis"]
+    teak = [record for record in records if record["species"] == "Tectona grandis"]
     assert listed() == listed("--since", "1d") == records
     assert listed("--species", "tectona GRANDIS") == teak != []
     assert listed("-n", "2") == records[-2:]
@@ -94,7 +98,7 @@ def test_log_filters_exports_and_sums_up(served):
     assert "z.pdf  error: This is a PDF" in edgeid(served, "log", "--status", "error").stdout
     exported = edgeid(served, "log", "--csv").stdout_bytes.decode("utf-8-sig")
     assert [row["id"] for row in csv.DictReader(io.StringIO(exported))] == [
-        it["id"] for it in records
+        record["id"] for record in records
     ]
     assert edgeid(served, "log", "--since", "01/02/2027").exit_code == 2
     wait_for(lambda: listed("--summary")[0]["operations_saved"])
@@ -129,13 +133,13 @@ def test_without_a_daemon_status_says_so(watch):
 def test_by_default_it_opens_no_network_socket_and_idles_without_writing(running):
     running.sync()
     daemon = psutil.Process(running.process.pid)
-    assert not [it for one in (daemon, *daemon.children(True)) for it in one.net_connections()]
+    assert not [link for one in (daemon, *daemon.children(True)) for link in one.net_connections()]
 
     def files():
         return {
-            it: it.stat().st_mtime_ns
-            for it in running.state.rglob("*")
-            if it.suffix != ".sqlite-shm"
+            path: path.stat().st_mtime_ns
+            for path in running.state.rglob("*")
+            if path.suffix != ".sqlite-shm"
         }
 
     wait_for(

@@ -34,7 +34,9 @@ def test_a_sample_is_fused_once_even_across_a_kill(watch):
     watch.stop(signal.SIGKILL)
     watch.configure(samples % 0.1, '[[sink]]\ntype = "csv"')
     watch.start().wait(9)
-    verdicts = {it["sample"]: (it["species"], it["declaration"]) for it in fused(watch)}
+    verdicts = {
+        verdict["sample"]: (verdict["species"], verdict["declaration"]) for verdict in fused(watch)
+    }
     assert verdicts == {
         "A1": ("Tectona grandis", "consistent"),
         "B2": ("Quercus robur", "inconsistent"),
@@ -59,7 +61,7 @@ def test_a_sample_is_fused_once_even_across_a_kill(watch):
 def sheet(watch):
     path = watch.folder / "results.csv"
     rows = csv.DictReader(io.StringIO(path.read_text("utf-8-sig") if path.exists() else ""))
-    return {it["sample"]: (it["result"], it["declared"], it["found"]) for it in rows}
+    return {row["sample"]: (row["result"], row["declared"], row["found"]) for row in rows}
 
 
 def test_the_results_follow_a_table_that_comes_late_and_is_corrected(watch):
@@ -96,9 +98,11 @@ def test_each_source_has_its_own_model_region_and_leaves(watch):
     (watch.folder / "scans").mkdir()
     (watch.folder / "scans/two.jpg").write_bytes(drawn.encoded(scan))
     assert watch.run("watch", "--once").returncode == 0
-    wood, *leaves = sorted(watch.records(), key=lambda it: (it["source"], it.get("box")))
+    wood, *leaves = sorted(
+        watch.records(), key=lambda record: (record["source"], record.get("box"))
+    )
     assert wood["candidates"][0]["species"] == "Quercus robur"
-    assert [it["box"][0] // 400 for it in leaves] == [0, 1]
+    assert [leaf["box"][0] // 400 for leaf in leaves] == [0, 1]
     assert leaves[0]["model"] != wood["model"]
 
 
@@ -122,7 +126,7 @@ def test_a_shipment_s_row_covers_its_boards(tmp_path):
     table = "sample,declared\nS1,Teak\nS1/b2,Oak\n42,Ash\nS2,Elm\n"
     labels = labeller(tmp_path, table, "^(?P<sample>.+)/")
     names = ["S1/b1/a.jpg", "S1/b2/a.jpg", "0042/b1/a.jpg", "S11/b1/a.jpg"]
-    assert [labels.label(it).declared for it in names] == ["Teak", "Oak", "Ash", None]
+    assert [labels.label(name).declared for name in names] == ["Teak", "Oak", "Ash", None]
     assert labels.listed_besides(["S1/b2", "0042/b1"]) == [("S2", "Elm")]
 
 

@@ -70,7 +70,7 @@ def test_a_late_table_of_files_makes_samples_and_a_corrected_one_moves_pictures(
     assert lab.table(table % (1, 1)) == {"1": ("cannot tell", 3)}
     assert lab.table(table % (1, 2)) == {"1": ("consistent", 2), "2": ("consistent", 1)}
     assert lab.table(table % (1, 1)) == {"1": ("cannot tell", 3)}
-    assert sum(it.records for it in lab.journal.totals(Filter())) == 3
+    assert sum(total.records for total in lab.journal.totals(Filter())) == 3
 
 
 def test_a_table_used_again_for_other_pictures_leaves_old_samples_alone(lab):
@@ -142,7 +142,9 @@ def test_the_results_never_replace_another_file(lab):
 )
 def test_declared_names_are_read_as_papers_spell_them(typed, covered):
     species = ["Dalbergia nigra", "Dalbergia fusca", TEAK]
-    assert species_named(typed, species, find_genera(species)) == {species[it] for it in covered}
+    assert species_named(typed, species, find_genera(species)) == {
+        species[place] for place in covered
+    }
 
 
 def test_a_name_used_again_is_judged_on_its_new_picture(lab):
@@ -165,7 +167,9 @@ def test_a_picture_that_comes_just_before_its_forerunner_s_verdict_counts(lab):
 
 def test_a_species_is_not_ruled_out_by_a_model_that_never_knew_it(lab, texture_photos, tmp_path):
     present, photos = lab.model, find_photos(texture_photos)
-    train([it for it in photos if it.species != "Dalbergia fusca"], "texture").save(tmp_path / "m")
+    train([photo for photo in photos if photo.species != "Dalbergia fusca"], "texture").save(
+        tmp_path / "m"
+    )
     lab.model = edgeid.load(tmp_path / "m")
     lab.label_by("^(?P<sample>[^/]+)/")
     lab.table(f"sample,declared\nB,{OAK}\n")

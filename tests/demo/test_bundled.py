@@ -31,7 +31,10 @@ def test_it_is_small_credited_and_spelt_right(model):
 
 def test_it_knows_its_own_reference_drawings(model):
     records = {name: model.identify(model.reference(name)) for name in model.species}
-    listed = [name in [it.species for it in found.candidates] for name, found in records.items()]
+    listed = [
+        name in [candidate.species for candidate in found.candidates]
+        for name, found in records.items()
+    ]
     assert np.mean(listed) >= 0.95
 
 
@@ -48,14 +51,14 @@ def test_a_mean_outline_does_not_depend_on_how_the_leaves_lay():
     angle = np.linspace(0, 2 * np.pi, 256, endpoint=False)
     leaves = [np.exp(1j * angle) * (1 + size * np.cos(3 * angle)) for size in (0.1, 0.2, 0.3)]
     leaves = [leaves[0], 5 * np.roll(leaves[1], 40) * 1j + 7, leaves[2][::-1].conj() * np.exp(2j)]
-    radii = np.hypot(*mean_outline([np.column_stack([it.real, it.imag]) for it in leaves]).T)
+    radii = np.hypot(*mean_outline([np.column_stack([leaf.real, leaf.imag]) for leaf in leaves]).T)
     assert radii.max() / radii.min() == pytest.approx(1.2 / 0.8, rel=0.01)
 
 
 def test_building_corrects_names_and_draws_references(tmp_path):
     names = {"Acer fictum": "Acer platanoids", "Salix ficta": "Salix intergra"}
     photos = find_photos(drawn.write_photos(tmp_path, 6, species=names))
-    built = build.build([Photo(it.path, names[it.species]) for it in photos]).model
+    built = build.build([Photo(photo.path, names[photo.species]) for photo in photos]).model
     assert tuple(built.species) == ("Acer platanoides", "Salix integra")
     for name in built.species:
         assert built.identify(built.reference(name)).candidates[0].species == name
@@ -73,7 +76,7 @@ def test_the_demo_runs_the_daemon_and_leaves_nothing_behind(tmp_path):
     lines = run.stdout.splitlines()
     assert len(lines) == len(DEMO_LEAVES) + 1
     for species, *_ in DEMO_LEAVES:
-        assert any(species in it and "level 1" in it and " ops " in it for it in lines)
+        assert any(species in line and "level 1" in line and " ops " in line for line in lines)
     assert run.stdout.count("unsure") < len(DEMO_LEAVES) / 2
     assert "no subject" in run.stdout
     assert "edgeid train PHOTOS" in run.stderr
@@ -81,6 +84,6 @@ def test_the_demo_runs_the_daemon_and_leaves_nothing_behind(tmp_path):
 
 
 def test_on_photos_of_its_species_it_gives_a_shortlist_and_hardly_a_wrong_name(model, data):
-    records = [model.identify(it) for it in sorted((data / "pressed/Acer campestre").iterdir())]
-    assert np.mean([it.species not in (None, "Acer campestre") for it in records]) <= 0.05
-    assert all(it.candidates for it in records)
+    records = [model.identify(path) for path in sorted((data / "pressed/Acer campestre").iterdir())]
+    assert np.mean([record.species not in (None, "Acer campestre") for record in records]) <= 0.05
+    assert all(record.candidates for record in records)

@@ -34,7 +34,7 @@ def back_up(target, config):
 def test_it_holds_what_lies_behind_links_and_replaces_an_earlier_backup(tmp_path, config):
     assert [back_up(tmp_path / "b.tar", config).returncode for _ in range(2)] == [0, 0]
     with tarfile.open(tmp_path / "b.tar") as archive:
-        files = {Path(it.name).name for it in archive if it.isfile()}
+        files = {Path(member.name).name for member in archive if member.isfile()}
     assert {"wood.edgeid", "real.toml", "journal.sqlite"} <= files
 
 

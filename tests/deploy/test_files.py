@@ -54,7 +54,7 @@ def test_the_unit_waits_for_no_network_and_runs_files_that_exist(name):
     assert not re.search(r"(?m)^(After|Wants|Requires)=.*(network|time-sync|user-sessions)", text)
     files = re.findall(r"/opt/edgeid/deploy/([\w.]+)", text)
     assert files
-    assert [it for it in files if not (DEPLOY / it).exists()] == []
+    assert [name for name in files if not (DEPLOY / name).exists()] == []
 
 
 def test_the_policies_leave_only_this_device_open():
@@ -68,8 +68,10 @@ def test_the_commented_config_is_right_with_every_line_switched_on(tmp_path):
     (tmp_path / "all.toml").write_text(re.sub(r"(?m)^#(?=[\w\[])", "", text))
     config, registry = read_config(tmp_path / "all.toml"), Registry()
     assert set(build_sinks(config, registry, "id")) == {"jsonl", "csv", "sort", "mqtt", "webhook"}
-    sources = [build_source(it, config, registry, [], False)[0] for it in named_sources(config)]
-    assert [it.gives_frames for it in sources] == [False, False, True]
+    sources = [
+        build_source(source, config, registry, [], False)[0] for source in named_sources(config)
+    ]
+    assert [source.gives_frames for source in sources] == [False, False, True]
     assert None not in (config.web, config.metrics, config.retention)
     assert len(named_sources(read_config(DEPLOY / "edgeid.toml"))) == 1
 
@@ -78,7 +80,7 @@ def test_every_option_of_the_installer_is_documented():
     options = re.findall(r"(?m)^    (--[\w-]+)\)", (DEPLOY / "install.sh").read_text())
     page = (ROOT / "docs/raspberry-pi.md").read_text()
     assert options
-    assert [it for it in options if f"| `{it}" not in page] == []
+    assert [option for option in options if f"| `{option}" not in page] == []
 
 
 def kiosk_config(*arguments, path=os.environ["PATH"]):
@@ -94,7 +96,7 @@ def test_the_kiosk_adds_the_pages_and_the_camera_once(tmp_path):
     for _ in range(2):
         kiosk_config("complete", file, path=str(tmp_path))
     config = read_config(file)
-    assert [it.name for it in named_sources(config)] == ["inbox", "camera"]
+    assert [source.name for source in named_sources(config)] == ["inbox", "camera"]
     assert config.web
 
 

@@ -31,7 +31,11 @@ def broker(tmp_path):
 
 
 def sensors(broker):
-    return [json.loads(it) for topic, it in list(broker.heard) if topic.startswith("homeassistant")]
+    return [
+        json.loads(payload)
+        for topic, payload in list(broker.heard)
+        if topic.startswith("homeassistant")
+    ]
 
 
 def test_two_daemons_from_one_card_report_under_their_own_names(broker, tmp_path, texture_model):
@@ -50,17 +54,19 @@ def test_two_daemons_from_one_card_report_under_their_own_names(broker, tmp_path
             watch.start(ready=False).put(f"{watch.folder.name}.jpg")
         for name in ("hall", "lab"):
             heard = wait_for(lambda name=name: broker.payloads(f"edgeid/{name}/inbox/record"))
-            assert [json.loads(it)["path"] for it in heard] == [f"{name}.jpg"]
+            assert [json.loads(payload)["path"] for payload in heard] == [f"{name}.jpg"]
         hall.stop(signal.SIGKILL)
         wait_for(lambda: broker.payloads("edgeid/hall/status") == ["online", "offline"])
         assert broker.payloads("edgeid/lab/status") == ["online"]
     found = sensors(broker)
-    assert len({it["unique_id"] for it in found}) == len(found) == 10
-    assert {(it["device"]["name"], it["availability_topic"]) for it in found} == {
+    assert len({sensor["unique_id"] for sensor in found}) == len(found) == 10
+    assert {(sensor["device"]["name"], sensor["availability_topic"]) for sensor in found} == {
         ("edgeid hall inbox", "edgeid/hall/status"),
         ("edgeid lab inbox", "edgeid/lab/status"),
     }
-    assert [it["name"] for it in found if f"| {it['name']} |" not in PAGE.read_text()] == []
+    assert [
+        sensor["name"] for sensor in found if f"| {sensor['name']} |" not in PAGE.read_text()
+    ] == []
 
 
 @pytest.fixture
@@ -82,7 +88,7 @@ def test_one_config_serves_two_boards(broker, on_board):
         second.write([ENTRY])
         wait_for(lambda: broker.payloads("edgeid/bbbb2222/camera/record"))
     assert broker.payloads("edgeid/aaaa1111/camera/record") == [ENTRY.to_json()]
-    assert len({it["unique_id"] for it in sensors(broker)}) == 10
+    assert len({sensor["unique_id"] for sensor in sensors(broker)}) == 10
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -105,5 +111,5 @@ def test_the_documented_automation_fits_a_record():
     names |= {"timedelta": timedelta, "trigger": {"payload_json": json.loads(ENTRY.to_json())}}
     names["now"] = lambda: datetime.fromisoformat(ENTRY.record.time) + timedelta(seconds=5)
     templates = re.findall(r'"(\{\{.*)"', PAGE.read_text())
-    shown = [jinja2.Template(it).render(names) for it in templates]
+    shown = [jinja2.Template(template).render(names) for template in templates]
     assert shown == ["True", "True", "Dalbergia nigra at camera"]

@@ -57,6 +57,6 @@ def test_a_failed_download_says_what_to_do(texture_photos, tmp_path):
 def test_the_default_network_is_fetched_and_kept_with_its_notice(texture_photos, tmp_path):
     train(find_photos(texture_photos), deep=True).save(tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as model:
-        (notice,) = (model.read(it) for it in model.namelist() if it.endswith("NOTICE.txt"))
+        (notice,) = (model.read(name) for name in model.namelist() if name.endswith("NOTICE.txt"))
     assert b"apache-2.0" in notice
     assert len(edgeid.load(tmp_path / "m").levels) == 3

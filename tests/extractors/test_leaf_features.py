@@ -109,7 +109,7 @@ def test_the_texture_of_a_plain_blade_and_of_a_striped_one():
     along, across = pixels.copy(), pixels.copy()
     along[(pixels[..., 0] < 99) & (np.arange(400)[:, None] % 20 < 4)] = (90, 160, 60)
     across[(pixels[..., 0] < 99) & (np.arange(520) % 20 < 4)] = (90, 160, 60)
-    along, across = (features(LeafTexture(), it, 0.125) for it in (along, across))
+    along, across = (features(LeafTexture(), leaf, 0.125) for leaf in (along, across))
     assert along["lengthwise1_with_ridge1"] > 0.8
     assert across["lengthwise1_with_ridge1"] < -0.8
 
@@ -117,7 +117,9 @@ def test_the_texture_of_a_plain_blade_and_of_a_striped_one():
 @pytest.fixture(scope="module")
 def originals():
     pictures = {name: drawn.photo(name, size=(480, 360), degrees=20) for name in drawn.SPECIES}
-    rows = [np.array([vector(it, *pair) for it in pictures.values()]) for pair in EXTRACTORS]
+    rows = [
+        np.array([vector(picture, *pair) for picture in pictures.values()]) for pair in EXTRACTORS
+    ]
     return pictures, rows
 
 

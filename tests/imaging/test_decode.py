@@ -167,11 +167,15 @@ def test_any_page_of_a_compressed_or_big_tiff_is_found(options):
     first, *others = pages = [Image.fromarray(scene(40, 30, seed)) for seed in range(4)]
     data = saved(first, "TIFF", save_all=True, append_images=others, **options)
     assert count_pages(data) == 4
-    assert all(difference(decoded(data, at), np.asarray(it)) == 0 for at, it in enumerate(pages))
+    assert all(
+        difference(decoded(data, at), np.asarray(page)) == 0 for at, page in enumerate(pages)
+    )
 
 
 def test_a_later_page_keeps_its_12_bits_of_colour():
-    deep = [np.rint(it[..., ::-1] * (4095 / 255)).astype(np.uint16) for it in (SCENE[::-1], SCENE)]
+    deep = [
+        np.rint(scene[..., ::-1] * (4095 / 255)).astype(np.uint16) for scene in (SCENE[::-1], SCENE)
+    ]
     assert difference(decoded(cv2.imencodemulti(".tif", deep)[1].tobytes(), 1), SCENE) == 0
 
 

@@ -223,8 +223,10 @@ def test_every_reason_and_extension_is_documented():
     imaging = root / "edgeid" / "imaging"
     sources = [imaging / "decode.py", root / "edgeid/files/walk.py", *imaging.glob("formats/*.py")]
     reasons = {
-        it for file in sources for it in re.findall(r'PictureError\(\s*"(\w+)"', file.read_text())
+        reason
+        for file in sources
+        for reason in re.findall(r'PictureError\(\s*"(\w+)"', file.read_text())
     }
     page = (root / "docs" / "pictures.md").read_text()
     assert len(reasons) == 8
-    assert [it for it in reasons | EXTENSIONS if f"`{it}`" not in page] == []
+    assert [word for word in reasons | EXTENSIONS if f"`{word}`" not in page] == []

@@ -138,7 +138,7 @@ def nothing():
     speck, ruler, sheet = page(), page(), page(paper=drawn.BLACK)
     cv2.circle(speck, (200, 150), 4, (40, 60, 30), -1)
     ruler[310:340, 40:440], sheet[40:320, 60:420] = 20, 245
-    yield from (drawn.finish(it) for it in (speck, ruler, sheet))
+    yield from (drawn.finish(scene) for scene in (speck, ruler, sheet))
     yield from (drawn.finish(page(paper=paper)) for paper in PAPERS)
     yield drawn.finish(page() * np.linspace(0.4, 1, 480)[:, None])
     for blur in (0.3, 2, 5):
@@ -148,7 +148,7 @@ def nothing():
 
 
 def test_a_blank_page_a_speck_a_ruler_and_noise_hold_no_leaf():
-    assert [place for place, it in enumerate(nothing()) if leaves(it)] == []
+    assert [place for place, picture in enumerate(nothing()) if leaves(picture)] == []
     assert not on_plain_background(Picture.from_array(list(nothing())[-4]))
     assert on_plain_background(Picture.from_array(drawn.photo(OAK)))
 

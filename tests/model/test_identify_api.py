@@ -28,7 +28,7 @@ def leaf_model(tmp_path_factory):
     return train(find_photos(drawn_leaves.write_photos(tmp_path_factory.mktemp("leaves")))).model
 
 
-def named(model, kind, change=lambda it: it):
+def named(model, kind, change=lambda pixels: pixels):
     return [model.identify(change(drawn.texture(kind, seed))) for seed in range(100, 110)]
 
 
@@ -70,42 +70,42 @@ def test_an_opencv_frame_with_its_channels_reversed_is_read_as_rgb(model, size):
 def test_threads_share_a_model(model):
     pictures = [drawn.texture(seed % 4, seed) for seed in range(40)]
     with ThreadPoolExecutor(4) as pool:
-        together = [it.candidates for it in pool.map(model.identify, pictures)]
-    assert together == [model.identify(it).candidates for it in pictures]
+        together = [record.candidates for record in pool.map(model.identify, pictures)]
+    assert together == [model.identify(picture).candidates for picture in pictures]
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda it: it,
+        lambda pixels: pixels,
         np.rot90,
         np.fliplr,
-        lambda it: cv2.convertScaleAbs(it, alpha=0.8),
-        lambda it: cv2.resize(it, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC),
-        lambda it: drawn.encoded(it, quality=70),
+        lambda pixels: cv2.convertScaleAbs(pixels, alpha=0.8),
+        lambda pixels: cv2.resize(pixels, None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC),
+        lambda pixels: drawn.encoded(pixels, quality=70),
     ],
 )
 def test_new_pictures_of_a_known_species_are_found(model, change):
     for kind, species in enumerate(drawn.SPECIES):
         records = named(model, kind, change)
-        assert {it.candidates[0].species for it in records} == {species}
-        assert {it.species for it in records} <= {species, None}
+        assert {record.candidates[0].species for record in records} == {species}
+        assert {record.species for record in records} <= {species, None}
 
 
 def test_most_known_pictures_are_named_and_unknown_species_are_not(model):
-    assert sum(bool(it.species) for kind in range(4) for it in named(model, kind)) >= 30
-    strangers = [it for kind in range(10, 16) for it in named(model, kind)]
-    assert sum(bool(it.species) for it in strangers) <= 15  # one may be a near twin
-    assert {it.reason for it in strangers} >= {"unfamiliar"}
+    assert sum(bool(record.species) for kind in range(4) for record in named(model, kind)) >= 30
+    strangers = [record for kind in range(10, 16) for record in named(model, kind)]
+    assert sum(bool(record.species) for record in strangers) <= 15  # one may be a near twin
+    assert {record.reason for record in strangers} >= {"unfamiliar"}
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda it: cv2.GaussianBlur(it, (0, 0), 3), "blurred"),
-        (lambda it: it // 4, "too_dark"),
-        (lambda it: cv2.convertScaleAbs(it, alpha=1, beta=130), "too_bright"),
-        (lambda it: it[:30, :30], "too_small"),
+        (lambda pixels: cv2.GaussianBlur(pixels, (0, 0), 3), "blurred"),
+        (lambda pixels: pixels // 4, "too_dark"),
+        (lambda pixels: cv2.convertScaleAbs(pixels, alpha=1, beta=130), "too_bright"),
+        (lambda pixels: pixels[:30, :30], "too_small"),
     ],
 )
 def test_a_poor_picture_leaves_at_once_with_advice(model, change, reason):
@@ -130,9 +130,10 @@ def test_leaf_checks(leaf_model):
     pair = np.hstack([whole, drawn_leaves.photo(second, 50, degrees=0)])
     assert leaf_model.identify(pair).reason == "several_leaves"
     each = sorted(
-        (it.record for it in leaf_model.examine_all(pair, each_leaf=True)), key=lambda it: it.box
+        (found.record for found in leaf_model.examine_all(pair, each_leaf=True)),
+        key=lambda record: record.box,
     )
-    assert [it.candidates[0].species for it in each] == [first, second]
+    assert [record.candidates[0].species for record in each] == [first, second]
     right = leaf_model.examine(pair, region=(0.5, 0, 0.5, 1))
     assert right.record.candidates[0].species == second
     assert right.outline[:, 0].min() > whole.shape[1]
@@ -172,7 +173,7 @@ def test_only_the_levels_that_ran_are_charged(model):
         cv2.addWeighted(drawn.texture(0, 9), share, drawn.texture(1, 9), 1 - share, 0)
         for share in np.linspace(0, 1, 40)
     )
-    costs = {it.level: it.cost for it in map(model.identify, blends)}
+    costs = {record.level: record.cost for record in map(model.identify, blends)}
     assert costs[1].feature_ops == 130 * 128 * 128
     assert costs[2].feature_ops == costs[1].feature_ops + 9 * (2 * 128 * 128 + 64 * 64)
     assert costs[2].classifier_ops > costs[1].classifier_ops > 0

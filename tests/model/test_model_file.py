@@ -25,7 +25,7 @@ from edgeid.runtime import Graph
 def members(path, checksums=False):
     """Without checksums, as the first models were, the other checks must find each fault."""
     with zipfile.ZipFile(path) as model:
-        names = [it for it in model.namelist() if checksums or it != archive.CHECKSUMS]
+        names = [name for name in model.namelist() if checksums or name != archive.CHECKSUMS]
         return {name: model.read(name) for name in names}
 
 
@@ -58,25 +58,34 @@ FAULTS = {
     "empty": (lambda _: b"", "not an edgeid model"),
     "another zip": (lambda _: zipped({"a.txt": "a"}), "not an edgeid model"),
     "another manifest": (lambda _: zipped({"manifest.json": "{}"}), "not an edgeid model"),
-    "cut short": (lambda it: zipped(it)[:5000], "damaged"),
-    "newer": (lambda it: edited(it, lambda m: m.update(format=99, levels=7)), "upgrade edgeid"),
-    "no plugin": (lambda it: edited(it, rename_extractor), "No extractor named 'grain'"),
-    "a species less": (lambda it: edited(it, lambda m: m["species"].pop()), "do not fit"),
-    "no graph": (lambda it: zipped({k: it[k] for k in it if "onnx" not in k}), "lacks"),
-    "bad graph": (lambda it: zipped(it | {"levels/1/head-1.onnx": b"x"}), "refuses the graph"),
+    "cut short": (lambda files: zipped(files)[:5000], "damaged"),
+    "newer": (
+        lambda files: edited(files, lambda m: m.update(format=99, levels=7)),
+        "upgrade edgeid",
+    ),
+    "no plugin": (lambda files: edited(files, rename_extractor), "No extractor named 'grain'"),
+    "a species less": (lambda files: edited(files, lambda m: m["species"].pop()), "do not fit"),
+    "no graph": (lambda files: zipped({k: files[k] for k in files if "onnx" not in k}), "lacks"),
+    "bad graph": (
+        lambda files: zipped(files | {"levels/1/head-1.onnx": b"x"}),
+        "refuses the graph",
+    ),
     "short array": (
-        lambda it: zipped(it | {"levels/1/prototypes-weights.npy": npy(np.ones(2))}),
+        lambda files: zipped(files | {"levels/1/prototypes-weights.npy": npy(np.ones(2))}),
         "do not fit",
     ),
-    "no hashes": (lambda it: zipped({k: it[k] for k in it if "hashes" not in k}), "lacks"),
+    "no hashes": (lambda files: zipped({k: files[k] for k in files if "hashes" not in k}), "lacks"),
     "no span": (
-        lambda it: edited(it, lambda m: m["levels"][0]["novelty"].update(distance_span=0)),
+        lambda files: edited(files, lambda m: m["levels"][0]["novelty"].update(distance_span=0)),
         "cannot be 0",
     ),
-    "text": (lambda it: zipped(it | {"probe/0-vectors.npy": npy(np.array([["a"]]))}), "numbers"),
-    "NaN": (lambda it: zipped(it | {"hashes.npy": npy(np.array([np.nan]))}), "numbers"),
+    "text": (
+        lambda files: zipped(files | {"probe/0-vectors.npy": npy(np.array([["a"]]))}),
+        "numbers",
+    ),
+    "NaN": (lambda files: zipped(files | {"hashes.npy": npy(np.array([np.nan]))}), "numbers"),
     "a pickle": (
-        lambda it: zipped(it | {"levels/1/prototypes-origin.npy": npy(np.array([print]))}),
+        lambda files: zipped(files | {"levels/1/prototypes-origin.npy": npy(np.array([print]))}),
         "damaged",
     ),
 }
@@ -124,7 +133,7 @@ def test_a_member_missing_swapped_or_cut_is_refused(texture_model, data, how):
 
 def test_arrays_of_one_shape_cannot_change_places(texture_model):
     files = members(texture_model, checksums=True)
-    one, other = (f"levels/1/prototypes-{it}.npy" for it in ("origin", "stretch"))
+    one, other = (f"levels/1/prototypes-{part}.npy" for part in ("origin", "stretch"))
     with pytest.raises(ModelError, match=r"origin\.npy has changed since training"):
         Model(zipped(files | {one: files[other], other: files[one]}), texture_model)
 
@@ -205,7 +214,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(EdgeIdError, match="No space left"):
         write_atomically(tmp_path / "m.edgeid", b"new")
-    assert {it.name: it.read_bytes() for it in tmp_path.iterdir()} == {"m.edgeid": b"old"}
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"m.edgeid": b"old"}
 
 
 def test_identifying_needs_no_training_library_and_sends_no_telemetry(texture_model, tmp_path):
@@ -221,5 +230,7 @@ assert "onnxruntime" in sys.modules
 assert not {{"sklearn", "onnx", "matplotlib"}} & set(sys.modules)
 """
     # The child starts with the switch unset; edgeid itself must set it before the import.
-    environment = {key: it for key, it in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    environment = {
+        key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"
+    }
     subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -56,7 +56,7 @@ def test_each_way_of_saving_gives_the_same_config(tmp_path_factory, end, mark):
         ("[[sink]]", "[source]", "double brackets"),
         ("quiet_seconds", "table = 'a', results = './a', quiet_seconds", "named twice"),
     ],
-    ids=lambda it: it[:20],
+    ids=lambda text: text[:20],
 )
 def test_a_slip_is_named_with_its_cure(tmp_path, right, typed, cure):
     with pytest.raises(EdgeIdError, match=cure) as caught:

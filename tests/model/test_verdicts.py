@@ -125,8 +125,8 @@ def test_declarations(model, record, declared, answer):
 def test_one_verdict_for_a_specimen(model, records, species, reason):
     fused = model.fuse(records)
     assert (fused.species, fused.reason) == (species, reason)
-    assert fused.fused_from == tuple(it.id for it in records)
-    assert fused.cost.feature_ops == sum(it.cost.feature_ops for it in records)
+    assert fused.fused_from == tuple(record.id for record in records)
+    assert fused.cost.feature_ops == sum(record.cost.feature_ops for record in records)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +154,7 @@ def test_no_majority_outvotes_a_picture(model, records, declared, answer, dissen
 
 def test_fusing_one_record_keeps_its_probabilities(model):
     fused = model.fuse([ROSEWOODS])
-    assert [it.probability for it in fused.candidates] == pytest.approx(
+    assert [candidate.probability for candidate in fused.candidates] == pytest.approx(
         [0.6, 0.399, 0.001], abs=2e-3
     )
 

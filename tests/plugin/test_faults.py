@@ -113,7 +113,7 @@ def test_watch(folder, tmp_path, flaw):
         }
         watch.put("a.jpg", drawn.encoded(drawn.texture(0, 0)))
         assert watch.run("watch", "--once").returncode == 1
-        assert [it["message"] for it in watch.records()] == [IDENTIFYING[flaw]]
+        assert [record["message"] for record in watch.records()] == [IDENTIFYING[flaw]]
 
 
 @pytest.mark.parametrize(
@@ -160,7 +160,7 @@ def test_a_clash_stops_only_what_needs_that_name(folder, tmp_path, monkeypatch):
     )
     assert_ends_with(edgeid("identify", "photos", "--model", "m.edgeid"), sentence)
     listed = map(json.loads, edgeid("plugins", "--json").stdout.splitlines())
-    errors = {it["name"]: it["error"] for it in listed}
+    errors = {plugin["name"]: plugin["error"] for plugin in listed}
     assert (errors["tint"], errors["lbp"]) == (sentence, None)
 
 
@@ -184,7 +184,7 @@ def test_a_head_may_list_its_last_extractor_twice(folder):
 
 
 def test_a_model_names_the_package_that_a_colleague_lacks(folder, monkeypatch):
-    monkeypatch.setattr(sys, "path", [it for it in sys.path if it != str(folder / "site")])
+    monkeypatch.setattr(sys, "path", [place for place in sys.path if place != str(folder / "site")])
     assert_ends_with(
         edgeid("identify", "photos", "--model", "m.edgeid"),
         "No extractor named 'tint' is installed; install flawed 1.0, which it was trained with.",

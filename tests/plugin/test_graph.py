@@ -25,4 +25,4 @@ def test_an_output_may_be_a_value_that_has_a_name_already(embedding):
     shares = nodes.add("Softmax", "features")
     value, due = ("features", 3) if embedding == "the input" else (shares, 0.5)
     found = Graph(nodes.classifier(2, shares, value)).run(rows, ["probabilities", "embedding"])
-    assert [it.tolist() for it in found] == [[[0.5, 0.5]], [[due, due]]]
+    assert [array.tolist() for array in found] == [[[0.5, 0.5]], [[due, due]]]

@@ -67,7 +67,9 @@ def test_a_package_passes_its_own_tests(installed, package):
 
 
 def test_gabor_and_knn_train_identify_and_are_studied(installed, texture_photos, tmp_path):
-    (gabor,), (knn,) = (blocks(ROOT / "plugins" / it / "README.md", "toml") for it in PACKAGES[:2])
+    (gabor,), (knn,) = (
+        blocks(ROOT / "plugins" / package / "README.md", "toml") for package in PACKAGES[:2]
+    )
     (tmp_path / "recipe.toml").write_text(gabor + knn)
     drawn.write_textures(tmp_path / "new", count=1, first_seed=99)
     installed.run(f"edgeid train {texture_photos} --recipe recipe.toml -o m.edgeid", tmp_path)
@@ -92,7 +94,9 @@ def test_a_press_gives_a_verdict_that_switches_the_relay(
     (info / "entry_points.txt").write_text("[gpiozero_pin_factories]\nfiles = file_pins:factory\n")
     shutil.copy(ROOT / "tests/file_pins.py", installed.site)
     monkeypatch.setattr(watching, "EDGEID", [installed.python, "-m", "edgeid"])
-    button, relay = (blocks(ROOT / "plugins" / it / "README.md", "toml")[0] for it in PACKAGES[2:])
+    button, relay = (
+        blocks(ROOT / "plugins" / package / "README.md", "toml")[0] for package in PACKAGES[2:]
+    )
 
     def lamp():
         return (tmp_path / "GPIO27.log").read_text()

@@ -22,7 +22,11 @@ PIXELS = drawn.texture(0, 0)
 
 def built_in(kind):
     found = Registry().registrations.values()
-    return [it.name for it in found if it.kind == kind and it.origin.startswith("edgeid ")]
+    return [
+        plugin.name
+        for plugin in found
+        if plugin.kind == kind and plugin.origin.startswith("edgeid ")
+    ]
 
 
 @pytest.mark.parametrize("name", built_in("extractor"))
@@ -71,7 +75,7 @@ def blocked(folder):
 @pytest.mark.parametrize(("name", "header"), [("jsonl", 0), ("csv", 1)])
 def test_a_log_sink(tmp_path, name, header):
     def lines():
-        return sum(it.read_bytes().count(b"\n") - header for it in tmp_path.rglob(f"*.{name}"))
+        return sum(path.read_bytes().count(b"\n") - header for path in tmp_path.rglob(f"*.{name}"))
 
     sink = build("sink", name, state=tmp_path, journal_id="ab12")
     check_sink(sink, lines, blocked(tmp_path / "log"))
@@ -117,9 +121,11 @@ def test_the_mqtt_sink(tmp_path):
     def heard():
         """MQTT promises at least once, so repeats are not counted."""
         wait_for(lambda: any(topic.endswith("/correction") for topic, _ in list(broker.heard)))
-        news = [it for topic, it in broker.heard if topic.endswith(("/record", "/correction"))]
+        news = [
+            payload for topic, payload in broker.heard if topic.endswith(("/record", "/correction"))
+        ]
         broker.stop()
-        return len({json.loads(it)["id"] for it in news})
+        return len({json.loads(payload)["id"] for payload in news})
 
     broker = Broker(tmp_path).start()
     try:

@@ -216,12 +216,18 @@ class Ledger(Sink):
         if self.flaw == "empty":
             entries[0]
         if self.flaw == "no species":
-            [it.record.species.upper() for it in entries]
+            [entry.record.species.upper() for entry in entries]
         with suppress(OSError) if self.flaw == "swallows" else nullcontext():
             if self.down:
                 raise OSError("no answer")
-            fresh = [it for it in entries if it.news.id not in self.ids or self.flaw == "repeats"]
-            self.ids += [it.news.id for it in fresh if it.record.path or self.flaw != "loses"]
+            fresh = [
+                entry
+                for entry in entries
+                if entry.news.id not in self.ids or self.flaw == "repeats"
+            ]
+            self.ids += [
+                entry.news.id for entry in fresh if entry.record.path or self.flaw != "loses"
+            ]
         return {1: self.folder / "nowhere"} if self.flaw == "places" and entries else None
 
     def close(self):

@@ -70,8 +70,8 @@ def test_a_broken_plugin_is_a_warning_until_it_is_needed(caplog):
 
 def test_the_plugins_command_lists_each_with_its_origin_and_options():
     lines = CliRunner().invoke(main, ["plugins", "--json"]).stdout.splitlines()
-    listed = {it["name"]: it for it in map(json.loads, lines)}
-    assert {it["kind"] for it in listed.values()} == set(KINDS)
+    listed = {plugin["name"]: plugin for plugin in map(json.loads, lines)}
+    assert {plugin["kind"] for plugin in listed.values()} == set(KINDS)
     assert listed["jsonl"]["origin"].startswith("edgeid ")
     assert listed["jsonl"]["options"][0] == "folder"
     assert re.search(r"extractor +clbp +edgeid", CliRunner().invoke(main, ["plugins"]).stdout)

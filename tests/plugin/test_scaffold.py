@@ -22,7 +22,7 @@ def plugins(*arguments):
 @pytest.mark.parametrize("typed", ["ring-3d", "edgeid-ring-3d"])
 def test_a_new_package_is_whole(tmp_path, kind, typed):
     assert plugins("new", typed, "--kind", kind.upper()).stdout == "edgeid-ring-3d\n"
-    files = {it.name: it.read_text() for it in (tmp_path / "edgeid-ring-3d").iterdir()}
+    files = {path.name: path.read_text() for path in (tmp_path / "edgeid-ring-3d").iterdir()}
     project = tomllib.loads(files["pyproject.toml"])["project"]
     assert project["entry-points"] == {"edgeid": {"ring-3d": "edgeid_ring_3d"}}
     assert project["keywords"] == ["edgeid-api-1"]
@@ -61,5 +61,5 @@ def test_a_name_that_is_taken_is_refused(tmp_path, monkeypatch, name, complaint)
 def test_pictures_are_drawn_only_into_a_new_folder(tmp_path):
     assert plugins("draw", "photos").exit_code == 0
     photos = find_photos(tmp_path / "photos")
-    assert (len(photos), len({it.species for it in photos})) == (80, 4)
+    assert (len(photos), len({photo.species for photo in photos})) == (80, 4)
     assert "photos cannot be made: File exists" in plugins("draw", "photos").stderr

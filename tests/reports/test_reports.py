@@ -31,7 +31,9 @@ def show():
         tab = playwright.chromium.launch(executable_path=chromium).new_page()
         noise = []
         tab.on("console", lambda message: noise.append(message.text))
-        tab.on("request", lambda it: it.is_navigation_request() or noise.append(it.url))
+        tab.on(
+            "request", lambda request: request.is_navigation_request() or noise.append(request.url)
+        )
 
         def opened(path):
             tab.set_viewport_size({"width": 400, "height": 800})
@@ -69,7 +71,7 @@ def test_a_screening_report_holds_what_an_inspector_needs(show, texture_model, t
     run("identify", picture, tmp_path / "gone.jpg", *options)
     tab = show(report)
     text = tab.inner_text("body")
-    hashes = [hashlib.sha256(it.read_bytes()).hexdigest() for it in (picture, texture_model)]
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (picture, texture_model)]
     for wanted in [
         *hashes,
         *drawn.SPECIES,
@@ -145,18 +147,18 @@ def test_pictures_past_the_limit_are_still_listed(
     run("identify", folder, "--model", texture_model, "--report", tmp_path / "r.html")
     html = (tmp_path / "r.html").read_text()
     assert html.count("<article") == 2
-    assert all(hashlib.sha256(it.read_bytes()).hexdigest() in html for it in folder.iterdir())
+    assert all(hashlib.sha256(path.read_bytes()).hexdigest() in html for path in folder.iterdir())
 
 
 def test_a_page_that_cannot_be_written_leaves_nothing_behind(tmp_path):
     (tmp_path / "taken.html").mkdir()
     with pytest.raises(EdgeIdError, match="cannot be written"):
         save_page(tmp_path / "taken.html", "<p>")
-    assert [it.name for it in tmp_path.iterdir()] == ["taken.html"]
+    assert [path.name for path in tmp_path.iterdir()] == ["taken.html"]
 
 
 def test_short_numbers():
-    assert [short_number(it) for it in (0, 999, 999.7, 531_000, 2.5e9)] == [
+    assert [short_number(count) for count in (0, 999, 999.7, 531_000, 2.5e9)] == [
         "0",
         "999",
         "1 k",

@@ -54,7 +54,7 @@ def test_a_renamed_sink_reads_a_file_about_once_and_fills_its_gaps(tmp_path, mon
     entries = [entry(seq) for seq in range(1, 2001)]
     kind(tmp_path, "j").write(entries[:3] + entries[4:])
     sink, read = kind(tmp_path, "j"), []
-    monkeypatch.setattr(sink, "seq_of", lambda it: read.append(it) or kind.seq_of(sink, it))
+    monkeypatch.setattr(sink, "seq_of", lambda line: read.append(line) or kind.seq_of(sink, line))
     for start in range(0, len(entries), 50):
         sink.write(entries[start : start + 50])
     (path,) = tmp_path.glob("log/*")
@@ -78,7 +78,8 @@ def test_a_clock_that_jumps_back_and_forth_repeats_nothing(tmp_path):
     for count in (3, 5, 5):
         Jsonl(tmp_path, "j").write(entries[:count])
     files = {
-        it.name: [json.loads(line)["seq"] for line in it.open()] for it in tmp_path.glob("log/*")
+        path.name: [json.loads(line)["seq"] for line in path.open()]
+        for path in tmp_path.glob("log/*")
     }
     assert files == {
         "2020-01-01-j.jsonl": [3],
@@ -92,7 +93,7 @@ def test_a_journal_restored_from_a_backup_loses_no_line(tmp_path):
     for entries in (before, after, after):
         Jsonl(tmp_path, "j").write(entries)
     ids = [json.loads(line)["id"] for line in (tmp_path / "log/2020-01-01-j.jsonl").open()]
-    assert ids == [it.record.id for it in before + after]
+    assert ids == [entry.record.id for entry in before + after]
 
 
 def test_corrections_have_files_of_their_own(tmp_path):
@@ -132,7 +133,7 @@ def test_a_changed_separator_starts_with_the_next_file(tmp_path):
     entries = [entry(1), entry(2), entry(3, "2020-01-02")]
     Csv(tmp_path, "j").write(entries[:1])
     Csv(tmp_path, "j", separator=";").write(entries[1:])
-    first, second = (it.read_bytes() for it in sorted(tmp_path.glob("log/*")))
+    first, second = (path.read_bytes() for path in sorted(tmp_path.glob("log/*")))
     assert first.endswith(csv_rows(map(Entry.to_row, entries[:2]), ","))
     assert second.endswith(csv_rows(map(Entry.to_row, entries[2:]), ";"))
 

@@ -51,7 +51,7 @@ def broker(tmp_path, keys):
 
 def test_mqtt_catches_up_after_an_outage_and_leaves_a_will(broker, tmp_path, texture_model):
     def heard():
-        return {json.loads(it)["id"] for it in broker.payloads("edgeid/inbox/record")}
+        return {json.loads(payload)["id"] for payload in broker.payloads("edgeid/inbox/record")}
 
     with closing(Watch(tmp_path, texture_model)) as watch:
         sink = f'type = "mqtt"\nhost = "127.0.0.1"\nport = {broker.port}\ndiscovery = true'
@@ -66,12 +66,14 @@ def test_mqtt_catches_up_after_an_outage_and_leaves_a_will(broker, tmp_path, tex
         assert broker.payloads("edgeid/status")[-1] == "online"
         watch.stop(signal.SIGKILL)
         wait_for(lambda: broker.payloads("edgeid/status")[-1] == "offline")
-    sensors = [json.loads(it) for topic, it in broker.heard if topic.startswith("homeassistant/")]
+    sensors = [
+        json.loads(payload) for topic, payload in broker.heard if topic.startswith("homeassistant/")
+    ]
     record = watch.records()[0]
     shown = {
-        it["name"]: jinja2.Template(it["value_template"]).render(value_json=record)
-        for it in sensors
-        if broker.payloads(it["state_topic"])
+        sensor["name"]: jinja2.Template(sensor["value_template"]).render(value_json=record)
+        for sensor in sensors
+        if broker.payloads(sensor["state_topic"])
     }
     assert (shown["Species"], shown["Level"]) == ("Tectona grandis", str(record["level"]))
     assert float(shown["Probability"]) > 50

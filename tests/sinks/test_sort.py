@@ -21,7 +21,9 @@ def arrive(root, name, data, species="Oak", status="identified", seq=1, more=Fal
 
 
 def tree(root):
-    return {str(it.relative_to(root)): it.read_bytes() for it in root.rglob("*") if it.is_file()}
+    return {
+        str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()
+    }
 
 
 def test_copying_is_the_default_and_names_stay_inside(tmp_path):

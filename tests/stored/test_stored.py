@@ -41,11 +41,13 @@ def stored(request, tmp_path):
 
 
 def logs(folder):
-    return {it: it.read_bytes() for it in folder.glob("state/log/**/*.*")}
+    return {path: path.read_bytes() for path in folder.glob("state/log/**/*.*")}
 
 
 def logged(folder):
-    return [json.loads(line) for it in folder.glob("state/log/*.jsonl") for line in it.open("rb")]
+    return [
+        json.loads(line) for path in folder.glob("state/log/*.jsonl") for line in path.open("rb")
+    ]
 
 
 def log(folder, *arguments):
@@ -58,7 +60,10 @@ def assert_same_answer(model, path, then):
     now = model.identify(path).to_dict()
     for field in ("model", "status", "species", "reason", "level"):
         assert now[field] == then[field]
-    shares = [{it["species"]: it["probability"] for it in r["candidates"]} for r in (now, then)]
+    shares = [
+        {candidate["species"]: candidate["probability"] for candidate in r["candidates"]}
+        for r in (now, then)
+    ]
     assert shares[0] == pytest.approx(shares[1], abs=0.002)
 
 
@@ -104,8 +109,8 @@ def test_the_daemon_carries_on_where_it_stopped(stored):
         journal.execute("DELETE FROM cursors")  # so that the sinks must recognise their lines
     watch.put("A1/3.jpg", picture(54))
     assert watch.run("watch", "--once").returncode == 0
-    new = [it for it in watch.records() if it not in old]
-    assert [(it["path"], len(it.get("fused_from", ""))) for it in new] == [
+    new = [record for record in watch.records() if record not in old]
+    assert [(record["path"], len(record.get("fused_from", ""))) for record in new] == [
         ("A1/3.jpg", 0),
         (None, 3),
     ]

@@ -57,16 +57,16 @@ def test_scales_and_thresholds_come_from_validation_pictures_alone():
     validation = {(1, 1.0): doubtful, (2, 1.0): right, (3, 1.0): right}
     opinions = {
         # On the test pictures the small scale is always right, and the large one always wrong.
-        it: Opinions(
-            validation.get(it[1:], 1 - right), right if it.scale < 1 else 1 - doubtful, {}, 1, 0
+        key: Opinions(
+            validation.get(key[1:], 1 - right), right if key.scale < 1 else 1 - doubtful, {}, 1, 0
         )
-        for it in design.heads
+        for key in design.heads
     }
-    costs = {it: head(4 ** (it.level - 1), 5, it.scale) for it in design.heads}
+    costs = {key: head(4 ** (key.level - 1), 5, key.scale) for key in design.heads}
     replication = Replication(design, opinions, costs, {0.5: 0, 1.0: 0}, labels, labels)
     for scale in BEST, EACH:
         outcome = replication.outcome(design.system(("a",), "amlf", scale))
-        assert [it.scale for it in outcome.heads] == [1, 1, 1]
+        assert [key.scale for key in outcome.heads] == [1, 1, 1]
         assert outcome.validation_accuracy == 1
         assert outcome.level.tolist() == [1, 3, 1, 1]  # only the narrow margin goes on
         assert outcome.right.tolist() == [False, True, False, False]
@@ -105,14 +105,19 @@ def test_shares_and_tiers():
 def test_agreement_of_two_rankings():
     def ranked(**shares):
         return [
-            Ranked(name, "", 0, it, tier, 0) for tier, (name, it) in enumerate(shares.items(), 1)
+            Ranked(name, "", 0, share, tier, 0)
+            for tier, (name, share) in enumerate(shares.items(), 1)
         ]
 
     both = agreement(ranked(a=0.6, b=0.3, c=0.1), ranked(a=0.5, c=0.3, b=0.2))
     assert both.correlation == pytest.approx(np.corrcoef([6, 3, 1], [5, 2, 3])[0, 1])
     assert both.rank_correlation == pytest.approx(0.5)
     assert both.tier_overlaps == [1, 0, 0]
-    assert [(it.name, it.group) for it in both.features] == [("a", 1), ("b", 4), ("c", 4)]
+    assert [(feature.name, feature.group) for feature in both.features] == [
+        ("a", 1),
+        ("b", 4),
+        ("c", 4),
+    ]
     assert agreement(ranked(a=0, b=0), ranked(a=1, b=0)).correlation is None
 
 

@@ -71,7 +71,14 @@ def studied(texture_photos, tmp_path_factory):
         (f"--{name}", folder / name)
         for name in ("report", "save-recipe", "save-splits", "save-predictions")
     ]
-    options = "--scales", "0.1,1", "--repeats", 3, "--json", *(word for it in files for word in it)
+    options = (
+        "--scales",
+        "0.1,1",
+        "--repeats",
+        3,
+        "--json",
+        *(word for pair in files for word in pair),
+    )
     result = run("study", "cascade", texture_photos, *options)
     assert result.stderr.startswith("This will take roughly")
     return folder, json.loads(result.stdout)
@@ -93,8 +100,8 @@ def test_the_twelve_systems_and_their_costs(studied):
     assert cascade["costs"]["classification"] < deepest["costs"]["classification"] / 3
     assert len(results["sweep"]) == 24
     changes = [
-        (it["system"]["fusion"], it["system"]["thresholds"], it["system"]["scale"])
-        for it in results["options"]
+        (option["system"]["fusion"], option["system"]["thresholds"], option["system"]["scale"])
+        for option in results["options"]
     ]
     assert changes == [
         *((rule, "level", "best") for rule in ("product", "max", "vote")),
@@ -106,9 +113,9 @@ def test_the_twelve_systems_and_their_costs(studied):
 def test_predictions_are_of_the_test_pictures_and_give_the_accuracies(studied):
     folder, results = studied
     tested = {
-        (it["file"], it["replication"])
-        for it in rows_of(folder / "save-splits")
-        if it["part"] == "test"
+        (row["file"], row["replication"])
+        for row in rows_of(folder / "save-splits")
+        if row["part"] == "test"
     }
     predictions = rows_of(folder / "save-predictions")
     for system in results["sweep"]:
@@ -123,7 +130,7 @@ def test_loaded_splits_give_the_same_results(studied, texture_photos):
     folder, results = studied
     options = "--extractors", "lpq", "--systems", "slf1", "--scales", "0.1,1", "--json"
     again = run("study", "cascade", texture_photos, "--splits", folder / "save-splits", *options)
-    same = [it for it in results["sweep"] if (it["features"], it["method"]) == ("lpq", "slf1")]
+    same = [row for row in results["sweep"] if (row["features"], row["method"]) == ("lpq", "slf1")]
     assert accuracies(again) == [row["accuracies"] for row in same]
 
 
@@ -214,11 +221,14 @@ def test_a_dask_cluster_gives_the_same_results(texture_photos, recipe):
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         **loopback,
     ) as cluster:
-        there = [run(*it, "--scheduler", cluster.scheduler_address) for it in (cascade, features)]
+        there = [
+            run(*command, "--scheduler", cluster.scheduler_address)
+            for command in (cascade, features)
+        ]
         assert cluster.scheduler.n_tasks >= 8
     assert accuracies(there[0]) == accuracies(run(*cascade))
     curves = [
-        [it["accuracy"] for it in json.loads(result.stdout)["sets"][0]["top"]]
+        [subset["accuracy"] for subset in json.loads(result.stdout)["sets"][0]["top"]]
         for result in (there[1], run(*features))
     ]
     assert curves[0] == curves[1]
@@ -240,15 +250,18 @@ def test_the_feature_study_of_two_sets(texture_photos, recipe, tmp_path):
     results = json.loads(run(*study, "--trees", 20, "--repeats", 1, "--json", *files).stdout)
     first, second = results["sets"]
     assert (first["training_pictures"], second["training_pictures"]) == (32, 12)
-    assert [it["count"] for it in first["top"]] == [5, 7, 10, 15]
-    assert [(it["name"], it["count"]) for it in first["kinds"]] == [("texture", 5), ("lbp", 10)]
+    assert [subset["count"] for subset in first["top"]] == [5, 7, 10, 15]
+    assert [(subset["name"], subset["count"]) for subset in first["kinds"]] == [
+        ("texture", 5),
+        ("lbp", 10),
+    ]
     assert first["top"][-1]["accuracy"]["mean"] > 0.8
-    assert sum(it["share"] for it in first["ranking"]) == pytest.approx(1)
-    assert Counter(it["tier"] for it in first["ranking"]) == {1: 5, 2: 5, 3: 5}
+    assert sum(feature["share"] for feature in first["ranking"]) == pytest.approx(1)
+    assert Counter(feature["tier"] for feature in first["ranking"]) == {1: 5, 2: 5, 3: 5}
     assert len(results["agreement"]["features"]) == 15
     assert (tmp_path / "page.html").read_text(encoding="utf-8").count('class="plot"') == 3
 
-    best = {it["name"] for it in first["ranking"][: first["flattens_at"]]}
+    best = {feature["name"] for feature in first["ranking"][: first["flattens_at"]]}
     header = run("features", other, "--recipe", tmp_path / "best.toml").stdout.splitlines()[0]
     assert {column.partition(".")[2] for column in header.split(",")[3:]} == best
     assert "Correlation of the shares" in run(*study, "--trees", 3, "--top", 99).stdout

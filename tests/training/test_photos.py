@@ -15,7 +15,9 @@ def lay_out(root, *names):
 
 
 def found(place, **patterns):
-    return [(it.species, it.specimen, it.path.name) for it in find_photos(place, **patterns)]
+    return [
+        (photo.species, photo.specimen, photo.path.name) for photo in find_photos(place, **patterns)
+    ]
 
 
 def test_folders_are_species_and_specimens_and_strays_are_ignored(tmp_path):

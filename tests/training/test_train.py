@@ -179,7 +179,7 @@ def test_built_in_recipes_resolve(name):
 def test_two_species_of_three_pictures_are_enough(tmp_path, recipe):
     trained = train(find_photos(drawn.write_textures(tmp_path, ["A", "B"], 3)), recipe)
     assert not trained.report.supported
-    assert [it.species for it in trained.report.thin] != []
+    assert [thin.species for thin in trained.report.thin] != []
     for photo in find_photos(tmp_path):
         assert trained.model.identify(photo.path).candidates[0].species == photo.species
 
@@ -222,9 +222,9 @@ def test_folds_keep_specimens_together_and_every_species_in_training(specimens, 
     folds = assign_folds(photos, seed)
     for at, own in enumerate(specimens):
         pairs = {
-            (it.specimen, fold)
-            for it, fold in zip(photos, folds, strict=True)
-            if it.species == f"s{at}"
+            (photo.specimen, fold)
+            for photo, fold in zip(photos, folds, strict=True)
+            if photo.species == f"s{at}"
         }
         assert len({fold for _, fold in pairs}) > 1
         assert len(set(own)) == 1 or len(pairs) == len(set(own))
@@ -282,8 +282,8 @@ def test_a_small_set_names_only_what_is_surer_than_its_mistakes(mistake, expecte
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_that_mean_nothing_give_no_names(tmp_path, quick, seed):
     photos = find_photos(drawn.write_textures(tmp_path / "p", ["One"], 16, first_seed=20 * seed))
-    model = train([Photo(it.path, "AB"[at % 2]) for at, it in enumerate(photos)], quick).model
-    pictures = (drawn.encoded(drawn.texture(0, it)) for it in range(100, 130))
+    model = train([Photo(photo.path, "AB"[at % 2]) for at, photo in enumerate(photos)], quick).model
+    pictures = (drawn.encoded(drawn.texture(0, seed)) for seed in range(100, 130))
     assert {model.identify(picture).species for picture in pictures} == {None}
 
 

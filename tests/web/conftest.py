@@ -16,5 +16,5 @@ def kiosk(texture_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("kiosk")
     (folder / "private").mkdir()
     web = 'host_names = ["kiosk.test"]\nupload_megabytes = 1\nupload_megapixels = 1'
-    with Kiosk(folder, texture_model, web=web, source='[[source]]\nat = "private"') as it:
-        yield it
+    with Kiosk(folder, texture_model, web=web, source='[[source]]\nat = "private"') as running:
+        yield running

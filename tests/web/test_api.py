@@ -73,7 +73,7 @@ def test_pages_filters_and_totals(kiosk):
 
     def found(**query):
         page = kiosk.do("GET", "records", sample="paged", **query)
-        return [it["record"] for it in page["entries"]], page["more"]
+        return [entry["record"] for entry in page["entries"]], page["more"]
 
     assert found(limit=2) == ([made[2], made[1]], True)
     assert found(limit=2, before=made[1]["seq"]) == ([made[0]], False)
@@ -122,10 +122,10 @@ def test_the_stream_gives_each_entry_once_and_resumes(kiosk):
 def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
     sample = "<b>lot 7</b>"
     fields = [kiosk.do("POST", "identify", picture(seed), sample=sample) for seed in (5, 6, 7)]
-    seqs = [it["seq"] for it in fields]
+    seqs = [record["seq"] for record in fields]
     fused = kiosk.do("POST", "samples", {"records": seqs[:2], "declared": "Tectona grandis"})
     assert (fused["species"], fused["declaration"]) == ("Tectona grandis", "consistent")
-    assert fused["fused_from"] == [it["id"] for it in fields[:2]]
+    assert fused["fused_from"] == [record["id"] for record in fields[:2]]
     assert kiosk.do("GET", "summary", sample=sample)["records"] == 3
     report = kiosk.operate("GET", f"records/{fused['seq']}/report")
     assert b"2 pictures of sample &lt;b&gt;lot 7" in report.body
@@ -160,7 +160,7 @@ def test_the_daemon_itself_decodes_no_upload_or_thumbnail(kiosk):
     shutil.rmtree(kiosk.photos)
 
     def has_decoder(process):
-        return any("PIL/_webp" in it.path for it in process.memory_maps())
+        return any("PIL/_webp" in mapped.path for mapped in process.memory_maps())
 
     daemon = psutil.Process(kiosk.process.pid)
     assert not has_decoder(daemon)
@@ -171,7 +171,8 @@ def test_records_are_found_by_their_declaration(kiosk):
     record = kiosk.do("POST", "identify", picture(32), declared="Tectona grandis")
     for declaration in ("consistent", "inconsistent", "cannot_tell"):
         found = [
-            it["record"] for it in kiosk.do("GET", "records", declaration=declaration)["entries"]
+            entry["record"]
+            for entry in kiosk.do("GET", "records", declaration=declaration)["entries"]
         ]
         assert (record in found) == (declaration == record["declaration"])
 

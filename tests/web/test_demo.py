@@ -28,6 +28,8 @@ def test_the_demo_kiosk_names_a_leaf_with_no_camera_and_leaves_nothing_behind(tm
             demo.send_signal(signal.SIGINT)
             last_words = demo.communicate()[1]
     best = verdict["candidates"][0]
-    assert (best["species"], best["common_name"], best["note"]) in [it[:3] for it in DEMO_LEAVES]
+    assert (best["species"], best["common_name"], best["note"]) in [
+        leaf[:3] for leaf in DEMO_LEAVES
+    ]
     assert (demo.returncode, list(tmp_path.iterdir())) == (0, [])
     assert "Traceback" not in last_words

@@ -23,23 +23,31 @@ def filled(path):
 
 def test_it_listens_on_loopback_alone(kiosk):
     links = psutil.Process(kiosk.process.pid).net_connections()
-    assert [tuple(it.laddr) for it in links if it.status == "LISTEN"] == [("127.0.0.1", kiosk.port)]
+    assert [tuple(link.laddr) for link in links if link.status == "LISTEN"] == [
+        ("127.0.0.1", kiosk.port)
+    ]
 
 
 def test_a_visitor_is_refused_everything_but_the_kiosk(kiosk):
-    for it in ENDPOINTS:
-        name = it.path.removeprefix("/api/")
+    for endpoint in ENDPOINTS:
+        name = endpoint.path.removeprefix("/api/")
         is_open = name in OPEN_TO_VISITORS or name.startswith("kiosk/")
-        if not is_open or (it.method, name) == ("PUT", "session"):
-            assert kiosk.ask(it.method, filled(it.path)).refusal == (401, "sign_in_needed"), it
+        if not is_open or (endpoint.method, name) == ("PUT", "session"):
+            assert kiosk.ask(endpoint.method, filled(endpoint.path)).refusal == (
+                401,
+                "sign_in_needed",
+            ), endpoint
         else:
-            assert it.role == Role.VISITOR
+            assert endpoint.role == Role.VISITOR
 
 
 @pytest.mark.parametrize("headers", [ELSEWHERE, {"x-forwarded-for": "127.0.0.1"}])
 def test_another_device_gets_nothing_without_a_token(kiosk, headers):
-    for it in ENDPOINTS:
-        assert kiosk.ask(it.method, filled(it.path), None, headers).refusal == (401, "token_needed")
+    for endpoint in ENDPOINTS:
+        assert kiosk.ask(endpoint.method, filled(endpoint.path), None, headers).refusal == (
+            401,
+            "token_needed",
+        )
     for page in PAGES:
         assert b"needs a token" in kiosk.ask("GET", page, None, headers).body
 
@@ -64,8 +72,10 @@ def test_a_network_address_needs_a_token_whatever_host_it_claims(tmp_path):
         scope = {"type": "http", "client": (client, 1), "headers": [(b"host", b"localhost")]}
         return roles.of(Request(scope))
 
-    assert [role(it) for it in ("192.0.2.1", "2001:db8::1", "")] == [Role.STRANGER] * 3
-    assert [role(it) for it in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [Role.VISITOR] * 3
+    assert [role(address) for address in ("192.0.2.1", "2001:db8::1", "")] == [Role.STRANGER] * 3
+    assert [role(address) for address in ("127.0.0.1", "::1", "::ffff:127.0.0.1")] == [
+        Role.VISITOR
+    ] * 3
 
 
 @pytest.mark.parametrize("host", ["other.test", "localhost.other.test", "a@localhost", ""])
@@ -182,7 +192,7 @@ def test_the_life_of_a_pin(tmp_path, texture_model):
         kiosk.until(lambda: not may_browse(cookie))  # reading alone keeps no session alive
 
         uploads = [kiosk.ask("POST", "/api/kiosk/identify", picture()) for _ in range(3)]
-        assert [it.status for it in uploads] == [200, 200, 429]
+        assert [upload.status for upload in uploads] == [200, 200, 429]
         assert uploads[0].json["verdict"]["candidates"][0]["species"] == "Tectona grandis"
         assert int(uploads[2].headers["retry-after"]) > 0
         wrong = {"authorization": "Bearer wrong"}

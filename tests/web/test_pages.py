@@ -19,8 +19,8 @@ MARKUP = "<img src=x onerror=alert(1)>"
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=90_000)
-    with chromium() as it:
-        yield it
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture
@@ -31,8 +31,11 @@ def page(browser):
     page, faults = context.new_page(), []
     own = re.compile(r"http://127\.0\.0\.1:|data:|blob:")
     page.on("pageerror", faults.append)
-    page.on("console", lambda it: "Content Security" in it.text and faults.append(it.text))
-    page.on("request", lambda it: own.match(it.url) or faults.append(it.url))
+    page.on(
+        "console",
+        lambda message: "Content Security" in message.text and faults.append(message.text),
+    )
+    page.on("request", lambda request: own.match(request.url) or faults.append(request.url))
     yield page
     context.close()
     assert faults == []

@@ -18,7 +18,7 @@ from edgeid.web.errors import RefusedError
 from edgeid.web.wording import About, Names
 
 STORED = msgspec.json.encode(Hashed(b"salt", b"hash"))
-words = st.text('aé,;"\t|<{ ', min_size=1, max_size=12).map(lambda it: f"A{it}z")
+words = st.text('aé,;"\t|<{ ', min_size=1, max_size=12).map(lambda text: f"A{text}z")
 
 
 @pytest.fixture(scope="module")
@@ -69,4 +69,6 @@ def test_names_and_notes_come_back_as_a_spreadsheet_saved_them(file, rows, separ
         table = [(f"Oak {number}", *row) for number, row in enumerate(rows)]
         csv.writer(stream, delimiter=separator).writerows([("Species", "Name", "Note"), *table])
     names = Names(file)
-    assert [names.about(f"oak_{it}") for it in range(len(rows))] == [About(*it) for it in rows]
+    assert [names.about(f"oak_{number}") for number in range(len(rows))] == [
+        About(*row) for row in rows
+    ]

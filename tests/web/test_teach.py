@@ -103,7 +103,9 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
         def taught():
             kiosk.do("POST", "teach/reviewed")
             assert kiosk.do("GET", "teach")["reviewed"] == 0
-            return {it.path.read_bytes(): it.species for it in Library(kiosk.photos).photos()}
+            return {
+                photo.path.read_bytes(): photo.species for photo in Library(kiosk.photos).photos()
+            }
 
         file = kiosk.put("one.jpg", picture(1))
         first = kiosk.record_of("one.jpg")
@@ -120,7 +122,7 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
         [listed] = kiosk.do("GET", "teach/pictures", species="Ash")
         kiosk.do("DELETE", f"teach/pictures/{listed['id']}")
         assert taught() == {}
-        assert picture(1) in {it.read_bytes() for it in kiosk.photos.glob(".removed/Ash/*/*")}
+        assert picture(1) in {path.read_bytes() for path in kiosk.photos.glob(".removed/Ash/*/*")}
         refused = kiosk.operate("POST", f"records/{first['seq']}/correction", {"species": "a/b"})
         assert "cannot hold '/'" in refused.json["message"]
         twins = [kiosk.do("POST", "identify", picture(9)) for _ in range(2)]
@@ -154,9 +156,9 @@ def test_no_contestant_has_seen_a_held_out_picture(
     (old, old_photos), (new, new_photos) = judged
     assert (old.sha256 == edgeid.load(own_model).sha256) == (kept == 2)
     assert old_photos == new_photos
-    assert {it.species for it in new_photos} >= set(drawn.SPECIES[:3])
+    assert {photo.species for photo in new_photos} >= set(drawn.SPECIES[:3])
     for model in (old, new):
-        assert not any(model.trained_on(library.sha256(it.path)) for it in new_photos)
+        assert not any(model.trained_on(library.sha256(photo.path)) for photo in new_photos)
 
 
 def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
@@ -169,10 +171,12 @@ def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
     for species in ("Red oak", "Ash"):
         with pytest.raises(TeachingError, match="already in Red oak, specimen 1"):
             library.add(species, None, picture(1))
-    found = Counter((it.species, it.specimen) for it in find_photos(library.folder))
+    found = Counter((photo.species, photo.specimen) for photo in find_photos(library.folder))
     assert found == {("Red oak", "specimen 1"): 1, ("Red oak", "specimen 2"): 2}
     plan = plan_for(library, None)[0]
-    needs = [(it.name, it.more_specimens, it.more_pictures) for it in plan.species]
+    needs = [
+        (species.name, species.more_specimens, species.more_pictures) for species in plan.species
+    ]
     assert (needs, plan.ready) == ([("Ash", 3, 8), ("Red oak", 1, 5)], False)
     with pytest.raises(TeachingError, match="already a species"):
         library.rename("Ash", "red oak")
@@ -182,10 +186,10 @@ def test_twins_are_found_in_a_reused_listing_as_pictures_come_and_go(tmp_path, m
     monkeypatch.setattr(library_module, "LISTING_LASTS", 1e9)
     listings, list_by_size = [], library_module._by_size
     monkeypatch.setattr(
-        library_module, "_by_size", lambda it: listings.append(it) or list_by_size(it)
+        library_module, "_by_size", lambda folder: listings.append(folder) or list_by_size(folder)
     )
     library = Library(tmp_path)
-    paths = [library.add("Acer sp.", None, picture(it, saved_as="BMP")) for it in range(5)]
+    paths = [library.add("Acer sp.", None, picture(seed, saved_as="BMP")) for seed in range(5)]
     with pytest.raises(TeachingError, match=r"already in Acer sp\., specimen 3"):
         library.add("Elm", None, picture(2, saved_as="BMP"))
     assert len(listings) == 1
@@ -194,7 +198,7 @@ def test_twins_are_found_in_a_reused_listing_as_pictures_come_and_go(tmp_path, m
         library.add("Elm", None, picture(1, saved_as="BMP"))
     library.set_aside(tmp_path / "Maple/specimen 1" / paths[0].name)
     library.add("Elm", None, picture(0, saved_as="BMP"))
-    assert [len(library.photos_of(it)) for it in ("elm", "maple")] == [1, 4]
+    assert [len(library.photos_of(name)) for name in ("elm", "maple")] == [1, 4]
 
 
 def test_a_renamed_species_is_not_a_forgotten_one(tmp_path, texture_photos, texture_model):
@@ -214,7 +218,7 @@ def test_specimens_are_held_out_whole_and_leave_enough(sizes):
         for shot in range(size)
     ]
     held = hold_out(photos)
-    assert all(len(it) == sizes[int(it[0].specimen)] for it in held)
+    assert all(len(photos) == sizes[int(photos[0].specimen)] for photos in held)
     if held:
         assert len(photos) - sum(map(len, held)) >= max(3, len(photos) / 2)
     if len(sizes) >= 3 and len(photos) >= 8:  # what the page calls ready

@@ -64,7 +64,7 @@ def test_a_wrong_translation_is_explained(tmp_path, text, cause):
 
 
 def test_the_text_file_has_every_reason_and_every_word_of_the_kiosk():
-    scripts = "".join(it.read_text() for it in STATIC.glob("js/kiosk*.js"))
+    scripts = "".join(path.read_text() for path in STATIC.glob("js/kiosk*.js"))
     used = set(re.findall(r"\btext\.(\w+)", scripts))
     assert len(used) > 10
     assert used | set(ADVICE) <= set(read_text(None))
@@ -72,9 +72,11 @@ def test_the_text_file_has_every_reason_and_every_word_of_the_kiosk():
 
 def test_every_setting_endpoint_and_error_is_documented():
     kiosk, api = (DOCS / "kiosk.md").read_text(), (DOCS / "http-api.md").read_text()
-    assert [it for it in WebConfig.__struct_fields__ if f"`{it}`" not in kiosk] == []
-    assert [it.path for it in ENDPOINTS if f"`{it.method} {it.path}`" not in api] == []
-    source = "".join(it.read_text() for it in STATIC.parent.rglob("*.py"))
+    assert [key for key in WebConfig.__struct_fields__ if f"`{key}`" not in kiosk] == []
+    assert [
+        endpoint.path for endpoint in ENDPOINTS if f"`{endpoint.method} {endpoint.path}`" not in api
+    ] == []
+    source = "".join(path.read_text() for path in STATIC.parent.rglob("*.py"))
     codes = set(re.findall(r'RefusedError\(\s*\d+,\s*"(\w+)"', source))
     assert len(codes) > 10
-    assert [it for it in codes if f"`{it}`" not in api] == []
+    assert [code for code in codes if f"`{code}`" not in api] == []

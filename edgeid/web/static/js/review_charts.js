@@ -10,7 +10,7 @@ const short = (number) =>
 const share = (part, whole) => `${Math.round((100 * part) / (whole || 1))}%`;
 
 /** Each row is a label, a number and perhaps a class. */
-function bars(title, note, rows, format = (it) => it.toLocaleString("en")) {
+function bars(title, note, rows, format = (count) => count.toLocaleString("en")) {
   const longest = Math.max(...rows.map(([, value]) => value), 1);
   const row = ([label, value, kind = ""]) =>
     h(
