@@ -32,7 +32,7 @@ lint: $(VENV)/installed-dev
 	@if command -v shellcheck; then shellcheck deploy/*.sh tests/arm/*.sh; else echo "No shellcheck."; fi
 
 # These read the picture sets from EDGEID_DATA, and the peer's script from EDGEID_PEER.
-BENCHMARKS ?= headline unsure wrong_names lots robustness borders training kernels leaves decode commands scale studies daemon journal cameras kiosk
+BENCHMARKS ?= headline unsure wrong_names lots robustness borders training kernels leaves grounds decode commands scale studies daemon journal cameras kiosk
 bench: $(VENV)/installed-dev
 	@set -e; for topic in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$topic; done
 

@@ -1,6 +1,7 @@
 """Leaf segmentation, the leaf paper's recipe, and the bundled model on other people's photos."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
@@ -10,29 +11,42 @@ import edgeid
 from benchmarks import sets
 from benchmarks.figures import figure, heading, options
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf.find import find_leaves
+from edgeid.imaging.leaf.find import Leaf, find_leaves
 from edgeid.model.model import BUNDLED
-from edgeid.model.recipe import load_recipe
-from edgeid.training.photos import find_photos
+from edgeid.model.recipe import Recipe, load_recipe
+from edgeid.training.photos import Photo, find_photos
 from edgeid.training.train import train
 
+LEAF, OUTLINE = load_recipe("leaf"), load_recipe("outline")
 PAPER_TARGETS = {"leafsnap": 78, "silhouettes": 85, "pink": 88}
 SPELLINGS = {"Acer palmaturu": "Acer palmatum"}  # as `pink` has it
 
 
-def overlaps(pink: Path, part: str) -> list[float]:
-    """Return the intersection over union for each picture that has a mask."""
-    working_pixels, found = load_recipe("leaf").max_pixels, []
+def found_in(picture: bytes, recipe: Recipe = LEAF) -> list[Leaf]:
+    """Return the main leaf, if there is one, as a model of this recipe finds it."""
+    sizes = recipe.max_pixels, recipe.top_scale()
+    return find_leaves(open_picture(picture), *sizes, ground=recipe.ground)
+
+
+def masked(pink: Path, part: str) -> Iterator[tuple[Photo, np.ndarray]]:
+    """Yield each picture that has a mask, with that mask."""
     for photo in find_photos(pink / part):
         file = pink / "masks" / photo.path.parent.name / f"{photo.path.stem}.png"
-        if not file.exists():
-            continue
-        truth = np.atleast_3d(sets.pixels_of(file.read_bytes()))[..., 0] > 127
-        ours = np.zeros(truth.shape, np.uint8)
-        for leaf in find_leaves(open_picture(photo.path.read_bytes()), working_pixels):
-            cv2.fillPoly(ours, [np.round(leaf.picture_outline * 16).astype(np.int32)], 1, shift=4)
-        found.append((truth & (ours > 0)).sum() / (truth | (ours > 0)).sum())
-    return found
+        if file.exists():
+            yield photo, np.atleast_3d(sets.pixels_of(file.read_bytes()))[..., 0] > 127
+
+
+def overlap(leaves: list[Leaf], truth: np.ndarray) -> float:
+    """Return the intersection over union."""
+    ours = np.zeros(truth.shape, np.uint8)
+    for leaf in leaves:
+        cv2.fillPoly(ours, [np.round(leaf.picture_outline * 16).astype(np.int32)], 1, shift=4)
+    return (truth & (ours > 0)).sum() / (truth | (ours > 0)).sum()
+
+
+def overlaps(pink: Path, part: str) -> list[float]:
+    pairs = masked(pink, part)
+    return [overlap(found_in(photo.path.read_bytes(), OUTLINE), mask) for photo, mask in pairs]
 
 
 def segmentation(data: Path) -> None:
@@ -41,9 +55,9 @@ def segmentation(data: Path) -> None:
     for name, values in [("all masks", tuned + fresh), ("masks of test/ alone", fresh)]:
         note = f"{len(values)} masks, {np.mean(np.array(values) > 0.9):.0%} above 0.9"
         figure(f"pink: mean IoU, {name}", float(np.mean(values)), at_least=0.96, note=note)
-    for name in ("leafsnap/test", "pressed", "phone", "wood/test", "bark/test"):
+    for name in ("leafsnap/test", "pressed", "phone"):
         pictures, _ = sets.labelled(data / name)
-        found = [bool(find_leaves(open_picture(picture), 49152)) for picture in pictures]
+        found = [bool(found_in(picture)) for picture in pictures]
         figure(f"{name}: a leaf is found in", 100 * np.mean(found), "%")
 
 

@@ -27,7 +27,7 @@ from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
 from edgeid.imaging.leaf.trace import trace_leaves
 from edgeid.model.model import Model
-from edgeid.model.probe import draw_probe
+from edgeid.model.probe import draw_probe, draw_ruled_probe
 from edgeid.model.recipe import built_in_names
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
@@ -82,7 +82,11 @@ def identify_all(model: Model, leaf: Image.Image) -> None:
 
 
 def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
-    """Yield files and camera frames: of one leaf, two, and one within borders, in several modes."""
+    """Yield files and camera frames: of one leaf, two, and one within borders, in several modes.
+
+    The first lies on ruled paper.
+    """
+    yield draw_ruled_probe()
     pair = Image.fromarray(np.tile(np.array(leaf), (1, 2, 1)))
     eyepiece = Image.new("L", leaf.size)
     ImageDraw.Draw(eyepiece).ellipse((0, 0, *leaf.size), 255)

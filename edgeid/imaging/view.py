@@ -60,6 +60,7 @@ class Measures(NamedTuple):
     sharpness: float  # falls with blur, and does not change with exposure
     cut_off: float = 0.0  # the share of a leaf's outline that lies along the frame
     rival: float = 0.0  # the area of a second leaf, as a share of this one's
+    doubt: float = 0.0  # from 0 to 1, that a leaf's outline is really the leaf's
 
 
 class Subject(ABC):

@@ -32,7 +32,9 @@ def reference_file(species: int) -> str:
 
 def framing_of(manifest: Manifest) -> Framing:
     recipe = manifest.recipe
-    return Framing(recipe.subject, manifest.working_pixels, recipe.top_scale(), manifest.field)
+    return Framing(
+        recipe.subject, manifest.working_pixels, recipe.top_scale(), manifest.field, recipe.ground
+    )
 
 
 def assemble(

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from edgeid.imaging.leaf.find import DOUBTFUL
 from edgeid.imaging.view import Measures
 from edgeid.model.features import Framing
 
 ADVICE = {
     "blank": "The picture is blank. Put the sample in view and try again.",
-    "no_leaf": "No leaf was found. Lay one leaf flat on a plain background and try again.",
+    "no_leaf": "No leaf was found. Lay one leaf flat on a ground of another colour and try again.",
+    "unclear_outline": "The leaf could not be told clearly from what it lies on, so its outline "
+    "may be wrong. A plain ground of another colour makes that easier.",
     "too_dark": "The picture is much darker than the training pictures. Add light.",
     "too_bright": "The picture is much brighter than the training pictures. Use less light.",
     "too_small": "The subject has too few pixels. Move closer or use a higher resolution.",
@@ -53,11 +56,14 @@ class Limits(msgspec.Struct, frozen=True):
     blurred_below: float
     cut_off_above: float
     rival_above: float
+    doubt_above: float = 1.0  # which nothing passes, for a model that knows only plain paper
 
     def fault(self, measures: Measures) -> str | None:
         """Return the reason why a picture fails, if it does."""
         if measures.contrast < self.blank_below:
             return "blank"
+        if measures.doubt > self.doubt_above:  # first, as the other measures rest on the outline
+            return "unclear_outline"
         if measures.brightness < self.dark_below:
             return "too_dark"
         if measures.brightness > self.bright_above:
@@ -116,6 +122,8 @@ class ColourRule(msgspec.Struct, frozen=True):
 
 def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -> Limits:
     """Set each limit well outside the bulk of the training pictures; a few may be poor."""
+    if framing.ground == "any":  # a doubtful outline says nothing of how leaves look
+        measures = [one for one in measures if one.doubt <= DOUBTFUL] or measures
     low, high = (Measures(*row.tolist()) for row in np.quantile(measures, [0.02, 0.98], axis=0))
     read = framing.working_pixels * framing.top_scale
     limits = Limits(
@@ -126,6 +134,7 @@ def fit_limits(measures: list[Measures], framing: Framing, outline_only: bool) -
         blurred_below=low.sharpness * BLURRED[framing.subject],
         cut_off_above=high.cut_off + 0.05,
         rival_above=max(high.rival, 0.3),
+        doubt_above=DOUBTFUL if framing.ground == "any" else 1.0,
     )
     if outline_only:
         return msgspec.structs.replace(

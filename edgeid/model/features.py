@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.frame import Frame
-from edgeid.imaging.leaf.find import find_leaves
+from edgeid.imaging.leaf.find import Grounds, Leaf, find_leaves
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.recipe import ExtractorSpec
@@ -31,17 +31,23 @@ class Framing:
     working_pixels: int
     top_scale: float = 1.0
     field: float | None = None  # square inches in a training picture, if those stated their scale
+    ground: Grounds = "paper"
 
     def subjects(self, picture: Picture, every: bool = False) -> Sequence[Subject]:
         """Return the frame, or the main leaf (`every` leaf, if asked), or nothing."""
         if self.subject == "leaf":
-            return find_leaves(picture, self.working_pixels, self.top_scale, every=every)
+            return self.leaves(picture, every)
         share = self.field_share(picture)
         if share > SAME_FIELD:
             side = 1 / math.sqrt(share)
             picture = picture.cropped(((1 - side) / 2, (1 - side) / 2, side, side))
         shrink = max(share, SMALLEST_FIELD) if share < 1 / SAME_FIELD else 1
         return [Frame(picture, round(self.working_pixels * shrink), self.top_scale)]
+
+    def leaves(self, picture: Picture, every: bool = False) -> list[Leaf]:
+        return find_leaves(
+            picture, self.working_pixels, self.top_scale, every=every, ground=self.ground
+        )
 
     def field_share(self, picture: Picture) -> float:
         """Return the area that a picture shows as a share of the model's, or 1 if not known."""

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from edgeid.errors import ModelError
-from edgeid.imaging.arrays import Floats
+from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.decode import open_picture
 from edgeid.model.archive import Archive, array_file
 from edgeid.model.cascade import Head
@@ -30,6 +30,14 @@ def draw_probe() -> bytes:
     grain = cv2.GaussianBlur(noise, (0, 0), 1.2) * 30 + np.sin((x + 2 * y) / 4)[..., None] * 14
     pixels = np.where((radius < edge)[..., None], grain + np.array([50, 120, 60]), grain / 6 + 228)
     return cv2.imencode(".jpg", pixels.clip(0, 255).astype(np.uint8))[1].tobytes()
+
+
+def draw_ruled_probe() -> Pixels:
+    """Return that leaf across ruled lines, where only the search for any ground finds it."""
+    pixels = open_picture(draw_probe()).pixels().copy()
+    lines = pixels[::10]
+    lines[lines.min(axis=2) > 200] = 60
+    return pixels
 
 
 def record_probe(framing: Framing, heads: Sequence[Head]) -> dict[str, bytes]:

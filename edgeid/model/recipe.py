@@ -71,6 +71,8 @@ class LevelSpec(Section, frozen=True):
 class Recipe(Section, frozen=True):
     levels: Annotated[tuple[LevelSpec, ...], msgspec.Meta(min_length=1, max_length=8)]
     subject: Literal["frame", "leaf"] = "frame"
+    # What a leaf may lie on. Models that were stored without this key know only plain paper.
+    ground: Literal["paper", "any"] = "paper"
     max_pixels: Annotated[int, msgspec.Meta(ge=1024, le=2**24)] = 1024 * 768
     # Training tries each as a factor on every extractor's scale, unless it leaves fewer than
     # `min_pixels`. It keeps the smallest within `scale_tolerance` standard errors of the best.

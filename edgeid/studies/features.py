@@ -96,7 +96,9 @@ class FeatureStudy:
             name if uses[name] == 1 and not name.isdigit() else f"{labels[spec.key]}.{name}"
             for spec, name in self._columns
         ]
-        self._framing = fit_framing(photos, recipe.subject, recipe.max_pixels, recipe.top_scale())
+        self._framing = fit_framing(
+            photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
+        )
         self._measure(registry)
 
     def _measure(self, registry: Registry) -> None:

@@ -102,7 +102,9 @@ def feature_table(
     labels = spec_labels(recipe.extractors())
     pairs = ((built[spec.key], head.grid) for head in heads for spec in head.extractors)
     wanted = list(dict.fromkeys(pairs))
-    framing = fit_framing(photos, recipe.subject, recipe.max_pixels, recipe.top_scale())
+    framing = fit_framing(
+        photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
+    )
     table = extract(photos, framing, wanted, progress=progress)
     columns = [
         f"{labels[feature.spec.key]}{f'.patch{patch}of{grid * grid}' * (grid > 1)}.{name}"

@@ -16,7 +16,7 @@ from edgeid.errors import PhotosError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.content import pixels_inside
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.find import Grounds, Leaf
 from edgeid.imaging.resize import resize
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.checks import ADVICE, Colour
@@ -106,6 +106,7 @@ def fit_framing(
     subject: Literal["frame", "leaf"],
     max_pixels: int,
     top_scale: float = 1,
+    ground: Grounds = "paper",
 ) -> Framing:
     """Take the working size, and any stated scale, from the headers of some of the pictures."""
     sizes, fields = [], []
@@ -127,9 +128,8 @@ def fit_framing(
     while subject == "frame" and working_pixels > max_pixels:
         working_pixels = -(-working_pixels // 4)
     working_pixels = min(working_pixels, max_pixels)
-    return Framing(
-        subject, working_pixels, top_scale, statistics.median(fields) if stated else None
-    )
+    field = statistics.median(fields) if stated else None
+    return Framing(subject, working_pixels, top_scale, field, ground)
 
 
 def _within_margins(photos: Sequence[Photo]) -> int | None:

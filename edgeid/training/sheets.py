@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.leaf.find import Leaf, find_leaves
+from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.model.features import Framing
 
@@ -21,7 +21,7 @@ def sheet_leaves(picture: Picture, framing: Framing, main: Leaf) -> tuple[list[L
 
     `main` is the leaf that identifying would judge.
     """
-    found = find_leaves(picture, framing.working_pixels, framing.top_scale, every=True)
+    found = framing.leaves(picture, every=True)
     found = [leaf for leaf in found if leaf.area >= LEAST_AREA * found[0].area]
     whole = [leaf for leaf in found if leaf.measure().cut_off <= MOST_CUT_OFF]
     forms = np.array([_form(leaf) for leaf in whole]).reshape(-1, len(SAME_FORM))
@@ -46,8 +46,7 @@ def around(picture: Picture, leaf: Leaf) -> Picture:
 
 def _form(leaf: Leaf) -> Floats:
     """Return the logs of the elongation and of the solidity, and each colour's share."""
-    outline, view = leaf.picture_outline, leaf.view(0.02)
+    outline = leaf.picture_outline
     breadth, length = sorted(cv2.minAreaRect(outline)[1])
     solidity = leaf.area / cv2.contourArea(cv2.convexHull(outline))
-    colour = np.add(cv2.mean(view.rgb, view.mask)[:3], 10)  # a black leaf has no hue to speak of
-    return np.array([*np.log([length / max(breadth, 1), solidity]), *(colour / colour.sum())])
+    return np.array([*np.log([length / max(breadth, 1), solidity]), *leaf.colour])

@@ -210,7 +210,9 @@ class _Run:
         top_scale = max(recipe.top_scale() for recipe in recipes)
         table = extract(
             self.photos,
-            fit_framing(self.photos, recipes[0].subject, recipes[0].max_pixels, top_scale),
+            fit_framing(
+                self.photos, recipes[0].subject, recipes[0].max_pixels, top_scale, recipes[0].ground
+            ),
             self.wanted(recipes),
             variations=variations,
             seed=self.seed,

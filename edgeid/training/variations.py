@@ -27,7 +27,8 @@ def vary(picture: Picture, framing: Framing, random: np.random.Generator) -> Seq
             pixels = enlarge(pixels, zoom)
         else:
             pixels = turn(pixels, random.uniform(0, 360))
-        return framing.subjects(Picture.from_array(_retake(pixels, random)))
+        leaves = framing.leaves(Picture.from_array(_retake(pixels, random)))
+        return [leaf for leaf in leaves if framing.ground == "paper" or not leaf.doubtful]
     # Twice the size needed, where the file has it, so that JPEG blocks keep their proportion.
     whole = picture.pixels(4 * framing.working_pixels * framing.top_scale)
     side = random.uniform(0.6, 1)

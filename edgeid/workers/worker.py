@@ -12,7 +12,7 @@ from edgeid.imaging.content import paper_content
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.picture import Picture, Region
 from edgeid.model.model import Examination, Model
-from edgeid.model.probe import draw_probe
+from edgeid.model.probe import draw_probe, draw_ruled_probe
 from edgeid.plugin.registry import Registry
 from edgeid.workers.messages import Examined, LoadModel, Raised, Reserve, Returned, Task
 from edgeid.workers.start import Parent, kill_first_if_memory_runs_out
@@ -38,6 +38,8 @@ def warmed(data: bytes, path: Path, registry: Registry) -> Model:
     """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
     model = Model(data, path, registry)
     model.identify(draw_probe())
+    if model.framing.ground == "any":
+        model.identify(draw_ruled_probe())
     paper_content(open_picture(draw_probe()))  # only a picture without a name would get this far
     return model
 

@@ -121,6 +121,18 @@ def test_a_blank_picture_has_no_subject(model, leaf_model):
         assert (record.status, record.candidates, record.level) == ("no_subject", (), None)
 
 
+def test_a_leaf_is_known_on_ruled_paper_and_a_doubtful_outline_has_its_own_reason(leaf_model):
+    species, canvas = "Tilia ficta", np.full((360, 480, 3), 200.0)
+    ruled = canvas.copy()
+    ruled[::12] = 60
+    for ground in (canvas, ruled):
+        drawn_leaves.draw(ground, species, centre=(240, 180), length=220)
+    assert leaf_model.identify(drawn_leaves.finish(ruled)).candidates[0].species == species
+    glare = np.clip((np.arange(480) - 150) / 160, 0, 1)[:, None]
+    record = leaf_model.identify(drawn_leaves.finish(canvas + glare * (200 - canvas)))
+    assert (record.status, record.reason) == ("unsure", "unclear_outline")
+
+
 def test_leaf_checks(leaf_model):
     first, second = list(drawn_leaves.SPECIES)[:2]
     assert leaf_model.manifest.recipe_name == "leaf"

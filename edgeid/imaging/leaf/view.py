@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.kernel import gap, kernel
+from edgeid.imaging.leaf.colours import quantile
 from edgeid.imaging.leaf.polygon import bounds, evenly_spaced, principal_axis
 from edgeid.imaging.leaf.warp import packed, warped
 from edgeid.imaging.view import View
@@ -23,6 +24,7 @@ _OFF_CENTRE = 0.1  # of the length; a stalk that joins farther from the middle m
 _PLACES = 96  # along the outline, at which its sharpness is read
 _NEAR, _FAR = 0.01, 4  # across it: a share of the leaf's size, and then this many times that
 _AT_FRAME = 0.1  # pixels
+_FAINT, _CLEAR_STEPS = 0.25, 0.75  # a gap has under a quarter of the upper quartile's step; by eye
 _SAMPLES = 600  # of a map, for the blade's brightness
 
 
@@ -156,16 +158,18 @@ def edge_measures(
     pixels: Pixels,
     left: int,
     top: int,
-) -> tuple[float, float, float, float]:
-    """Return brightness, contrast, sharpness and the share cut off, as `Measures` defines them.
+) -> tuple[float, float, float, float, float]:
+    """Return brightness, contrast, sharpness and the share cut off, as in `Measures`, and the gaps.
 
     Sharpness is the share of the step from paper to leaf that is made within 1% of the leaf's
-    size from the outline, so it does not depend on the picture's size.
+    size from the outline, so it does not depend on the picture's size. The gaps are the share
+    of the outline across which there is hardly a step.
     """
     height, width, _ = pixels.shape
     x0, y0, x1, y1 = bounds(outline)
     near = max(_NEAR * max(x1 - x0, y1 - y0), 1.0)
     fine = coarse = count = cut = 0.0
+    steps = np.zeros(256, np.int32)  # a tally of those away from the frame
     for index in range(0, len(outline), 1 + len(outline) // _PLACES):
         x, y = outline[index - 2, 0] + left, outline[index - 2, 1] + top
         across = outline[index, 1] - outline[index - 4, 1]
@@ -175,10 +179,16 @@ def edge_measures(
         step = _step(pixels, x, y, across, down)
         fine += step
         coarse += max(step, _step(pixels, x, y, _FAR * across, _FAR * down))
-        cut += min(x, y, width - 1 - x, height - 1 - y) < _AT_FRAME
+        if min(x, y, width - 1 - x, height - 1 - y) < _AT_FRAME:
+            cut += 1
+        else:  # the last begins only just inside, so that it does not pass over a needle
+            wide = _step(pixels, x, y, 2 * across, 2 * down)
+            outward = _step(pixels, x + 0.75 * across, y + 0.75 * down, 1.25 * across, 1.25 * down)
+            steps[int(max(step, wide, outward))] += 1
         count += 1
     brightness = _brightness(contrast, level, pixels, left, top)
-    return brightness, coarse / count, fine / max(coarse, 1.0), cut / count
+    gaps = steps[: math.ceil(_FAINT * quantile(steps, _CLEAR_STEPS))].sum()
+    return brightness, coarse / count, fine / max(coarse, 1.0), cut / count, gaps / count
 
 
 @kernel
