@@ -21,7 +21,7 @@ from numba.core.dispatcher import Dispatcher
 from PIL import Image, ImageDraw, ImageOps
 
 import edgeid
-from edgeid.extractors.cnn import _planes
+from edgeid.extractors.cnn import as_planes
 from edgeid.extractors.lpq import Lpq
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
@@ -46,7 +46,7 @@ def main(kept: Path) -> None:
             identify_all(edgeid.load(file), leaf)
     # No built-in recipe has these, and a network would have to be downloaded.
     view = edgeid.load().framing.subjects(open_picture(draw_probe()))[0].view(1.0)
-    _planes(view.rgb)
+    as_planes(view.rgb)
     Lpq(decorrelate=True).codes(view)
     # A leaf whose stem is lost between its leaflets.
     trace_leaves(np.diag([0, 255, 0, 255, 0]).astype(np.uint8).repeat(9, 0).repeat(9, 1), 128.0)

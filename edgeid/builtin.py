@@ -16,6 +16,7 @@ def edgeid_extractors() -> Factories:
         "leaf-contour": "edgeid.extractors.leaf_contour:LeafContour",
         "leaf-texture": "edgeid.extractors.leaf_texture:LeafTexture",
         "cnn": "edgeid.extractors.cnn:Cnn",
+        "dinov2": "edgeid.extractors.dinov2:Dinov2",
     }
 
 

@@ -62,7 +62,7 @@ class Cnn(Extractor):
         return self._assets
 
     def _run(self, rgb: Pixels) -> Floats:
-        planes = _planes(resize(rgb, self._width, self._height))
+        planes = as_planes(resize(rgb, self._width, self._height))
         responses = self._graph.run(planes, self._graph.outputs[:1])[0][0]
         if responses.ndim == 3 and responses[0].size > 1:
             responses = responses.mean(axis=(1, 2))
@@ -77,11 +77,12 @@ def _spans(side: int, grid: int) -> list[slice]:
 
 def _obtain(network: str, size: int, stages: int) -> dict[str, bytes]:
     from edgeid.extractors import networks
+    from edgeid.extractors.weights import obtain_weights
 
     if network.lower().endswith(".onnx") or Path(network).exists():
         data, notice = networks.read_network(Path(network))
     else:
-        weights, notice = networks.fetch_mobilenet(network)
+        weights, notice = obtain_weights(network)
         data = networks.build_mobilenet(weights, size, stages)
     operations = networks.count_operations(data, *_input_size(Graph(data), size))
     return {
@@ -100,7 +101,7 @@ def _input_size(graph: Graph, size: int) -> tuple[int, int]:
 
 
 @kernel
-def _planes(rgb: Pixels) -> Floats:
+def as_planes(rgb: Pixels) -> Floats:
     planes = np.empty((1, 3, *rgb.shape[:2]), np.float32)
     values, flat = rgb.reshape(-1), planes.reshape(3, -1)
     for channel in range(3):

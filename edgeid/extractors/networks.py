@@ -57,35 +57,6 @@ def count_operations(data: bytes, height: int, width: int) -> int:
     return total
 
 
-def fetch_mobilenet(network: str) -> tuple[Mapping[str, Floats], str]:
-    """Return the weights of `NAME@REVISION` on Hugging Face, and a notice of their terms."""
-    from huggingface_hub import ModelCard, hf_hub_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-    from safetensors.numpy import load_file
-
-    name, _, revision = network.partition("@")
-    try:
-        with disable_progress_bars():
-            weights, card = (
-                hf_hub_download(name, file, revision=revision or None)
-                for file in ("model.safetensors", "README.md")
-            )
-        licence = ModelCard.load(card).data.license or "not stated"
-        loaded = load_file(weights)
-    except Exception as error:  # the client, the network and the disk each have their own
-        raise PluginError(
-            f"The network {name} cannot be fetched from huggingface.co ({type(error).__name__}). "
-            "Check its name and your connection, and try again. Or train on a connected machine "
-            "and copy the model, which needs no connection; or give an ONNX file with --network."
-        ) from error
-    notice = (
-        f"This model holds weights from https://huggingface.co/{name}, revision "
-        f"{Path(weights).parent.name}, converted to ONNX and cut short. Their licence is "
-        f"{licence}, and the model card that came with them follows.\n\n"
-    )
-    return loaded, notice + Path(card).read_text(encoding="utf-8")
-
-
 def build_mobilenet(weights: Mapping[str, Floats], size: int, stages: int) -> bytes:
     """Return a graph from `[1, 3, size, size]` to the mean response of every block's channels.
 

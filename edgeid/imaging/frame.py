@@ -13,11 +13,11 @@ NEAR = 1.04  # pixel counts that differ by less count as the same
 
 
 class ArrayView(View):
-    """A view of RGB or grey pixels as they are."""
+    """A view of RGB or grey pixels as they are. `picture` is what they were reduced from."""
 
-    def __init__(self, pixels: Pixels) -> None:
+    def __init__(self, pixels: Pixels, picture: Picture | None = None) -> None:
         super().__init__(pixels.shape[1], pixels.shape[0])
-        self.pixels = pixels
+        self.pixels, self.picture = pixels, picture
 
     @property
     def rgb(self) -> Pixels:
@@ -26,6 +26,14 @@ class ArrayView(View):
     @property
     def gray(self) -> Pixels:
         return self.pixels if self.pixels.ndim == 2 else super().gray
+
+    def square(self, side: int) -> Pixels:
+        """Return the frame squeezed to a square, with all the detail that the picture has."""
+        pixels = self.pixels
+        if self.picture:
+            aspect = max(self.width, self.height) / min(self.width, self.height)
+            pixels = self.picture.pixels(side * side * aspect)
+        return ArrayView(resize(pixels, side, side)).rgb
 
 
 class Frame(Subject):
@@ -44,7 +52,7 @@ class Frame(Subject):
         if not wanted / NEAR <= pixels.shape[0] * pixels.shape[1] <= wanted * NEAR:
             size = scaled(picture.width, picture.height, wanted / self._full_pixels)
             pixels = resize(pixels, *size)
-        self._top = ArrayView(pixels)
+        self._top = ArrayView(pixels, picture)
 
     def _make_view(self, scale: float) -> View:
         if scale == self._top_scale:
@@ -52,7 +60,7 @@ class Frame(Subject):
         larger = self.view(4 * scale) if 4 * scale < self._top_scale else self._top
         assert isinstance(larger, ArrayView)
         size = scaled(self._top.width, self._top.height, scale / self._top_scale)
-        return ArrayView(resize(larger.pixels, *size))
+        return ArrayView(resize(larger.pixels, *size), larger.picture)
 
     def measure(self) -> Measures:
         return Measures(self._full_pixels, *_tone_and_sharpness(self._top.gray))

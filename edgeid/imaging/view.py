@@ -8,8 +8,11 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.resize import resize
 
 Derived = TypeVar("Derived")
+
+SQUARE_MARGIN = 1.06  # chosen by eye, so that the tips of a leaf lie clear of the edge
 
 
 class View(ABC):
@@ -42,6 +45,15 @@ class View(ABC):
     def outline(self) -> Floats | None:
         """`[n, 2]`: evenly spaced x, y around a leaf's blade, in pixels. None for a frame."""
         return None
+
+    def square(self, side: int) -> Pixels:
+        """Return RGB `[side, side, 3]` for a network: the leaf in the middle of a plain square."""
+        rgb = self.rgb
+        whole = int(max(self.width, self.height) * SQUARE_MARGIN)
+        top, left = (whole - self.height) // 2, (whole - self.width) // 2
+        square = np.full((whole, whole, 3), rgb[0, 0, 0])
+        square[top : top + self.height, left : left + self.width] = rgb
+        return resize(square, side, side)
 
     def derive(self, function: "Callable[[View], Derived]") -> Derived:
         """Return `function(view)`, computed once however many extractors ask."""

@@ -25,6 +25,9 @@ class Extractor(ABC):
 
     needs: Needs = "any"
     names: Sequence[str]  # one for each column that `describe` returns
+    # True for a large network. Its features must follow from its `assets` and from the one array
+    # that `prepare` returns. Training then remembers them, and shows it fewer variations.
+    costly: bool = False
 
     @abstractmethod
     def prepare(self, view: View) -> Any:

@@ -9,7 +9,7 @@ from networks import write_network
 
 import edgeid
 from edgeid.errors import PluginError
-from edgeid.extractors.cnn import Cnn
+from edgeid.extractors.cnn import DEFAULT_NETWORK, Cnn
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -49,13 +49,13 @@ def test_a_failed_download_says_what_to_do(texture_photos, tmp_path):
     ]
     done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True)
     assert done.returncode == 1
-    assert "give an ONNX file with --network" in done.stderr
+    assert "give a folder that holds its model.safetensors with --network" in done.stderr
     assert "Traceback" not in done.stderr
 
 
 @pytest.mark.usefixtures("data")  # it downloads, which a plain run of the tests must not
-def test_the_default_network_is_fetched_and_kept_with_its_notice(texture_photos, tmp_path):
-    train(find_photos(texture_photos), deep=True).save(tmp_path / "m")
+def test_mobilenet_is_fetched_and_kept_with_its_notice(texture_photos, tmp_path):
+    train(find_photos(texture_photos), deep=DEFAULT_NETWORK).save(tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as model:
         (notice,) = (model.read(name) for name in model.namelist() if name.endswith("NOTICE.txt"))
     assert b"apache-2.0" in notice

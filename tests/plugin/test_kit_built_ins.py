@@ -10,7 +10,7 @@ import pytest
 from broker import MOSQUITTO, Broker
 from camera_servers import MjpegServer, RpicamStandIn
 from filmed import write_video
-from networks import write_network
+from networks import write_dinov2, write_network
 from watching import wait_for
 
 from edgeid.plugin import build
@@ -32,6 +32,8 @@ def built_in(kind):
 @pytest.mark.parametrize("name", built_in("extractor"))
 def test_an_extractor(name, tmp_path):
     options = {"network": write_network(tmp_path / "net.onnx")} if name == "cnn" else {}
+    if name == "dinov2":
+        options = {"network": write_dinov2(tmp_path, width=64, blocks=2), "size": 28}
     check_extractor(build("extractor", name, options))
 
 
