@@ -126,4 +126,6 @@ def fit_sure_above(
         if (probabilities > surest_mistake).sum() < enough:
             return NEVER, False
         return float(max(1 - 3 * (1 - precision), LEAST_SURE, surest_mistake)), False
-    return float(max(ranked[good].min(), min(LEAST_SURE, precision))), True
+    # If every picture passes, their least probability shows only how easy they were.
+    least = min(ranked[-1], 1 - (1 - precision) * CAUTION) if good[-1] else ranked[good].min()
+    return float(max(least, min(LEAST_SURE, precision))), True
