@@ -33,11 +33,17 @@ LISTED = 10
     metavar="NAME|FILE",
     help=f"{', '.join(built_in_names())}, or a TOML file. By default it suits the pictures.",
 )
-@click.option("--deep", is_flag=True, help="Add a pretrained network as a last level.")
+@click.option("--deep", is_flag=True, help="Download DINOv2-small, and add it as a last level.")
 @click.option(
     "--network",
-    metavar="NAME|FILE",
-    help="The network for --deep: an ONNX file, or a MobileNetV3 on Hugging Face as NAME@REVISION.",
+    metavar="NAME|FOLDER|FILE",
+    help="The network for --deep: a folder of DINOv2's weights, an ONNX file, or a DINOv2 or "
+    "MobileNetV3 on Hugging Face as NAME@REVISION.",
+)
+@click.option(
+    "--cache",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder that keeps what DINOv2 made of each picture, so that training again is quick.",
 )
 @click.option(
     "--precision",
@@ -63,6 +69,7 @@ def train(
     recipe: str | None,
     deep: bool,
     network: str | None,
+    cache: Path | None,
     precision: float,
     thumbnails: bool,
     all_pictures: bool,
@@ -81,6 +88,7 @@ def train(
             seed=seed,
             precision=precision,
             deep=network or deep,
+            cache=cache,
             thumbnails=thumbnails,
             all_pictures=all_pictures,
             credit=path_text(credit),
@@ -177,6 +185,13 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
         click.echo("With so few species, expect some pictures of others to get a name too.")
     else:
         click.echo(f"{_percent(rates.unknown_named)} of an unknown species' pictures get a name.")
+    if manifest.fallback and manifest.recipe.subject == "leaf":
+        frames = manifest.fallback.expected
+        click.echo(
+            f"Where no leaf is found, as in {report.frames_only} of these pictures, the network "
+            f"judges the whole frame: top-1 {_percent(frames.accuracy)}, and "
+            f"{_percent(frames.identified)} are identified."
+        )
     if not report.supported:
         click.echo(
             f"These pictures are too few or too alike to show a precision of "

@@ -66,6 +66,6 @@ def full_operations(model: Model) -> float:
     """Return what a typical picture would cost if it went through every level."""
     subject = model.framing.subjects(open_picture(draw_probe()))[0]
     heads = [head for level in model.levels for head in level.heads]
-    features = {feature for head in heads for feature in head.features}
+    features = {feature.whole or feature for head in heads for feature in head.features}
     extracting = sum(one.extractor.operations(subject.view(one.spec.scale)) for one in features)
     return float(extracting + sum(level.operations for level in model.levels))

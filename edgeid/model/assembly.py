@@ -9,8 +9,9 @@ from edgeid.model.cascade import Head, Level
 from edgeid.model.checks import ADVICE
 from edgeid.model.colour import ColourCheck
 from edgeid.model.features import Feature, Framing
-from edgeid.model.manifest import Manifest
+from edgeid.model.manifest import LevelFit, Manifest
 from edgeid.model.novelty import Prototypes
+from edgeid.model.recipe import LevelSpec
 from edgeid.plugin.registry import Registry
 from edgeid.runtime import Graph
 
@@ -37,13 +38,21 @@ def framing_of(manifest: Manifest) -> Framing:
     )
 
 
+def planned_levels(manifest: Manifest) -> list[tuple[LevelSpec, LevelFit]]:
+    """Return each level's spec and fit, and after them those of any fallback."""
+    levels = list(zip(manifest.recipe.levels, manifest.levels, strict=True))
+    if manifest.fallback:
+        levels.append((LevelSpec(heads=levels[-1][0].heads[:1]), manifest.fallback.fit))
+    return levels
+
+
 def assemble(
     archive: Archive, features: Mapping[bytes, Feature], registry: Registry
 ) -> list[Level]:
-    """Return the levels. Parts that are missing or do not fit raise KeyError or ValueError."""
+    """Return the `planned_levels`. Missing or misfit parts raise KeyError or ValueError."""
     manifest = archive.manifest
     levels = []
-    for number, (spec, fit) in enumerate(zip(manifest.recipe.levels, manifest.levels, strict=True)):
+    for number, (spec, fit) in enumerate(planned_levels(manifest)):
         if len(fit.thresholds) != len(manifest.species):
             raise ValueError(MISFIT)
         heads = [

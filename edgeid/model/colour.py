@@ -32,10 +32,16 @@ class ColourCheck:
     head: Head
     scale: float  # of the view whose colour is measured
 
-    def reason(self, doubt: str | None, species: int, vectors: Vectors) -> str | None:
-        """Return why a picture gets no name, given the cascade's own `doubt` and best species."""
+    def reason(
+        self, doubt: str | None, species: int, vectors: Vectors, backing: float = 0.0
+    ) -> str | None:
+        """Return why a picture gets no name, given the cascade's own `doubt` and best species.
+
+        `backing` is the species' probability by a large network, which depends little on colour.
+        """
         rule, row = self.rule, mean_row(vectors.joined(self.head.features, self.head.grid))
         support, change, score = _second_opinion(row, self.weights, len(rule.doubts), species)
+        support = max(support, backing)
         likeliest = "wrong_colour" if change else "lost_colour"
         fault = rule.usual.fault(colour_of(vectors.subject.view(self.scale)))
         if fault or score > rule.changed_above:

@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
-from edgeid.imaging.arrays import Floats
+from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.frame import Frame
 from edgeid.imaging.leaf.find import Grounds, Leaf, find_leaves
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
-from edgeid.model.recipe import ExtractorSpec
+from edgeid.model.recipe import ExtractorSpec, Recipe
 from edgeid.plugin.extractor import Extractor
 from edgeid.plugin.guards import array_fault, entered, failure, refuse
 from edgeid.plugin.registry import Registration, Registry
@@ -65,6 +65,13 @@ class Feature:
     width: int
     title: str  # its name and package, for messages
     package: str | None  # and its version; None if it is built in
+    # For some of a costly extractor's features: all of them, and the places of these.
+    whole: "Feature | None" = None
+    columns: Ints | None = None
+
+    @property
+    def costly(self) -> bool:
+        return (self.whole or self).extractor.costly
 
 
 def build_features(
@@ -72,20 +79,36 @@ def build_features(
     subject: Literal["frame", "leaf"],
     registry: Registry,
     assets: Mapping[str, Mapping[str, bytes]] | None = None,
+    ready: Mapping[str, Extractor] | None = None,
 ) -> dict[bytes, Feature]:
-    """Return a feature for each spec's `key`. `assets` are a model's files, by `asset_folder`."""
+    """Return a feature for each spec's `key`.
+
+    `assets` are a model's files, and `ready` extractors that are built already, by `asset_folder`.
+    """
     unscaled: dict[bytes, Feature] = {}  # one extractor serves every scale
-    features = {}
-    for spec in specs:
-        key = replace(spec, scale=1.0).key
+    built = dict(ready or {})  # and every choice of its features
+    features: dict[bytes, Feature] = {}
+
+    def feature_of(spec: ExtractorSpec) -> Feature:
+        if spec.key in features:
+            return features[spec.key]
+        folder, key = spec.asset_folder, replace(spec, scale=1.0).key
+        if folder not in built:
+            offered = {} if assets is None else {"assets": assets.get(folder, {})}
+            built[folder] = registry.build("extractor", spec.name, spec.options, **offered)
         if key not in unscaled:
-            offered = {} if assets is None else {"assets": assets.get(spec.asset_folder, {})}
-            extractor = registry.build("extractor", spec.name, spec.options, **offered)
-            unscaled[key] = _feature(
-                spec, extractor, subject, registry.find("extractor", spec.name)
-            )
-        features[spec.key] = dataclasses.replace(unscaled[key], spec=spec)
-    return features
+            found = registry.find("extractor", spec.name)
+            unscaled[key] = _feature(spec, built[folder], subject, found)
+        feature = dataclasses.replace(unscaled[key], spec=spec)
+        if spec.features and built[folder].costly:
+            places = {name: place for place, name in enumerate(built[folder].names)}
+            whole = feature_of(replace(spec, features=None))
+            columns = np.array([places[name] for name in spec.features])
+            feature = dataclasses.replace(feature, whole=whole, columns=columns)
+        features[spec.key] = feature
+        return feature
+
+    return {spec.key: feature_of(spec) for spec in specs}
 
 
 def _feature(
@@ -109,6 +132,12 @@ def _feature(
         )
 
 
+def network_of(recipe: Recipe, features: Mapping[bytes, Feature]) -> Feature | None:
+    """Return the large network that leads the last of several levels, if there is one."""
+    first = features[recipe.levels[-1].heads[0].extractors[0].key]
+    return (first.whole or first) if first.costly and len(recipe.levels) > 1 else None
+
+
 class Vectors:
     """One subject's vectors. Each is computed, and its operations counted, at most once."""
 
@@ -120,6 +149,8 @@ class Vectors:
 
     def of(self, feature: Feature, grid: int) -> Floats:
         """Return `[grid * grid, d]`. Only `check` looks at the numbers."""
+        if feature.whole:
+            return self.of(feature.whole, grid)[:, feature.columns]
         rows = self._rows.get((feature, grid))
         if rows is None:
             prepared = self.prepare(feature)

@@ -45,6 +45,20 @@ class Rates(msgspec.Struct, frozen=True):
     levels: tuple[LevelRates, ...]
 
 
+class FallbackFit(msgspec.Struct, frozen=True):
+    """The last level's first head, trained again alone and on whole frames.
+
+    It answers where the levels before it cannot: without a leaf, or far from all that they know.
+    """
+
+    fit: LevelFit
+    working_pixels: Annotated[int, msgspec.Meta(ge=1, le=2**24)]
+    field: Annotated[float, msgspec.Meta(gt=0)] | None
+    limits: Limits
+    sure_above: float
+    expected: Rates
+
+
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int
     made_by: str
@@ -62,4 +76,5 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     target_precision: float
     sure_above: float  # the probability at which a species is named
     expected: Rates
+    fallback: FallbackFit | None = None
     credit: str = ""

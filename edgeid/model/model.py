@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from edgeid.errors import EdgeIdError, ModelError, PictureError, PluginError
-from edgeid.imaging.arrays import Floats
+from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.picture import Picture, Region
@@ -22,8 +22,10 @@ from edgeid.model.archive import Archive, damaged, read_model_file, unpack
 from edgeid.model.assembly import assemble, check_shapes, colour_check, framing_of, reference_file
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
-from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features
+from edgeid.model.fallback import NO_OUTLINE, Fallback
+from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features, network_of
 from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
+from edgeid.model.novelty import FAR
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
@@ -44,6 +46,8 @@ class Examination(NamedTuple):
     measures: Measures | None = None
     leaf: Leaf | None = None
     origin: tuple[int, int] = (0, 0)  # of the region that was looked at
+    fault: str | None = None  # what the picture checks found
+    vectors: Vectors | None = None  # for a network to go on from
 
     @property
     def outline(self) -> Floats | None:
@@ -70,10 +74,10 @@ class Model:
             features = build_features(
                 recipe.extractors(), recipe.subject, registry, self._archive.assets()
             )
-            self.levels = assemble(self._archive, features, registry)
-            heads = [head for level in self.levels for head in level.heads]
+            levels = assemble(self._archive, features, registry)
+            heads = [head for level in levels for head in level.heads]
             check_probe(self._archive, self.framing, heads)
-            check_shapes(self.levels, len(self.species))
+            check_shapes(levels, len(self.species))
             self._colour = colour_check(self._archive, heads[0])
         except (ModelError, PluginError) as error:
             raise ModelError(f"{path} cannot be used: {error}") from error
@@ -81,6 +85,11 @@ class Model:
             raise damaged(str(path), f"it lacks {error}") from error
         except (ValueError, IndexError, MemoryError, PictureError) as error:
             raise damaged(str(path), error) from error
+        self.levels = levels[: len(recipe.levels)]
+        fallback = self.manifest.fallback
+        self._fallback = Fallback(levels[-1], fallback) if fallback else None
+        self.network = network_of(recipe, features)  # it is asked only after all cheaper ways
+        self._quick_levels = self.levels[:-1] if self.network else self.levels
 
     def identify(
         self, picture: PictureLike, *, declared: str | None = None, dpi: float | None = None
@@ -180,7 +189,8 @@ class Model:
                 picture = picture.cropped(region) if region else picture
                 if each_leaf and self.framing.subject == "leaf":
                     look = clear_look(picture, self.framing, every=True)
-                    yield from self._judge_all(look, True, origin, place, started)
+                    for quick in self._judge_all(look, True, origin, place, started):
+                        yield self._ask_network(quick, look.picture, True, place)
                 else:
                     yield self._judge_past_borders(picture, origin, place, started)
             except (PictureError, PluginError, ModelError) as error:
@@ -215,13 +225,14 @@ class Model:
         else:
             first = self._nothing("no_leaf", place, started)
         if not may_have_borders(first.record, first.steps, bool(first.leaf)):
-            return first
+            return self._ask_network(first, picture, False, place)
         if not (looks := looks_past_borders(Look(picture, self.framing, subjects))):
-            return first
+            return self._ask_network(first, picture, False, place)
         tried = [first]
         for look in looks:
             tried += self._judge_all(look, False, origin, place, started)
-        best = min(tried, key=_strangeness)
+        chosen = min(range(len(tried)), key=lambda at: _strangeness(tried[at]))
+        best = tried[chosen] = self._ask_network(tried[chosen], picture, False, place)
         record, part = best.record, looks[0].picture
         little = part.width * part.height < LITTLE_LEFT * picture.width * picture.height
         if little and self.framing.subject == "frame" and record.status == "unsure":
@@ -248,12 +259,76 @@ class Model:
         if self.framing.field_share(picture) < SMALLEST_FIELD:
             fault = "wrong_scale"
         vectors = Vectors(subject)
-        levels = self.levels[:1] if fault else self.levels
+        levels = self.levels[:1] if fault else self._quick_levels
         steps, probabilities, best = run_cascade(levels, vectors, self._least_to_leave)
         reason = fault or steps[-1].doubt(self.manifest.sure_above)
         operations = sum([level.operations for level in levels[: len(steps)]])
         if self._colour and not fault:
             reason = self._colour.reason(reason, steps[-1].species, vectors)
+        cost = Cost(vectors.operations, operations, _ms_since(started))
+        record = self._answer(probabilities, best, reason, len(steps), cost, place)
+        leaf = subject if isinstance(subject, Leaf) else None
+        kept = vectors if self.network else None
+        return Examination(record, probabilities, steps, measures, leaf, origin, fault, kept)
+
+    def _ask_network(
+        self, quick: Examination, picture: Picture, each_leaf: bool, place: dict[str, Any]
+    ) -> Examination:
+        """Let any network judge a picture, unless a quick level has named it and was sure."""
+        record, vectors = quick.record, quick.vectors
+        settled = record.species and quick.steps[-1].leaves(self._least_to_leave)
+        if not self.network or settled or record.reason == "blank":
+            return quick
+        started = cost_clock() - record.cost.ms / 1000
+        fallback = None if each_leaf and vectors else self._fallback
+        if vectors and not (fallback and record.reason in NO_OUTLINE):
+            quick = self._through_every_level(quick, vectors, place, started)
+            if quick.steps[-1].novelty <= FAR:
+                return quick
+        opinion = fallback.judge(picture, vectors) if fallback else None
+        if not (fallback and opinion):
+            return quick
+        record = quick.record
+        operations = record.cost.classifier_ops + fallback.level.operations
+        features = record.cost.feature_ops + opinion.feature_operations
+        cost = Cost(features, operations, _ms_since(started))
+        if not quick.steps and opinion.step.novelty > 1:
+            return quick._replace(record=replace(record, cost=cost))  # the ground, and no leaf
+        # What the quick levels know to be strange gets a shortlist from the network, but no name.
+        trusted = record.reason in NO_OUTLINE and opinion.doubt != "unfamiliar"
+        reason = opinion.doubt if trusted else record.reason
+        record = self._answer(
+            opinion.probabilities, opinion.best, reason, len(self.levels), cost, place
+        )
+        steps = [*quick.steps[: len(self.levels) - 1], opinion.step]
+        return quick._replace(record=record, probabilities=opinion.probabilities, steps=steps)
+
+    def _through_every_level(
+        self, quick: Examination, vectors: Vectors, place: dict[str, Any], started: float
+    ) -> Examination:
+        steps, probabilities, best = run_cascade(self.levels, vectors, math.inf)
+        reason = quick.fault or steps[-1].doubt(self.manifest.sure_above)
+        added = sum([level.operations for level in self.levels[len(quick.steps) : len(steps)]])
+        if self._colour and not quick.fault and len(steps) == len(self.levels):
+            head, species = self.levels[-1].heads[0], steps[-1].species
+            support = head.run(vectors.joined(head.features, head.grid))[0][:, species].mean()
+            reason = self._colour.reason(reason, species, vectors, float(support))
+        elif self._colour and not quick.fault:
+            reason = self._colour.reason(reason, steps[-1].species, vectors)
+        operations = quick.record.cost.classifier_ops + added
+        cost = Cost(vectors.operations, operations, _ms_since(started))
+        record = self._answer(probabilities, best, reason, len(steps), cost, place)
+        return quick._replace(record=record, probabilities=probabilities, steps=steps)
+
+    def _answer(
+        self,
+        probabilities: Floats,
+        best: Ints,
+        reason: str | None,
+        level: int,
+        cost: Cost,
+        place: dict[str, Any],
+    ) -> Record:
         candidates = [
             Candidate(self.species[at], round(probabilities.item(at) * 1e4) / 1e4)
             for at in best.tolist()
@@ -265,14 +340,13 @@ class Model:
             reason=reason,
             message=reason and ADVICE[reason],
             candidates=tuple(candidates),
-            level=len(steps),
-            cost=Cost(vectors.operations, operations, _ms_since(started)),
+            level=level,
+            cost=cost,
             **place,
         )
-        if reason == "close_call" and steps[-1].probability < self.manifest.sure_above:
+        if reason == "close_call" and probabilities.item(best.item(0)) < self.manifest.sure_above:
             record = with_genus(record, self.manifest)
-        leaf = subject if isinstance(subject, Leaf) else None
-        return Examination(record, probabilities, steps, measures, leaf, origin)
+        return record
 
     def _nothing(self, reason: str, place: dict[str, Any], started: float) -> Examination:
         record = new_record(self.name, "no_subject", reason=reason, message=ADVICE[reason], **place)

@@ -18,6 +18,9 @@ from edgeid.plugin.registry import Registry
 PICTURE = "probe/picture.jpg"
 PACKAGES = "probe/packages.json"  # by extractor, for those that are not built in
 TOLERANCE = 0.02
+# A network in 8 bits turns a change in a float's last digit, which a later ONNX Runtime may bring,
+# into about 0.04. Another picture gives 0.5 or more.
+COSTLY_TOLERANCE = 0.15
 
 
 @cache
@@ -73,7 +76,9 @@ def check_probe(archive: Archive, framing: Framing, heads: Sequence[Head]) -> No
             now = vectors.of(feature, head.grid)
             vectors.check()
             end = then.shape[1] if place == len(head.features) else start + now.shape[1]
-            if not _alike(now, then[:, start:end]):
+            if not _alike(
+                now, then[:, start:end], COSTLY_TOLERANCE if feature.costly else TOLERANCE
+            ):
                 raise _changed(feature, archive)
             start = end
         if not _alike(head.run(then)[0], archive.array(f"probe/{number}-probabilities")):
@@ -103,9 +108,9 @@ def _vectors(framing: Framing, picture: bytes) -> Vectors:
     return Vectors(subjects[0])
 
 
-def _alike(now: Floats, then: Floats) -> bool:
+def _alike(now: Floats, then: Floats, tolerance: float = TOLERANCE) -> bool:
     if now.shape != then.shape:
         return False
     # Each is judged by its own size, so that large features cannot hide a change in small ones.
     sizes = np.abs(then) + np.abs(then).mean() + 1e-9
-    return bool(np.sqrt(np.mean(((now - then) / sizes) ** 2)) <= TOLERANCE)
+    return bool(np.sqrt(np.mean(((now - then) / sizes) ** 2)) <= tolerance)

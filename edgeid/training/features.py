@@ -149,6 +149,7 @@ def extract(
     wanted: Wanted,
     *,
     variations: int = 0,
+    costly_variations: int | None = None,
     seed: int = 0,
     every_leaf: bool = False,
     progress: Progress = silent,
@@ -156,14 +157,16 @@ def extract(
     """Read the pictures on threads, or on whatever backend `joblib.parallel_config` has chosen.
 
     Of a sheet of several leaves it reads `every_leaf`, or else the main one, with a warning.
+    Costly extractors see only the first `costly_variations`, and their other rows are NaN.
     """
     wanted = list(dict.fromkeys(wanted))
+    in_full = variations if costly_variations is None else costly_variations
     jobs = (
         joblib.delayed(_read_batch)(
             [photo.path for photo in photos[start : start + BATCH]],
             framing,
             wanted,
-            variations,
+            _Variations(variations, in_full),
             seed,
             every_leaf,
         )
@@ -202,6 +205,13 @@ def extract(
     return Table(framing, kept, samples, skipped, keys, filled, np.array(owners, np.int64))
 
 
+class _Variations(NamedTuple):
+    """How many variations of each picture are made, and how many of them every extractor sees."""
+
+    made: int
+    in_full: int
+
+
 _Read = list[tuple[Sample, list[list[Floats]]]]  # for each subject, the rows of each of its copies
 
 
@@ -209,7 +219,7 @@ def _read_batch(
     paths: Sequence[Path],
     framing: Framing,
     wanted: Wanted,
-    variations: int,
+    variations: _Variations,
     seed: int,
     every_leaf: bool,
 ) -> list[_Read | str]:
@@ -225,7 +235,12 @@ def _read_batch(
 
 
 def _read(
-    path: Path, framing: Framing, wanted: Wanted, variations: int, seed: int, every_leaf: bool
+    path: Path,
+    framing: Framing,
+    wanted: Wanted,
+    variations: _Variations,
+    seed: int,
+    every_leaf: bool,
 ) -> _Read:
     data = read_file(path)
     sha256 = hashlib.sha256(data).hexdigest()
@@ -249,19 +264,25 @@ def _read(
         view = subject.view(min(feature.spec.scale for feature, _ in wanted))
         sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
         copies = [rows]
-        for _ in range(variations):
-            copies += [_describe(varied, wanted)[0] for varied in vary(part, framing, random)]
+        for made in range(variations.made):
+            for varied in vary(part, framing, random):
+                copies.append(_describe(varied, wanted, made < variations.in_full)[0])
         seen = measures, sketch, rings, facts, colour_of(view)
         read.append((Sample(sha256, *seen, operations, number, passed_over), copies))
     return read
 
 
-def _describe(subject: Subject, wanted: Wanted) -> tuple[list[Floats], list[int]]:
+def _describe(
+    subject: Subject, wanted: Wanted, in_full: bool = True
+) -> tuple[list[Floats], list[int]]:
     vectors = Vectors(subject)
     blocks, operations = [], []
     for feature, grid in wanted:
         before = vectors.operations
-        rows = vectors.of(feature, grid)
+        if in_full or not feature.costly:
+            rows = vectors.of(feature, grid)
+        else:
+            rows = np.full((grid * grid, feature.width), np.nan, np.float32)
         operations.append(vectors.operations - before)
         blocks.append(rows)
     vectors.check()

@@ -1,6 +1,7 @@
 """Fits one head, and judges each picture with a copy of it that never saw that specimen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,12 @@ class Learner:
     labelling: Labelling
     seed: int
 
+    @cached_property
+    def _seen(self) -> Flags:
+        return _were_seen(self.rows)
+
     def fit(self, settings: Settings | None, copies: Flags | slice = slice(None)) -> GuardedFit:
+        copies = self._seen & _as_flags(copies, len(self.rows))
         rows = self.rows[copies]
         labels = np.unique(self.labelling.labels[copies], return_inverse=True)[1]
         patches = rows.shape[1]
@@ -110,7 +116,7 @@ class Learner:
 
     def export(self, fitted: GuardedFit, unseen: Floats) -> bytes:
         """Return the graph, if it answers as the classifier does on rows it was not fitted on."""
-        return fitted.export_checked(_flat(unseen))
+        return fitted.export_checked(_flat(unseen[_were_seen(unseen)]))
 
     def _place(self, fitted: Fitted, rows: Floats) -> tuple[Floats, Floats]:
         """Return each picture's embedding and features, as means over its patches."""
@@ -119,6 +125,11 @@ class Learner:
         if embedding is None:
             return features, features
         return embedding.reshape(*rows.shape[:2], -1).mean(axis=1, dtype=np.float32), features
+
+
+def _were_seen(rows: Floats) -> Flags:
+    """Return which copies have features, as a costly extractor sees only some variations."""
+    return np.asarray(~np.isnan(rows[:, 0]).any(axis=1))
 
 
 def _flat(rows: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from edgeid.model.archive import Archive, array_file
-from edgeid.model.assembly import assemble, framing_of, graph_file, prototype_array
+from edgeid.model.assembly import assemble, framing_of, graph_file, planned_levels, prototype_array
 from edgeid.model.features import Feature
 from edgeid.model.manifest import Manifest
 from edgeid.model.probe import record_probe
@@ -22,7 +22,7 @@ def pack(
 ) -> bytes:
     """Return the model file's bytes. Each graph is checked on the `unseen` rows."""
     files = dict(extras)
-    for number, (spec, level) in enumerate(zip(manifest.recipe.levels, levels, strict=True)):
+    for number, ((spec, _), level) in enumerate(zip(planned_levels(manifest), levels, strict=True)):
         for place, (head, trained) in enumerate(zip(spec.heads, level.heads, strict=True)):
             rows = unseen.rows(head.extractors, head.grid)
             files[graph_file(number, place)] = trained.learner.export(trained.fitted, rows)

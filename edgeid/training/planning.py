@@ -10,12 +10,14 @@ from msgspec.structs import replace
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import on_plain_background
-from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, Recipe
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.training.photos import Photo
 
 SAMPLE = 40
 ENOUGH_COPIES = 600  # of a species, pictures and variations together
+# The same for a large network. More made no clear difference on two sets of field pictures.
+ENOUGH_COSTLY_COPIES = 12
 
 
 def choose_recipe(photos: Sequence[Photo]) -> str:
@@ -29,32 +31,26 @@ def choose_recipe(photos: Sequence[Photo]) -> str:
     return "leaf" if 2 * sum(votes) > len(votes) else "texture"
 
 
-def variations_needed(photos: Sequence[Photo], most: int) -> int:
+def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = False) -> int:
     """Many real pictures vary by themselves, and each variation costs as much as one of them."""
     usual = statistics.median_low(Counter(photo.species for photo in photos).values())
+    if costly:
+        return min(most, (ENOUGH_COSTLY_COPIES - 1) // usual)
     return min(most, max(1, (ENOUGH_COPIES - 1) // usual))
 
 
 def resolve(recipe: Recipe, registry: Registry) -> Recipe:
     """Spell out every option, so that a plugin's later defaults cannot change the model."""
 
-    def options(kind: Kind, spec: ExtractorSpec | ClassifierSpec) -> dict[str, object]:
-        resolved = registry.resolve(kind, spec.name, spec.options)
-        resolved.pop("assets", None)
-        as_stored: dict[str, object] = msgspec.json.decode(
-            msgspec.json.encode(resolved, enc_hook=str)
-        )
-        return as_stored
-
     def head(spec: HeadSpec) -> HeadSpec:
         return replace(
             spec,
             extractors=tuple(
-                replace(extractor, options=options("extractor", extractor))
+                replace(extractor, options=resolved_options(registry, "extractor", extractor))
                 for extractor in spec.extractors
             ),
             classifiers=tuple(
-                replace(classifier, options=options("classifier", classifier))
+                replace(classifier, options=resolved_options(registry, "classifier", classifier))
                 for classifier in spec.classifiers
             ),
         )
@@ -62,15 +58,11 @@ def resolve(recipe: Recipe, registry: Registry) -> Recipe:
     return recipe.spelt_out().with_heads(head)
 
 
-def with_network(recipe: Recipe, network: str | bool) -> Recipe:
-    """Add a last level that reads a pretrained network beside the features before it."""
-    options = {} if network is True else {"network": network}
-    last = recipe.levels[-1]
-    head = HeadSpec(
-        extractors=(ExtractorSpec(name="cnn", scale=recipe.top_scale(), options=options),),
-        classifiers=last.heads[0].classifiers[-1:],
-        inherit=last.heads[0].grid == 1,
-    )
-    # The heads before it keep a say, which is nearly all of it where the network sees little.
-    level = LevelSpec(heads=(*last.heads, head), fusion="product", weighted=True)
-    return replace(recipe, levels=(*recipe.levels, level))
+def resolved_options(
+    registry: Registry, kind: Kind, spec: ExtractorSpec | ClassifierSpec
+) -> dict[str, object]:
+    """Return a plugin's options with its defaults, as a model stores them."""
+    resolved = registry.resolve(kind, spec.name, spec.options)
+    resolved.pop("assets", None)
+    as_stored: dict[str, object] = msgspec.json.decode(msgspec.json.encode(resolved, enc_hook=str))
+    return as_stored

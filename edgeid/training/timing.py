@@ -14,6 +14,8 @@ from edgeid.record import cost_clock
 from edgeid.training.features import Table
 from edgeid.training.levels import TrainedLevel
 
+NETWORK_PICTURES = 3  # to time a large network on, whose work is the same for any picture
+
 
 def level_operations(recipe: Recipe, levels: Sequence[TrainedLevel], table: Table) -> list[float]:
     """Return the operations that each level adds. Unlike times, they are the same in every run."""
@@ -41,7 +43,7 @@ def _added(recipe: Recipe, table: Table, amounts: Sequence[float]) -> list[float
 def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:
     """Return the median CPU time from a file's bytes to the end of each level."""
     times = []
-    for path in paths:
+    for path in paths[:NETWORK_PICTURES] if model.network else paths:
         data = read_file(path)
         started = cost_clock()
         picture = open_picture(data)

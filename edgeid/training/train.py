@@ -1,5 +1,6 @@
 """From labelled pictures to a model."""
 
+import dataclasses
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,8 +16,8 @@ from edgeid.errors import ModelError
 from edgeid.files.atomic import write_atomically
 from edgeid.model.archive import array_file
 from edgeid.model.assembly import COLOUR_WEIGHTS, reference_file
-from edgeid.model.checks import fit_limits
-from edgeid.model.features import Feature, build_features
+from edgeid.model.checks import ADVICE, fit_limits
+from edgeid.model.features import Feature, build_features, network_of
 from edgeid.model.manifest import FORMAT, Manifest
 from edgeid.model.model import Model
 from edgeid.model.recipe import Recipe, load_recipe
@@ -25,13 +26,15 @@ from edgeid.plugin.registry import Registry
 from edgeid.training import audit
 from edgeid.training.colour import fit_colour
 from edgeid.training.copies import find_originals
-from edgeid.training.features import Wanted, extract, fit_framing
+from edgeid.training.embeddings import Embeddings
+from edgeid.training.features import Table, Wanted, extract, fit_framing
 from edgeid.training.folds import assign_folds
 from edgeid.training.heads import Labelling
 from edgeid.training.levels import CrossValidation, TrainedLevel
+from edgeid.training.network import Deep, Fallback, Network, fallback_recipe, fit_fallback
 from edgeid.training.packing import pack
 from edgeid.training.photos import Photo
-from edgeid.training.planning import choose_recipe, resolve, variations_needed, with_network
+from edgeid.training.planning import choose_recipe, resolve, variations_needed
 from edgeid.training.progress import Progress, silent
 from edgeid.training.references import typical_thumbnails
 from edgeid.training.timing import level_ms, level_operations
@@ -53,6 +56,7 @@ class Report:
     thin: list[audit.Thin]
     too_few: dict[str, int]  # the species that were left out, each with its usable pictures
     sheets: list[audit.Sheet]
+    frames_only: int  # pictures without a leaf, which only the network's fallback has learnt
     copies: int  # pictures that are a turned, mirrored or resized copy of another
     ways: list[audit.OtherWay]
     colours: dict[str, str]  # the species whose colours are unlike the others', each with how
@@ -89,7 +93,8 @@ def train(
     *,
     seed: int = 0,
     precision: float = 0.97,
-    deep: str | bool = False,
+    deep: Deep = False,
+    cache: Embeddings | str | os.PathLike[str] | None = None,
     thumbnails: bool = False,
     all_pictures: bool = False,
     references: Mapping[str, bytes] | None = None,
@@ -100,20 +105,25 @@ def train(
     """Train a model. The same pictures and seed give the same file.
 
     `recipe` is a recipe, a built-in one's name or a file; None chooses from the pictures. `deep`
-    adds a network as a last level: True for the default one, or else a name or an ONNX file.
+    adds a network as a last level: True for DINOv2-small, or else a name, a folder of weights, an
+    ONNX file, or a model that holds DINOv2. `cache` is a folder that keeps its work for later runs.
     `references` are pictures to show for each species, and `thumbnails` takes them from `photos`.
     `all_pictures` also learns those that were taken in a way that few species were.
     """
     if not 0.5 <= precision < 1:
         raise ModelError(f"The precision must be a share from 0.5 to below 1, not {precision}.")
     audit.check_counts(photos)
-    registry = registry or Registry()
+    plugins = registry or Registry()
+    registry = (cache if isinstance(cache, Embeddings) else Embeddings(cache)).registry(plugins)
+    network = Network(deep, registry) if deep else None
     recipe = recipe or choose_recipe(photos)
     name = "custom" if isinstance(recipe, Recipe) else Path(recipe).stem
     plain = resolve(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), registry)
-    whole = resolve(with_network(plain, deep), registry) if deep else plain
+    whole = network.added_to(plain) if network else plain
     specs = [spec for scale in whole.scales for spec in whole.at_scale(scale).extractors()]
-    features = build_features(specs, whole.subject, registry)
+    features = build_features(
+        specs, whole.subject, registry, ready=network.ready if network else None
+    )
     run = _Run(photos, features, registry, seed, all_pictures, progress)
     # Each core has its own job. One thread a job also makes the result the same on any machine.
     with threadpool_limits(1):
@@ -123,12 +133,17 @@ def train(
         table, levels = validation.table, validation.levels(recipe)
         species = sorted({photo.species for photo in table.photos})
         labels = validation.labelling.labels[table.originals]
-        colour = fit_colour(table, validation.labelling, features, recipe)
+        colour = fit_colour(table, validation.labelling, features, plain.at_scale(scale))
         costs = level_operations(recipe, levels, table)
-        tuning = tune(recipe, levels, labels, costs, precision, colour.allowed if colour else None)
+        asks_network = network_of(recipe, features) is not None
+        allowed = colour.allowed if colour and not asks_network else None
+        tuning = tune(recipe, levels, labels, costs, precision, allowed, asks_network)
         needs = {feature.extractor.needs for feature in run.features.values()}
+        fallback = run.fallback(recipe, table, precision) if asks_network else None
+        learnt = dict(zip(table.photos, table.samples, strict=True))
+        learnt |= fallback.learnt if fallback else {}
         measures = [sample.measures for sample in table.samples]
-        files = Counter(photo.species for photo in set(table.photos))
+        files = Counter(photo.species for photo in learnt)
         manifest = Manifest(
             format=FORMAT,
             made_by=f"edgeid {version('edgeid')}",
@@ -146,11 +161,12 @@ def train(
             target_precision=precision,
             sure_above=tuning.sure_above,
             expected=tuning.rates,
+            fallback=fallback.fit if fallback else None,
             credit=credit,
         )
         if thumbnails:
             references = typical_thumbnails(table.photos, labels, tuning.probabilities)
-        hashes = sorted({int(sample.sha256[:16], 16) for sample in table.samples})
+        hashes = sorted({int(sample.sha256[:16], 16) for sample in learnt.values()})
         extras = array_file("hashes", np.array(hashes, np.uint64))
         if colour:
             extras |= array_file(COLOUR_WEIGHTS, colour.weights)
@@ -160,19 +176,29 @@ def train(
         # The classifiers have seen every picture, so their graphs are checked on new variations.
         some = list(dict.fromkeys(table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]))
         wanted = run.wanted([recipe])
-        unseen = extract(some, table.framing, wanted, variations=1, seed=seed + 1, every_leaf=True)
-        data = pack(manifest, levels, run.features, unseen, extras, registry)
-    model = Model(data, Path(name), registry)
+        unseen = extract(
+            some,
+            table.framing,
+            wanted,
+            variations=1,
+            costly_variations=0,
+            seed=seed + 1,
+            every_leaf=True,
+        )
+        every = [*levels, fallback.level] if fallback else levels
+        data = pack(manifest, every, run.features, unseen, extras, registry)
+    model = Model(data, Path(name), plugins)
     report = Report(
         scale,
         tuning.supported,
         level_ms(model, [photo.path for photo in some]),
-        table.skipped,
+        [(photo, cause) for photo, cause in table.skipped if photo not in learnt],
         audit.near_copies(table),
         audit.suspects(table.photos, species, labels, tuning.probabilities),
         audit.thin_species(table.photos, species, labels, tuning.probabilities),
         audit.check_counts([*table.photos, *validation.rare.photos], table.skipped),
         audit.sheets(table),
+        len(learnt) - len(set(table.photos)),
         copies,
         ways,
         {species[label]: how for label, how in colour.unusual.items()} if colour else {},
@@ -203,11 +229,24 @@ class _Run:
         last = replace(recipe, levels=recipe.levels[-1:], scales=scales)
         return self.read([last.at_scale(scale) for scale in scales], 0)[0].best_scale(last)
 
+    def fallback(self, recipe: Recipe, table: Table, precision: float) -> Fallback | None:
+        """Train the network alone on whole frames, with those in which no leaf was found."""
+        alone = fallback_recipe(recipe)
+        species, learnt = {photo.species for photo in table.photos}, set(table.photos)
+        learnt |= {photo for photo, cause in table.skipped if cause == ADVICE["no_leaf"]}
+        photos = [photo for photo in self.photos if photo in learnt and photo.species in species]
+        if min(Counter(photo.species for photo in photos).values()) < audit.FEWEST_PICTURES:
+            return None  # a species was learnt from the many leaves of a few sheets
+        run = dataclasses.replace(self, photos=photos, all_pictures=True)
+        variations = variations_needed(self.photos, recipe.variations, costly=True)
+        return fit_fallback(alone, run.read([alone], variations)[0], precision)
+
     def read(
         self, recipes: Sequence[Recipe], variations: int
     ) -> tuple[CrossValidation, list[audit.OtherWay], int]:
         """Return the pictures in their folds, those taken another way, and the count of copies."""
         top_scale = max(recipe.top_scale() for recipe in recipes)
+        first = self.features[recipes[0].extractors()[0].key]
         table = extract(
             self.photos,
             fit_framing(
@@ -215,6 +254,9 @@ class _Run:
             ),
             self.wanted(recipes),
             variations=variations,
+            costly_variations=variations
+            if first.costly
+            else variations_needed(self.photos, variations, costly=True),
             seed=self.seed,
             every_leaf=True,
             progress=self.progress,

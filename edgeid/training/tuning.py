@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.cascade import Step, make_step
+from edgeid.model.fusion import margins
 from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
 from edgeid.model.novelty import Signals
 from edgeid.model.ranking import calibrate, rank
@@ -17,6 +18,9 @@ from edgeid.training.levels import HeldOut, TrainedLevel
 from edgeid.training.thresholds import choose_thresholds
 
 SPECIES_TO_ESTIMATE = 8  # fewer say little about how other species will be answered
+# Held-out pictures are too like the others to show every sure mistake of a quick level. On later
+# pictures of seven sets, this margin saved nearly all of those that the network put right.
+LEAST_MARGIN_BEFORE_NETWORK = 0.95
 
 
 class Tuning(NamedTuple):
@@ -34,8 +38,12 @@ def tune(
     costs: Sequence[float],
     precision: float,
     allowed: Flags | None = None,
+    network: bool = False,
 ) -> Tuning:
-    """`allowed`, `[pictures, species]`, holds the names that the colour check would let through."""
+    """`allowed`, `[pictures, species]`, holds the names that the colour check would let through.
+
+    `network` says that the last level is a large network.
+    """
     fits = [_fit_level(level, labels) for level in levels]
     known = [level.known for level in levels]
     steps = list(map(_steps, fits, known))
@@ -44,13 +52,16 @@ def tune(
     probabilities = np.array(
         [calibrate(it.probabilities, fit.power) for it, fit in zip(known, fits, strict=True)]
     )
+    may_leave = np.array([[step.doubt(least) is None for step in level] for level in steps])
+    if network:
+        may_leave &= margins(probabilities) >= LEAST_MARGIN_BEFORE_NETWORK
     thresholds = choose_thresholds(
         probabilities,
         labels,
         costs,
         tolerance=recipe.tolerance,
         by_species=recipe.thresholds == "species",
-        may_leave=np.array([[step.doubt(least) is None for step in level] for level in steps]),
+        may_leave=may_leave,
     )
     fits = [
         replace(fit, thresholds=tuple(own.tolist()))

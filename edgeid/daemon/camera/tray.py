@@ -54,7 +54,8 @@ class Tray:
 
     def objects_among(self, found: list[Detection]) -> list[Detection]:
         shot = found[0].shot
-        leaves = [leaf for leaf in found if leaf.record.status != "no_subject"]
+        # A network gives candidates even where it finds no leaf, and may be seeing the bare tray.
+        leaves = [leaf for leaf in found if leaf.record.reason not in ("blank", "no_leaf")]
         blades = np.zeros(shot.thumbnail.shape[:2], bool)
         for leaf in leaves:
             blades |= leaf.place

@@ -1,0 +1,110 @@
+"""Plans the level that `--deep` adds to a recipe, and its fallback on the whole frame."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from edgeid.model.checks import fit_limits
+from edgeid.model.manifest import FallbackFit
+from edgeid.model.model import Model
+from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
+from edgeid.plugin.extractor import Extractor
+from edgeid.plugin.registry import Registry
+from edgeid.training.features import Sample
+from edgeid.training.levels import CrossValidation, TrainedLevel
+from edgeid.training.photos import Photo
+from edgeid.training.planning import resolve, resolved_options
+from edgeid.training.tuning import tune
+
+# True is the default network. Text is a name, a file or a folder. A model lends the one it holds.
+Deep = bool | str | Model
+
+# On the training halves of eight sets, this did as well as `linear` and a logistic head, or better.
+CLASSIFIER = ClassifierSpec(name="kernel", options={"shrinkage": [0.5, 0.85], "centres": [1]})
+FRAME_PIXELS = 100_000  # the most at which a leaf's whole frame is checked; the network needs half
+
+
+class Network:
+    """A pretrained network. It is obtained at once, so that a failed download wastes no work."""
+
+    def __init__(self, deep: Deep, registry: Registry) -> None:
+        self._registry, assets = registry, {}
+        if isinstance(deep, Model):
+            assert deep.network
+            spec, assets["assets"] = deep.network.spec, deep.network.extractor.assets()
+        else:
+            options = {} if deep is True else {"network": deep}
+            spec = ExtractorSpec(name=_extractor_for(deep), options=options)
+        self._spec = replace(spec, options=resolved_options(registry, "extractor", spec))
+        self._extractor: Extractor = registry.build("extractor", spec.name, spec.options, **assets)
+        self.ready = {self._spec.asset_folder: self._extractor}  # as `build_features` takes it
+
+    def added_to(self, recipe: Recipe) -> Recipe:
+        """Return the recipe with a last level in which training weighs the network."""
+        last, whole = recipe.levels[-1], replace(self._spec, scale=recipe.top_scale())
+        if whole.name == "dinov2":
+            # The class token ignores clutter and the means read texture, so each has a weight.
+            token = tuple(name for name in self._extractor.names if name.startswith("class."))
+            specs = replace(whole, features=token), whole
+            own = [HeadSpec(extractors=(spec,), classifiers=(CLASSIFIER,)) for spec in specs]
+            heads = (*own, *last.heads)  # the first one judges novelty
+        else:
+            first = last.heads[0]
+            beside = HeadSpec(
+                extractors=(whole,), classifiers=first.classifiers[-1:], inherit=first.grid == 1
+            )
+            heads = (*last.heads, beside)
+        # The heads before it keep a say, which is nearly all of it where the network sees little.
+        level = LevelSpec(heads=heads, fusion="product", weighted=True)
+        return resolve(replace(recipe, levels=(*recipe.levels, level)), self._registry)
+
+
+def without_network(recipe: Recipe) -> Recipe:
+    """Return a trained recipe less the level that `--deep` added, if it has that."""
+    *before, last = recipe.levels
+    own = [head for head in last.heads if not before or head not in before[-1].heads]
+    networks = all(head.extractors[-1].name in ("dinov2", "cnn") for head in own)
+    added = before and own and networks and last.weighted
+    return replace(recipe, levels=tuple(before)) if added else recipe
+
+
+def fallback_recipe(recipe: Recipe) -> Recipe:
+    """Return the recipe in which the last level's first head alone sees the whole frame."""
+    pixels = recipe.max_pixels if recipe.subject == "frame" else FRAME_PIXELS
+    level = LevelSpec(heads=recipe.levels[-1].heads[:1])
+    return Recipe(levels=(level,), subject="frame", max_pixels=pixels)
+
+
+class Fallback(NamedTuple):
+    """A trained fallback, with the pictures that it has learnt."""
+
+    fit: FallbackFit
+    level: TrainedLevel
+    learnt: dict[Photo, Sample]
+
+
+def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) -> Fallback:
+    table, levels = validation.table, validation.levels(recipe)
+    labels, framing = validation.labelling.labels[table.originals], table.framing
+    tuning = tune(recipe, levels, labels, [1.0], precision)
+    limits = fit_limits([sample.measures for sample in table.samples], framing, outline_only=False)
+    fit = FallbackFit(
+        tuning.levels[0],
+        framing.working_pixels,
+        framing.field,
+        limits,
+        tuning.sure_above,
+        tuning.rates,
+    )
+    return Fallback(fit, levels[0], dict(zip(table.photos, table.samples, strict=True)))
+
+
+def _extractor_for(deep: bool | str) -> str:
+    """An ONNX file and a MobileNetV3 on Hugging Face go to `cnn`, as they always have."""
+    if isinstance(deep, bool):
+        return "dinov2"
+    path, name = Path(deep).expanduser(), deep.lower()
+    if name.endswith(".safetensors") or path.is_dir():
+        return "dinov2"
+    return "cnn" if name.endswith(".onnx") or path.exists() or "dino" not in name else "dinov2"
