@@ -11,42 +11,24 @@ def expected_rates(manifest: Manifest) -> Tiles:
     named = round(rates.identified * rates.pictures)
     wrong = rate(round((1 - (rates.precision or 0)) * named), named)
     doubt = f"{wrong.count} of {named}; could be up to {percent(wrong.high)}" if named else ""
-    return Tiles(
-        [
-            Tile("Top-1", percent(rates.accuracy), "the first candidate is right"),
-            Tile("Identified", percent(rates.identified), "the rest are unsure"),
-            Tile("Wrong if identified", percent(wrong.share), doubt),
-            Tile(
-                "Unknown species given a name",
-                percent(rates.unknown_named),
-                "each withheld in turn",
-            ),
-        ]
-    )
+    tiles = [
+        Tile("Top-1", percent(rates.accuracy), "the first candidate is right"),
+        Tile("Identified", percent(rates.identified), "the rest are unsure"),
+        Tile("Wrong if identified", percent(wrong.share), doubt),
+        Tile("Unknown species given a name", percent(rates.unknown_named), "each withheld in turn"),
+    ]
+    return Tiles(tiles)
 
 
 def levels_table(manifest: Manifest) -> Table:
-    rows = [
-        [
-            number,
-            "; ".join(map(_head, spec.heads)),
-            _range(fit.thresholds),
-            percent(rates.exits),
-            percent(rates.exit_accuracy),
-        ]
-        for number, (spec, fit, rates) in enumerate(
-            zip(manifest.recipe.levels, manifest.levels, manifest.expected.levels, strict=True), 1
-        )
-    ]
+    rows = []
+    levels = zip(manifest.recipe.levels, manifest.levels, manifest.expected.levels, strict=True)
+    for number, (spec, fit, rates) in enumerate(levels, 1):
+        shares = percent(rates.exits), percent(rates.exit_accuracy)
+        rows.append([number, "; ".join(map(_head, spec.heads)), _range(fit.thresholds), *shares])
     rows[-1][2] = "-"  # nothing comes after the last level
-    columns = [
-        "Level",
-        "Heads (extractor@scale)",
-        ">Margin to leave",
-        ">Leave here",
-        ">Top-1 of those",
-    ]
-    return Table(columns, rows)
+    leaving = ">Margin to leave", ">Leave here", ">Top-1 of those"
+    return Table(["Level", "Heads (extractor@scale)", *leaving], rows)
 
 
 def _head(head: HeadSpec) -> str:

@@ -76,11 +76,7 @@ class Plot:
     caption: str = ""
 
 
-@dataclass(frozen=True)
-class Notice:
-    """Something that the reader must not miss."""
-
-    text: str
+Block = str | Tiles | Table | Plot
 
 
 @dataclass(frozen=True)
@@ -88,7 +84,7 @@ class Section:
     """A plain string among the blocks is a paragraph. Plots that follow each other share a row."""
 
     title: str
-    blocks: Sequence[str | Tiles | Table | Plot | Notice]
+    blocks: Sequence[Block]
 
 
 def page(title: str, lead: str, sections: Sequence[Section]) -> str:

@@ -1,11 +1,12 @@
 """A cascade study's report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from edgeid.imaging.arrays import Floats
 from edgeid.reports.page import COLOURS, Plot, Section, Table, Tile, Tiles, page, plot, short_number
 from edgeid.studies import cascade_tables as tables
 from edgeid.studies.cascade_results import Results, SystemFigures
@@ -18,32 +19,22 @@ if TYPE_CHECKING:
 METHOD_COLOURS = dict(zip(LEVELS, (COLOURS[5], COLOURS[2], COLOURS[1], COLOURS[0]), strict=True))
 MARKERS = "o^sDvP*X"
 
-Measure = Callable[[SystemFigures], tuple[float, float | None]]  # a mean and its deviation
-
 
 def cascade_report(results: Results) -> str:
-    sets = list(dict.fromkeys(row.features for row in results.systems))
+    key = (
+        "SLF 1, 2 and 3 classify 1, 4 and 16 patches of every picture. AMLF tries them in turn, "
+        "and stops at the first clear answer. S is the share of the pixels kept."
+    )
+    trade_offs = plot(partial(_trade_offs, results), "One mark a system and scale.", (9.6, 4.4))
     sections = [
         Section("", [_tiles(results), tables.conclusion(results), tables.KEY]),
-        Section(
-            "Accuracy against cost",
-            [
-                "SLF 1, 2 and 3 classify 1, 4 and 16 patches of every picture. AMLF tries them in "
-                "turn, and stops at the first clear answer. S is the share of the pixels kept.",
-                plot(
-                    partial(_trade_offs, results, sets), "One mark a system and scale.", (9.6, 4.4)
-                ),
-                tables.frontier_table(results),
-            ],
-        ),
-        Section("The systems", [*_system_plots(results, sets), tables.systems_table(results)]),
+        Section("Accuracy against cost", [key, trade_offs, tables.frontier_table(results)]),
+        Section("The systems", [*_system_plots(results), tables.systems_table(results)]),
     ]
     if results.extractors:
         sections.append(Section("Feature sets", [tables.extractors_table(results)]))
     if len(results.sweep) > len(results.systems):
-        sweeps: list[Plot | Table] = [
-            plot(partial(_sweep, results, name), f"With {name}.") for name in sets
-        ]
+        sweeps = [plot(partial(_sweep, results, name), f"With {name}.") for name in results.sets]
         sections.append(Section("Scale", [*sweeps, tables.sweep_table(results)]))
     saving = [tables.headline_table(results), tables.costs_table(results)]
     sections.append(Section("Global cost", saving))
@@ -58,42 +49,23 @@ def cascade_report(results: Results) -> str:
 def _tiles(results: Results) -> Tiles:
     last = results.headline[-1]
     ours, theirs = last.system, last.against
-    return Tiles(
-        [
-            Tile("With no saving", f"{theirs.accuracy.mean:.1%}", describe(theirs)),
-            Tile("With every saving", f"{ours.accuracy.mean:.1%}", describe(ours)),
-            Tile(
-                "Global cost",
-                fraction(last.global_share),
-                f"{short_number(ours.costs.global_ops)} against "
-                f"{short_number(theirs.costs.global_ops)}",
-            ),
-            Tile(
-                "CPU time a picture", f"{ours.costs.ms:.2f} ms", f"against {theirs.costs.ms:.2f} ms"
-            ),
-        ]
-    )
+    operations = " against ".join(short_number(row.costs.global_ops) for row in (ours, theirs))
+    tiles = [
+        Tile("With no saving", f"{theirs.accuracy.mean:.1%}", describe(theirs)),
+        Tile("With every saving", f"{ours.accuracy.mean:.1%}", describe(ours)),
+        Tile("Global cost", fraction(last.global_share), operations),
+        Tile("CPU time a picture", f"{ours.costs.ms:.2f} ms", f"against {theirs.costs.ms:.2f} ms"),
+    ]
+    return Tiles(tiles)
 
 
-def _system_plots(results: Results, sets: Sequence[str]) -> list[Plot]:
-    def accuracy(row: SystemFigures) -> tuple[float, float | None]:
-        return 100 * row.accuracy.mean, 100 * (row.accuracy.deviation or 0)
-
-    def cost(row: SystemFigures) -> tuple[float, float | None]:
-        return row.costs.classification, None  # a deviation may reach below a logarithmic axis
-
-    size = (4.8 if len(sets) <= 3 else 9.6), 3.3  # more names than that need a whole row
+def _system_plots(results: Results) -> list[Plot]:
+    size = (4.8 if len(results.sets) <= 3 else 9.6), 3.3  # more names than that need a whole row
+    whiskers = "Whiskers show one standard deviation over the replications."
+    vectors = "For an SVM, the support vectors that one picture meets."
     plots = [
-        plot(
-            partial(_bars, results.systems, accuracy, "Top-1, %", "linear"),
-            "Whiskers show one standard deviation over the replications.",
-            size,
-        ),
-        plot(
-            partial(_bars, results.systems, cost, "Classification cost", "log"),
-            "For an SVM, the support vectors that one picture meets.",
-            size,
-        ),
+        plot(partial(_accuracy_bars, results), whiskers, size),
+        plot(partial(_cost_bars, results), vectors, size),
     ]
     cascades = [row for row in results.systems if len(row.exits) > 1]
     if cascades:
@@ -103,31 +75,30 @@ def _system_plots(results: Results, sets: Sequence[str]) -> list[Plot]:
     return plots
 
 
-def _bars(
-    rows: Sequence[SystemFigures], measure: Measure, label: str, scale: str, axes: "Axes"
-) -> None:
-    sets = list(dict.fromkeys(row.features for row in rows))
-    methods = list(dict.fromkeys(row.method for row in rows))
-    width = 0.8 / len(methods)
+def _accuracy_bars(results: Results, axes: "Axes") -> None:
+    spreads = [(row.accuracy.mean, row.accuracy.deviation or 0) for row in results.systems]
+    _bars(results, 100 * np.array(spreads), axes)
+    axes.set(ylabel="Top-1, %")
+
+
+def _cost_bars(results: Results, axes: "Axes") -> None:
+    # No whiskers, as a deviation may reach below a logarithmic axis.
+    _bars(results, np.array([(row.costs.classification, 0) for row in results.systems]), axes)
+    axes.set(ylabel="Classification cost", yscale="log")
+
+
+def _bars(results: Results, spreads: Floats, axes: "Axes") -> None:
+    """Draw each system's mean and deviation, in one group of bars for each feature set."""
+    sets, methods = results.sets, results.methods
+    width, whiskers = 0.8 / len(methods), {"linewidth": 0.8}
     for place, method in enumerate(methods):
-        means, deviations = zip(
-            *(measure(row) for row in rows if row.method == method), strict=True
-        )
-        axes.bar(
-            np.arange(len(sets)) - 0.4 + width * (place + 0.5),
-            means,
-            width * 0.9,
-            yerr=[deviation or 0 for deviation in deviations],
-            color=METHOD_COLOURS[method],
-            error_kw={"linewidth": 0.8},
-            label=method_name(method),
-        )
-    axes.set_xticks(
-        range(len(sets)),
-        [name.replace("+", "\n+").replace(":", "\n") if len(name) > 12 else name for name in sets],
-    )
-    axes.set_ylabel(label)
-    axes.set_yscale(scale)
+        means, deviations = spreads[place :: len(methods)].T
+        middles = np.arange(len(sets)) - 0.4 + width * (place + 0.5)
+        axes.bar(middles, means, width * 0.9, yerr=deviations, error_kw=whiskers, **_look(method))
+    names = [
+        name.replace("+", "\n+").replace(":", "\n") if len(name) > 12 else name for name in sets
+    ]
+    axes.set_xticks(range(len(sets)), names)
     axes.grid(axis="x", visible=False)
     _legend_above(axes)
 
@@ -147,43 +118,31 @@ def _exits(rows: Sequence[SystemFigures], axes: "Axes") -> None:
 
 
 def _sweep(results: Results, features: str, axes: "Axes") -> None:
-    for method in dict.fromkeys(row.method for row in results.systems):
+    for method in results.methods:
         rows = [row for row in results.sweep if (row.features, row.method) == (features, method)]
         scales, tops = [float(row.scale) for row in rows], [100 * row.accuracy.mean for row in rows]
-        axes.plot(scales, tops, ".-", color=METHOD_COLOURS[method], label=method_name(method))
+        axes.plot(scales, tops, ".-", **_look(method))
     everyone = [100 * row.accuracy.mean for row in results.sweep]
     axes.set(xlabel="Scale S", ylabel="Top-1, %", ylim=(min(everyone) - 1, max(everyone) + 1))
     _legend_above(axes)
 
 
-def _trade_offs(results: Results, sets: Sequence[str], axes: "Axes") -> None:
+def _trade_offs(results: Results, axes: "Axes") -> None:
     def place(row: SystemFigures) -> tuple[float, float]:
         return row.costs.global_ops, 100 * row.accuracy.mean
 
-    for number, features in enumerate(sets):
+    for number, features in enumerate(results.sets):
         rows = [row for row in results.sweep if row.features == features]
-        marker, colours = (
-            MARKERS[number % len(MARKERS)],
-            [METHOD_COLOURS[row.method] for row in rows],
-        )
+        marker = MARKERS[number % len(MARKERS)]
+        colours = [METHOD_COLOURS[row.method] for row in rows]
         costs, tops = np.transpose([*map(place, rows)])
         axes.scatter(costs, tops, s=22, c=colours, marker=marker, alpha=0.75, lw=0)
         axes.plot([], [], marker, color=COLOURS[6], markersize=5, label=features)
-    for method in dict.fromkeys(row.method for row in results.systems):
-        axes.plot([], [], lw=6, color=METHOD_COLOURS[method], label=method_name(method))
+    for method in results.methods:
+        axes.plot([], [], lw=6, **_look(method))
     costs, tops = np.transpose([*map(place, results.frontier)])
-    axes.step(
-        costs,
-        tops,
-        "o-",
-        where="post",
-        c="black",
-        lw=0.7,
-        mfc="none",
-        ms=8,
-        mew=0.7,
-        label="Best trade-offs",
-    )
+    rings: Any = {"c": "black", "mfc": "none", "ms": 8, "mew": 0.7}
+    axes.step(costs, tops, "o-", where="post", lw=0.7, label="Best trade-offs", **rings)
     axes.annotate(
         f"Recommended: {describe(results.recommended)}",
         place(results.recommended),
@@ -195,6 +154,10 @@ def _trade_offs(results: Results, sets: Sequence[str], axes: "Axes") -> None:
     axes.margins(y=0.12)
     axes.set(xscale="log", xlabel="Global cost: operations for one picture", ylabel="Top-1, %")
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+
+
+def _look(method: str) -> dict[str, Any]:
+    return {"color": METHOD_COLOURS[method], "label": method_name(method)}
 
 
 def _legend_above(axes: "Axes") -> None:

@@ -10,16 +10,9 @@ from edgeid.model.recipe import Recipe
 from edgeid.studies.cascade import SystemRuns
 from edgeid.studies.design import BEST, Design, HeadKey, System
 from edgeid.studies.pictures import Census, StudySet
-from edgeid.studies.replication import Costs, SystemRun, mean_costs
+from edgeid.studies.replication import Costs, SystemRun
 from edgeid.studies.splits import TEST
-from edgeid.studies.statistics import (
-    Difference,
-    Spread,
-    cheapest_of_the_best,
-    frontier,
-    paired_difference,
-    spread,
-)
+from edgeid.studies.statistics import Difference, Spread, cheapest_of_the_best, frontier
 
 
 class SystemFigures(msgspec.Struct, frozen=True):
@@ -64,17 +57,25 @@ class Results(msgspec.Struct, frozen=True):
     frontier: list[SystemFigures]  # each more accurate than every cheaper one
     recommended: SystemFigures
 
+    @property
+    def sets(self) -> list[str]:
+        return list(dict.fromkeys(row.features for row in self.systems))
 
-def summarise(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Results:
-    rows = {system: _row(system, own) for system, own in outcomes.items()}
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(row.method for row in self.systems))
+
+
+def summarise(design: Design, pictures: StudySet, runs: SystemRuns) -> Results:
+    rows = {system: _row(system, own) for system, own in runs.items()}
 
     def compare(system: System, against: System) -> Comparison:
         ours, theirs = rows[system], rows[against]
-        rights = ([outcome.right for outcome in outcomes[own]] for own in (system, against))
+        rights = ([run.right for run in runs[own]] for own in (system, against))
         return Comparison(
             ours,
             theirs,
-            paired_difference(next(rights), next(rights), len(pictures.labels)),
+            Difference.of(next(rights), next(rights), len(pictures.labels)),
             ours.costs.classification / (theirs.costs.classification or 1),
             ours.costs.global_ops / (theirs.costs.global_ops or 1),
         )
@@ -82,7 +83,7 @@ def summarise(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Resul
     largest, first = design.at(design.scales[-1]), design.sets[0]
     main = [
         system
-        for system in outcomes
+        for system in runs
         if system.extractors == design.sets[-1]
         and system.scale in (design.scales[-1], BEST)
         and system not in design.options
@@ -103,28 +104,28 @@ def summarise(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Resul
         ],
         options=[compare(system, design.headline) for system in design.options],
         frontier=[sweep[place] for place in best],
-        recommended=rows[_recommended(pictures, outcomes)],
+        recommended=rows[_recommended(pictures, runs)],
     )
 
 
-def recommended_recipe(design: Design, pictures: StudySet, outcomes: SystemRuns) -> Recipe:
-    system = _recommended(pictures, outcomes)
+def recommended_recipe(design: Design, pictures: StudySet, runs: SystemRuns) -> Recipe:
+    system = _recommended(pictures, runs)
     heads = [
         HeadKey(same[0].extractor, same[0].level, median_low(head.scale for head in same))
-        for same in zip(*(outcome.heads for outcome in outcomes[system]), strict=True)
+        for same in zip(*(run.heads for run in runs[system]), strict=True)
     ]
     return design.recipe(system, heads)
 
 
-def prediction_rows(pictures: StudySet, outcomes: SystemRuns) -> Iterator[Sequence[object]]:
+def prediction_rows(pictures: StudySet, runs: SystemRuns) -> Iterator[Sequence[object]]:
     yield (
         *("features", "method", "scale", "fusion", "thresholds", "replication"),
         *("file", "species", "predicted", "probability", "level"),
     )
-    for system, own in outcomes.items():
-        for replication, (parts, outcome) in enumerate(zip(pictures.parts, own, strict=True), 1):
+    for system, own in runs.items():
+        for replication, (parts, run) in enumerate(zip(pictures.parts, own, strict=True), 1):
             tested = np.flatnonzero(parts == TEST)
-            answers = outcome.predicted, outcome.probability.tolist(), outcome.level.tolist()
+            answers = run.predicted, run.probability.tolist(), run.level.tolist()
             for place, predicted, probability, level in zip(tested, *answers, strict=True):
                 yield (
                     *(system.features, *system[1:], replication, pictures.files[place]),
@@ -133,34 +134,32 @@ def prediction_rows(pictures: StudySet, outcomes: SystemRuns) -> Iterator[Sequen
                 )
 
 
-def _recommended(pictures: StudySet, outcomes: SystemRuns) -> System:
+def _recommended(pictures: StudySet, runs: SystemRuns) -> System:
     """Return the best trade-off on validation pictures, among the systems of a fixed scale.
 
     One that picks its scale on those same pictures would win by that alone.
     """
-    systems = [system for system in outcomes if not isinstance(system.scale, str)]
-    accuracies = [
-        fmean(outcome.fair_accuracy for outcome in outcomes[system]) for system in systems
-    ]
-    prices = [fmean(outcome.validation_ops for outcome in outcomes[system]) for system in systems]
+    systems = [system for system in runs if not isinstance(system.scale, str)]
+    accuracies = [fmean(run.fair_accuracy for run in runs[system]) for system in systems]
+    prices = [fmean(run.validation_ops for run in runs[system]) for system in systems]
     return systems[cheapest_of_the_best(accuracies, prices, len(pictures.labels))]
 
 
-def _row(system: System, outcomes: Sequence[SystemRun]) -> SystemFigures:
-    accuracies = [float(outcome.right.mean()) for outcome in outcomes]
-    costs = [outcome.costs for outcome in outcomes]
+def _row(system: System, runs: Sequence[SystemRun]) -> SystemFigures:
+    accuracies = [float(run.right.mean()) for run in runs]
+    costs = [run.costs for run in runs]
     return SystemFigures(
         features=system.features,
         method=system.method,
         scale=system.scale,
         fusion=system.fusion,
         thresholds=system.thresholds,
-        scales=[[head.scale for head in outcome.heads] for outcome in outcomes],
-        accuracy=spread(accuracies),
+        scales=[[head.scale for head in run.heads] for run in runs],
+        accuracy=Spread.of(accuracies),
         accuracies=accuracies,
-        validation_accuracy=fmean(outcome.fair_accuracy for outcome in outcomes),
-        exits=np.mean([outcome.exits for outcome in outcomes], axis=0).tolist(),
-        costs=mean_costs(costs),
-        classification_deviation=spread([own.classification for own in costs]).deviation,
-        global_deviation=spread([own.global_ops for own in costs]).deviation,
+        validation_accuracy=fmean(run.fair_accuracy for run in runs),
+        exits=np.mean([run.exits for run in runs], axis=0).tolist(),
+        costs=Costs(*np.mean([msgspec.structs.astuple(own) for own in costs], axis=0).tolist()),
+        classification_deviation=Spread.of([own.classification for own in costs]).deviation,
+        global_deviation=Spread.of([own.global_ops for own in costs]).deviation,
     )

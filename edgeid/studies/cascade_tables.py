@@ -1,6 +1,6 @@
 """A cascade study's results as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import median_low
 
 from edgeid.reports.page import Table, short_number
@@ -28,93 +28,49 @@ def describe(row: SystemFigures) -> str:
 
 
 def systems_table(results: Results) -> Table:
-    columns = ["Features", "System", ">Top-1 %", ">Calls", ">Class. cost"]
-    rows = [
-        [
-            row.features,
-            method_name(row.method),
-            row.accuracy.percent,
-            f"{row.costs.classifications:.1f}",
-            _cost(row.costs.classification, row.classification_deviation),
-            f"{row.costs.ms:.2f}",
-            _exits(row),
-        ]
-        for row in results.systems
-    ]
+    columns = ["Features", "System", ">Top-1 %", ">Calls", ">Class. cost", ">CPU ms", ">Exits %"]
     caption = f"The systems at S = {scale_name(results.systems[0])}; costs are for one picture"
-    return Table([*columns, ">CPU ms", ">Exits %"], rows, caption)
+    return _table(columns, map(_cells, results.systems), caption)
 
 
 def sweep_table(results: Results) -> Table:
     count = len(results.systems)
-    scales = [
-        f">S = {scale_name(row)}" if not place else f">{scale_name(row)}"
-        for place, row in enumerate(results.sweep[::count])
-    ]
+    first, *others = map(scale_name, results.sweep[::count])
+    scales = [f">S = {first}", *(f">{name}" for name in others)]
     rows = [
         [row.features, method_name(row.method)]
         + [f"{100 * scaled.accuracy.mean:.1f}" for scaled in results.sweep[place::count]]
         for place, row in enumerate(results.systems)
-        if len(scales) > 1
+        if others
     ]
     return Table(["Features", "System", *scales], rows, "Top-1 % at each scale")
 
 
 def headline_table(results: Results) -> Table:
-    rows = [
-        [
-            method_name(comparison.system.method),
-            scale_name(comparison.system),
-            *_compared(comparison),
-            _exits(comparison.system),
-        ]
-        for comparison in results.headline
-    ]
     caption = f"Against {describe(results.headline[0].against)}"
-    return Table(["System", "S", *_COMPARED, ">Exits %"], rows, caption)
+    return _table(["System", "S", *_GAIN, ">Exits %"], map(_compared, results.headline), caption)
 
 
 def costs_table(results: Results) -> Table:
-    rows = []
-    for row in (comparison.system for comparison in results.headline):
-        costs = row.costs
-        parts = short_number(costs.feature_ops), short_number(costs.classifier_ops)
-        whole = _cost(costs.global_ops, row.global_deviation)
-        names = method_name(row.method), scale_name(row)
-        rows.append([*names, *parts, whole, short_number(costs.real_ops), f"{costs.ms:.2f}"])
     columns = ["System", "S", ">Features", ">Class.", ">Global", ">Real", ">CPU ms"]
-    return Table(
-        columns, rows, "Operations for one picture: by the paper's equations, and really done"
-    )
+    caption = "Operations for one picture: by the paper's equations, and really done"
+    return _table(columns, (_cells(row.system) for row in results.headline), caption)
 
 
 def extractors_table(results: Results) -> Table:
-    rows = [
-        [comparison.system.features, method_name(comparison.system.method), *_compared(comparison)]
-        for comparison in results.extractors
-    ]
     caption = f"Feature sets against {results.systems[0].features}, on the same splits"
-    return Table(["Features", "System", *_COMPARED], rows, caption)
+    return _table(["Features", "System", *_GAIN], map(_compared, results.extractors), caption)
 
 
 def options_table(results: Results) -> Table:
-    rows = [
-        [_change(option.system, option.against), *_compared(option)] for option in results.options
-    ]
-    caption = f"Options against {describe(results.options[0].against)}" if rows else ""
-    return Table(["Change", *_COMPARED], rows, caption)
+    caption = f"Options against {describe(results.options[0].against)}" if results.options else ""
+    return _table(["Change", *_GAIN], map(_compared, results.options), caption)
 
 
 def frontier_table(results: Results) -> Table:
-    rows = [
-        [
-            *(row.features, method_name(row.method), scale_name(row), row.accuracy.percent),
-            *(short_number(row.costs.global_ops), f"{row.costs.ms:.2f}"),
-        ]
-        for row in results.frontier
-    ]
     columns = ["Features", "System", "S", ">Top-1 %", ">Global cost", ">CPU ms"]
-    return Table(columns, rows, "Best trade-offs: each beats everything cheaper")
+    caption = "Best trade-offs: each beats everything cheaper"
+    return _table(columns, map(_cells, results.frontier), caption)
 
 
 def all_tables(results: Results) -> Sequence[Table]:
@@ -136,21 +92,45 @@ KEY = (
     "classifier calls x support vectors, or the like. Exits are at levels 1/2/3. The best S is "
     "chosen on each replication's validation pictures, and its median is shown."
 )
-_COMPARED = (">Top-1 %", ">Gain ± 95%", ">Class. cost", ">Global")
+_GAIN = (">Top-1 %", ">Gain ± 95%", ">Class. cost", ">Global")
 
 
-def _compared(comparison: Comparison) -> list[str]:
-    shares = fraction(comparison.classification_share), fraction(comparison.global_share)
-    difference = "" if comparison.system == comparison.against else comparison.difference.points
-    return [comparison.system.accuracy.percent, difference, *shares]
+def _table(columns: Sequence[str], rows: Iterable[dict[str, str]], caption: str) -> Table:
+    return Table(columns, [[cells[column] for column in columns] for cells in rows], caption)
+
+
+def _cells(row: SystemFigures) -> dict[str, str]:
+    """Return what a system shows in each column that a table may have."""
+    exits = row.exits if len(row.exits) > 1 else []
+    return {
+        "Features": row.features,
+        "System": method_name(row.method),
+        "S": scale_name(row),
+        ">Top-1 %": row.accuracy.percent,
+        ">Calls": f"{row.costs.classifications:.1f}",
+        ">Class. cost": _cost(row.costs.classification, row.classification_deviation),
+        ">Features": short_number(row.costs.feature_ops),
+        ">Class.": short_number(row.costs.classifier_ops),
+        ">Global": _cost(row.costs.global_ops, row.global_deviation),
+        ">Global cost": short_number(row.costs.global_ops),
+        ">Real": short_number(row.costs.real_ops),
+        ">CPU ms": f"{row.costs.ms:.2f}",
+        ">Exits %": "/".join(f"{100 * share:.0f}" for share in exits),
+    }
+
+
+def _compared(pair: Comparison) -> dict[str, str]:
+    """Do the same for a system beside another, of whose costs its own are then shares."""
+    return _cells(pair.system) | {
+        "Change": _change(pair.system, pair.against),
+        ">Gain ± 95%": "" if pair.system == pair.against else pair.difference.points,
+        ">Class. cost": fraction(pair.classification_share),
+        ">Global": fraction(pair.global_share),
+    }
 
 
 def _cost(mean: float, deviation: float | None) -> str:
     return short_number(mean) + (f" ± {short_number(deviation)}" if deviation else "")
-
-
-def _exits(row: SystemFigures) -> str:
-    return "/".join(f"{100 * share:.0f}" for share in row.exits) if len(row.exits) > 1 else ""
 
 
 def _change(row: SystemFigures, usual: SystemFigures) -> str:

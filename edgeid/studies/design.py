@@ -16,17 +16,17 @@ BEST = "best"  # one scale for the whole system, chosen on each replication's va
 EACH = "each"  # likewise, but one for each extractor at each level
 
 
-def grid_of(level: int) -> int:
-    """Levels 1, 2 and 3 have 1, 4 and 16 patches."""
-    return 1 << level - 1
-
-
 class HeadKey(NamedTuple):
     """One classifier's place in a study."""
 
     extractor: str
     level: int
     scale: float
+
+    @property
+    def grid(self) -> int:
+        """Levels 1, 2 and 3 have 1, 4 and 16 patches."""
+        return 1 << self.level - 1
 
 
 class System(NamedTuple):
@@ -63,15 +63,12 @@ class Design:
     seed: int
 
     @property
-    def levels(self) -> list[int]:
-        return sorted({level for method in self.methods for level in LEVELS[method]})
-
-    @property
     def heads(self) -> list[HeadKey]:
         """The slowest to fit come first, which keeps every core busy to the end."""
+        levels = {level for method in self.methods for level in LEVELS[method]}
         return [
             HeadKey(extractor, level, scale)
-            for level in self.levels[::-1]
+            for level in sorted(levels, reverse=True)
             for scale in self.scales[::-1]
             for extractor in self.extractors
         ]
@@ -112,21 +109,13 @@ class Design:
         return [system for scale in scales for system in self.at(scale)] + self.options
 
     def recipe(self, system: System, heads: Sequence[HeadKey]) -> Recipe:
-        def head_spec(head: HeadKey) -> HeadSpec:
-            return HeadSpec(
-                extractors=(self.spec(head),),
-                classifiers=(self.classifier,),
-                grid=grid_of(head.level),
-            )
+        def level_spec(level: int) -> LevelSpec:
+            own = [head for head in heads if head.level == level]
+            specs = [HeadSpec((self.spec(head),), (self.classifier,), head.grid) for head in own]
+            return LevelSpec(tuple(specs), system.fusion)
 
         return Recipe(
-            levels=tuple(
-                LevelSpec(
-                    heads=tuple(head_spec(head) for head in heads if head.level == level),
-                    fusion=system.fusion,
-                )
-                for level in LEVELS[system.method]
-            ),
+            levels=tuple(map(level_spec, LEVELS[system.method])),
             subject=self.subject,
             max_pixels=self.max_pixels,
             thresholds=system.thresholds,

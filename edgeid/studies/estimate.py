@@ -15,11 +15,9 @@ import numpy as np
 from edgeid.errors import PhotosError, PictureError
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Feature, Framing, Vectors
-from edgeid.model.recipe import ClassifierSpec
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.record import cost_clock
-from edgeid.training.heads import Labelling, Learner
 from edgeid.training.photos import Photo
 
 TIMED_PICTURES = 9
@@ -56,16 +54,40 @@ def measure_times(
     photos: Sequence[Photo], framing: Framing, features: Sequence[Feature], grids: Sequence[int]
 ) -> Times:
     spent: dict[Stage, list[float]] = defaultdict(list)
+
+    @contextmanager
+    def timing(*stage: object) -> Iterator[None]:
+        started = cost_clock()
+        yield
+        spent[stage].append(1000 * (cost_clock() - started))
+
+    def time_picture(data: bytes) -> bool:
+        for feature in features:
+            # A new subject each time, so that no extractor gains from what another has derived.
+            scale = feature.spec.scale
+            with timing("open", scale):
+                subjects = replace(framing, top_scale=scale).subjects(open_picture(data))
+            if not subjects:
+                return False
+            with timing("prepare", feature.spec.key):
+                vectors = Vectors(subjects[0])
+                vectors.prepare(feature)
+            for grid in grids:
+                with timing("describe", feature.spec.key, grid):
+                    vectors.of(feature, grid)
+        return True
+
     step = max(len(photos) // TIMED_PICTURES, 1)
     timed, started, cause = 0, 0.0, "No leaf is found."
     for photo in (photo for first in range(step) for photo in photos[first::step]):
         try:
             data = read_file(photo.path)
             if not timed:
-                if not _time_picture(data, framing, features, grids, defaultdict(list)):
+                if not time_picture(data):
                     continue
-                started = time.monotonic()  # the kernels are now compiled
-            timed += _time_picture(data, framing, features, grids, spent)
+                spent.clear()  # that run compiled the kernels
+                started = time.monotonic()
+            timed += time_picture(data)
         except PictureError as error:
             cause = error.message  # extraction lists it
         if timed == TIMED_PICTURES or (timed and time.monotonic() - started > TIMING_SECONDS):
@@ -73,35 +95,6 @@ def measure_times(
     if not timed:
         raise PhotosError(f"None of the pictures is usable. {cause}")
     return Times({stage: median(values) for stage, values in spent.items()})
-
-
-def _time_picture(
-    data: bytes,
-    framing: Framing,
-    features: Sequence[Feature],
-    grids: Sequence[int],
-    spent: dict[Stage, list[float]],
-) -> bool:
-    @contextmanager
-    def timed(*stage: object) -> Iterator[None]:
-        started = cost_clock()
-        yield
-        spent[stage].append(1000 * (cost_clock() - started))
-
-    for feature in features:
-        # A new subject each time, so that no extractor gains from what another has derived.
-        scale = feature.spec.scale
-        with timed("open", scale):
-            subjects = replace(framing, top_scale=scale).subjects(open_picture(data))
-        if not subjects:
-            return False
-        with timed("prepare", feature.spec.key):
-            vectors = Vectors(subjects[0])
-            vectors.prepare(feature)
-        for grid in grids:
-            with timed("describe", feature.spec.key, grid):
-                vectors.of(feature, grid)
-    return True
 
 
 class Estimate(NamedTuple):
@@ -143,9 +136,7 @@ class FitPace:
         return self.search_seconds * min(rows / self.search_rows, 1)
 
 
-def measure_pace(
-    spec: ClassifierSpec, classifier: GuardedClassifier, rows: int, width: int, species: int
-) -> FitPace:
+def measure_pace(classifier: GuardedClassifier, rows: int, width: int, species: int) -> FitPace:
     """Fit drawn rows of the real width, and as many a species as there will be."""
     random = np.random.default_rng(0)
     each = min(max(rows // species, 4), TRIAL_ROWS // 16)
@@ -155,12 +146,11 @@ def measure_pace(
     hidden = random.normal(0, 0.7, (count, 12))[labels] + random.normal(size=(len(labels), 12))
     drawn = hidden @ random.normal(size=(12, width)) + random.normal(size=(len(labels), width))
     folds = np.where(np.arange(len(labels)) % 4, -1, 0)
-    labelling = Labelling(labels, folds, np.ones(len(labels), bool))
-    learner = Learner(spec, classifier, drawn.astype(np.float32)[:, None], labelling, 0)
+    drawn = drawn.astype(np.float32)
 
     def fit(kept: int, settings: Settings | None) -> tuple[float, Settings]:
         started = cost_clock()
-        fitted = learner.fit(settings, slice(kept))
+        fitted = classifier.fit(drawn[:kept], labels[:kept], folds[:kept], 0, settings)
         return cost_clock() - started, fitted.settings
 
     settings = fit(each + 4, None)[1]  # this also imports the classifier's libraries

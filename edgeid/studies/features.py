@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from statistics import fmean
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from edgeid.studies.estimate import Estimate, measure_pace, measure_times
 from edgeid.studies.importance import Ranked, permutation_importance, ranking, shares, tiers
 from edgeid.studies.pictures import Census, read_pictures, spec_labels
 from edgeid.studies.splits import TEST, TRAIN
-from edgeid.studies.statistics import Spread, cheapest_of_the_best, spread
+from edgeid.studies.statistics import Spread, cheapest_of_the_best
 from edgeid.training.features import fit_framing
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress
@@ -109,20 +110,15 @@ class FeatureStudy:
         ]
         built = build_features([*alone, *self._recipe.extractors()], self._recipe.subject, registry)
         times = measure_times(self._photos, self._framing, list(built.values()), [1])
-        ms = {
-            key: times.preparing(feature) + times.describing(feature, 1)
-            for key, feature in built.items()
-        }
+        ms = {key: times.preparing(own) + times.describing(own, 1) for key, own in built.items()}
         self._ms = [ms[spec.key] for spec in alone]
         self._opening_ms = times.opening(self._framing.top_scale)
-        self._picture_ms = self._opening_ms + sum(
-            ms[feature.spec.key] for feature in self._features
-        )
+        self._picture_ms = self._opening_ms + sum(ms[key] for key in widths)
 
     def estimate(self) -> Estimate:
         species, width = len({photo.species for photo in self._photos}), len(self._columns)
         rows = int((self._parts == TRAIN).sum(axis=1).mean())
-        pace = measure_pace(self._spec, self._forest, rows, width, species)
+        pace = measure_pace(self._forest, rows, width, species)
         forests = len(self._parts) * (len(self._counts) + len(self._features) + 1)
         seconds = forests * pace.fitting(rows)
         seconds += len(self._photos) * self._picture_ms / 1000
@@ -174,9 +170,7 @@ class FeatureStudy:
     def recipe(self, results: SetResults) -> Recipe:
         """Return a recipe that computes only the best features, as many as are enough."""
         best = {feature.name for feature in results.ranking[: results.flattens_at]}
-        kept = [
-            column for column, name in zip(self._columns, self._names, strict=True) if name in best
-        ]
+        kept = [*compress(self._columns, (name in best for name in self._names))]
         extractors: list[ExtractorSpec] = [
             replace(spec, features=names)
             for spec in self._recipe.extractors()
@@ -214,9 +208,5 @@ def _run_all(stage: str, jobs: Sequence[Callable[[], Trial]], progress: Progress
 
 
 def _subset(name: str, count: int, trials: Sequence[Trial]) -> Subset:
-    return Subset(
-        name,
-        count,
-        spread([trial.accuracy for trial in trials]),
-        fmean(trial.seconds for trial in trials),
-    )
+    accuracy = Spread.of([trial.accuracy for trial in trials])
+    return Subset(name, count, accuracy, fmean(trial.seconds for trial in trials))

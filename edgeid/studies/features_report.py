@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from edgeid.reports.page import Bar, Plot, Section, Table, Tile, Tiles, page, plot
+from edgeid.reports.page import Bar, Block, Section, Table, Tile, Tiles, page, plot
 from edgeid.studies.features import SetResults
 from edgeid.studies.importance import PAPER_TOP_TEN, Agreement, Joint
 
@@ -50,21 +50,15 @@ def agreement_tables(sets: Sequence[SetResults], both: Agreement) -> list[Table]
     ]
     return [
         Table(["Measure", ">Value"], measures, "The two rankings"),
-        Table(
-            ["Feature", *(f">{results.name}" for results in sets), ">Sum"],
-            top,
-            "The top ten of both",
-        ),
+        Table(["Feature", *(f">{own.name}" for own in sets), ">Sum"], top, "The top ten of both"),
         Table(["Tiers", "Features"], groups, "Features by their tiers in the two sets"),
     ]
 
 
 def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
+    rings = "Rings mark where a curve comes within a standard error of its best."
     curves = [
-        plot(
-            partial(_accuracy, sets),
-            "Rings mark where a curve comes within a standard error of its best.",
-        ),
+        plot(partial(_accuracy, sets), rings),
         plot(partial(_training_time, sets), "For one forest. Its variables a node stay the same."),
     ]
     sections = [Section("How many features are enough", curves)]
@@ -75,22 +69,14 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
             f"Times leave out the {results.opening_ms:.2f} ms that decode a picture and find its "
             "subject; features that share work cost less together."
         )
-        blocks: list[str | Tiles | Table] = [
-            _tiles(results),
-            conclusion(results),
-            subsets,
-            method,
-            ranking,
-        ]
+        blocks: list[Block] = [_tiles(results), conclusion(results), subsets, method, ranking]
         if skipped := results.census.skipped:
             blocks.append(Table(["Picture", "Cause"], [*skipped.items()], "Skipped"))
         sections.append(Section(results.name, blocks))
     if both:
-        shares = plot(
-            partial(_shares, sets, both.features[:LISTED]), "By the sum of the shares.", (9.6, 4)
-        )
-        joint: list[Plot | Table] = [shares, *agreement_tables(sets, both)]
-        sections.append(Section("The two sets", joint))
+        draw = partial(_shares, sets, both.features[:LISTED])
+        shares = plot(draw, "By the sum of the shares.", (9.6, 4))
+        sections.append(Section("The two sets", [shares, *agreement_tables(sets, both)]))
     lead = " ".join(f"{results.name}: {results.census}." for results in sets)
     return page("Feature study", lead, sections)
 
@@ -98,17 +84,10 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
 def _ranking(results: SetResults) -> Table:
     features, most = results.ranking, results.ranking[0].share or 1
     columns = [">Rank", "Feature", "Kind", ">Share", ">Tier", ">ms alone"]
-    rows: list[list[object]] = [
-        [
-            rank,
-            feature.name,
-            feature.kind,
-            Bar(feature.share / most, f"{feature.share:.1%}"),
-            feature.tier,
-            f"{feature.ms:.3f}",
-        ]
-        for rank, feature in enumerate(features[:LISTED], 1)
-    ]
+    rows: list[list[object]] = []
+    for rank, feature in enumerate(features[:LISTED], 1):
+        bar = Bar(feature.share / most, f"{feature.share:.1%}")
+        rows.append([rank, feature.name, feature.kind, bar, feature.tier, f"{feature.ms:.3f}"])
     if {feature.name for feature in features}.issuperset(PAPER_TOP_TEN):
         columns.append("The paper's top ten")
         for place, row in enumerate(rows):
@@ -125,14 +104,13 @@ def _tiles(results: SetResults) -> Tiles:
     whole, first = results.top[-1], results.ranking[0]
     flat = next(subset for subset in results.top if subset.count == results.flattens_at)
     kind = max(results.kinds, key=lambda subset: subset.accuracy.mean)
-    return Tiles(
-        [
-            Tile("Top-1", f"{whole.accuracy.mean:.1%}", f"with all {whole.count} features"),
-            Tile("Features needed", str(flat.count), f"for top-1 {flat.accuracy.mean:.1%}"),
-            Tile("Most important", first.name, f"{first.share:.1%} of all importance"),
-            Tile("Best kind alone", kind.name, f"top-1 {kind.accuracy.mean:.1%}"),
-        ]
-    )
+    tiles = [
+        Tile("Top-1", f"{whole.accuracy.mean:.1%}", f"with all {whole.count} features"),
+        Tile("Features needed", str(flat.count), f"for top-1 {flat.accuracy.mean:.1%}"),
+        Tile("Most important", first.name, f"{first.share:.1%} of all importance"),
+        Tile("Best kind alone", kind.name, f"top-1 {kind.accuracy.mean:.1%}"),
+    ]
+    return Tiles(tiles)
 
 
 def _accuracy(sets: Sequence[SetResults], axes: "Axes") -> None:
@@ -161,12 +139,7 @@ def _shares(sets: Sequence[SetResults], features: Sequence[Joint], axes: "Axes")
     axes.vlines(places, first, second, color="grey", linewidth=0.8)
     for results, shares in zip(sets, (first, second), strict=True):
         axes.plot(places, shares, "o", markersize=5, label=results.name)
-    axes.set_xticks(
-        places,
-        [feature.name for feature in features],
-        rotation=60,
-        ha="right",
-        rotation_mode="anchor",
-    )
+    names = [feature.name for feature in features]
+    axes.set_xticks(places, names, rotation=60, ha="right", rotation_mode="anchor")
     axes.set(ylabel="Share of importance, %", ylim=0, xlim=(-1, len(features)))
     axes.legend(loc="upper right")

@@ -94,16 +94,13 @@ def agreement(first: Sequence[Ranked], second: Sequence[Ranked]) -> Agreement:
     joint = [
         Joint(a.name, (a.share, b.share), (a.tier, b.tier), a.tier + b.tier - 1) for a, b in pairs
     ]
+    tens = [{feature.name for feature in own[:10]} for own in (first, second)]
     columns = np.transpose([feature.shares for feature in joint])
     varied = np.ptp(columns, axis=1).all()
     return Agreement(
         correlation=float(pearsonr(*columns).statistic) if varied else None,
         rank_correlation=float(spearmanr(*columns).statistic) if varied else None,
-        top_ten_overlap=len(
-            {feature.name for feature in first[:10]} & {feature.name for feature in second[:10]}
-        ),
-        tier_overlaps=[
-            sum(feature.tiers == (tier, tier) for feature in joint) for tier in (1, 2, 3)
-        ],
+        top_ten_overlap=len(tens[0] & tens[1]),
+        tier_overlaps=[sum(both.tiers == (tier, tier) for both in joint) for tier in (1, 2, 3)],
         features=sorted(joint, key=lambda feature: -sum(feature.shares)),
     )

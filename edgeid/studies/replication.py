@@ -48,17 +48,13 @@ def system_costs(
 ) -> Costs:
     """Add up a system's heads. `exits` is the share of the pictures that leaves at each level."""
     reaching = np.cumsum(exits[::-1])[::-1].tolist()
-    charged = [
-        (share, head) for share, heads in zip(reaching, levels, strict=True) for head in heads
-    ]
+    charged = [(reaching[number], head) for number, heads in enumerate(levels) for head in heads]
     first_uses = {head.view: (share, head) for share, head in reversed(charged)}.values()
     features = sum(share * head.feature_ops for share, head in charged)
     classifier = sum(share * head.patches * head.row_ops for share, head in charged)
     return Costs(
         classifications=sum(share * head.patches for share, head in charged),
-        classification=sum(
-            share * head.patches * head.row_ops / head.width for share, head in charged
-        ),
+        classification=sum(share * own.patches * own.row_ops / own.width for share, own in charged),
         feature_ops=features,
         classifier_ops=classifier,
         global_ops=features + classifier,
@@ -67,10 +63,6 @@ def system_costs(
         + sum(share * head.prepare_ms for share, head in first_uses)
         + sum(share * head.own_ms for share, head in charged),
     )
-
-
-def mean_costs(costs: Sequence[Costs]) -> Costs:
-    return Costs(*np.mean([msgspec.structs.astuple(own) for own in costs], axis=0).tolist())
 
 
 class Opinions(NamedTuple):
@@ -119,24 +111,22 @@ class Replication:
     opening_ms: Mapping[float, float]  # by scale
     validation_labels: Ints
     test_labels: Ints
-    _outcomes: dict[System, SystemRun] = field(default_factory=dict)
+    _runs: dict[System, SystemRun] = field(default_factory=dict)
 
-    def outcome(self, system: System) -> SystemRun:
+    def run(self, system: System) -> SystemRun:
         if system.scale == BEST:
-            return self.outcome(system._replace(scale=self._best_scale(system.extractors)))
-        if system not in self._outcomes:
-            self._outcomes[system] = self._judge(system)
-        return self._outcomes[system]
+            return self.run(system._replace(scale=self._best_scale(system.extractors)))
+        if system not in self._runs:
+            self._runs[system] = self._judge(system)
+        return self._runs[system]
 
     def _best_scale(self, extractors: tuple[str, ...]) -> float:
         """Return the one scale of a feature set: the best for its last method, on validation."""
         design = self.design
-        tried = [
-            self.outcome(design.system(extractors, design.methods[-1], scale))
-            for scale in design.scales
-        ]
-        accuracies = [outcome.validation_accuracy for outcome in tried]
-        prices = [outcome.validation_ops for outcome in tried]
+        systems = [design.system(extractors, design.methods[-1], scale) for scale in design.scales]
+        tried = [*map(self.run, systems)]
+        accuracies = [run.validation_accuracy for run in tried]
+        prices = [run.validation_ops for run in tried]
         count = len(self.validation_labels)
         return design.scales[cheapest_of_the_best(accuracies, prices, count, design.tolerance)]
 
@@ -144,10 +134,9 @@ class Replication:
         if system.scale != EACH:
             return HeadKey(extractor, level, float(system.scale))
         heads = [HeadKey(extractor, level, scale) for scale in self.design.scales]
-        guesses = [
-            fuse(self.opinions[head].validation, system.fusion).argmax(axis=1) for head in heads
-        ]
-        accuracies = (np.array(guesses) == self.validation_labels).mean(axis=1).tolist()
+        opinions = np.array([self.opinions[head].validation for head in heads])
+        right = fuse(opinions, system.fusion).argmax(axis=2) == self.validation_labels
+        accuracies = right.mean(axis=1).tolist()
         count, tolerance = len(self.validation_labels), self.design.tolerance
         return heads[cheapest_of_the_best(accuracies, self.design.scales, count, tolerance)]
 
@@ -177,9 +166,9 @@ class Replication:
         crossed = np.empty_like(validation[0])
         for half in (0, 1):
             theirs = thresholds_from(slice(1 - half, None, 2))
-            crossed[half::2] = _run(validation[:, half::2], theirs)[0]
-        tried, _, tried_exits = _run(validation, thresholds)
-        answers, left_at, exits = _run(test, thresholds)
+            crossed[half::2] = _cascade(validation[:, half::2], theirs)[0]
+        tried, _, tried_exits = _cascade(validation, thresholds)
+        answers, left_at, exits = _cascade(test, thresholds)
         return SystemRun(
             heads=heads,
             validation_accuracy=float(np.mean(tried.argmax(axis=1) == self.validation_labels)),
@@ -199,7 +188,7 @@ def _fused(levels: Sequence[Sequence[Floats]], rule: Fusion) -> Floats:
     return np.array([fuse(np.concatenate(heads, axis=1), rule) for heads in levels])
 
 
-def _run(probabilities: Floats, thresholds: Floats) -> tuple[Floats, Ints, Floats]:
+def _cascade(probabilities: Floats, thresholds: Floats) -> tuple[Floats, Ints, Floats]:
     """Algorithm 2: each picture's answer and level, and the share that leaves at each level."""
     levels, pictures, _ = probabilities.shape
     left_at = exit_levels(probabilities, thresholds)

@@ -14,7 +14,7 @@ from edgeid.files.rows import read_table
 from edgeid.imaging.arrays import Ints
 from edgeid.record import path_text
 from edgeid.studies.design import MOST_REPEATS, Method
-from edgeid.training.folds import specimen_groups
+from edgeid.training.folds import by_species, specimen_groups
 from edgeid.training.photos import Photo
 
 PARTS = ("train", "validation", "test")
@@ -41,16 +41,14 @@ def draw_splits(
     groups = (
         specimen_groups(photos, len(photos)) if method == "specimen" else np.arange(len(photos))
     )
-    by_species = defaultdict(list)
-    for place, photo in enumerate(photos):
-        by_species[photo.species].append(place)
-    if len(by_species) < 2:
+    species = by_species(photos)
+    if len(species) < 2:
         raise PhotosError(f"A study needs two species or more, but all are {photos[0].species!r}.")
     parts = np.empty((repeats, len(photos)), np.int8)
-    for number, (species, places) in enumerate(by_species.items()):
+    for number, places in enumerate(species):
         _, group_of, counts = np.unique(groups[places], return_inverse=True, return_counts=True)
         wanted = sizes(len(places))
-        _check_groups(species, len(places), len(counts), len(wanted))
+        _check_groups(photos[places[0]].species, len(places), len(counts), len(wanted))
         # Without named specimens, neighbouring files stay together: each part is one run.
         in_runs = method == "specimen" and len({photos[place].specimen for place in places}) < 2
         for repeat in range(repeats):

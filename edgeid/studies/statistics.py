@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import msgspec
 import numpy as np
@@ -17,6 +18,11 @@ class Spread(msgspec.Struct, frozen=True):
     mean: float
     deviation: float | None  # None with one replication
 
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Self:
+        deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+        return cls(float(np.mean(values)), deviation)
+
     @property
     def percent(self) -> str:
         deviation = "" if self.deviation is None else f" ± {100 * self.deviation:.1f}"
@@ -30,35 +36,30 @@ class Difference(msgspec.Struct, frozen=True):
     low: float
     high: float
 
+    @classmethod
+    def of(cls, ours: Sequence[Flags], theirs: Sequence[Flags], pictures: int) -> Self:
+        """Compare two systems, given which test pictures each got right in each replication.
+
+        Replications share pictures, so their variance is widened as Nadeau and Bengio (2003)
+        propose. Fewer than three say too little of it, so the test pictures are paired instead.
+        """
+        gains = [one.astype(int) - other for one, other in zip(ours, theirs, strict=True)]
+        means = np.array([gain.mean() for gain in gains])
+        tested = float(np.mean([len(gain) for gain in gains]))
+        if len(gains) >= 3:
+            variance = means.var(ddof=1) * (1 / len(gains) + tested / (pictures - tested))
+            freedom = len(gains) - 1.0
+        else:
+            freedom = max(tested - 1, 1)
+            variance = np.concatenate(gains).var() / freedom
+        # Agreeing on a few pictures proves little, so allow for one more that differs.
+        variance = max(variance, 1 / tested**2 / len(gains))
+        mean, reach = float(means.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+        return cls(mean, mean - reach, mean + reach)
+
     @property
     def points(self) -> str:
         return f"{100 * self.mean:+z.1f} ± {100 * (self.high - self.mean):.1f}"
-
-
-def spread(values: Sequence[float]) -> Spread:
-    deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
-    return Spread(float(np.mean(values)), deviation)
-
-
-def paired_difference(ours: Sequence[Flags], theirs: Sequence[Flags], pictures: int) -> Difference:
-    """Compare two systems, given which test pictures each got right in each replication.
-
-    Replications share pictures, so their variance is widened as Nadeau and Bengio (2003) propose.
-    Fewer than three say too little of it, and the test pictures of one are paired instead.
-    """
-    gains = [one.astype(int) - other for one, other in zip(ours, theirs, strict=True)]
-    means = np.array([gain.mean() for gain in gains])
-    tested = float(np.mean([len(gain) for gain in gains]))
-    if len(gains) >= 3:
-        variance = means.var(ddof=1) * (1 / len(gains) + tested / (pictures - tested))
-        freedom = len(gains) - 1.0
-    else:
-        freedom = max(tested - 1, 1)
-        variance = np.concatenate(gains).var() / freedom
-    # Agreeing on a few pictures proves little, so allow for one more that differs.
-    variance = max(variance, 1 / tested**2 / len(gains))
-    mean, reach = float(means.mean()), float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    return Difference(mean, mean - reach, mean + reach)
 
 
 def cheapest_of_the_best(
