@@ -96,6 +96,7 @@ class Leaf(Subject):
         self._fill = area / max(self._pose.length * self._pose.breadth, 1e-6)  # of its box
         self.rival = 0.0
         self.stands_out = True  # false if a patch of bare ground could look as much like a leaf
+        self.on_paper = True  # false if the search found it, which loses thin parts
 
     @property
     def doubtful(self) -> bool:
@@ -222,9 +223,10 @@ def find_leaves(
         if found or not paper.on_sheet:
             break
     rough = paper.grain >= _ROUGH
-    if ground == "any" and (not found or rough or _is_suspect(found[0])):
+    if ground == "any" and (not found or rough or _is_worth_a_search(found[0])):
         searched = _on_any_ground(survey, working_pixels, every)
-        if searched and (not found or _is_better(searched[0], found[0], rough)):
+        complete = rough or len(searched) >= len(found)  # on paper, the quick way sees small leaves
+        if searched and complete and (not found or _is_better(searched[0], found[0], rough)):
             return searched
         if rough and not searched:
             for leaf in found:
@@ -235,6 +237,13 @@ def find_leaves(
 def _is_suspect(leaf: Leaf) -> bool:
     """Say whether an outline crosses even colour, or reaches the frame as a finger's does."""
     return leaf.gaps > _SUSPECT_GAPS or leaf.measure().cut_off > _SUSPECT_CUT_OFF
+
+
+def _is_worth_a_search(leaf: Leaf) -> bool:
+    """Say whether an outline on plain paper is suspect, and no green leaf that is just cut off."""
+    if leaf.gaps > _SUSPECT_GAPS:
+        return True
+    return _is_suspect(leaf) and not (leaf.colour.argmax() == 1 and leaf.is_cut_through(leaf))
 
 
 def _is_better(searched: Leaf, quick: Leaf, rough: bool) -> bool:
@@ -263,13 +272,11 @@ def _on_paper(scene: _Scene, working_pixels: int, every: bool) -> list[Leaf]:
 
 def _on_any_ground(survey: Survey, working_pixels: int, every: bool) -> list[Leaf]:
     found: list[Leaf] = []
-    for shares, left, top, halvings, trusted in search_ground(
-        survey, _LEAST_OTHER if every else _LEAST_RIVAL
-    ):
-        pixels = survey.halved(halvings)
-        for blade in _blades(shares, LEVEL, pixels, left, top):
-            leaf = Leaf(survey, blade, halvings, working_pixels)
-            leaf.stands_out = trusted
+    for searched in search_ground(survey, _LEAST_OTHER if every else _LEAST_RIVAL):
+        pixels = survey.halved(searched.halvings)
+        for blade in _blades(searched.shares, LEVEL, pixels, searched.left, searched.top):
+            leaf = Leaf(survey, blade, searched.halvings, working_pixels)
+            leaf.stands_out, leaf.on_paper = searched.stands_out(leaf.gaps), False
             # Two guesses at parts of one leaf both grow into all of it.
             if leaf.is_plausible() and not any(leaf.overlaps(other) for other in found):
                 found.append(leaf)

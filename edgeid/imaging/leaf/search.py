@@ -16,7 +16,8 @@ from edgeid.imaging.picture import Picture
 
 # Bare wood and bark reach the first score in about one picture of thirty, and the second in one of
 # a hundred. Leaves on tables mostly score from 0.02 to 0.1.
-LEAST_SCORE, TRUSTED_SCORE = 0.0025, 0.008
+_LEAST_SCORE, _TRUSTED_SCORE = 0.0025, 0.008
+_CLEAR_SCORE, _FEW_GAPS = 0.02, 0.05  # the rings of a palm's trunk score less, and have more gaps
 _TRUSTED_AMONG = 0.015  # as one of several: between drawn tiles and drawn dry leaves on wood
 
 _FINER = 2  # grain is read in a picture with this many halvings fewer than the thumbnail
@@ -31,7 +32,11 @@ class LeafMap(NamedTuple):
     left: int
     top: int
     halvings: int
-    trusted: bool  # it stands out as no patch of a bare ground does
+    score: float
+
+    def stands_out(self, gaps: float) -> bool:
+        """Say whether a bare ground would hardly give this, with that share of gaps in its edge."""
+        return self.score >= (_TRUSTED_SCORE if gaps <= _FEW_GAPS else _CLEAR_SCORE)
 
 
 def search_ground(survey: Survey, least_other: float) -> Iterator[LeafMap]:
@@ -41,15 +46,15 @@ def search_ground(survey: Survey, least_other: float) -> Iterator[LeafMap]:
     coarse_steps = steps.halved(survey.halvings - finest)
     labels, scores = guess_leaves(survey.thumbnail, coarse_steps, least_other)
     alone, among = scores.T
-    if alone[1] < LEAST_SCORE:
+    if alone[1] < _LEAST_SCORE:
         return
-    others = [label for label in np.flatnonzero(among >= TRUSTED_SCORE).tolist() if label > 1]
-    trusted = bool(alone[1] >= TRUSTED_SCORE or (others and among[1] >= _TRUSTED_AMONG))
-    if others and not trusted:  # faint things that repeat are the ground's own pattern
+    others = [label for label in np.flatnonzero(among >= _TRUSTED_SCORE).tolist() if label > 1]
+    score = among[1] if others and among[1] >= _TRUSTED_AMONG else alone[1]
+    if others and score < _TRUSTED_SCORE:  # faint things that repeat are the ground's own pattern
         return
     for label in [1, *others]:
         mask = (labels == label).view(np.uint8) * np.uint8(255)
-        yield LeafMap(*_exact(survey, mask, steps, finest), trusted)
+        yield LeafMap(*_exact(survey, mask, steps, finest), float(score))
 
 
 def _exact(
