@@ -101,6 +101,7 @@ class WebConfig(Settings, frozen=True):
     sources: tuple[Text, ...] = ()
     photos: Text | None = None
     recipe: Text | None = None
+    network: Text | None = None
     names: Text | None = None
     text: Text | None = None
     visitor_uploads: bool = False

@@ -25,6 +25,8 @@ class Order(msgspec.Struct, frozen=True):
     folder: str  # where the new model and its comparison go
     old: str | None
     recipe: str | None
+    deep: bool = False  # the new model gets DINOv2 as its last level
+    weights: str | None = None  # a folder that holds it, to spare the download
 
 
 class Report(msgspec.Struct, frozen=True):

@@ -12,15 +12,22 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeid.files.stored import write_stored
+from edgeid.imaging.decode import open_picture
+from edgeid.model.features import Vectors
 from edgeid.model.model import Model, open_model
+from edgeid.model.probe import draw_probe
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
 from edgeid.plugin.registry import Registry
-from edgeid.teaching.comparison import Comparison, Doubt, hold_out, score
+from edgeid.record import cost_clock
+from edgeid.teaching.comparison import Comparison, Doubt, Scores, hold_out, score
+from edgeid.teaching.estimate import EMBEDDINGS
 from edgeid.teaching.job import Order, Report
 from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
 from edgeid.training.audit import FEWEST_PICTURES
+from edgeid.training.embeddings import Embeddings
+from edgeid.training.network import Deep, without_network
 from edgeid.training.photos import Photo
 from edgeid.training.planning import choose_recipe, resolve
 from edgeid.training.train import Trained, train
@@ -42,7 +49,13 @@ class Steps:
             self._send(report)
 
     def train(
-        self, title: str, photos: Sequence[Photo], recipe: Recipe | str, like: Model | None
+        self,
+        title: str,
+        photos: Sequence[Photo],
+        recipe: Recipe | str,
+        like: Model | None,
+        deep: Deep,
+        cache: Embeddings,
     ) -> Trained:
         stages: dict[str, float] = {}
 
@@ -53,7 +66,9 @@ class Steps:
             self.say(Report(title, round((self._done + share) / self.count, 2)))
 
         progress("", 0, 1)
-        run = partial(train, photos, recipe, thumbnails=True, progress=progress)
+        run = partial(
+            train, photos, recipe, deep=deep, cache=cache, thumbnails=True, progress=progress
+        )
         old = like and like.manifest
         trained = (
             run(seed=old.seed, precision=old.target_precision, credit=old.credit) if old else run()
@@ -67,7 +82,12 @@ def retrain(order: Order, steps: Steps) -> None:
     old = open_model(order.old) if order.old else None
     plan, photos, seen = plan_for(Library(Path(order.photos)), old)
     extended = old if seen else None
-    recipe = order.recipe or (_recipe_of(extended) if extended else choose_recipe(photos))
+    recipe = order.recipe or (
+        _recipe_of(extended, order.deep) if extended else choose_recipe(photos)
+    )
+    lender = old if old and old.network else None
+    deep = order.deep and (lender or order.weights or True)
+    cache = Embeddings(folder / EMBEDDINGS if deep or lender else None)
     held = [photo for specimen in hold_out(photos) for photo in specimen]
     # A few pictures may have been removed since, but a copy from far fewer is another model.
     rebuilt = bool(
@@ -80,7 +100,7 @@ def retrain(order: Order, steps: Steps) -> None:
         held = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
     steps.count = 1 + bool(held) + rebuilt
 
-    new = steps.train("Learning from every picture", photos, recipe, extended)
+    new = steps.train("Learning from every picture", photos, recipe, extended, deep, cache)
     unusable = {photo for photo, _ in new.report.skipped}  # copies among them
     left_out = unusable | set(held)
     rest = _trainable(photos, without=left_out)
@@ -88,15 +108,16 @@ def retrain(order: Order, steps: Steps) -> None:
     held = [photo for photo in held if photo not in unusable and photo.species in taught]
     trial, rival = new.model, old
     if held:
-        trial = steps.train("Testing on specimens kept aside", rest, recipe, extended).model
+        title = "Testing on specimens kept aside"
+        trial = steps.train(title, rest, recipe, extended, deep, cache).model
     if held and old and rebuilt:
-        title = "Testing the present model in the same way"
-        rival = steps.train(title, _trainable(seen, without=left_out), _recipe_of(old), old).model
+        title, own = "Testing the present model in the same way", _trainable(seen, without=left_out)
+        rival = steps.train(title, own, _recipe_of(old), old, lender or False, cache).model
     comparison = Comparison(
         old_sha256=old.sha256 if old else None,
         new_sha256=new.model.sha256,
-        old=score(rival, held) if rival else None,
-        new=score(trial, held),
+        old=_tested(rival, held, cache) if rival else None,
+        new=_tested(trial, held, cache),
         old_rebuilt=rebuilt,
         species=list(new.model.species),
         forgotten=plan.forgotten,
@@ -105,17 +126,35 @@ def retrain(order: Order, steps: Steps) -> None:
         enough=new.report.supported,
         findings=_doubts(new),
     )
+    cache.forget_unused()
     (folder / COMPARISON).unlink(missing_ok=True)
     new.save(folder / CANDIDATE)
     write_stored(folder / COMPARISON, comparison)
 
 
-def _recipe_of(model: Model) -> Recipe | str:
-    """Return the model's recipe. A built-in one goes by name, so that its searches run again.
+def _tested(model: Model, held: Sequence[Photo], cache: Embeddings) -> Scores:
+    """Score a model. Its network has seen these pictures, so its time is added and not spent."""
+    if not model.network:
+        return score(model, held)
+    started = cost_clock()
+    Vectors(model.framing.subjects(open_picture(draw_probe()))[0]).of(model.network, 1)
+    network_ms = 1000 * (cost_clock() - started)
+    remembering = Model(model.data, model.path, cache.registry(Registry()))
+    before = cache.recalled
+    scores = score(remembering, held)
+    scores.total.ms += round((cache.recalled - before) * network_ms, 3)
+    return scores
 
+
+def _recipe_of(model: Model, gets_network: bool = False) -> Recipe | str:
+    """Return the model's recipe, less DINOv2's level or the one that DINOv2 will replace.
+
+    A built-in one goes by name, so that its searches run again.
     The name alone proves nothing, since a person may have edited a copy called `leaf.toml`.
     """
     name, recipe = model.manifest.recipe_name, model.manifest.recipe
+    if model.network or gets_network:
+        recipe = without_network(recipe)
     if name in built_in_names():
         built_in = resolve(load_recipe(name), Registry())
         if any(_was_trained_as(built_in.at_scale(scale), recipe) for scale in built_in.scales):

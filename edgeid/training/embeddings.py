@@ -54,9 +54,12 @@ class Embeddings:
             write_atomically(file, stream.getvalue())
         return rows
 
+    def files(self) -> list[Path]:
+        return list(self._folder.glob(f"*{SUFFIX}")) if self._folder else []
+
     def forget_unused(self) -> None:
         """Delete from the folder whatever has not been asked for since this was made."""
-        for file in self._folder.glob(f"*{SUFFIX}") if self._folder else ():
+        for file in self.files():
             if file.stem not in self._rows:
                 file.unlink(missing_ok=True)
 

@@ -44,6 +44,8 @@ def read_setup(config: Config, settings: WebConfig, registry: Registry | None = 
                 f"The certificate {certificate} or its private_key cannot be used: "
                 f"{describe(error)} Both must be PEM files with no password."
             ) from error
+    if (weights := path(settings.network)) and not (weights / "model.safetensors").is_file():
+        raise ConfigError(f"The network under [web] is {weights}, which has no model.safetensors.")
     if recipe := settings.recipe:
         recipe = recipe if recipe.casefold() in built_in_names() else str(config.path(recipe))
         load_recipe(recipe)  # a mistake shows at the start, not after an hour of taking pictures

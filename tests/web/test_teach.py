@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kiosks import Kiosk
+from networks import write_dinov2
 from watching import picture, wait_for
 
 import edgeid
+from edgeid.extractors.dinov2 import Dinov2
 from edgeid.model.recipe import BUILT_IN
 from edgeid.teaching import TeachingError, retrain
 from edgeid.teaching import library as library_module
@@ -92,6 +94,41 @@ def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, textu
         assert own_model.read_bytes() == original
         assert kiosk.operate("POST", "teach/roll-back").refusal == (409, "no_earlier_model")
         assert kiosk.do("POST", "teach/switch")["model"] == new_name
+
+
+def test_teach_switches_the_network_on_and_then_needs_no_weights(tmp_path, texture_photos):
+    weights = write_dinov2(tmp_path / "weights", width=64, blocks=2)
+    with Kiosk(tmp_path, tmp_path / "new.edgeid", web='network = "weights"') as kiosk:
+        for name in drawn.SPECIES[:2]:
+            shutil.copytree(texture_photos / name, kiosk.photos / name)
+        cost = kiosk.do("GET", "teach/deep")
+        assert cost["seconds"] > 0 == cost["download_megabytes"]
+        assert not kiosk.train(deep=True)["deep"]
+        kiosk.do("POST", "teach/switch")
+        shutil.rmtree(weights)
+        again = kiosk.train()
+        assert again["deep"]
+        assert again["training"]["error"] is None
+        assert edgeid.load(kiosk.state / "models/new/candidate.edgeid").network
+
+
+def test_teach_embeds_no_picture_again(tmp_path, texture_photos, monkeypatch):
+    photos, weights = tmp_path / "photos", write_dinov2(tmp_path / "weights", width=64, blocks=2)
+    for name in drawn.SPECIES[:2]:
+        shutil.copytree(texture_photos / name, photos / name)
+    seen, describe = Counter(), Dinov2.describe
+    monkeypatch.setattr("edgeid.training.timing.NETWORK_PICTURES", 1)
+    monkeypatch.setattr(
+        Dinov2, "describe", lambda *given: seen.update([given[1].tobytes()]) or describe(*given)
+    )
+    order = Order(str(photos), str(tmp_path), None, "texture", True, weights)
+    retrain.retrain(order, retrain.Steps(lambda _: None))
+    # Only the probe and the picture that each of the two trainings times are seen again.
+    assert len(seen) == 2 * 16 + 1
+    assert sum(count > 1 for count in seen.values()) <= 3
+    seen.clear()
+    retrain.retrain(order, retrain.Steps(lambda _: None))
+    assert len(seen) <= 3
 
 
 def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):

@@ -37,9 +37,10 @@ class Renaming(OfSpecies, frozen=True):
 
 
 class Training(Parameters, frozen=True):
-    """Whether the new model may lack species that the one in use knows."""
+    """How the new model may differ from the one in use."""
 
-    forget: bool = False
+    forget: bool = False  # it may lack species
+    deep: bool | None = None  # whether it has DINOv2; by default, as the one in use
 
 
 def overview(site: Site, _: Call) -> object:
@@ -51,6 +52,7 @@ def overview(site: Site, _: Call) -> object:
     return {
         "photos": path_text(site.library.folder),
         "model": model and {"name": model.name, "species": model.species},
+        "deep": bool(model and model.network),
         "bundled": site.versions.is_bundled(),
         "earlier_model": site.versions.name_of(earlier[-1]) if earlier else None,
         "plan": plan_for(site.library, model, unusable)[0],
@@ -126,13 +128,21 @@ def progress(site: Site, _: Call) -> object:
     return site.job.report
 
 
+def deep_cost(site: Site, _: Call) -> object:
+    from edgeid.teaching.estimate import estimate  # few stations ever ask
+
+    photos, local = plan_for(site.library, site.slot.model)[1], bool(site.settings.network)
+    return estimate(photos, site.slot.model, site.versions.folder, local)
+
+
 def train(site: Site, call: Call) -> object:
     site.job.refuse_if_running()
-    plan = plan_for(site.library, site.slot.model)[0]
+    model, wanted = site.slot.model, call.json(Training)
+    plan = plan_for(site.library, model)[0]
     if not plan.ready:
         message = "Training needs two species with enough specimens and pictures."
         raise RefusedError(409, "too_few", message)
-    if plan.forgotten and not call.json(Training).forget:
+    if plan.forgotten and not wanted.forget:
         raise RefusedError(
             409,
             "cannot_extend",
@@ -142,7 +152,9 @@ def train(site: Site, call: Call) -> object:
         )
     old = site.versions.keep_present()
     folders = str(site.library.folder), str(site.versions.folder)
-    site.job.start(Order(*folders, str(old) if old else None, site.recipe))
+    deep = bool(model and model.network) if wanted.deep is None else wanted.deep
+    weights = site.settings.network and str(site.daemon.config.path(site.settings.network))
+    site.job.start(Order(*folders, str(old) if old else None, site.recipe, deep, weights))
     return site.job.report
 
 
@@ -180,6 +192,7 @@ ENDPOINTS = (
     Endpoint("DELETE", "/api/teach/pictures/{id}", Role.OPERATOR, remove_picture),
     Endpoint("POST", "/api/teach/capture", Role.OPERATOR, capture),
     Endpoint("POST", "/api/teach/reviewed", Role.OPERATOR, add_reviewed),
+    Endpoint("GET", "/api/teach/deep", Role.OPERATOR, deep_cost),
     Endpoint("GET", "/api/teach/training", Role.OPERATOR, progress),
     Endpoint("POST", "/api/teach/training", Role.OPERATOR, train),
     Endpoint("DELETE", "/api/teach/training", Role.OPERATOR, cancel),

@@ -13,6 +13,7 @@ const commonNames = new Map(status.species.map((one) => [one.name, one.common_na
 let state; // as GET /api/teach gives it
 let opened = null; // a species' view, while one is open
 let following = false;
+let deep = null; // whether the next model gets the network; null leaves it as it is
 const hold = status.camera && holdCamera(() => opened);
 
 async function refresh() {
@@ -108,7 +109,25 @@ const train = oneAtATime(async () => {
     !(await confirmed("The model in use cannot be extended", warning, "Train a new model"))
   )
     return;
-  await post("teach/training", { forget: forgotten.length > 0 });
+  await post("teach/training", { forget: forgotten.length > 0, deep });
+  await refresh();
+});
+
+const switchDeep = oneAtATime(async () => {
+  const wanted = !(deep ?? state.deep);
+  if (wanted) {
+    const cost = await get("teach/deep");
+    const minutes = Math.max(1, Math.round(cost.seconds / 60));
+    const text = [
+      `A large network then judges the hard pictures, in about ${cost.picture_ms} ms each.`,
+      `Training will take about ${count(minutes, "minute")} and ${cost.megabytes} MB of memory; ${cost.free_megabytes} MB are free.`,
+      cost.megabytes > cost.free_megabytes && "That is too little, so it will probably fail.",
+      cost.download_megabytes && `The first time, it downloads ${cost.download_megabytes} MB.`,
+    ];
+    if (!(await confirmed("Train a deep model?", text.filter(Boolean).join(" "), "Switch it on")))
+      return;
+  }
+  deep = wanted;
   await refresh();
 });
 
@@ -184,6 +203,7 @@ function training() {
           ? "One species is ready. Training needs two."
           : "Training needs two species that are ready.",
     ),
+    plan.ready && h("button", { onclick: switchDeep }, `Deep model: ${(deep ?? state.deep) ? "on" : "off"}`),
     pending && h("button.primary", { onclick: compare }, "See the new model"),
     h(
       pending || (switched && !plan.new_pictures) ? "button" : "button.primary",
