@@ -29,7 +29,7 @@ def info(path: Path | None, as_json: bool) -> None:
     if as_json:
         click.echo(msgspec.json.encode({"sha256": sha256} | msgspec.structs.asdict(manifest)))
     else:
-        heads = manifest.recipe.heads()
+        extractors = sorted({spec.name for spec in manifest.recipe.extractors()})
         facts = {
             "File": f"{path_text(path)} ({len(data) / 1e6:.1f} MB)",
             "SHA-256": sha256,
@@ -37,9 +37,7 @@ def info(path: Path | None, as_json: bool) -> None:
             "Trained on": f"{sum(manifest.pictures)} pictures of {len(manifest.species)} species",
             "Recipe": f"{manifest.recipe_name}, on the {manifest.recipe.subject} "
             f"at {manifest.working_pixels} pixels",
-            "Extractors": ", ".join(
-                sorted({spec.name for head in heads for spec in head.extractors})
-            ),
+            "Extractors": ", ".join(extractors),
             "Names a species": "never: its training pictures gave no grounds to"
             if manifest.sure_above > 1
             else f"at a probability of {manifest.sure_above:.3f}, "

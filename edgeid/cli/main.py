@@ -2,9 +2,9 @@
 
 import atexit
 import gc
-import importlib
 import io
 import logging
+import pkgutil
 import sys
 from typing import Any
 
@@ -39,9 +39,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"edgeid.cli.{cmd_name}"), cmd_name
-        )
+        command: click.Command = pkgutil.resolve_name(f"edgeid.cli.{cmd_name}:{cmd_name}")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

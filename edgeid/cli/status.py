@@ -22,8 +22,8 @@ def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
     healthy = now is not None and not now.faults()
     last_seq = now.last_seq if now else _last_seq(folder)
     if as_json:
-        fields = msgspec.to_builtins(now) if now else {"last_seq": last_seq}
-        click.echo(msgspec.json.encode({"running": now is not None, "healthy": healthy, **fields}))
+        told = msgspec.to_builtins(now) if now else {"last_seq": last_seq}
+        click.echo(msgspec.json.encode({"running": now is not None, "healthy": healthy, **told}))
     elif now:
         click.echo("\n".join(map(printable, _lines(now))))
     else:

@@ -1,8 +1,9 @@
 """`edgeid study cascade`."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 import msgspec
@@ -13,24 +14,44 @@ from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.cli.study_options import (
     FILE,
     Command,
-    Number,
     Several,
     check_outputs,
-    plugin_words,
     print_tables,
     save_text,
     study_options,
 )
+from edgeid.files.toml import toml_value
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
 from edgeid.studies.design import LEVELS, Design, Method, Thresholds
+from edgeid.training.photos import Photo
 
-if TYPE_CHECKING:
-    from edgeid.training.photos import Photo
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class Number(click.FloatRange):
+    """A range that also refuses NaN, which passes every comparison with a bound."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value!r} is not a number.", param, ctx)
+        return number
+
+
+def plugin_words(text: str) -> dict[str, Any]:
+    """Read `lpq:size=9:weighting=gaussian` as a spec's keywords. Values are TOML, or else text."""
+    name, *settings = (part.strip() for part in text.split(":"))
+    options = {}
+    for setting in settings:
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise click.UsageError(f"Write the option {setting!r} of {name!r} as {name}:KEY=VALUE.")
+        options[key] = toml_value(value)
+    return {"name": name, "options": options}
 
 
 def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Command]:
     kind = Several(click.Choice(choices, case_sensitive=False))
-    return click.option(name, type=kind, default=",".join(choices), show_default=True, help=meaning)
+    return click.option(name, type=kind, default=",".join(choices), help=meaning)
 
 
 @click.command()
@@ -38,16 +59,16 @@ def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Comma
     "--extractors",
     type=Several(click.STRING),
     default="lbp,lpq",
-    show_default=True,
     help="Each alone, then all together; or only the sets joined with +. "
     "Options follow colons, as in lpq:decorrelate=true.",
 )
-@click.option("--classifier", default="svm", show_default=True, metavar="NAME[:KEY=VALUE]")
+@click.option("--classifier", default="svm", metavar="NAME[:KEY=VALUE]")
 @_choices("--systems", list(LEVELS), "The single levels, and the cascade.")
 @click.option(
     "--scales",
     type=Several(Number(0.001, 1)),
     default=",".join(f"{tenths / 10:g}" for tenths in range(1, 11)),
+    show_default=False,
     help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
 )
 @_choices("--fusion", get_args(Fusion), "The first serves every system; the rest are compared.")
@@ -56,28 +77,22 @@ def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Comma
     "--tolerance",
     type=Number(0, 10),
     default=0.0,
-    show_default=True,
     help="Standard errors of validation accuracy to give up for cheaper thresholds and scales.",
 )
-@click.option("--subject", type=click.Choice(["frame", "leaf"]), default="frame", show_default=True)
+@click.option("--subject", type=click.Choice(["frame", "leaf"]), default="frame")
 @click.option(
     "--max-pixels",
     type=click.IntRange(1024, 2**24),
     default=1024 * 768,
-    show_default=True,
     help="Larger pictures are reduced to this, which is then S = 1.",
 )
-@click.option(
-    "--splits",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Use the splits of this CSV.",
-)
+@click.option("--splits", type=EXISTING_FILE, help="Use the splits of this CSV.")
 @click.option("--save-splits", type=FILE, help="Write the splits as CSV.")
 @click.option("--save-predictions", type=FILE, help="Write each system's answers as CSV.")
 @study_options(repeats=10)
 @photo_options
 def cascade(
-    photos: "list[Photo]",
+    photos: list[Photo],
     splits: Path | None,
     save_splits: Path | None,
     save_predictions: Path | None,
@@ -152,14 +167,10 @@ def _design(
     names = [name for own in sets for name in own]
     if len(names) == len(sets):
         sets.append(tuple(dict.fromkeys(names)))
-    words = {name: plugin_words(name) for name in names}
-    name, options = plugin_words(classifier)
     return Design(
-        extractors={
-            key: ExtractorSpec(name=word[0], options=word[1]) for key, word in words.items()
-        },
+        extractors={name: ExtractorSpec(**plugin_words(name)) for name in names},
         sets=list(dict.fromkeys(sets)),
-        classifier=ClassifierSpec(name=name, options=options),
+        classifier=ClassifierSpec(**plugin_words(classifier)),
         methods=[method for method in LEVELS if method in systems],
         scales=sorted(scales),
         fusions=fusion,

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -13,9 +12,7 @@ from edgeid.cli.study_options import Several, check_outputs, print_tables, save_
 from edgeid.model.recipe import ClassifierSpec, load_recipe
 from edgeid.record import path_text
 from edgeid.studies.design import Method
-
-if TYPE_CHECKING:
-    from edgeid.training.photos import Photo
+from edgeid.training.photos import Photo, find_photos
 
 
 @click.command()
@@ -31,32 +28,27 @@ if TYPE_CHECKING:
     "--recipe",
     metavar="NAME|FILE",
     default="leaf37",
-    show_default=True,
     help="Study the features of this recipe's extractors.",
 )
 @click.option(
     "--top",
     type=Several(click.IntRange(1)),
     default="5,7,10,15,20,25,26,27,30",
-    show_default=True,
     help="Try these numbers of the best features, and then all.",
 )
 @click.option(
     "--train-pictures",
     type=click.IntRange(1),
     default=25,
-    show_default=True,
     help="For each species; half, where it has fewer than twice this.",
 )
-@click.option("--trees", type=click.IntRange(1, 5000), default=200, show_default=True)
-@click.option("--depth", type=click.IntRange(1, 1000), default=50, show_default=True)
-@click.option(
-    "--variables", type=click.IntRange(1), default=5, show_default=True, help="Tried at each node."
-)
+@click.option("--trees", type=click.IntRange(1, 5000), default=200)
+@click.option("--depth", type=click.IntRange(1, 1000), default=50)
+@click.option("--variables", type=click.IntRange(1), default=5, help="Tried at each node.")
 @study_options(repeats=3)
 @photo_options
 def features(
-    photos: "list[Photo]",
+    photos: list[Photo],
     against: Path | None,
     against_label_pattern: str | None,
     against_specimen_pattern: str | None,
@@ -74,7 +66,6 @@ def features(
 ) -> None:
     """Rank features with a random forest, and find how few are enough: the leaf paper."""
     from edgeid.studies.splits import draw_splits, feature_sizes
-    from edgeid.training.photos import find_photos
 
     sets = [(photos_place(), photos)]
     if against:
@@ -114,9 +105,8 @@ def features(
             ]
     both = agreement(results[0].ranking, results[1].ranking) if against else None
     if save_recipe:
-        save_text(
-            save_recipe, recipe_text(studies[0].recipe(results[0]), shown.conclusion(results[0]))
-        )
+        best = studies[0].recipe(results[0])
+        save_text(save_recipe, recipe_text(best, shown.conclusion(results[0])))
     if report:
         save_page(report, shown.features_report(results, both))
     if as_json:

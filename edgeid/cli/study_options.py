@@ -1,6 +1,5 @@
 """The options and the output that both studies have, and the checks on their files."""
 
-import math
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -13,7 +12,6 @@ from edgeid.cli.console import print_table, printable
 from edgeid.cli.sections import report_option
 from edgeid.errors import EdgeIdError
 from edgeid.files.atomic import write_atomically
-from edgeid.files.toml import toml_value
 from edgeid.studies.design import MOST_REPEATS, Method
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -40,27 +38,6 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in lat
         return list(dict.fromkeys(self._item.convert(word, param, ctx) for word in words))
 
 
-class Number(click.FloatRange):
-    """A range that also refuses NaN, which passes every comparison with a bound."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail(f"{value!r} is not a number.", param, ctx)
-        return number
-
-
-def plugin_words(text: str) -> tuple[str, dict[str, Any]]:
-    """Read `lpq:size=9:weighting=gaussian` as a name and options. Values are TOML, or else text."""
-    name, *settings = (part.strip() for part in text.split(":"))
-    options = {}
-    for setting in settings:
-        key, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals:
-            raise click.UsageError(f"Write the option {setting!r} of {name!r} as {name}:KEY=VALUE.")
-        options[key] = toml_value(value)
-    return name, options
-
-
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Refuse now what could not be written after the work, or would overwrite one of its files."""
     taken = {path.resolve() for path in inputs if path}
@@ -80,17 +57,15 @@ def study_options(repeats: int) -> Callable[[Command], Command]:
             "--repeats",
             type=click.IntRange(1, MOST_REPEATS),
             default=repeats,
-            show_default=True,
             help="Replications, each on a new split.",
         ),
         click.option(
             "--split",
             type=click.Choice(get_args(Method), case_sensitive=False),
             default="specimen",
-            show_default=True,
             help="Keep each specimen in one part, or split at random as the papers do.",
         ),
-        click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True),
+        click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0),
         click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
         report_option,
         click.option("--save-recipe", type=FILE, help="Write the best trade-off for `train`."),

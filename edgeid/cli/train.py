@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,9 +12,9 @@ from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.errors import ModelError
 from edgeid.model.recipe import built_in_names
 from edgeid.record import path_text
+from edgeid.training.photos import Photo
 
 if TYPE_CHECKING:
-    from edgeid.training.photos import Photo
     from edgeid.training.train import Trained
 
 LISTED = 10
@@ -64,17 +64,13 @@ LISTED = 10
 @click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True)
 @photo_options
 def train(
-    photos: "list[Photo]",
+    photos: list[Photo],
     output: Path,
     recipe: str | None,
     deep: bool,
     network: str | None,
-    cache: Path | None,
-    precision: float,
-    thumbnails: bool,
-    all_pictures: bool,
     credit: str,
-    seed: int,
+    **options: Any,
 ) -> None:
     """Make a model from PHOTOS: one folder for each species, or a CSV of file and species."""
     from edgeid.training.train import train as train_model
@@ -82,24 +78,14 @@ def train(
     if not os.access(output.absolute().parent, os.W_OK):
         raise ModelError(f"{output} cannot be written: its folder is missing or read-only.")
     with progress_bars() as progress:
-        trained = train_model(
-            photos,
-            recipe,
-            seed=seed,
-            precision=precision,
-            deep=network or deep,
-            cache=cache,
-            thumbnails=thumbnails,
-            all_pictures=all_pictures,
-            credit=path_text(credit),
-            progress=progress,
-        )
+        options |= {"deep": network or deep, "credit": path_text(credit)}
+        trained = train_model(photos, recipe, progress=progress, **options)
     trained.save(output)
-    _print_findings(trained)
+    _print_audit(trained)
     _print_rates(trained, output, chosen=recipe is None)
 
 
-def _print_findings(trained: "Trained") -> None:
+def _print_audit(trained: "Trained") -> None:
     report = trained.report
     for photo, cause in report.skipped:
         click.echo(printable(f"Skipped {path_text(photo.path)}: {cause}"), err=True)
@@ -125,21 +111,18 @@ def _print_findings(trained: "Trained") -> None:
         "Check these labels",
         ["Picture", "Filed as", "Looks like", ">Probability"],
         [
-            [_short(doubt.photo), doubt.photo.species, doubt.looks_like, f"{doubt.probability:.2f}"]
-            for doubt in report.suspects
+            [_short(photo), photo.species, like, f"{odds:.2f}"]
+            for photo, like, odds in report.suspects
         ],
     )
     _print_some(
         "These species need more specimens",
         ["Species", ">Pictures", ">Specimens", ">Top-1"],
-        [
-            [thin.species, thin.pictures, thin.specimens or "", _percent(thin.accuracy)]
-            for thin in report.thin
-        ],
+        [[name, count, named or "", _percent(top1)] for name, count, named, top1 in report.thin],
     )
 
 
-def _short(photo: "Photo") -> str:
+def _short(photo: Photo) -> str:
     inside = photo.path.is_relative_to(photos_place())
     return path_text(photo.path.relative_to(photos_place()) if inside else photo.path)
 
@@ -160,23 +143,14 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
         + (f", at scale {report.scale:g}" if report.scale != 1 else "")
         + ".\n"
     )
-    print_table(
-        [">Level", "Classifier", ">Top-1 alone", ">Leave here", ">Top-1 of those", ">ms by here"],
-        [
-            [
-                number,
-                ", ".join(head.classifiers[0].name for head in spec.heads),
-                _percent(level.accuracy),
-                _percent(level.exits),
-                _percent(level.exit_accuracy),
-                f"{ms:.2f}",
-            ]
-            for number, (spec, level, ms) in enumerate(
-                zip(manifest.recipe.levels, rates.levels, report.level_ms, strict=True), 1
-            )
-        ],
-        "Expected, from pictures held out in turn",
-    )
+    columns = ">Level", "Classifier", ">Top-1 alone", ">Leave here", ">Top-1 of those"
+    rows = []
+    levels = zip(manifest.recipe.levels, rates.levels, report.level_ms, strict=True)
+    for number, (spec, level, ms) in enumerate(levels, 1):
+        classifiers = ", ".join(head.classifiers[0].name for head in spec.heads)
+        shares = map(_percent, (level.accuracy, level.exits, level.exit_accuracy))
+        rows.append([number, classifiers, *shares, f"{ms:.2f}"])
+    print_table([*columns, ">ms by here"], rows, "Expected, from pictures held out in turn")
     mean_ms = sum(level.exits * ms for level, ms in zip(rates.levels, report.level_ms, strict=True))
     click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
     right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""

@@ -1,7 +1,5 @@
 """Completed local binary patterns (Guo, Zhang and Zhang, 2010)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
@@ -20,16 +18,12 @@ class Clbp(CodeExtractor):
 
     bins = 2 * PATTERNS * PATTERNS
     window = 9
+    names = tuple(f"c{c}_s{s}_m{m}" for c, s, m in np.ndindex(2, PATTERNS, PATTERNS))
 
     def __init__(self, radius: int = 1) -> None:
         if not 1 <= radius <= 16:
             raise ValueError("radius must be from 1 to 16")
         self._radius, self._diagonal = radius, round(radius / 2**0.5)
-
-    @cached_property
-    def names(self) -> list[str]:  # type: ignore[override]
-        patterns = range(PATTERNS)
-        return [f"c{c}_s{s}_m{m}" for c in (0, 1) for s in patterns for m in patterns]
 
     def codes(self, view: View) -> Codes:
         return _codes(view.gray, self._radius, self._diagonal)

@@ -36,13 +36,9 @@ class Lbp(CodeExtractor):
         shares = (1 - rest) ** 2, rest * (1 - rest), rest**2
         self._weights = tuple(np.int32(round(share * WEIGHT_SUM)) for share in shares)
         bin_of_code = [_bin_name(code, mapping) for code in range(256)]
-        self._names = sorted(set(bin_of_code))
-        self.bins = len(self._names)
-        self._merge = np.equal.outer(bin_of_code, self._names).astype(np.float32)
-
-    @property
-    def names(self) -> list[str]:  # type: ignore[override]
-        return self._names
+        self.names = sorted(set(bin_of_code))
+        self.bins = len(self.names)
+        self._merge = np.equal.outer(bin_of_code, self.names).astype(np.float32)
 
     def codes(self, view: View) -> Codes:
         """Return the plain 8-bit patterns: merging bins is cheaper than mapping each pixel."""

@@ -1,5 +1,7 @@
 """A leaf's shape, from its teeth to its whole form."""
 
+from itertools import chain
+
 import numpy as np
 
 from edgeid.extractors.leaf_bins import WHOLE, numbered, put_histogram, put_joint, share_out
@@ -18,12 +20,7 @@ _BENDS = [("arch", [10]), ("chord", [6]), ("along", [2, 5])]
 _NAMES = (
     *_STALK,
     *_FORM,
-    *(
-        column
-        for reach in REACHES
-        for name, bins in _BENDS
-        for column in numbered(f"{name}{reach}", *bins)
-    ),
+    *chain(*(numbered(f"{name}{reach}", *bins) for reach in REACHES for name, bins in _BENDS)),
     *numbered("arch4_by16", 5, 5),
     *numbered("arch16_by64", 5, 5),
     *numbered("heading", 13),
@@ -99,9 +96,8 @@ def _put_bends(out: Floats, at: int, x: Floats, y: Floats, places: Ints, step: f
         for index in range(POINTS):
             across, down = x1[index] - x0[index], y1[index] - y0[index]
             chord = np.sqrt(across * across + down * down) + np.float32(1e-9)
-            height = (
-                ((x[index] - x0[index]) * down - (y[index] - y0[index]) * across) / chord * gain
-            )
+            bulge = (x[index] - x0[index]) * down - (y[index] - y0[index]) * across
+            height = bulge / chord * gain
             # Square roots spread out the small bends of a nearly smooth margin.
             arch[index] = np.copysign(np.sqrt(abs(height)), height)
             chords[index] = np.sqrt(abs(np.float32(1) - np.float32(0.5) * chord * gain))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -63,7 +64,7 @@ class CodeExtractor(Extractor):
     def codes(self, view: View) -> Codes:
         """Return a whole number from 0 to below `bins` for each pixel, less any even border."""
 
-    @property
+    @cached_property
     def names(self) -> Sequence[str]:  # type: ignore[override]
         return [str(code) for code in range(self.bins)]
 

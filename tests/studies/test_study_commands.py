@@ -17,7 +17,8 @@ from click.testing import CliRunner
 from PIL import Image
 
 from edgeid.cli.main import main
-from edgeid.cli.study_options import Several, plugin_words
+from edgeid.cli.study_cascade import plugin_words
+from edgeid.cli.study_options import Several
 from edgeid.extractors.lbp import Lbp
 from edgeid.imaging.frame import ArrayView
 from edgeid.model.recipe import load_recipe
@@ -297,7 +298,10 @@ def test_every_option_is_documented(command):
 
 def test_a_list_among_an_extractors_options_keeps_its_commas():
     words = Several(click.STRING).convert("lbp, mine:radii=[1, 2]:on=true,,", None, None)
-    assert [*map(plugin_words, words)] == [("lbp", {}), ("mine", {"radii": [1, 2], "on": True})]
+    assert [*map(plugin_words, words)] == [
+        {"name": "lbp", "options": {}},
+        {"name": "mine", "options": {"radii": [1, 2], "on": True}},
+    ]
 
 
 def test_help_waits_for_no_heavy_library():
