@@ -41,7 +41,7 @@ def build(weights: Mapping[str, Floats], size: int) -> Built:
     """Return the graph. Weights of another architecture raise KeyError or ValueError."""
     if "embeddings.register_tokens" in weights:
         raise ValueError("it has registers")
-    graph = _Builder(weights)
+    graph = _TransformerNodes(weights)
     blocks = sum(name.endswith("layer_scale1.lambda1") for name in weights)
     means = sorted({blocks * quarter // 4 for quarter in (1, 2, 3)} - {0})
     flow = graph.embed(size)
@@ -67,7 +67,7 @@ def quantise(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
     return np.round(weights / steps).astype(np.int8), steps
 
 
-class _Builder(Nodes):
+class _TransformerNodes(Nodes):
     """Tokens flow as `[tokens, width]`, with a mean of 0 each, which normalising then skips."""
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:

@@ -62,7 +62,7 @@ def build_mobilenet(weights: Mapping[str, Floats], size: int, stages: int) -> by
 
     The middle of the network knows texture better than its end, which is about objects.
     """
-    graph = _Builder(weights)
+    graph = _MobileNetNodes(weights)
     try:
         flow = graph.add("HardSwish", graph.convolve("pixels", "conv_stem", "bn1", 2))
         for stage, (blocks, stride, activation) in enumerate(STAGES[:stages]):
@@ -78,7 +78,7 @@ def build_mobilenet(weights: Mapping[str, Floats], size: int, stages: int) -> by
     return graph.save("pixels", [1, 3, size, size], {"means": means}, [1, None, 1, 1])
 
 
-class _Builder(Nodes):
+class _MobileNetNodes(Nodes):
     """Adds MobileNet's layers to a graph, with the weights that bear their names."""
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:

@@ -18,7 +18,7 @@ class HandledFile(NamedTuple):
     device: str
 
 
-class Progress(NamedTuple):
+class VideoProgress(NamedTuple):
     """The frame of a video that led to its last record, and how many records it has led to."""
 
     seconds: float = -1.0
@@ -71,11 +71,11 @@ class FileTables:
         rows = self._database.read(query, (self._source, stamp))
         return rows[0][0] if rows else None
 
-    def progress(self, sha256: str) -> Progress:
+    def progress(self, sha256: str) -> VideoProgress:
         query = "SELECT seconds, records, finished FROM recordings WHERE source = ? AND sha256 = ?"
         rows = self._database.read(query, (self._source, sha256))
-        return Progress(*rows[0]) if rows else Progress()
+        return VideoProgress(*rows[0]) if rows else VideoProgress()
 
-    def save_progress(self, sha256: str, stamp: str, progress: Progress) -> None:
+    def save_progress(self, sha256: str, stamp: str, progress: VideoProgress) -> None:
         row = (self._source, sha256, stamp, *progress)
         self._database.write("REPLACE INTO recordings VALUES (?, ?, ?, ?, ?, ?)", row)

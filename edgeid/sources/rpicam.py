@@ -16,7 +16,7 @@ from msgspec import Meta
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.formats.jpeg_segments import take_whole
 from edgeid.plugin.source import Frame, Sighting, Source
-from edgeid.sources.video import Microseconds, Rate, Side
+from edgeid.sources.video import FrameRate, Microseconds, Side
 
 PROGRAM = "rpicam-vid"
 MOST_FRAME_BYTES = 64 << 20
@@ -38,7 +38,7 @@ class Rpicam(Source):
         camera: Annotated[int, Meta(ge=0)] = 0,
         width: Side = 1280,
         height: Side = 720,
-        fps: Rate = 10.0,
+        fps: FrameRate = 10.0,
         exposure_microseconds: Microseconds | None = None,
         gain: Gain | None = None,
         white_balance_gains: tuple[Gain, Gain] | None = None,

@@ -35,7 +35,7 @@ _REDUCED = {
 
 # The kinds of option that the camera sources share.
 Side = Annotated[int, Meta(ge=16, le=16_384)]
-Rate = Annotated[float, Meta(ge=0.01, le=240)]
+FrameRate = Annotated[float, Meta(ge=0.01, le=240)]
 Microseconds = Annotated[int, Meta(ge=1, le=10_000_000)]
 
 
@@ -67,7 +67,7 @@ class Video(Source):
         at: str,
         width: Side | None = None,
         height: Side | None = None,
-        fps: Rate = 10.0,
+        fps: FrameRate = 10.0,
         exposure_microseconds: Microseconds | None = None,
         white_balance_kelvin: Annotated[int, Meta(ge=1000, le=20_000)] | None = None,
         focus: Annotated[int, Meta(ge=0)] | None = None,

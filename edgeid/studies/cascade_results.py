@@ -12,7 +12,7 @@ from edgeid.studies.design import BEST, Design, HeadKey, System
 from edgeid.studies.pictures import Census, StudySet
 from edgeid.studies.replication import Costs, SystemRun
 from edgeid.studies.splits import TEST
-from edgeid.studies.statistics import Difference, Spread, cheapest_of_the_best, frontier
+from edgeid.studies.statistics import Gain, Spread, cheapest_of_the_best, frontier
 
 
 class SystemFigures(msgspec.Struct, frozen=True):
@@ -33,12 +33,12 @@ class SystemFigures(msgspec.Struct, frozen=True):
     global_deviation: float | None
 
 
-class Comparison(msgspec.Struct, frozen=True):
+class SystemPair(msgspec.Struct, frozen=True):
     """One system's accuracy and cost beside another's."""
 
     system: SystemFigures
     against: SystemFigures
-    difference: Difference
+    difference: Gain
     classification_share: float  # of `against`'s cost
     global_share: float
 
@@ -51,9 +51,9 @@ class Results(msgspec.Struct, frozen=True):
     classifier: str
     systems: list[SystemFigures]  # at the largest scale
     sweep: list[SystemFigures]  # at every scale
-    headline: list[Comparison]  # against the system without any saving
-    extractors: list[Comparison]  # against the first feature set
-    options: list[Comparison]  # against the system with every saving
+    headline: list[SystemPair]  # against the system without any saving
+    extractors: list[SystemPair]  # against the first feature set
+    options: list[SystemPair]  # against the system with every saving
     frontier: list[SystemFigures]  # each more accurate than every cheaper one
     recommended: SystemFigures
 
@@ -69,13 +69,13 @@ class Results(msgspec.Struct, frozen=True):
 def summarise(design: Design, pictures: StudySet, runs: SystemRuns) -> Results:
     rows = {system: _row(system, own) for system, own in runs.items()}
 
-    def compare(system: System, against: System) -> Comparison:
+    def compare(system: System, against: System) -> SystemPair:
         ours, theirs = rows[system], rows[against]
         rights = ([run.right for run in runs[own]] for own in (system, against))
-        return Comparison(
+        return SystemPair(
             ours,
             theirs,
-            Difference.of(next(rights), next(rights), len(pictures.labels)),
+            Gain.of(next(rights), next(rights), len(pictures.labels)),
             ours.costs.classification / (theirs.costs.classification or 1),
             ours.costs.global_ops / (theirs.costs.global_ops or 1),
         )

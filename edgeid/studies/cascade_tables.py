@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median_low
 
 from edgeid.reports.page import Table, short_number
-from edgeid.studies.cascade_results import Comparison, Results, SystemFigures
+from edgeid.studies.cascade_results import Results, SystemFigures, SystemPair
 from edgeid.studies.design import BEST, EACH
 
 
@@ -119,7 +119,7 @@ def _cells(row: SystemFigures) -> dict[str, str]:
     }
 
 
-def _compared(pair: Comparison) -> dict[str, str]:
+def _compared(pair: SystemPair) -> dict[str, str]:
     """Do the same for a system beside another, of whose costs its own are then shares."""
     return _cells(pair.system) | {
         "Change": _change(pair.system, pair.against),

@@ -29,7 +29,7 @@ class Spread(msgspec.Struct, frozen=True):
         return f"{100 * self.mean:.1f}{deviation}"
 
 
-class Difference(msgspec.Struct, frozen=True):
+class Gain(msgspec.Struct, frozen=True):
     """A difference of accuracies, with its 95% interval."""
 
     mean: float

@@ -29,7 +29,7 @@ class Order(msgspec.Struct, frozen=True):
     weights: str | None = None  # a folder that holds it, to spare the download
 
 
-class Report(msgspec.Struct, frozen=True):
+class RetrainingState(msgspec.Struct, frozen=True):
     """From the child: how far it is. Its last report is not `running`."""
 
     stage: str = ""
@@ -42,7 +42,7 @@ class Retraining:
     """The daemon's end. A thread follows the child, and keeps its newest `report`."""
 
     def __init__(self, launcher: Launcher) -> None:
-        self.report = Report(running=False)
+        self.report = RetrainingState(running=False)
         self._launcher = launcher
         self._lock = threading.Lock()
         self._running: tuple[Child, threading.Thread] | None = None
@@ -56,7 +56,7 @@ class Retraining:
         with self._lock:
             self.refuse_if_running()
             child = self._launcher.start(f"{__name__}:main")
-            self._cancelled, self.report = False, Report("Getting ready")
+            self._cancelled, self.report = False, RetrainingState("Getting ready")
             follower = threading.Thread(target=self._follow, args=(child, order), daemon=True)
             self._running = child, follower
             follower.start()
@@ -73,7 +73,7 @@ class Retraining:
         with closing(child):
             try:
                 child.link.send(order)
-                report: Report = child.receive_while_starting()
+                report: RetrainingState = child.receive_while_starting()
                 while report.running:
                     self.report, report = report, child.link.recv()
                 error = report.error
@@ -90,7 +90,7 @@ def main(parent: Parent) -> None:
     with suppress(psutil.Error):
         psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19)
     order, fault = parent.link.recv(), None
-    parent.link.send(Report("Getting ready"))
+    parent.link.send(RetrainingState("Getting ready"))
     try:
         from edgeid.teaching.retrain import Steps, retrain  # only now, as it loads scikit-learn
 
@@ -100,4 +100,4 @@ def main(parent: Parent) -> None:
     except Exception:
         log.exception("Training failed.")
         fault = ENDED_EARLY.format("see the daemon's messages")
-    parent.link.send(Report(error=fault, running=False))
+    parent.link.send(RetrainingState(error=fault, running=False))

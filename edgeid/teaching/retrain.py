@@ -21,7 +21,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.record import cost_clock
 from edgeid.teaching.comparison import Comparison, Doubt, Scores, hold_out, score
 from edgeid.teaching.estimate import EMBEDDINGS
-from edgeid.teaching.job import Order, Report
+from edgeid.teaching.job import Order, RetrainingState
 from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
@@ -38,12 +38,12 @@ MAY_BE_MISSING = 0.2  # of the old model's pictures
 class Steps:
     """Turns the stages of several trainings into one share that only grows."""
 
-    def __init__(self, send: Callable[[Report], None]) -> None:
+    def __init__(self, send: Callable[[RetrainingState], None]) -> None:
         self.count = 1
         self._send, self._done = send, 0
-        self._said = Report()
+        self._said = RetrainingState()
 
-    def say(self, report: Report) -> None:
+    def say(self, report: RetrainingState) -> None:
         if report != self._said:
             self._said = report
             self._send(report)
@@ -63,7 +63,7 @@ class Steps:
             stages[stage] = max(stages.get(stage, 0), done / max(total, 1))
             # How many stages will come is unknown, so each takes a part of what is left.
             share = 1 - 0.7 ** sum(stages.values())
-            self.say(Report(title, round((self._done + share) / self.count, 2)))
+            self.say(RetrainingState(title, round((self._done + share) / self.count, 2)))
 
         progress("", 0, 1)
         run = partial(

@@ -11,7 +11,7 @@ from edgeid.studies.design import BEST, EACH, Design
 from edgeid.studies.importance import Ranked, agreement
 from edgeid.studies.recipe_text import recipe_text
 from edgeid.studies.replication import HeadCost, Opinions, Replication, system_costs
-from edgeid.studies.statistics import Difference, cheapest_of_the_best, frontier
+from edgeid.studies.statistics import Gain, cheapest_of_the_best, frontier
 
 
 def head(patches, vectors, scale=0.5, name="lbp"):
@@ -123,21 +123,21 @@ def test_agreement_of_two_rankings():
 
 def test_one_replication_pairs_its_pictures():
     ours, theirs = np.arange(50) < 45, np.arange(50) % 5 > 0
-    difference = Difference.of([ours], [theirs], 200)
+    difference = Gain.of([ours], [theirs], 200)
     expected = stats.ttest_rel(ours * 1.0, theirs * 1.0).confidence_interval()
     assert (difference.low, difference.high) == pytest.approx(tuple(expected))
 
 
 def test_replications_that_share_pictures_widen_the_interval():
     ours = [np.arange(30) < right for right in (21, 24, 27)]
-    difference = Difference.of(ours, [np.arange(30) < 21] * 3, 100)
+    difference = Gain.of(ours, [np.arange(30) < 21] * 3, 100)
     assert difference.mean == pytest.approx(0.1)
     assert difference.high == pytest.approx(0.1 + 4.3027 * 0.1 * (1 / 3 + 30 / 70) ** 0.5, abs=1e-4)
 
 
 def test_agreement_on_few_pictures_is_not_certainty():
     right = [np.ones(10, bool)]
-    assert Difference.of(right, right, 30).high > 0.1
+    assert Gain.of(right, right, 30).high > 0.1
 
 
 def test_trade_offs():

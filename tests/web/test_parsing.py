@@ -13,7 +13,7 @@ from edgeid.errors import StateError
 from edgeid.files.stored import read_stored
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed
-from edgeid.web.api.records import Wanted
+from edgeid.web.api.records import Filtering
 from edgeid.web.errors import RefusedError
 from edgeid.web.wording import About, Names
 
@@ -31,14 +31,14 @@ def test_a_time_in_any_zone_is_spelt_as_records_spell_it(moment, minutes):
     moment = moment.replace(tzinfo=UTC)
     typed = moment.astimezone(timezone(timedelta(minutes=minutes))).isoformat()
     spelt = f"{moment:%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
-    assert Wanted(since=typed).filter().since == spelt.removesuffix("T00:00:00.000Z")
+    assert Filtering(since=typed).filter().since == spelt.removesuffix("T00:00:00.000Z")
 
 
 @given(st.text("0123456789-:TZW+. ", min_size=1, max_size=26))
 @example("0001-01-01T00:00+01:00")
 def test_any_other_time_is_understood_or_refused(typed):
     with suppress(RefusedError):
-        assert datetime.fromisoformat(Wanted(since=typed).filter().since)
+        assert datetime.fromisoformat(Filtering(since=typed).filter().since)
 
 
 @given(st.sampled_from(["localhost", "127.0.0.1", "[::1]"]), st.text("a1.:@/ []", max_size=8))

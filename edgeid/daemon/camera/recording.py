@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from edgeid.daemon.sources import Station
-from edgeid.journal.files import FileTables, Progress
+from edgeid.journal.files import FileTables, VideoProgress
 from edgeid.plugin.source import stamp
 
 
@@ -47,7 +47,7 @@ class Recording:
     def save(self, *, finished: bool = False) -> None:
         """Call it inside the transaction of the record that was last counted."""
         self._stored = self._stored if finished else self._place
-        self._tables.save_progress(self.sha256, self._stamp, Progress(*self._stored, finished))
+        self._tables.save_progress(self.sha256, self._stamp, VideoProgress(*self._stored, finished))
 
 
 def _settled(path: Path, station: Station) -> str:

@@ -33,7 +33,7 @@ class Label(NamedTuple):
     declared: str | None = None
 
 
-class _Table(NamedTuple):
+class _SampleTable(NamedTuple):
     """The table as it was last read."""
 
     rows: dict[str, Label]  # by the key of their sample or file
@@ -54,7 +54,7 @@ class Labeller:
         self._by_sample = bool(self._pattern and "sample" in self._pattern.groupindex)
         self._path = config.path(samples.table) if samples.table else None
         self._lock = threading.Lock()
-        self._table = _Table({}, {}, {}, "")
+        self._table = _SampleTable({}, {}, {}, "")
         self._tried = ""
         self.fault: str | None = None
         self.refresh()
@@ -146,7 +146,7 @@ class Labeller:
             yield name
             yield _unpadded(name)
 
-    def _read(self, path: Path, now: str) -> _Table:
+    def _read(self, path: Path, now: str) -> _SampleTable:
         column = "sample" if self._by_sample else "file"
         optional = {"sample", "file", "declared", "species", "withdrawn"} - {column}
         samples: dict[str, Label] = {}
@@ -186,7 +186,7 @@ class Labeller:
         for own, file, yes in withdrawals:  # another row may give the file's sample
             sample_key = own or _key(rows.get(file, Label()).sample or "")
             withdrawn[_unpadded(sample_key), _unpadded(file)] = yes
-        return _Table(rows, samples, withdrawn, now)
+        return _SampleTable(rows, samples, withdrawn, now)
 
 
 class Relabeller:

@@ -26,7 +26,7 @@ from edgeid.web.setup import UPLOADS
 from edgeid.web.site import Site
 
 
-class Wanted(Parameters, frozen=True):
+class Filtering(Parameters, frozen=True):
     """The filters that narrow the history."""
 
     source: str | None = None
@@ -40,12 +40,12 @@ class Wanted(Parameters, frozen=True):
     reviewed: bool | None = None
 
     def filter(self) -> Filter:
-        given: dict[str, Any] = {name: getattr(self, name) for name in Wanted.__struct_fields__}
+        given: dict[str, Any] = {name: getattr(self, name) for name in Filtering.__struct_fields__}
         given.update(since=_moment(self.since), until=_moment(self.until))
         return Filter(**given)
 
 
-class Page(Wanted, frozen=True):
+class Paging(Filtering, frozen=True):
     """Which page of the filtered records is wanted."""
 
     before: Seq | None = None
@@ -53,7 +53,7 @@ class Page(Wanted, frozen=True):
     limit: Annotated[int, Meta(ge=1, le=1000)] = 50
 
 
-class Export(Wanted, frozen=True):
+class Export(Filtering, frozen=True):
     """Which records are wanted as CSV, and with which separator."""
 
     separator: Separator = ","
@@ -118,7 +118,7 @@ def _shown(site: Site, entry: Entry) -> object:
 
 
 def records(site: Site, call: Call) -> object:
-    page = call.query(Page)
+    page = call.query(Paging)
     found = site.journal.page(
         page.filter(), before=page.before, after=page.after, limit=page.limit + 1
     )
@@ -193,7 +193,7 @@ def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> No
 
 
 def summary(site: Site, call: Call) -> object:
-    return summarise(site.journal, call.query(Wanted).filter())
+    return summarise(site.journal, call.query(Filtering).filter())
 
 
 def export(site: Site, call: Call) -> Response:
