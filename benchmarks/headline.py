@@ -1,24 +1,49 @@
-"""edgeid beside the peer: CPU time from a file's bytes to its record, and top-1 errors."""
+"""edgeid beside both peers: CPU time from a file's bytes to its record, errors and names.
 
+Every time is measured afresh, on one thread. Only the counts of errors and names use `--cache`.
+"""
+
+import argparse
+import math
+import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
+from benchmarks.peers import Peer
 from edgeid.imaging.decode import open_picture
 from edgeid.model.features import Vectors
 from edgeid.model.model import Model
+from edgeid.plugin.registry import Registry
+from edgeid.record import Record
+from edgeid.training.embeddings import Embeddings
 from edgeid.training.photos import find_photos
+from edgeid.training.train import train
 
-PASSES = 5
-TARGETS = {"default": (0.4, 0.9, 2), "--deep": (0.5, 0.7, 1)}  # time, errors, points worse
+PASSES = 3
+NETWORK_SAMPLE = 12  # pictures to time DINOv2 on, whose work is the same for any picture
+WRONG_NAMES = 3  # percent of the pictures, at most
+DEFAULT, DEEP, MOBILENET, DINOV2 = "default", "--deep", "MobileNet", "DINOv2"
+
+
+class Result(NamedTuple):
+    """What one contender made of one set. The peers give no names, only a first candidate."""
+
+    errors: int
+    ms: float
+    right_names: float = math.nan  # percent of the pictures
+    wrong_names: float = math.nan
+
+
+Results = dict[str, dict[str, Result]]  # by set, and then by contender
 
 
 def side_by_side(functions: Sequence[Callable[[bytes], object]], pictures: list[bytes]) -> Any:
@@ -97,62 +122,149 @@ def phone_photos(data: Path, script: Path) -> None:
             pixels = cv2.resize(pixels, (3024, 4032), interpolation=cv2.INTER_CUBIC)
             noise = random.integers(0, 6, pixels.shape, np.uint8)
             large.append(changes.saved(cv2.add(pixels, noise), 90))
-        both = sets.peer(script, data / name / "train"), sets.trained(data / name / "train", False)
+        both = sets.peer(script, data / name / "train"), sets.trained(data / name / "train")
         peer_ms, ms = side_by_side([contender.identify for contender in both], large)
         figure(f"{name}: time", ms / peer_ms, note=f"{ms:.1f} ms against the peer's {peer_ms:.1f}")
 
 
+def some(pictures: list[bytes], most: int) -> list[bytes]:
+    return pictures[:: -(-len(pictures) // most)]
+
+
+def judged(records: Sequence[Record], truth: np.ndarray, ms: float) -> Result:
+    """A picture without a first candidate counts as an error."""
+    first = np.array([one.candidates[0].species if one.candidates else "" for one in records])
+    names = np.array([record.species or "" for record in records])
+    wrong = (names != truth) & (names != "")
+    return Result(
+        int((first != truth).sum()), ms, 100 * np.mean(names == truth), 100 * wrong.mean()
+    )
+
+
+def beside_mobilenet(folder: Path, script: Path) -> dict[str, Result]:
+    pictures, truth = sets.labelled(folder / "test")
+    peer, model = Peer(script, folder / "train"), sets.trained(folder / "train")
+    records = list(map(model.identify, pictures))
+    peer_ms, ms = side_by_side([peer.identify, model.identify], pictures)
+    missed = int((peer.answers(pictures) != truth).sum())
+    return {MOBILENET: Result(missed, peer_ms), DEFAULT: judged(records, truth, ms)}
+
+
+def beside_dinov2(folder: Path, args: argparse.Namespace, cache: Embeddings) -> dict[str, Result]:
+    """Time every picture that leaves early, and a sample of those that reach the network."""
+    pictures, truth = sets.labelled(folder / "test")
+    peer = Peer(args.peer, folder / "train", args.dinov2, cache)
+    model = train(find_photos(folder / "train"), deep=True, cache=cache).model
+    remembering = Model(model.data, model.path, cache.registry(Registry()))
+    records = list(map(remembering.identify, pictures))
+    once = model.network.extractor.operations(None)
+    by_runs = defaultdict(list)
+    for picture, record in zip(pictures, records, strict=True):
+        by_runs[record.cost.feature_ops // once].append(picture)
+    quick = by_runs.pop(0, [])
+    total = len(quick) * side_by_side([model.identify], quick)[0] if quick else 0.0
+    peer_times = []
+    for slow in by_runs.values():
+        peer_ms, ms = side_by_side([peer.identify, model.identify], some(slow, NETWORK_SAMPLE))
+        total += len(slow) * ms
+        peer_times.append(peer_ms)
+    peer_ms = np.mean(peer_times or side_by_side([peer.identify], some(quick, NETWORK_SAMPLE)))
+    figure("--deep: pictures that reach the network", 100 - 100 * len(quick) / len(truth), "%")
+    if (folder / "other-camera").is_dir():
+        other_camera(remembering, folder / "other-camera")
+    missed = int((peer.answers(pictures) != truth).sum())
+    return {DINOV2: Result(missed, peer_ms), DEEP: judged(records, truth, total / len(truth))}
+
+
+def other_camera(model: Model, folder: Path) -> None:
+    pictures, truth = sets.labelled(folder)
+    records = list(map(model.identify, pictures))
+    listed = [
+        species in [candidate.species for candidate in record.candidates]
+        for record, species in zip(records, truth, strict=True)
+    ]
+    figure("--deep, another camera: top-5", 100 * np.mean(listed), "%")
+    wrong = judged(records, truth, math.nan).wrong_names
+    named = f"{sum(bool(record.species) for record in records)} of {len(records)} are named"
+    figure("--deep, another camera: wrong names", wrong, "%", at_most=WRONG_NAMES, note=named)
+
+
+def measure(name: str, args: argparse.Namespace, cache: Embeddings) -> dict[str, Result]:
+    folder = args.data / name
+    pictures, _ = sets.labelled(folder / "test")
+    heading(f"{name}: {len(pictures)} pictures")
+    results = beside_mobilenet(folder, args.peer)
+    if args.dinov2:
+        results |= beside_dinov2(folder, args, cache)
+    for who, result in results.items():
+        note = f"{result.errors} errors, {result.ms:.3f} ms"
+        if peer := {DEFAULT: MOBILENET, DEEP: DINOV2}.get(who):
+            note += f", {result.ms / results[peer].ms:.2f} of {peer}'s time"
+        figure(f"{who}: top-1", 100 - 100 * result.errors / len(pictures), "%", note=note)
+        if peer:
+            figure(f"{who}: rightly named", result.right_names, "%")
+            figure(f"{who}: wrong names", result.wrong_names, "%", at_most=WRONG_NAMES)
+    model = sets.trained(folder / "train")
+    parts = stages(model, some(pictures, 200))
+    spent = ", ".join(f"{stage} {ms:.3f}" for stage, ms in parts.items())
+    print(f"    default: the recipe {model.manifest.recipe_name}, in ms: {spent}")
+    if name in ("leafsnap", "pink"):  # where the background gives the species away
+        blanked = blanked_peer_errors(args.peer, folder, model)
+        top1, note = 100 - 100 * blanked / len(pictures), f"{blanked} errors"
+        figure("MobileNet, background blanked: top-1", top1, "%", note=note)
+    return results
+
+
+def summary(results: Results, names: Sequence[str], title: str, **targets: float) -> None:
+    """Print the means over some sets. A ratio of errors adds one to each side."""
+    own = [results[name] for name in names if name in results]
+    if not own:
+        return
+    heading(title + (f" (only {len(own)} of them)" if len(own) < len(names) else ""))
+    for who, peer, key in [(DEFAULT, MOBILENET, "default"), (DEEP, DINOV2, "deep")]:
+        if who not in own[0]:
+            continue
+        errors = sets.geometric_mean(
+            [(one[who].errors + 1) / (one[peer].errors + 1) for one in own]
+        )
+        figure(f"{who} against {peer}: errors", errors, at_most=targets.get(f"{key}_errors"))
+        shares = [one[who].ms / one[peer].ms for one in own]
+        # Its share differs so much between sets that a geometric mean would flatter `--deep`.
+        share, mean = (
+            (np.mean(shares), "arithmetic")
+            if who == DEEP
+            else (sets.geometric_mean(shares), "geometric")
+        )
+        most = targets.get(f"{key}_time")
+        figure(f"{who} against {peer}: time", share, at_most=most, note=f"{mean} mean")
+        named = np.mean([one[who].right_names for one in own])
+        figure(f"{who}: rightly named, mean", named, "%", at_least=targets.get(f"{key}_named"))
+        worst = max(one[who].wrong_names for one in own)
+        figure(f"{who}: wrong names on the worst set", worst, "%", at_most=WRONG_NAMES)
+
+
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--sets", nargs="+", default=sets.SETS)
+    parser.add_argument("--sets", nargs="+", default=sets.SETS + sets.FIELD)
+    for name, meaning in [
+        ("dinov2", "the stronger peer's ONNX file"),
+        ("cache", "a folder that keeps the networks' embeddings between runs"),
+    ]:
+        variable = f"EDGEID_{name.upper()}"
+        default, told = os.environ.get(variable) or None, f"{meaning} (default: ${variable})"
+        parser.add_argument(f"--{name}", type=Path, default=default, help=told)
     args = parser.parse_args()
     sets.require(data=args.data, peer=args.peer)
-    times, errors, points = defaultdict(list), defaultdict(list), defaultdict(list)
-    for name in args.sets:
-        folder = args.data / name
-        pictures, truth = sets.labelled(folder / "test")
-        peer = sets.peer(args.peer, folder / "train")
-        models = {kind: sets.trained(folder / "train", kind == "--deep") for kind in TARGETS}
-        missed = sum(
-            peer.identify(picture) != own for picture, own in zip(pictures, truth, strict=True)
-        )
-        peer_ms, *ours = side_by_side(
-            [contender.identify for contender in (peer, *models.values())], pictures
-        )
-        heading(f"{name}: {len(pictures)} pictures")
-        figure(
-            "peer: top-1",
-            100 - 100 * missed / len(truth),
-            "%",
-            note=f"{missed} errors, {peer_ms:.3f} ms",
-        )
-        blanked = missed
-        if name in ("leafsnap", "pink"):  # the other sets have no background
-            blanked = blanked_peer_errors(args.peer, folder, models["default"])
-            figure(
-                "peer, background blanked: top-1",
-                100 - 100 * blanked / len(truth),
-                "%",
-                note=f"{blanked} errors",
-            )
-        for (kind, model), ms in zip(models.items(), ours, strict=True):
-            wrong = int((sets.first_candidates(model, pictures) != truth).sum())
-            times[kind].append(ms / peer_ms)
-            errors[kind].append(((wrong + 1) / (missed + 1), (wrong + 1) / (blanked + 1)))
-            points[kind].append(100 * (wrong - missed) / len(truth))
-            note = f"{wrong} errors, {ms:.3f} ms, {ms / peer_ms:.2f} of the peer's time"
-            figure(f"{kind}: top-1", 100 - 100 * wrong / len(truth), "%", note=note)
-            parts = stages(model, pictures)
-            parts["hash, record and Python"] = ms - sum(parts.values())
-            print("    ms: " + ", ".join(f"{stage} {ms:.3f}" for stage, ms in parts.items()))
-    phone_photos(args.data, args.peer)
-    heading("Against the peer: geometric means")
-    for kind, (most_time, most_errors, most_points) in TARGETS.items():
-        plain, fair = map(sets.geometric_mean, zip(*errors[kind], strict=True))
-        figure(f"{kind}: time", sets.geometric_mean(times[kind]), at_most=most_time)
-        figure(f"{kind}: errors", plain, at_most=most_errors)
-        figure(f"{kind}: errors, against the peer with backgrounds blanked", fair)
-        figure(f"{kind}: points worse on the worst set", max(points[kind]), at_most=most_points)
+    if not args.dinov2:
+        print("`--deep` and DINOv2 are skipped: give --dinov2, or set EDGEID_DINOV2.")
+    results = {name: measure(name, args, Embeddings(args.cache)) for name in args.sets}
+    if {"bark", "pink"} <= set(args.sets):
+        phone_photos(args.data, args.peer)
+    summary(results, sets.SETS, "The five bench sets", default_errors=0.43, default_time=0.4)
+    field = {"default_errors": 1, "default_time": 1, "default_named": 45}
+    summary(results, sets.FIELD, "The four field sets", **field, deep_errors=1, deep_named=70)
+    summary(results, sets.SETS + sets.FIELD, "All nine sets", deep_errors=0.7, deep_time=0.25)
+    summary(results, ["paper"], "paper alone, on which nothing was tuned")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from edgeid.training.embeddings import Embeddings
 
 
 @cache
-def _script(path: Path) -> Any:
+def script_at(path: Path) -> Any:
     spec = importlib.util.spec_from_file_location("peer", path)
     assert spec is not None
     assert spec.loader is not None
@@ -37,7 +37,7 @@ class Peer:
         network: Path | None = None,
         embeddings: Embeddings | None = None,
     ) -> None:
-        module, kept = _script(script), embeddings or Embeddings()
+        module, kept = script_at(script), embeddings or Embeddings()
         network = network or module.NETWORK
         made_by = f"{sha256_of(script)} {sha256_of(network)}".encode()
 

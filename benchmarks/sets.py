@@ -1,6 +1,5 @@
 """The real picture sets, and edgeid and the peer trained on them."""
 
-import importlib.util
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.peers import script_at
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
 from edgeid.model.model import Model
@@ -17,7 +17,8 @@ from edgeid.training.train import train
 
 TEXTURES = ("wood", "bark")
 LEAVES = ("leafsnap", "silhouettes", "pink")
-SETS = TEXTURES + LEAVES
+SETS = TEXTURES + LEAVES  # taken on a bench
+FIELD = ("table", "branch", "weeds", "paper")
 
 
 def require(**paths: Path | None) -> None:
@@ -29,19 +30,14 @@ def require(**paths: Path | None) -> None:
 
 
 @cache
-def trained(folder: Path, deep: bool = False) -> Model:
-    return train(find_photos(folder), deep=deep).model
+def trained(folder: Path) -> Model:
+    return train(find_photos(folder)).model
 
 
 @cache
 def peer(script: Path, folder: Path) -> Any:
     """Return the `Peer` of the given script, trained on a folder."""
-    spec = importlib.util.spec_from_file_location("peer", script)
-    assert spec is not None
-    assert spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.Peer(folder)
+    return script_at(script).Peer(folder)
 
 
 def labelled(photos: Path | Sequence[Photo]) -> tuple[list[bytes], np.ndarray]:

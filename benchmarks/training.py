@@ -1,6 +1,7 @@
 """The time, memory and model size of `edgeid train`, and how they grow."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
 from benchmarks.processes import run_edgeid
+from benchmarks.rig import Bench, Tail, megabytes
 from edgeid.training.photos import find_photos
 from edgeid.training.variations import expose
 
@@ -22,6 +24,23 @@ def write_tenfold(source: Path, target: Path) -> None:
             moved = np.rot90(changes.zoomed(pixels, random.uniform(1, 1.1)), copy)
             data = changes.saved(expose(moved.copy(), random.uniform(0.9, 1.1)), 98)
             (target / photo.species / f"{photo.path.stem}-{copy}.jpg").write_bytes(data)
+
+
+def deep(data: Path, scratch: Path) -> None:
+    heading("Training on wood with --deep and no cache, and watching a folder with that model")
+    model = scratch / "deep.edgeid"
+    run_edgeid("train", data / "wood/train", "--deep", "-o", model).show("--deep", 90, gigabytes=2)
+    figure("--deep: model size", model.stat().st_size / 1e6, " MB", at_most=30)
+    bench = Bench(data, scratch, model)
+    with bench.watch() as watch:
+        bench.stock(watch.folder / "all", len(bench.pictures))
+        tail, peak = Tail(watch.start()), 0.0
+        (watch.folder / "all").rename(watch.inbox / "all")
+        while tail.seq() < len(bench.pictures):
+            assert watch.process.poll() is None, watch.messages()
+            peak = max(peak, sum(megabytes(watch)))
+            time.sleep(0.2)
+    figure("--deep: the daemon's memory", peak, " MB", at_most=350)
 
 
 def main() -> None:
@@ -43,6 +62,7 @@ def main() -> None:
         run = run_edgeid("train", args.data / "silhouettes" / "train", "-o", model)
         size, note = model.stat().st_size / 1e6, f"trained in {run.seconds:.0f} s"
         figure("a hundred species: model size", size, " MB", at_most=10, note=note)
+        deep(args.data, Path(scratch))
 
 
 if __name__ == "__main__":
