@@ -11,10 +11,15 @@ from edgeid.errors import ModelError
 
 
 class Graph:
-    """An ONNX graph with one input, run on the calling thread. Threads may share it."""
+    """An ONNX graph with one input, run on the calling thread. Threads may share it.
 
-    def __init__(self, data: bytes) -> None:
+    A `large` one gives its working memory back after each run. Keeping DINOv2's would take 27 MB
+    in every worker, and save no time.
+    """
+
+    def __init__(self, data: bytes, *, large: bool = False) -> None:
         options = onnxruntime.SessionOptions()
+        options.enable_cpu_mem_arena = not large
         options.intra_op_num_threads = 1  # a pool would spin between pictures
         options.log_severity_level = 4
         options.add_session_config_entry("session.load_model_format", "ONNX")

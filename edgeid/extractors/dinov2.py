@@ -44,7 +44,7 @@ class Dinov2(Extractor):
         if not 2 * PATCH <= size <= 37 * PATCH or size % PATCH:
             raise ValueError(f"size must be a multiple of {PATCH}, from 28 to 518")
         self._assets = _obtain(network, size) if assets is None else assets
-        self._graph, self._size = Graph(self._assets["network.onnx"]), size
+        self._graph, self._size = Graph(self._assets["network.onnx"], large=True), size
         layout = msgspec.json.decode(self._assets["layout.json"], type=_Layout)
         self._operations = layout.operations
         parts = ["class", *(f"block{number}" for number in layout.means)]

@@ -2,14 +2,19 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import drawn
 import drawn_leaves
 import pytest
+from networks import dinov2_weights, write_dinov2
 from watching import EDGEID
+
+from edgeid.extractors.dinov2_graph import build
 
 pytestmark = pytest.mark.arm
 
@@ -17,6 +22,21 @@ PROJECT = Path(__file__).parents[2]
 FOLDER = PROJECT / "build/arm"  # which prepare.sh fills
 ROOT = FOLDER / "root"
 EMULATOR = ["qemu-aarch64-static", "-cpu", "cortex-a72", "-L", ROOT, ROOT / "usr/bin/python3"]
+# Prints the hash of what a model's network makes of each picture, and the first candidate.
+EMBED = """
+import hashlib, sys, edgeid
+model = edgeid.load(sys.argv[1])
+for path in sys.argv[2:]:
+    found = model.examine(path)
+    rows = found.vectors.of(model.network, 1)
+    print(hashlib.sha256(rows).hexdigest(), found.record.candidates[0].species)
+"""
+RUN = """
+import pathlib, sys, numpy, edgeid.runtime
+graph = edgeid.runtime.Graph(pathlib.Path(sys.argv[1]).read_bytes())
+pixels = numpy.random.default_rng(0).random((1, 3, 224, 224), numpy.float32)
+print(graph.run(pixels, graph.outputs)[0].tobytes().hex())
+"""
 PICTURES, LEAST_SHARE = 200, 0.995
 
 
@@ -83,3 +103,27 @@ def test_the_first_candidates_agree(recipe, name, write, species, tmp_path):
     same = sum(here[name] == there[name] for name in here)
     print(f"\nThe same first candidate for {same} of {len(here)} pictures.")
     assert same >= LEAST_SHARE * len(here)
+
+
+@pytest.mark.parametrize(("real", "count"), [(False, 100), (True, 8)], ids=["tiny", "dinov2-small"])
+def test_the_network_gives_the_same_bits(real, count, tmp_path):
+    """The real one takes the emulator 15 s a picture. Equal bits show more than equal answers."""
+    if real and "EDGEID_DATA" not in os.environ:
+        pytest.skip("the real network is downloaded only for the real pictures")
+    training, others = photos_of("weeds", drawn.write_textures, drawn.SPECIES, tmp_path)
+    network = ["--deep"] if real else ["--network", write_dinov2(tmp_path / "net", blocks=3)]
+    model = tmp_path / "model.edgeid"
+    output_of(*EDGEID, "train", training, "--recipe", "texture", *network, "-o", model)
+    paths = sorted(others.glob("*/*.*"))
+    arguments = ["-c", EMBED, model, *paths[:: len(paths) // count][:count]]
+    here = output_of(sys.executable, *arguments).splitlines()
+    assert len(set(here)) == count
+    assert on_arm(*arguments).splitlines() == here
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it runs this machine's own Python")
+def test_an_x86_without_vnni_gives_the_same_bits(tmp_path):
+    """Haswell adds 8-bit products in 16 bits, where they could saturate."""
+    (tmp_path / "net.onnx").write_bytes(build(dinov2_weights(), 224).data)
+    arguments = [sys.executable, "-c", RUN, tmp_path / "net.onnx"]
+    assert output_of("qemu-x86_64-static", "-cpu", "Haswell", *arguments) == output_of(*arguments)
