@@ -20,6 +20,7 @@ _COMMON = frozenset(
 )
 _TYPED = str.maketrans({"_": " ", "\N{MULTIPLICATION SIGN}": " x "})
 _LIST = re.compile(r"[,;/&+()]| and | or ")
+_AUTHORS = ("(", "auct.", "hort.")  # how an author may start, other than with a capital
 _ANY_SPECIES = (" sp", " sp.", " spp", " spp.")
 
 
@@ -76,6 +77,14 @@ def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) 
         if part in (name, name.replace("-", " ")) or wanted.endswith(_ANY_SPECIES):
             found |= _of_genus(part, genera)
     return found
+
+
+def name_alone(name: str) -> str:
+    """Return `plain`, without a binomial's author or a genus's "sp."."""
+    _, epithet, third, *_ = [*name.replace("_", " ").split(), "", "", ""]
+    has_author = epithet.islower() and (third[:1].isupper() or third.startswith(_AUTHORS))
+    bare = _without_author(name) if has_author else plain(name)
+    return re.sub(r" spp?\.?$", "", bare)
 
 
 def _of_genus(name: str, genera: Mapping[str, str]) -> set[str]:

@@ -92,14 +92,14 @@ class Film:
 
     def wave(self, view, pause=None):
         """A hand comes in, perhaps stops for a while, and goes."""
-        hand, to = self._hand(), self._somewhere()[0]
+        hand, to = self.hand(), self._somewhere()[0]
         pause = self.random.choice([1, 5, 12]) if pause is None else pause
         for share in (0.8, 0.5, 0.25, 0.1, *[0] * pause, 0.2, 0.5, 0.8):
             yield self._shot(hand(view, to, share))
 
     def _visit(self, leaf):
         place, degrees = self._somewhere()
-        hand, lying = self._hand(), self._with_leaf(leaf, place, degrees)
+        hand, lying = self.hand(), self._with_leaf(leaf, place, degrees)
         self.stills.append(drawn.encoded(self._photo(lying)))
 
         def carried(share):
@@ -135,7 +135,7 @@ class Film:
         placed = cv2.warpAffine(small, move, self.size)
         return (self._tray if view is None else view) * (1 - placed[..., 3:]) + placed[..., :3]
 
-    def _hand(self):
+    def hand(self):
         """Return what draws one hand: its fingertips at a place, or a share of the way out."""
         unit, skin = self.size[1], np.float32(SKINS[self.random.integers(len(SKINS))])
         way = np.exp(1j * self.random.uniform(0, 2 * np.pi))

@@ -30,13 +30,18 @@ def doctor(
         config = replace(config, model=str(model.absolute()))
     config = with_own_model(config, create=False)
 
+    checkup = Checkup(config, before_start=before_start)
+
     def pages() -> Findings:
         if config.web:
-            read_setup(config, config.web)
+            names = read_setup(config, config.web).names
+            if checkup.species and (unused := names.unused(checkup.species)):
+                some = ", ".join(map(repr, unused[:5])) + (" and more" if unused[5:] else "")
+                yield "warning", f"Rows of names that fit no model's species are not shown: {some}."
             yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
 
     grades = set()
-    for finding in Checkup(config, before_start=before_start).findings(pages):
+    for finding in checkup.findings(pages):
         click.echo(printable(f"{finding.grade:<8} {finding.subject}: {finding.message}"))
         grades.add(finding.grade)
     if "fault" in grades:

@@ -47,6 +47,7 @@ class Checkup:
         self._state = config.path(config.state)
         self._registry, self._access = Registry(), Access(self._state)
         self._outputs: list[Path] = []
+        self.species: set[str] = set()  # of the models that have been checked
 
     def findings(self, pages: Callable[[], Findings]) -> Iterator[Diagnosis]:
         """`pages` checks the `[web]` table."""
@@ -88,6 +89,7 @@ class Checkup:
             yield "warning", f"There is no model at {path} yet; the Teach page makes one."
             return
         model = open_model(path, self._registry)
+        self.species.update(model.species)
         record = model.identify(draw_probe())
         if record.status == "error":
             yield "fault", f"{model.name} fails on a drawn picture: {record.message}"

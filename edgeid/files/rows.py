@@ -5,7 +5,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -22,6 +22,7 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
 _END = "\uffff"  # Unicode keeps this one out of text
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # full-width signs too
+_REMARK = re.compile(r"[(\[][^()\[\]]*[)\]]$")  # as in the heading "Common name (German)"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 # A spreadsheet that splits at the other separator would find a formula in `a;=1+1`.
 _FORMULA_INSIDE = re.compile(r"""(?<=[;,])(?=[\s"]*[=+\-@])""")
@@ -58,17 +59,19 @@ def read_table(
     optional: Sequence[str] = (),
     *,
     headings: Headings = HEADINGS,
+    prose: Collection[str] = (),
 ) -> list[Row]:
     """Return the rows below the header that names all of `columns`.
 
     The separator is whichever gives such a header. Titles above it, empty rows, repeated headers
     and other columns are passed over. `headings` says what else each column may be called.
+    Only a cell of the columns in `prose` may hold a line break.
     """
     text = _read_text(path)
     for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
         rows = _rows(path, text, separator)
         if header := _header(rows, columns, headings):
-            return _body(path, header, rows, [*columns, *optional], headings)
+            return _body(path, header, rows, [*columns, *optional], headings, prose)
     raise TableError(
         f"{path} has no header row with the columns {', '.join(columns)}; "
         "add one above its rows, or give its columns those names."
@@ -177,10 +180,11 @@ def _heading(text: str) -> str:
 
 
 def _places(header: list[str], column: str, headings: Headings) -> list[int]:
-    typed = [_heading(cell) for cell in header]
-    for wanted in (_heading(column), *headings.get(column, ())):
-        if wanted in typed:
-            return [place for place, heading in enumerate(typed) if heading == wanted]
+    for cells in (header, [_REMARK.sub("", cell) for cell in header]):
+        typed = [_heading(cell) for cell in cells]
+        for wanted in (_heading(column), *headings.get(column, ())):
+            if wanted in typed:
+                return [place for place, heading in enumerate(typed) if heading == wanted]
     return []
 
 
@@ -190,6 +194,7 @@ def _body(
     rows: Iterator[tuple[int, list[str]]],
     columns: list[str],
     headings: Headings,
+    prose: Collection[str],
 ) -> list[Row]:
     places = {column: _places(header, column, headings) for column in columns}
     for column, found in places.items():
@@ -208,11 +213,11 @@ def _body(
         named = {
             column: _cell(cells[found[0]]) if found else "" for column, found in places.items()
         }
-        if "\n" in (filled := "".join(named.values())):
+        if any("\n" in cell for column, cell in named.items() if column not in prose):
             raise TableError(
                 f"{path}, line {line} has a cell that runs over several lines; "
                 "look for an unclosed quote or a line break in it."
             )
-        if filled:
+        if any(named.values()):
             body.append(Row(line, named))
     return body

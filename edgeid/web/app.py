@@ -1,5 +1,6 @@
 """The routes: four pages, their files, and the API."""
 
+import html
 import re
 from functools import partial
 from pathlib import Path
@@ -58,7 +59,7 @@ def _html(page: str) -> str:
     return shell.replace("{page}", page).replace("{links}", "\n  ".join(links))
 
 
-async def _page(site: Site, html: str, request: Request) -> Response:
+async def _page(site: Site, page: str, request: Request) -> Response:
     """A page holds no data, and asks for the PIN itself. A link with a token admits a screen."""
     try:
         if (token := request.query_params.get("token")) is not None:
@@ -67,12 +68,13 @@ async def _page(site: Site, html: str, request: Request) -> Response:
             site.roles.admit_screen(token, request, response)
             return response
         if site.roles.of(request) > Role.STRANGER:
-            return HTMLResponse(html)
+            return HTMLResponse(page)
         fault = ""
     except RefusedError as error:
-        fault = str(error)
-    form = (STATIC / "token.html").read_text(encoding="utf-8")
-    return HTMLResponse(form.replace("{fault}", fault), 401, {"www-authenticate": "Bearer"})
+        fault = site.text["wrong_token" if error.code == "wrong_token" else "too_many_tokens"]
+    words = {key: html.escape(line) for key, line in (site.text | {"fault": fault}).items()}
+    form = (STATIC / "token.html").read_text(encoding="utf-8").format_map(words)
+    return HTMLResponse(form, 401, {"www-authenticate": "Bearer"})
 
 
 def _no_route(request: Request, error: Exception) -> Response:

@@ -1,6 +1,5 @@
 """The one way into every handler: role first, then rate, then a capped body."""
 
-import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -16,12 +15,11 @@ from edgeid.errors import CameraError, EdgeIdError, PictureError, describe
 from edgeid.teaching import TeachingError
 from edgeid.web import replies
 from edgeid.web.access.roles import Role, client_of
+from edgeid.web.bodies import Uploads, read_body
 from edgeid.web.errors import RefusedError, bad_request, not_found
 from edgeid.web.site import Site
 
 JSON_BYTES = 64 << 10
-BODY_SECONDS = 120
-UPLOADS_AT_ONCE = 4  # for each role, so that visitors cannot keep the operator waiting
 _TEACHING_STATUS = {"bad_request": 400, "not_found": 404}  # any other refusal is a conflict
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
@@ -71,16 +69,17 @@ class Endpoint:
     takes_picture: bool = False
 
     def route(self, site: Site) -> Route:
-        uploading = {role: asyncio.Semaphore(UPLOADS_AT_ONCE) for role in Role}
+        # Each role has its own, so that visitors cannot keep the operator waiting.
+        uploads = {role: Uploads(round(site.settings.upload_megabytes * 1e6)) for role in Role}
 
         async def answer(request: Request) -> Response:
             try:
                 role = self._admitted(site, request)
                 if not self.takes_picture:
-                    return await self._run(site, request, role, JSON_BYTES)
-                async with uploading[role]:
-                    most = round(site.settings.upload_megabytes * 1e6)
-                    return await self._run(site, request, role, most)
+                    body = await read_body(request, JSON_BYTES)
+                    return await self._run(site, Call(request, role, body))
+                async with uploads[role].received(request) as body:
+                    return await self._run(site, Call(request, role, body))
             except (EdgeIdError, OSError) as error:
                 return replies.refusal(_as_refusal(error, request))
 
@@ -105,30 +104,11 @@ class Endpoint:
                 raise RefusedError(415, "not_raw", message)
         return role
 
-    async def _run(self, site: Site, request: Request, role: Role, most: int) -> Response:
-        call = Call(request, role, await _body(request, most))
+    async def _run(self, site: Site, call: Call) -> Response:
         result = await run_in_threadpool(self.handler, site, call)
         if result is None:
             return Response(status_code=204)
         return result if isinstance(result, Response) else replies.json(result)
-
-
-async def _body(request: Request, most: int) -> bytes:
-    too_large = RefusedError(
-        413, "too_large", f"The limit for this request is {most / 1e6:.3g} MB."
-    )
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    body = bytearray()
-    try:
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > most:
-                    raise too_large
-    except (TimeoutError, ClientDisconnect) as error:
-        raise RefusedError(408, "too_slow", "The body did not arrive in time.") from error
-    return bytes(body)
 
 
 def _as_refusal(error: EdgeIdError | OSError, request: Request) -> RefusedError:

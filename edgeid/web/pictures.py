@@ -79,6 +79,12 @@ def accept_upload(data: bytes, megapixels: float, *, whole: bool = False) -> byt
     return without_position(data)
 
 
+def size_of(data: bytes) -> tuple[int, int]:
+    """Return a picture's upright width and height, from its header."""
+    picture = open_picture(data)
+    return picture.width, picture.height
+
+
 def place_of(entry: Entry) -> Path | None:
     """Return where a record's file is, and refuse one that would crash or hang another worker."""
     if entry.record.reason in DEATHS:

@@ -46,7 +46,7 @@ def shown(record: Record, model: Model | None, names: Names) -> Shown:
 
 
 class Showcase:
-    """The last few records from folders, each of which is on show for some seconds."""
+    """The last few records whose pictures visitors may see, each for some seconds."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

@@ -1,5 +1,6 @@
 """Everything that the pages reach: the daemon, and what is kept beside it for them."""
 
+from collections import Counter
 from functools import partial
 
 from edgeid.daemon.camera.feed import CameraFeed
@@ -48,6 +49,7 @@ class Site:
         self.versions = Versions(self.slot, daemon.state, daemon.registry)
         self.job = Retraining(daemon.launcher)
         self.changes = Changes()
+        self.streams: Counter[str] = Counter()  # of scenes, by the client that holds them open
         self.closing = False
 
     def _main_slot(self) -> ModelSlot:
@@ -100,11 +102,13 @@ class Site:
 
     def _follow_journal(self, seen: int) -> None:
         stop = self.daemon.stop
-        folders = {self.source, *self.settings.sources} - {None, *self.cameras}
+        # A camera that judges by the clock or on demand may have moved on, so it shows stills too.
+        live = {name for name, feed in self.cameras.items() if feed.mode == "object"}
+        with_stills = {self.source, *self.settings.sources} - {None, *live}
         while not stop.is_set():
             if self.journal.wait(seen, 60, stop):
                 newest = self.journal.newest
-                for name in folders:
+                for name in with_stills:
                     for entry in self.journal.page(Filter(source=name), before=newest + 1, limit=1):
                         if entry.seq > seen:
                             self.showcase.put(entry)

@@ -1,6 +1,9 @@
 """What visitors read: the kiosk's text, and each species' common name and note."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -8,7 +11,7 @@ import msgspec
 from edgeid.errors import ConfigError, suggest
 from edgeid.files.rows import TableError, read_table
 from edgeid.files.toml import read_toml
-from edgeid.names import plain
+from edgeid.names import name_alone, plain
 
 DEFAULT_TEXT = Path(__file__).parent / "static" / "text.toml"
 _NAME_COLUMNS = ("common name", "common", "vernacular name", "name")
@@ -52,12 +55,14 @@ class Names:
 
     def __init__(self, path: Path | None) -> None:
         self._rows: dict[str, About] = {}
+        self._spellings: dict[str, list[str]] = defaultdict(list)  # by `name_alone`
         if path is None:
             return
-        for row in read_table(path, ["species"], [*_NAME_COLUMNS, *_NOTE_COLUMNS]):
+        columns = [*_NAME_COLUMNS, *_NOTE_COLUMNS]
+        for row in read_table(path, ["species"], columns, prose=_NOTE_COLUMNS):
             name, note = (
-                next((row[column] for column in columns if row[column]), "")
-                for columns in (_NAME_COLUMNS, _NOTE_COLUMNS)
+                next((row[column] for column in alike if row[column]), "")
+                for alike in (_NAME_COLUMNS, _NOTE_COLUMNS)
             )
             if not row["species"]:
                 raise TableError(f"{path}, line {row.line} names no species; fill it in.")
@@ -66,8 +71,23 @@ class Names:
                 raise TableError(
                     f"{path}, line {row.line} describes {row['species']!r} again; keep one row."
                 )
+            self._spellings[name_alone(row["species"])].append(row["species"])
         if self._rows and set(self._rows.values()) == {About()}:
             raise TableError(f"{path} has nothing under 'common name' or 'note'; check its header.")
 
     def about(self, species: str) -> About:
-        return self._rows.get(plain(species), About())
+        row = self._row_of(species)
+        return self._rows[row] if row else About()
+
+    def unused(self, species: Iterable[str]) -> list[str]:
+        """Return the rows that describe none of these species, as they were typed."""
+        used = set(map(self._row_of, species))
+        typed = chain.from_iterable(self._spellings.values())
+        return [name for name in typed if plain(name) not in used]
+
+    def _row_of(self, species: str) -> str | None:
+        """Prefer the same spelling. Another serves only if it leaves no doubt which is meant."""
+        if plain(species) in self._rows:
+            return plain(species)
+        alike = set(map(plain, self._spellings.get(name_alone(species), ())))
+        return alike.pop() if len(alike) == 1 else None

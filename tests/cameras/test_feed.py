@@ -70,7 +70,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
         assert camera.still().doubt is None
         assert journal.newest == 1
         camera.hold(0)
-        wait_for(lambda: live.scene.record.seq == 2)
+        wait_for(lambda: live.scene.record and live.scene.record.seq == 2)
         assert live.scene.record.candidates[0].species == BETULA
 
         server.show(tray_with())
@@ -186,6 +186,38 @@ def test_a_black_view_is_a_warning_after_a_minute_and_until_there_is_light():
         faults[seconds] = view.fault
     assert [seconds for seconds in faults if faults[seconds]] == [130]
     assert "uncover the lens" in faults[130]
+
+
+def test_a_frozen_white_view_is_a_warning_until_it_changes():
+    view, white = Health("view"), np.full((48, 64), 255, np.uint8)
+    check = SignalCheck(60, view)
+    for seconds, pixels, warned in [
+        (0, white, 0),
+        (61, white, 1),
+        (62, white, 1),
+        (63, white - 9, 0),
+    ]:
+        assert check.is_alive(pixels, seconds, 0)
+        assert ("may be frozen" in (view.fault or "")) == warned
+
+
+def test_a_frozen_camera_shows_no_name_until_its_picture_changes(tmp_path, tray_model):
+    with (
+        MjpegServer(tray_with(ACER)) as server,
+        running(
+            tmp_path, tray_model, server.url, camera=CameraConfig(frozen_seconds=0.6)
+        ) as camera,
+    ):
+        wait_for(lambda: camera.live.scene.record)
+        server.noise = 0
+        server.show(tray_with(ACER))
+        wait_for(lambda: camera.live.scene.state == "offline")
+        frozen = camera.live.scene
+        wait_for(lambda: server.connections >= 3)  # it was reopened, and watched for a while
+        assert (camera.live.scene, frozen.record) == (frozen, None)
+        server.noise = 2
+        server.show(tray_with(BETULA))
+        assert wait_for(lambda: camera.live.scene.record).candidates[0].species == BETULA
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import simplejpeg
 from filmed import Film, drawn_leaf, tray_with
+from msgspec.structs import replace
 
 import edgeid
 from edgeid.daemon.camera.preview import LiveView
@@ -56,7 +57,7 @@ class Run:
         return self
 
     def _store(self, record, shot):
-        self.records.append(record)
+        self.records.append(record := replace(record, seq=len(self.records) + 1))
         self.shots.append(shot)
         return record
 
@@ -139,7 +140,8 @@ def test_the_scene_follows_the_leaf(leaves):
     assert states[6:10] == ["empty", "moving", "moving", "judged"]
     (outline,) = run.scenes[13].outlines
     assert np.mean(outline, axis=0) == pytest.approx((0.5, 0.5), abs=0.05)
-    assert (run.scenes[-1].outlines, run.scenes[-1].record) == ([], run.records[0])
+    assert (run.scenes[-1].outlines, run.scenes[-1].record) == ([], None)
+    assert run.scenes[13].record == run.records[0]
 
 
 def test_the_sharpest_frames_are_fused(leaves):
@@ -172,6 +174,55 @@ def test_each_leaf_records_only_the_leaf_that_was_added(leaves):
     run = Run(leaves, *map(held, views), source={"each_leaf": True})
     assert run.best == [ACER, BETULA]
     assert run.records[0].box[0] < 320 < run.records[1].box[0]
+    run.play(leaves, *map(held, [views[0], views[1], views[0]]))
+    both, left = run.scenes[-8], run.scenes[-1]
+    assert [scene.record.candidates[0].species for scene in (both, left)] == [BETULA, ACER]
+    assert [np.mean(outline, axis=0)[0] > 0.5 for outline in both.outlines] == [True]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_name_is_ever_on_show_for_another_object(leaves, seed):
+    """Leaves come, go and are swapped under hands, at the edge, and while the camera is away."""
+    film, random = Film(seed, drift=0.05), np.random.default_rng(seed)
+    run, named = Run(leaves, film.wait(tray_with(), 0.4)), 0
+
+    def show(view, species, seconds):
+        before = len(run.scenes)
+        run.play(leaves, film.wait(view, seconds))
+        names = {scene.record.species for scene in run.scenes[before:] if scene.record} - {None}
+        assert names <= {species}
+        return len(names)
+
+    view, species = tray_with(), None
+    for _ in range(14):
+        hand, way = film.hand(), random.choice(["hand", "hand", "outage", "cut"])
+        if way == "hand":
+            for share in (0.5, 0.2, 0):
+                show(hand(view, 130 + 120j, share), species, 0.1)
+        elif way == "outage":
+            run.trigger.lose()
+            assert run.live.scene.record is None
+        species = random.choice([None, *SPECIES, "stranger"])
+        view = tray_with(species if species in SPECIES else None, random.integers(50, 60))
+        if species == "stranger":  # which is large, and reaches the edge
+            cv2.ellipse(view, ((110, 120), (330, 120), 10), (40, 90, 110), -1)
+        if way == "hand":
+            show(hand(view, 130 + 120j, 0), species, random.choice([0.1, 0.5]))
+        named += show(view, species, 0.5)
+    assert named >= 3
+
+
+def test_a_swap_under_a_hand_gets_its_own_record(leaves):
+    film, hand = Film(0), Film(0).hand()
+    views = [tray_with(), tray_with(ACER), hand(tray_with(ACER), 130 + 120j, 0)]
+    views += [hand(tray_with(BETULA), 130 + 120j, 0), tray_with(BETULA)]
+    assert Run(leaves, *(film.wait(view, 0.5) for view in views)).best == [ACER, BETULA]
+
+
+def test_a_black_view_is_called_too_dark(leaves, woods):
+    for model in (leaves, woods):
+        scene = Run(model, held(np.full((128, 128, 3), 3))).scenes[-1]
+        assert (scene.advice, scene.record) == ("too_dark", None)
 
 
 def test_only_the_region_counts(leaves):

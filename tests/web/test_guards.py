@@ -1,5 +1,7 @@
+import select
 import socket
 import stat
+from contextlib import ExitStack
 
 import drawn
 import numpy as np
@@ -127,6 +129,20 @@ def test_uploads_are_capped(kiosk):
     assert kiosk.ask("POST", "/api/kiosk/identify", picture()).refusal == (403, "uploads_off")
 
 
+def test_stalled_uploads_keep_no_other_waiting(kiosk):
+    head = "POST /api/identify HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000\r\n"
+    head += f"Authorization: {kiosk.bearer['authorization']}\r\n\r\n"
+    with ExitStack() as stack:
+        links = [
+            stack.enter_context(socket.create_connection(("127.0.0.1", kiosk.port)))
+            for _ in range(6)
+        ]
+        for link in links:
+            link.sendall(head.encode() + bytes(200_000))
+        assert kiosk.do("POST", "identify", picture())["status"] == "identified"
+        assert select.select(links, [], [], 0)[0] == []  # none of them had to time out first
+
+
 @pytest.mark.parametrize(
     "name", ["..", "../up", "a/b", "a\\b", ".hidden", " ", "a\0b", "é" * 101, "Test", "lost+found"]
 )
@@ -199,6 +215,10 @@ def test_the_life_of_a_pin(tmp_path, texture_model):
         statuses = [kiosk.ask("GET", "/api/records", None, wrong).status for _ in range(14)]
         assert (statuses[0], statuses[-1]) == (401, 429)
 
+        cookie = f"edgeid-screen-{kiosk.port}={kiosk.secret('screen-token')}"
+        phone = {"x-forwarded-for": "192.0.2.1", "cookie": cookie}
+        tries = [kiosk.ask("POST", "/api/session", {"pin": "1"}, phone).status for _ in range(6)]
+        assert (tries, sign_in(PIN).status) == ([401] * 5 + [429], 200)
         assert [sign_in(code).status for _ in range(5)] == [401] * 5  # the code is used up
         assert sign_in(PIN).refusal == (429, "locked")
         kiosk.restart()

@@ -19,6 +19,12 @@ def test_doctor_finds_what_the_pages_would_refuse(tmp_path, key):
     assert "nope" in fault
 
 
+def test_doctor_names_the_rows_that_fit_no_species(tmp_path, texture_model):
+    (tmp_path / "n.csv").write_text("species,name\nTectona grandis L.f.,Teak\nQercus robur,Oak\n")
+    result = doctor(Kiosk(tmp_path, texture_model, web='names = "n.csv"'))
+    assert "are not shown: 'Qercus robur'." in result.output
+
+
 def test_doctor_accepts_an_empty_start(tmp_path):
     result = doctor(Kiosk(tmp_path, "new.edgeid"))
     assert result.exit_code == 0, result.output

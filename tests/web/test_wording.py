@@ -31,9 +31,27 @@ def test_names_are_read_as_people_save_them(tmp_path, text):
     assert names.about("Quercus rubra") == About()
 
 
+def test_authors_remarks_and_line_breaks_cost_no_row(tmp_path):
+    text = (
+        "Species (Latin),Common name (German),Note\n"
+        'Geranium sp.,Storchschnabel,"Two\nlines"\nNerium oleander L.,Oleander,\n'
+        "Acer palmatum,Ahorn,\nAcer palmatum var. dissectum,Schlitzahorn,\nRed oak tree,Eiche,\n"
+    )
+    names = Names(written(tmp_path, text))
+    assert (
+        names.about("Geranium sp")
+        == names.about("Geranium")
+        == About("Storchschnabel", "Two\nlines")
+    )
+    species = ["Nerium oleander", "Acer palmatum Thunb.", "Red oak", "Geranium lucidum"]
+    assert [names.about(name).common_name for name in species] == ["Oleander", "Ahorn", "", ""]
+    assert names.unused(species) == ["Geranium sp.", "Acer palmatum var. dissectum", "Red oak tree"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("species,common name (de),common name (fr)\nA,B,C\n", "2 columns for common name"),
         ("species,common name\nA,Oak\na,Ash\n", "line 3 describes 'a' again"),
         ("species,common name\n,Oak\n", "line 2 names no species"),
         ("species,english\nA,Oak\n", "nothing under 'common name'"),
@@ -64,7 +82,7 @@ def test_a_wrong_translation_is_explained(tmp_path, text, cause):
 
 
 def test_the_text_file_has_every_reason_and_every_word_of_the_kiosk():
-    scripts = "".join(path.read_text() for path in STATIC.glob("js/kiosk*.js"))
+    scripts = "".join(path.read_text() for path in STATIC.glob("js/[kp]i*.js"))
     used = set(re.findall(r"\btext\.(\w+)", scripts))
     assert len(used) > 10
     assert used | set(ADVICE) <= set(read_text(None))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.capture import TICK_SECONDS, capture
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.camera.motion import Shot
+from edgeid.daemon.camera.motion import BLACK, Shot
 from edgeid.daemon.camera.preview import LiveView
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.camera.trigger import STEADYING_SECONDS, Request, Still, Trigger
@@ -29,7 +29,7 @@ from edgeid.workers.start import Launcher
 STEADY_SECONDS = 10.0  # of frames, after which the pauses before reopening start short again
 WARM_UP_SECONDS = 1.0  # for exposure to settle, before the one record of `--once`
 # These were chosen without a real camera.
-BLACK, BLACK_SECONDS = 8, 60.0  # a view whose mean grey level stays below that for so long
+BLACK_SECONDS = 60.0  # for which a view may be black without a warning
 FLAT = 16  # grey levels; a view with a smaller range may be pure black or white, and has no noise
 ROW_STEP, COLUMN_STEP = 16, 32  # only a part of each frame is checked
 
@@ -47,13 +47,14 @@ log = logging.getLogger(__name__)
 class CameraFeed:
     """Turns a camera's frames into records in the journal.
 
-    Other threads may use `live`, `trigger`, `still` and `hold`.
+    Other threads may use `live`, `mode`, `trigger`, `still` and `hold`.
     """
 
     def __init__(self, station: Station, launcher: Launcher, pool: Pool) -> None:
         self.station, self._launcher, self._pool = station, launcher, pool
         self.live = LiveView(station.config.region)
         self._config = station.config.camera
+        self.mode = self._config.mode
         self._keeper = Keeper(station.journal, station.name, self._config.keep_megabytes)
         self._trigger = Trigger(station.config, self.live, self._store, pool)
         self._recording: Recording | None = None
@@ -114,8 +115,9 @@ class CameraFeed:
             for frame in frames:
                 assert frame.seconds is not None
                 first = frame.seconds if first is None else first
-                if self._signal.is_alive(frame.pixels, frame.seconds, opened=first):
-                    station.health.recover()
+                if not self._signal.is_alive(frame.pixels, frame.seconds, opened=first):
+                    continue  # a frozen picture does not show what lies there now
+                station.health.recover()
                 if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
                     self._trigger.requests.put(only := Request(wants_record=True))
                 self._trigger.see(frame, station.slot.model)
@@ -204,14 +206,15 @@ class SignalCheck:
         self._changed = -math.inf
         self._black_since = math.inf
         self._frozen = False
+        self._stuck_plain = False  # the same, for a picture of one colour
 
     def is_alive(self, pixels: Pixels, seconds: float, opened: float) -> bool:
         """Take a frame. Raises `CameraError` whenever a frozen camera should be reopened."""
         rows = pixels[::ROW_STEP]
-        self._check_light(rows, seconds)
         # A sensor's noise makes each frame differ, unless the camera repeats its last one.
         if not np.array_equal(rows, self._rows):
-            self._rows, self._changed, self._frozen = rows, seconds, False
+            self._rows, self._changed = rows, seconds
+            self._frozen = self._stuck_plain = False
         elif 0 < self._frozen_seconds < seconds - max(self._changed, opened):
             self._changed = seconds
             if np.ptp(rows, axis=(0, 1)).max() > FLAT:
@@ -220,13 +223,20 @@ class SignalCheck:
                     f"It seems frozen: its picture has not changed for {self._frozen_seconds:g} s. "
                     "Switch it off and on; if it is meant to repeat, set frozen_seconds = 0."
                 )
+            self._stuck_plain = True
+        self._warn(rows, seconds)
         return not self._frozen
 
-    def _check_light(self, rows: Pixels, seconds: float) -> None:
-        if rows[:, ::COLUMN_STEP].mean() >= BLACK:
-            self._black_since = math.inf
-            self._view.recover()
-        elif seconds - self._black_since > BLACK_SECONDS:
+    def _warn(self, rows: Pixels, seconds: float) -> None:
+        """A dark room or a light table may explain these, so the camera is not reopened."""
+        is_black = rows[:, ::COLUMN_STEP].mean() < BLACK
+        self._black_since = min(self._black_since, seconds) if is_black else math.inf
+        if seconds - self._black_since > BLACK_SECONDS:
             self._view.fail("The picture is black; uncover the lens, or switch on the light.")
+        elif self._stuck_plain and not is_black:
+            self._view.fail(
+                "The picture is one plain colour and never changes, so the camera may be frozen "
+                "or overexposed. If an empty light table looks like that, set frozen_seconds = 0."
+            )
         else:
-            self._black_since = min(self._black_since, seconds)
+            self._view.recover()

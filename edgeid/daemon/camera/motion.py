@@ -27,6 +27,7 @@ NOISE_FRAMES = 40  # the noise is the lower quartile of so many frames' differen
 WHOLE_NOISES = 2  # the whole view has moved if it differs by so many times the noise
 CELL_NOISES, LEAST_STEP = 6, 12.0  # a cell has, if it passes both
 LEAST_CELLS = 3  # that must have moved
+BLACK = 8  # a view with a lower mean grey level shows nothing
 
 
 def cropped(pixels: Pixels, region: Region | None) -> Pixels:

@@ -25,8 +25,8 @@ class Scene(msgspec.Struct, frozen=True):
 
     version: int = 0
     state: State = "offline"
-    record: Record | None = None  # the last record, which outlasts its object
-    outlines: list[Outline] = []
+    record: Record | None = None  # of the object in view, while the state is "judged"
+    outlines: list[Outline] = []  # of that object alone, or else of all that is in view
     advice: str | None = None  # why what is in view has no record yet, as a record's `reason`
     width: int = 0
     height: int = 0

@@ -29,11 +29,12 @@ _FRACTION_BITS = 4  # of the coordinates that OpenCV draws an outline with
 class Detection:
     """One thing that a model found in a view: a leaf, or the whole view's texture."""
 
-    record: Record  # not yet stored
+    record: Record  # without a `seq` until it is stored
     shot: Shot  # the sharpest frame
     outline: Floats | None  # a leaf's, as shares of the picture
     in_hand: bool = False  # it is a hand, or a hand is touching it
     is_hand: bool = False  # and surely no leaf
+    is_judged: bool = False  # its object has a record, and `record` may be shown for it
 
     @property
     def is_poor(self) -> bool:
@@ -45,6 +46,21 @@ class Detection:
     @property
     def is_familiar(self) -> bool:
         return self.record.status == "identified" or self.record.reason == "close_call"
+
+    @property
+    def nearest(self) -> str | None:
+        """The likeliest species, whether or not it is named."""
+        return next((candidate.species for candidate in self.record.candidates), None)
+
+    def agrees_with(self, other: "Detection") -> bool:
+        """Say whether a person would be told the same about both."""
+        own, theirs = self.record, other.record
+        same_verdict = (own.status, own.reason, own.genus) == (
+            theirs.status,
+            theirs.reason,
+            theirs.genus,
+        )
+        return same_verdict and self.nearest == other.nearest
 
     @cached_property
     def place(self) -> Flags:
@@ -115,6 +131,9 @@ class Tracker:
     when it leaves. A recorded one is remembered, even while it is hidden, until the rules show
     that it has gone or a new object takes its place. An unfamiliar thing whose place was taken
     becomes a *fixture*: if it comes back unmoved, it is the tray or table, and is ignored.
+
+    The rules are quick to take a thing for a recorded object, so that none is recorded twice. That
+    is too little for a name on a screen, which therefore needs the present picture's own answer.
     """
 
     def __init__(self, rules: ObjectRules, *, starts_empty: bool = False) -> None:
@@ -127,11 +146,17 @@ class Tracker:
 
     @property
     def advice(self) -> str | None:
-        """Why something in view has no record yet."""
-        if not self._waiting:
+        """Why something in view has no answer to show."""
+        unjudged = [found for found in self.in_view if not found.is_judged]
+        if not unjudged:
             return None
-        found = self._waiting[0].detection
-        return "cut_off" if found.in_hand else found.record.reason
+        return "cut_off" if unjudged[0].in_hand else unjudged[0].record.reason
+
+    @property
+    def on_show(self) -> Detection | None:
+        """The object in view that was recorded last, unless something else needs advice."""
+        judged = [] if self.advice else [found for found in self.in_view if found.is_judged]
+        return max(judged, key=lambda found: found.record.seq or 0, default=None)
 
     @property
     def is_waiting(self) -> bool:
@@ -156,8 +181,12 @@ class Tracker:
             waiting = self._continued(poor, waited, seconds)
             if waiting.is_due():
                 fresh.append(waiting.detection)
+                poor.is_judged = poor.agrees_with(waiting.detection)
             else:
                 self._waiting.append(waiting)
+        for seen in self.in_view:
+            if seen not in new:
+                self._recognise(seen)
         self._forget(fresh, found[0].shot)
         better = [seen for seen in self.in_view if seen not in new and self._shows_more(seen)]
         self._remember(fresh + better)
@@ -211,7 +240,23 @@ class Tracker:
         olds = [
             old for old in self._recorded if new.is_poor or old.record.species or not old.is_poor
         ]
-        return self._any_same(olds, [new])
+        return self._any_same([old for old in olds if not self._is_swapped(old, new)], [new])
+
+    def _is_swapped(self, old: Detection, new: Detection) -> bool:
+        """Say whether another species lies in a recorded object's place, however alike in size."""
+        named = old.record.species or new.record.species
+        differs = bool(named) and old.nearest != new.nearest and not new.is_poor
+        return differs and not self.rules.is_unmoved(old, new)
+
+    def _recognise(self, seen: Detection) -> None:
+        """Give a recorded object its stored record, if the present picture has the same answer.
+
+        Otherwise a good picture keeps its own answer, and a poor one, such as a hand's, has none.
+        """
+        seen.is_judged = not seen.is_poor
+        for old in self._recorded:
+            if old.agrees_with(seen) and self.rules.is_same(old, seen):
+                seen.record, seen.is_judged = old.record, True
 
     def _shows_more(self, new: Detection) -> bool:
         """Say whether a recorded leaf is seen better than before, when fingers were on it."""

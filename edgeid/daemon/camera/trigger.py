@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.microscope import Microscope, is_plain
-from edgeid.daemon.camera.motion import EARLY, Motion, Shot, cropped, sharpest
+from edgeid.daemon.camera.motion import BLACK, EARLY, Motion, Shot, cropped, sharpest
 from edgeid.daemon.camera.preview import LiveView, State, drawn_outline
 from edgeid.daemon.camera.tracking import Detection, Tracker
 from edgeid.daemon.camera.tray import Tray
@@ -101,7 +101,7 @@ class Trigger:
         self._motion.reset()
         self._looked = None
         self._live.show(None)
-        self._live.update(state="offline", outlines=[], advice=None)
+        self._live.update(state="offline", record=None, outlines=[], advice=None)
 
     def finish(self) -> None:
         """A recording has ended."""
@@ -146,7 +146,7 @@ class Trigger:
         found = self._detect(shots, request.declared)
         for detection in found:
             detection.record = replace(detection.record, sample=request.sample)
-        self._looked = self._motion.at_rest[-1]
+        self._looked = shots[0]
         self._tracker.accept(found)
         return self._record(found)
 
@@ -211,22 +211,32 @@ class Trigger:
         return "cut_off" if any(thing.in_hand for thing in things) else None
 
     def _record(self, due: list[Detection]) -> list[Record]:
-        stored = [record for found in due if (record := self._store(found.record, found.shot))]
-        if stored:
-            self._live.update(record=stored[0], **self._scene(still=True))
+        stored = []
+        for found in due:
+            found.is_judged = True
+            if record := self._store(found.record, found.shot):
+                found.record = record
+                stored.append(record)
         return stored
 
     def _publish(self, shot: Shot, still: bool) -> None:
         automatic = self._config.mode == "object" and time.monotonic() >= self.held_until
         if self._looked and not automatic and self._has_changed(shot):
             self._looked = None
-        height, width = shot.pixels.shape[:2]
-        self._live.update(width=width, height=height, **self._scene(still))
-
-    def _scene(self, still: bool) -> dict[str, Any]:
-        if self._looked is None:
-            return {"state": "still" if still else "moving", "outlines": [], "advice": None}
-        in_view, advice = self._tracker.in_view, self._tracker.advice
-        state: State = "still" if advice else "judged" if in_view else "empty"
-        outlines = [drawn_outline(found.outline) for found in in_view if found.outline is not None]
-        return {"state": state, "outlines": outlines, "advice": advice}
+        tracker = self._tracker
+        in_view, judged, advice = [], None, None
+        state: State = "still" if still else "moving"
+        if self._looked:
+            in_view, judged, advice = tracker.in_view, tracker.on_show, tracker.advice
+            state = "judged" if judged else "still" if in_view else "empty"
+        if still and not judged and shot.thumbnail.mean() < BLACK:
+            state, advice = "still", "too_dark"
+        outlined = [found.outline for found in ([judged] if judged else in_view)]
+        self._live.update(
+            width=shot.pixels.shape[1],
+            height=shot.pixels.shape[0],
+            state=state,
+            record=judged and judged.record,
+            outlines=[drawn_outline(outline) for outline in outlined if outline is not None],
+            advice=advice,
+        )

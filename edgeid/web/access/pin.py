@@ -32,13 +32,17 @@ class Hashed(Stored, frozen=True):
 
 
 class Failures(Stored, frozen=True):
-    """The count of wrong tries since the last right one."""
+    """The counts of wrong tries since the last right one."""
 
-    in_a_row: int
+    in_a_row: int  # on this machine
+    elsewhere: int = 0  # on all other devices together, since addresses are easily changed
 
 
 class Pin:
-    """Checks and changes the PIN. Wrong tries are counted on disk, so a restart earns no more."""
+    """Checks and changes the PIN. Wrong tries are counted on disk, so a restart earns no more.
+
+    This machine's are counted apart, so that no visitor's phone can lock the kiosk's own screen.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._file, self._code_file = folder / "pin.json", folder / "setup-code"
@@ -51,29 +55,30 @@ class Pin:
                 self._failures_file.unlink(missing_ok=True)
             fresh = f"{secrets.randbelow(10**CODE_DIGITS):0{CODE_DIGITS}}"
             self.setup_code = secret_in(self._code_file, fresh, CODE_DIGITS)
-        failures = read_stored(self._failures_file, Failures)
-        self._failures = failures.in_a_row if failures else 0
-        self._failed_at = time.monotonic()  # a Pi has no clock that outlives a restart
+        stored = read_stored(self._failures_file, Failures) or Failures(0)
+        self._failures = {True: stored.in_a_row, False: stored.elsewhere}  # by `local`
+        # A Pi has no clock that outlives a restart.
+        self._failed_at = dict.fromkeys(self._failures, time.monotonic())
 
-    def check(self, given: str) -> None:
+    def check(self, given: str, *, local: bool) -> None:
         """Refuse anything but the PIN or, while there is none, the setup code."""
         with self._lock:
-            if (wait := self._wait()) > 0:
+            if (wait := self._wait(local)) > 0:
                 message = "There were too many wrong tries; wait, then try again."
                 raise RefusedError(429, "locked", message, wait)
-            self._count(self._failures + 1)
+            self._count(local, self._failures[local] + 1)
             if not self._matches(given):
                 what = "setup code" if self.setup_code else "PIN"
-                raise RefusedError(401, "wrong_pin", f"That is not the {what}.", self._wait())
-            self._count(0)
+                raise RefusedError(401, "wrong_pin", f"That is not the {what}.", self._wait(local))
+            self._count(local, 0)
 
-    def change(self, old: str, new: str) -> None:
+    def change(self, old: str, new: str, *, local: bool) -> None:
         if not re.fullmatch(r"[0-9]{6,12}", new):
             raise bad_request("A PIN has 6 to 12 digits.")
         if len(set(new)) == 1 or new in "01234567890123" or new in "32109876543210":
             raise bad_request("A visitor would guess that PIN; choose another.")
         with self._lock:
-            self.check(old)
+            self.check(old, local=local)
             salt = os.urandom(16)
             hashed = Hashed(salt, _hash(new, salt))
             write_stored(self._file, hashed)
@@ -85,16 +90,16 @@ class Pin:
             return hmac.compare_digest(_hash(given, self._hashed.salt), self._hashed.scrypt)
         return self.setup_code is not None and same(given.replace(" ", ""), self.setup_code)
 
-    def _wait(self) -> float:
-        if self._failures < FREE_TRIES:
+    def _wait(self, local: bool) -> float:
+        if (failures := self._failures[local]) < FREE_TRIES:
             return 0
-        doubled = FIRST_WAIT_SECONDS << min(self._failures - FREE_TRIES, 10)
-        return self._failed_at + min(doubled, LONGEST_WAIT_SECONDS) - time.monotonic()
+        doubled = FIRST_WAIT_SECONDS << min(failures - FREE_TRIES, 10)
+        return self._failed_at[local] + min(doubled, LONGEST_WAIT_SECONDS) - time.monotonic()
 
-    def _count(self, failures: int) -> None:
-        self._failures, self._failed_at = failures, time.monotonic()
+    def _count(self, local: bool, failures: int) -> None:
+        self._failures[local], self._failed_at[local] = failures, time.monotonic()
         with suppress(EdgeIdError):  # a full disk must not lock the operator out
-            write_stored(self._failures_file, Failures(failures))
+            write_stored(self._failures_file, Failures(self._failures[True], self._failures[False]))
 
 
 def _hash(pin: str, salt: bytes) -> bytes:

@@ -57,7 +57,7 @@ class Roles:
         if scheme.lower() == "bearer":
             return self._role_of(token.strip(), request)
         screen = request.cookies.get(self._screen_cookie, "")
-        if not (_is_local(request) or same(screen, self._screen_token)):
+        if not (is_local(request) or same(screen, self._screen_token)):
             return Role.STRANGER
         session, now = request.cookies.get(self._session_cookie, ""), time.monotonic()
         renewed = self._sessions.get(session)
@@ -108,8 +108,8 @@ def client_of(request: Request) -> str:
     return request.client.host if request.client else ""
 
 
-def _is_local(request: Request) -> bool:
-    """A proxy on this machine connects from loopback too, but for someone else."""
+def is_local(request: Request) -> bool:
+    """Say whether a request is this machine's own. A proxy's is not, though from loopback."""
     return (
         is_loopback(client_of(request))
         and is_loopback(host_name(request.headers.get("host", "")))

@@ -24,7 +24,7 @@ from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import SMALL, accept_upload, fields_of, file_of
+from edgeid.web.pictures import SMALL, accept_upload, fields_of, file_of, size_of
 from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
@@ -47,6 +47,12 @@ class Upload(Labels, frozen=True):
     """What the sender says about an uploaded picture."""
 
     dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+
+
+class VisitorsUpload(OfSource, frozen=True):
+    """A browser that can show the file itself wants no `picture`, which saves decoding it again."""
+
+    picture: bool = True
 
 
 class Fusing(Parameters, frozen=True):
@@ -76,15 +82,15 @@ def identify(site: Site, call: Call) -> Record:
 
 def identify_for_visitor(site: Site, call: Call) -> object:
     """Only the sender sees the result, so nobody can put a picture on another's screen."""
-    source = call.query(OfSource).source
-    found = _examine(site, call.body, Upload(source))
+    wanted, pool = call.query(VisitorsUpload), site.pictures.pool
+    found = _examine(site, call.body, Upload(wanted.source))
     small, outlines = None, []
-    if found.record.status != "error":
+    if wanted.picture and found.record.status != "error":
         as_sent = replace(found.record, sha256=None)  # the record has the kept file's hash
-        small = site.pictures.pool.call(partial(preview, call.body, as_sent, 4 * SMALL), call.body)
-    if small and found.outline is not None:
-        outlines = [drawn_outline(found.outline / (small.width, small.height))]
-    verdict = shown(found.record, site.model(source), site.names)
+        small = pool.call(partial(preview, call.body, as_sent, 4 * SMALL), call.body)
+    if found.outline is not None:
+        outlines = [drawn_outline(found.outline / pool.call(partial(size_of, call.body)))]
+    verdict = shown(found.record, site.model(wanted.source), site.names)
     return {"verdict": verdict, "picture": small and small.url, "outlines": outlines}
 
 
@@ -97,10 +103,12 @@ def capture(site: Site, call: Call) -> Record:
 def capture_for_visitor(site: Site, call: Call) -> object:
     source = call.query(OfSource).source
     camera, model = site.camera(source), site.model(source)
-    if camera.station.config.camera.mode != "demand":
+    if camera.mode != "demand":
         raise RefusedError(409, "not_on_demand", "This camera decides by itself when to look.")
     site.rates[Role.VISITOR].spend(client_of(call.request))
-    return {"verdict": shown(camera.trigger(), model, site.names)}
+    record = camera.trigger()
+    site.showcase.put(entry_with(site, record.seq or 0))
+    return {"verdict": shown(record, model, site.names)}
 
 
 def fuse(site: Site, call: Call) -> Record:

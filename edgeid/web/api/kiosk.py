@@ -1,5 +1,6 @@
 """What the kiosk page needs: the present scene, its pictures and its words."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -7,12 +8,15 @@ from msgspec import Meta
 from starlette.responses import Response
 
 from edgeid.web import replies
-from edgeid.web.access.roles import Role
+from edgeid.web.access.roles import Role, client_of
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import not_found
 from edgeid.web.pictures import LARGE
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
+
+# A browser opens six connections to a server, for all its tabs, and frames need some of them.
+STREAMS_A_BROWSER = 3
 
 
 class OfSource(Parameters, frozen=True):
@@ -25,6 +29,12 @@ class NextFrame(OfSource, frozen=True):
     """Asks for the first frame after the one with this number."""
 
     after: Seq = 0
+
+
+class Following(OfSource, frozen=True):
+    """With `may_end`, a stream ends after one scene if its client holds several open already."""
+
+    may_end: bool = False
 
 
 class OfSpecies(OfSource, frozen=True):
@@ -44,7 +54,7 @@ def kiosk(site: Site, call: Call) -> object:
     camera = site.cameras.get(source or "")
     return {
         "text": site.text,
-        "camera": camera and camera.station.config.camera.mode,
+        "camera": camera and camera.mode,
         "folder": bool(source) and not camera,
         "uploads": site.settings.visitor_uploads,
         "keeps_uploads": site.settings.keep_uploads_megabytes > 0,
@@ -57,7 +67,7 @@ def _scene(site: Site, source: str | None) -> dict[str, object]:
     scene: dict[str, object] = {"ready": bool(model), "has_pin": not site.roles.pin.setup_code}
     if camera := site.cameras.get(source or ""):
         live = camera.live.scene
-        record = live.record if live.state == "judged" else None
+        record = live.record
         scene |= {"state": live.state, "outlines": live.outlines, "advice": live.advice}
     else:
         records = (entry.record for entry in site.showcase.entries())
@@ -67,13 +77,21 @@ def _scene(site: Site, source: str | None) -> dict[str, object]:
 
 
 def scenes(site: Site, call: Call) -> Response:
-    source = site.source_named(call.query(OfSource).source)
+    wanted, client = call.query(Following), client_of(call.request)
+    source = site.source_named(wanted.source)
 
     async def stream() -> AsyncIterator[bytes]:
-        while not site.closing:
-            seen = site.changes.count
-            yield replies.event("scene", _scene(site, source))
-            await site.changes.wait(seen, replies.HEARTBEAT_SECONDS)
+        ends = wanted.may_end and site.streams[client] >= STREAMS_A_BROWSER
+        site.streams += Counter([client])
+        try:
+            while not site.closing:
+                seen = site.changes.count
+                yield replies.event("scene", _scene(site, source))
+                if ends:
+                    return
+                await site.changes.wait(seen, replies.HEARTBEAT_SECONDS)
+        finally:
+            site.streams -= Counter([client])
 
     return replies.events(stream())
 

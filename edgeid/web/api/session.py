@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from edgeid.web import replies
-from edgeid.web.access.roles import Role
+from edgeid.web.access.roles import Role, is_local
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.site import Site
 
@@ -32,7 +32,7 @@ def session(site: Site, call: Call) -> object:
 def sign_in(site: Site, call: Call) -> Response:
     """The setup code signs nobody in: it is only good for choosing a PIN."""
     has_pin = site.roles.pin.setup_code is None
-    site.roles.pin.check(call.json(SignIn).pin)
+    site.roles.pin.check(call.json(SignIn).pin, local=is_local(call.request))
     response = replies.json({"operator": has_pin})
     if has_pin:
         site.roles.sign_in(call.request, response)
@@ -45,7 +45,7 @@ def sign_out(site: Site, call: Call) -> None:
 
 def set_pin(site: Site, call: Call) -> Response:
     given = call.json(NewPin)
-    site.roles.pin.change(given.old, given.new)
+    site.roles.pin.change(given.old, given.new, local=is_local(call.request))
     site.roles.sign_out_everyone()
     response = replies.json({"operator": True})
     site.roles.sign_in(call.request, response)

@@ -13,12 +13,13 @@ export function url(path, query = {}) {
 }
 
 /** `body` is a file, or anything for JSON. Every failure is thrown as a `Refusal`. */
-export async function send(method, path, body, query) {
+export async function send(method, path, body, query, signal) {
   const isJson = body && !(body instanceof Blob);
   let response, answer;
   try {
     response = await fetch(url(path, query), {
       method,
+      signal,
       body: isJson ? JSON.stringify(body) : body,
       headers: isJson ? { "content-type": "application/json" } : {},
     });

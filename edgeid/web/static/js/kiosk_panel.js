@@ -4,6 +4,7 @@ import { url } from "./api.js";
 import { fill, h, icon, percentText, photo } from "./dom.js";
 
 const CHOICES = 3;
+const LONG_NOTE = 110; // letters; beside more, the runners-up give up their pictures at 800 x 480
 const STILL_IN_THE_RUNNING = 3; // percent
 
 export const notice = (text, title, hint) =>
@@ -28,21 +29,24 @@ export function verdictPanel(verdict, text, source) {
         ),
         card.has_reference && reference(card),
       ),
-      card.note && h("p.note", card.note),
+      card.note && h(card.note.length > LONG_NOTE ? "p.note.long" : "p.note", card.note),
     ];
   }
 
+  /** Replaces the overview until the visitor goes back. */
+  function choose(content) {
+    const back = h(
+      "button.back",
+      { onclick: () => overview().querySelector(".candidate").focus() },
+      icon("back"),
+      text.back,
+    );
+    fill(root, content, back).className = "verdict chosen";
+    back.focus();
+  }
+
   function candidate(card) {
-    const open = () => {
-      const back = h(
-        "button.back",
-        { onclick: () => overview().querySelector(".candidate").focus() },
-        icon("back"),
-        text.back,
-      );
-      fill(root, named(card, h("p.badge", text.compare)), back).className = "verdict chosen";
-      back.focus();
-    };
+    const open = () => choose(named(card, h("p.badge", text.compare)));
     const share = card.percent != null && h("span.share", percentText(card.percent));
     return h(
       "button.candidate",
@@ -82,6 +86,11 @@ export function verdictPanel(verdict, text, source) {
           h("p.note", text.close_call),
         ),
         shelf(null, rivals),
+        h(
+          "button.none",
+          { onclick: () => choose(notice(text, "none_title", "none_hint")) },
+          text.none_of_these,
+        ),
       );
     }
     const title = { unsure: "unsure", no_subject: "nothing", error: "failed" }[status];

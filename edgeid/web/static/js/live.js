@@ -4,6 +4,7 @@ import { url } from "./api.js";
 import { fill, h, icon, pause, svg } from "./dom.js";
 
 const FRAME_MS = 66;
+const LONGEST_SIDE = 1600; // of the canvas; a phone's own photo has far more than a screen shows
 
 export class View {
   #canvas = h("canvas");
@@ -25,6 +26,7 @@ export class View {
   /** Asks for one frame at a time, so a slow screen skips frames and never falls behind. */
   async live(source) {
     const turn = this.#begin("live");
+    if (turn) this.#draw(null);
     for (let after = 0; turn && turn === this.#turn;) {
       const paced = pause(document.hidden ? 1000 : FRAME_MS);
       try {
@@ -47,6 +49,7 @@ export class View {
   async still(src) {
     const turn = this.#begin(src);
     if (!turn) return;
+    this.#draw(null); // the words beside it are about the new picture already
     const image = src && h("img", { src });
     const loaded = await image?.decode().then(
       () => image,
@@ -78,12 +81,14 @@ export class View {
   #draw(image) {
     this.element.classList.toggle("blank", !image);
     if (!image) return;
-    if (this.#canvas.width !== image.width || this.#canvas.height !== image.height) {
-      Object.assign(this.#canvas, { width: image.width, height: image.height });
+    const scale = Math.min(1, LONGEST_SIDE / Math.max(image.width, image.height));
+    const [width, height] = [image.width, image.height].map((side) => Math.ceil(side * scale));
+    if (this.#canvas.width !== width || this.#canvas.height !== height) {
+      Object.assign(this.#canvas, { width, height });
       this.element.style.setProperty("--aspect", image.width / image.height);
       this.outline(this.#points);
     }
-    this.#canvas.getContext("2d").drawImage(image, 0, 0);
+    this.#canvas.getContext("2d").drawImage(image, 0, 0, width, height);
     this.#drawnAt = performance.now();
   }
 }

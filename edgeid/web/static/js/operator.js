@@ -18,7 +18,7 @@ let leaving = false;
 async function goWhenUp(address) {
   if (leaving) return;
   leaving = true;
-  fill(document.body, h("p.empty", "One moment…"));
+  fill(document.body, h("p.empty", "…"));
   const isDown = () =>
     send("DELETE", "session").then(
       () => false,
@@ -66,7 +66,7 @@ export async function operatorPage(name) {
   document.title = `${PAGES[name]} · edgeid`;
   const [session, early] = await Promise.all([get("session"), get("status").catch(() => null)]);
   watchForIdling(session.sign_out_seconds);
-  if (!session.operator) await keypad(session.has_pin ? "pin" : "code", "Back to the kiosk", lock);
+  if (!session.operator) await keypad(session.has_pin ? "pin" : "code", lock);
   signedIn = true;
   const status = early ?? (await get("status"));
   const main = h(`main.${name}`);
@@ -78,7 +78,7 @@ export async function operatorPage(name) {
       label,
     );
   const changePin = () =>
-    keypad("old", "Cancel", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
+    keypad("old", (screen) => screen.remove()).then(() => toast("The PIN is changed."));
   const warnings = status.daemon.sources.flatMap((source) => source.warnings);
   const troubles = [...status.faults, ...warnings];
   fill(

@@ -1,15 +1,11 @@
 // The keypad: signing in, the first PIN, and a new one.
 
-import { post, send } from "./api.js";
+import { get, post, send } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 
 const LONGEST = 12;
+// Only the operator gets as far as these, so they are not in the text file.
 const STEPS = {
-  code: [
-    "Enter the setup code",
-    "edgeid printed eight digits when it started. They show that this kiosk is yours.",
-  ],
-  pin: ["Operator sign-in", "Enter your PIN to use Review, Bench and Teach."],
   old: ["Change the PIN", "First enter the present one."],
   fresh: [
     "Choose a PIN",
@@ -19,19 +15,30 @@ const STEPS = {
 };
 
 /** Covers the page until the operator is signed in. `first` is "code", "pin" or "old". */
-export function keypad(first, leaveLabel, leave) {
+export async function keypad(first, leave) {
+  const { text } = await get("kiosk");
   const [title, hint, dots, fault] = [
     h("h1"),
     h("p.soft"),
     h(".dots", { "aria-hidden": true }),
     h("p.fault", { role: "alert" }),
   ];
-  const screen = h("dialog.keypad", { "aria-label": "Sign in", closedby: "none", tabindex: -1 });
+  const screen = h("dialog.keypad", {
+    "aria-label": text.pin_title,
+    lang: text.language,
+    dir: text.direction,
+    closedby: "none",
+    tabindex: -1,
+  });
+  const leaveLabel = first === "old" ? "Cancel" : text.to_kiosk;
   let step, typed, old, fresh, busy, countdown, signedIn;
 
   function go(next, message = "") {
     [step, typed] = [next, ""];
-    [title.textContent, hint.textContent] = STEPS[step];
+    [title.textContent, hint.textContent] = STEPS[step] ?? [
+      text[`${step}_title`],
+      text[`${step}_hint`],
+    ];
     fault.textContent = message;
     press("");
   }
@@ -59,7 +66,7 @@ export function keypad(first, leaveLabel, leave) {
 
   function waitOut(seconds) {
     clearTimeout(countdown);
-    fault.textContent = seconds ? `Too many wrong tries. Wait ${seconds} s.` : "";
+    fault.textContent = seconds ? text.locked.replace("{seconds}", seconds) : "";
     if (seconds) countdown = setTimeout(waitOut, 1000, seconds - 1);
   }
 
@@ -67,7 +74,11 @@ export function keypad(first, leaveLabel, leave) {
     if (busy || !typed) return;
     busy = true;
     await advance().catch((refusal) => {
-      go(step === "again" ? "fresh" : step, refusal.message);
+      const translated = {
+        wrong_pin: step === "code" ? text.wrong_code : text.wrong_pin,
+        offline: text.reconnecting,
+      };
+      go(step === "again" ? "fresh" : step, translated[refusal.code] ?? refusal.message);
       if (refusal.wait) waitOut(refusal.wait);
     });
     busy = false;
@@ -92,12 +103,13 @@ export function keypad(first, leaveLabel, leave) {
     ),
     h(
       ".pad",
+      { dir: "ltr" },
       dots,
       fault,
       [..."123456789"].map(digit),
-      h("button.plain", { "aria-label": "Backspace", onclick: () => press(null) }, icon("erase")),
+      h("button.plain", { "aria-label": text.erase, onclick: () => press(null) }, icon("erase")),
       digit("0"),
-      h("button.primary", { "aria-label": "Enter", onclick: enter }, icon("check")),
+      h("button.primary", { "aria-label": text.enter, onclick: enter }, icon("check")),
     ),
   );
   go(first);
