@@ -13,13 +13,13 @@ from edgeid.errors import ModelError
 class Graph:
     """An ONNX graph with one input, run on the calling thread. Threads may share it.
 
-    A `large` one gives its working memory back after each run. Keeping DINOv2's would take 27 MB
-    in every worker, and save no time.
+    For a `large` one, no working memory is planned ahead. For DINOv2 the plan would take 18 MB
+    more in every worker, and save no time.
     """
 
     def __init__(self, data: bytes, *, large: bool = False) -> None:
         options = onnxruntime.SessionOptions()
-        options.enable_cpu_mem_arena = not large
+        options.enable_mem_pattern = options.enable_mem_reuse = not large
         options.intra_op_num_threads = 1  # a pool would spin between pictures
         options.log_severity_level = 4
         options.add_session_config_entry("session.load_model_format", "ONNX")
@@ -31,6 +31,9 @@ class Graph:
             self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
         except Exception as error:  # its errors share no narrower base
             raise ModelError(f"ONNX Runtime refuses the graph: {error}") from error
+        # It would keep the file's bytes, in case another provider than the CPU's were asked for.
+        self._session.disable_fallback()
+        self._session._model_bytes = None
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
             raise ModelError(f"The graph has {len(inputs)} inputs, but it must have one.")

@@ -43,9 +43,10 @@ class Dinov2(Extractor):
     ) -> None:
         if not 2 * PATCH <= size <= 37 * PATCH or size % PATCH:
             raise ValueError(f"size must be a multiple of {PATCH}, from 28 to 518")
-        self._assets = _obtain(network, size) if assets is None else assets
-        self._graph, self._size = Graph(self._assets["network.onnx"], large=True), size
-        layout = msgspec.json.decode(self._assets["layout.json"], type=_Layout)
+        files = _obtain(network, size) if assets is None else assets
+        self._assets = files if assets is None else {}  # a loaded model need not hold them twice
+        self._graph, self._size = Graph(files["network.onnx"], large=True), size
+        layout = msgspec.json.decode(files["layout.json"], type=_Layout)
         self._operations = layout.operations
         parts = ["class", *(f"block{number}" for number in layout.means)]
         self.names = [f"{part}.{place}" for part in parts for place in range(layout.width)]

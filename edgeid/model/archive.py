@@ -48,6 +48,11 @@ class Archive:
                 folders.setdefault(folder, {})[name] = data
         return folders
 
+    def without_assets(self) -> "Archive":
+        """Return the rest. Once the extractors are built, their files only take up memory."""
+        rest = {path: data for path, data in self.files.items() if not path.startswith("assets/")}
+        return Archive(self.manifest, rest)
+
     def pack(self) -> bytes:
         """Return the file's bytes. They hold no date, so equal models are equal files."""
         manifest = msgspec.json.format(msgspec.json.encode(self.manifest))

@@ -88,27 +88,23 @@ def build_features(
     unscaled: dict[bytes, Feature] = {}  # one extractor serves every scale
     built = dict(ready or {})  # and every choice of its features
     features: dict[bytes, Feature] = {}
-
-    def feature_of(spec: ExtractorSpec) -> Feature:
-        if spec.key in features:
-            return features[spec.key]
+    for spec in specs:
         folder, key = spec.asset_folder, replace(spec, scale=1.0).key
         if folder not in built:
             offered = {} if assets is None else {"assets": assets.get(folder, {})}
             built[folder] = registry.build("extractor", spec.name, spec.options, **offered)
+        extractor, found = built[folder], registry.find("extractor", spec.name)
         if key not in unscaled:
-            found = registry.find("extractor", spec.name)
-            unscaled[key] = _feature(spec, built[folder], subject, found)
+            unscaled[key] = _feature(spec, extractor, subject, found)
         feature = dataclasses.replace(unscaled[key], spec=spec)
-        if spec.features and built[folder].costly:
-            places = {name: place for place, name in enumerate(built[folder].names)}
-            whole = feature_of(replace(spec, features=None))
+        if spec.features and extractor.costly:
+            every = replace(spec, features=None)
+            whole = features.setdefault(every.key, _feature(every, extractor, subject, found))
+            places = {name: place for place, name in enumerate(extractor.names)}
             columns = np.array([places[name] for name in spec.features])
             feature = dataclasses.replace(feature, whole=whole, columns=columns)
-        features[spec.key] = feature
-        return feature
-
-    return {spec.key: feature_of(spec) for spec in specs}
+        features.setdefault(spec.key, feature)
+    return features
 
 
 def _feature(

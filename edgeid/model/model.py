@@ -85,6 +85,7 @@ class Model:
             raise damaged(str(path), f"it lacks {error}") from error
         except (ValueError, IndexError, MemoryError, PictureError) as error:
             raise damaged(str(path), error) from error
+        self._archive = self._archive.without_assets()
         self.levels = levels[: len(recipe.levels)]
         fallback = self.manifest.fallback
         self._fallback = Fallback(levels[-1], fallback) if fallback else None

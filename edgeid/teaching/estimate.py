@@ -29,7 +29,7 @@ MEGABYTES, MEGABYTES_A_PICTURE = 800, 0.3
 MOST_VARIATIONS = 5  # of a built-in recipe
 
 
-class Estimate(msgspec.Struct, frozen=True):
+class DeepCost(msgspec.Struct, frozen=True):
     """The cost of the next training with the network, and of a picture that reaches it."""
 
     seconds: int
@@ -39,14 +39,14 @@ class Estimate(msgspec.Struct, frozen=True):
     picture_ms: int
 
 
-def estimate(photos: Sequence[Photo], model: Model | None, folder: Path, local: bool) -> Estimate:
+def estimate(photos: Sequence[Photo], model: Model | None, folder: Path, local: bool) -> DeepCost:
     """`folder` holds the models, and `local` says that the settings name a folder of weights."""
     each = OPERATIONS / _float_products_a_second() * SHARE_OF_FLOAT_TIME
     copies = 1 + variations_needed(photos, MOST_VARIATIONS, costly=True) if photos else 0
     # A leaf is seen cut out and in its frame. Without a model, the pictures may be of leaves.
     views = 1 if model and model.framing.subject == "frame" else 2
     new = max(len(photos) * copies * views - len(Embeddings(folder / EMBEDDINGS).files()), 0)
-    return Estimate(
+    return DeepCost(
         seconds=round((new + OTHER_WORK * len(photos)) * each / cores()),
         megabytes=round(MEGABYTES + MEGABYTES_A_PICTURE * len(photos)),
         free_megabytes=psutil.virtual_memory().available // 1_000_000,

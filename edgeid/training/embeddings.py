@@ -74,7 +74,9 @@ class _Remembering(Registry):
     def build(self, kind: Kind, name: str, options: Mapping[str, Any], **offered: Any) -> Any:
         built = super().build(kind, name, options, **offered)
         if isinstance(built, Extractor) and built.costly:
-            return _Remembered(built, name, self._embeddings)
+            return _Remembered(
+                built, name, offered.get("assets") or built.assets(), self._embeddings
+            )
         return built
 
 
@@ -83,11 +85,13 @@ class _Remembered(Extractor):
 
     costly = True
 
-    def __init__(self, plain: Extractor, name: str, embeddings: Embeddings) -> None:
+    def __init__(
+        self, plain: Extractor, name: str, assets: Mapping[str, bytes], embeddings: Embeddings
+    ) -> None:
         self.needs, self.names = plain.needs, plain.names
-        self._plain, self._embeddings = plain, embeddings
+        self._plain, self._assets, self._embeddings = plain, assets, embeddings
         self._network = hashlib.sha256(name.encode())
-        for _, data in sorted(plain.assets().items()):
+        for _, data in sorted(assets.items()):
             self._network.update(data)
 
     def prepare(self, view: View) -> Any:
@@ -104,4 +108,4 @@ class _Remembered(Extractor):
         return self._plain.operations(view)
 
     def assets(self) -> Mapping[str, bytes]:
-        return self._plain.assets()
+        return self._assets

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from edgeid.model.archive import unpack
 from edgeid.model.checks import fit_limits
 from edgeid.model.manifest import FallbackFit
 from edgeid.model.model import Model
@@ -32,7 +33,8 @@ class Network:
         self._registry, assets = registry, {}
         if isinstance(deep, Model):
             assert deep.network
-            spec, assets["assets"] = deep.network.spec, deep.network.extractor.assets()
+            spec = deep.network.spec
+            assets["assets"] = unpack(deep.data, deep.name).assets()[spec.asset_folder]
         else:
             options = {} if deep is True else {"network": deep}
             spec = ExtractorSpec(name=_extractor_for(deep), options=options)
@@ -76,15 +78,15 @@ def fallback_recipe(recipe: Recipe) -> Recipe:
     return Recipe(levels=(level,), subject="frame", max_pixels=pixels)
 
 
-class Fallback(NamedTuple):
-    """A trained fallback, with the pictures that it has learnt."""
+class TrainedFallback(NamedTuple):
+    """A fallback's fit and level, with the pictures that it has learnt."""
 
     fit: FallbackFit
     level: TrainedLevel
     learnt: dict[Photo, Sample]
 
 
-def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) -> Fallback:
+def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) -> TrainedFallback:
     table, levels = validation.table, validation.levels(recipe)
     labels, framing = validation.labelling.labels[table.originals], table.framing
     tuning = tune(recipe, levels, labels, [1.0], precision)
@@ -97,7 +99,7 @@ def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) 
         tuning.sure_above,
         tuning.rates,
     )
-    return Fallback(fit, levels[0], dict(zip(table.photos, table.samples, strict=True)))
+    return TrainedFallback(fit, levels[0], dict(zip(table.photos, table.samples, strict=True)))
 
 
 def _extractor_for(deep: bool | str) -> str:

@@ -31,7 +31,7 @@ from edgeid.training.features import Table, Wanted, extract, fit_framing
 from edgeid.training.folds import assign_folds
 from edgeid.training.heads import Labelling
 from edgeid.training.levels import CrossValidation, TrainedLevel
-from edgeid.training.network import Deep, Fallback, Network, fallback_recipe, fit_fallback
+from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
 from edgeid.training.packing import pack
 from edgeid.training.photos import Photo
 from edgeid.training.planning import choose_recipe, resolve, variations_needed
@@ -229,7 +229,7 @@ class _Run:
         last = replace(recipe, levels=recipe.levels[-1:], scales=scales)
         return self.read([last.at_scale(scale) for scale in scales], 0)[0].best_scale(last)
 
-    def fallback(self, recipe: Recipe, table: Table, precision: float) -> Fallback | None:
+    def fallback(self, recipe: Recipe, table: Table, precision: float) -> TrainedFallback | None:
         """Train the network alone on whole frames, with those in which no leaf was found."""
         alone = fallback_recipe(recipe)
         species, learnt = {photo.species for photo in table.photos}, set(table.photos)

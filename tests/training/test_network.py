@@ -10,6 +10,7 @@ from networks import write_dinov2
 from PIL import Image
 
 from edgeid.extractors.dinov2 import Dinov2
+from edgeid.model.archive import unpack
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.network import without_network
 from edgeid.training.photos import find_photos
@@ -93,7 +94,7 @@ def test_a_model_lends_its_network(texture_photos, woods):
     assert len(recipe.levels) == 2
     assert without_network(recipe) == recipe
     again = train(find_photos(texture_photos), recipe, deep=woods).model
-    assert again.network.extractor.assets() == woods.network.extractor.assets()
+    assert unpack(again.data, "").assets() == unpack(woods.data, "").assets() != {}
     assert again.manifest.recipe == woods.manifest.recipe
 
 
