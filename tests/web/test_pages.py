@@ -1,14 +1,17 @@
 """Real pages in a real browser, on a touch screen the size of the Pi's."""
 
 import re
+import shutil
 
 import drawn
 import drawn_leaves
 import numpy as np
+import psutil
 import pytest
 import simplejpeg
 from camera_servers import MjpegServer
 from kiosks import PIN, Kiosk, chromium
+from networks import write_dinov2
 from playwright.sync_api import expect
 from watching import picture
 
@@ -238,6 +241,37 @@ def test_an_empty_start_says_so_and_an_idle_page_locks(page, tmp_path):
         expect(page.get_by_text("Waiting for a picture")).to_be_visible()
         record = kiosk.do("POST", "identify", picture(0, 1))
         assert record["candidates"][0]["species"] == drawn.SPECIES[1]
+
+
+def test_a_deep_model_is_taught_and_says_that_it_is_looking(page, tmp_path, texture_photos):
+    write_dinov2(tmp_path / "weights", width=64, blocks=2)
+    with (
+        MjpegServer(TRAY[:128, :128], noise=1) as camera,
+        Kiosk(tmp_path, tmp_path / "new.edgeid", at=camera.url, web='network = "weights"') as kiosk,
+    ):
+        for name in drawn.SPECIES[:2]:
+            shutil.copytree(texture_photos / name, kiosk.photos / name)
+        kiosk.choose_pin()
+        page.goto(f"{kiosk.url}/teach")
+        key_in(page, "Operator sign-in", PIN)
+        tap(page, "Deep model: off")
+        expect(page.get_by_text(re.compile(r"about \d+ minutes? and \d+ MB"))).to_be_visible()
+        tap(page, "Switch it on")
+        expect(page.get_by_role("button", name="Deep model: on")).to_be_visible()
+        tap(page, "Train", "Switch over")
+        kiosk.until(lambda: kiosk.do("GET", "teach")["deep"])
+
+        page.goto(kiosk.url)
+        expect(page.get_by_text("Place a sample")).to_be_visible()
+        children = psutil.Process(kiosk.process.pid).children(recursive=True)
+        workers = [child for child in children if not child.net_connections("tcp")]
+        for worker in workers:
+            worker.suspend()  # as slow as any Pi
+        camera.show(drawn.texture(1, 90))
+        expect(page.get_by_text("Looking…")).to_be_visible()
+        for worker in workers:
+            worker.resume()
+        expect(page.locator(".named h1, .candidate .name").first).to_have_text(drawn.SPECIES[1])
 
 
 def test_a_camera_on_demand_waits_for_the_visitors_tap(page, tmp_path, texture_model):

@@ -28,6 +28,7 @@ class Scene(msgspec.Struct, frozen=True):
     record: Record | None = None  # of the object in view, while the state is "judged"
     outlines: list[Outline] = []  # of that object alone, or else of all that is in view
     advice: str | None = None  # why what is in view has no record yet, as a record's `reason`
+    working: bool = False  # a model with a slow level is judging the view
     width: int = 0
     height: int = 0
 

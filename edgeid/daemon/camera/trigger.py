@@ -166,8 +166,11 @@ class Trigger:
                 for record, outline, _ in examined
             ]
 
+        self._live.update(working=bool(model.network))  # until the scene is next published
         found = detect_in(shots[0])
-        later = shots[1:] if found[0].record.candidates else []
+        # On a Pi a network takes half a second, which nearly equal frames are not worth again.
+        slow = model.network and any(one.record.level == len(model.levels) for one in found)
+        later = shots[1:] if found[0].record.candidates and not slow else []
         others = [other for shot in later for other in detect_in(shot)]
         for first in found:
             same = [other for other in others if len(found) == 1 or first.overlap(other) > ONE_LEAF]
@@ -239,4 +242,5 @@ class Trigger:
             record=judged and judged.record,
             outlines=[drawn_outline(outline) for outline in outlined if outline is not None],
             advice=advice,
+            working=False,
         )

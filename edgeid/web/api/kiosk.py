@@ -73,6 +73,7 @@ def _scene(site: Site, source: str | None) -> dict[str, object]:
         records = (entry.record for entry in site.showcase.entries())
         record = next((record for record in records if record.source == source), None)
         scene |= {"state": "judged" if record else "empty", "outlines": [], "advice": None}
+    scene["working"] = bool(camera and camera.live.scene.working)
     return scene | {"verdict": record and shown(record, model, site.names)}
 
 

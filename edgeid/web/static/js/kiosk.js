@@ -34,6 +34,7 @@ function content() {
   if (scene.advice === "unfamiliar") return { notice: ["looking"] }; // its verdict follows
   if (scene.advice) return { notice: ["unsure", scene.advice] };
   if (last) return withItsPicture(last);
+  if (scene.working) return { notice: ["looking"] };
   if (setup.camera === "demand") return { notice: ["place", "press_hint"] };
   if (scene.state === "moving") return { notice: ["hold_still"] };
   if (setup.camera) return { notice: ["place", "place_hint"] };
