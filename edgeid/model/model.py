@@ -25,7 +25,6 @@ from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.fallback import NO_OUTLINE, Fallback
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features, network_of
 from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
-from edgeid.model.novelty import FAR
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
 from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration, with_genus
@@ -284,7 +283,8 @@ class Model:
         fallback = None if each_leaf and vectors else self._fallback
         if vectors and not (fallback and record.reason in NO_OUTLINE):
             quick = self._through_every_level(quick, vectors, place, started)
-            if quick.steps[-1].novelty <= FAR:
+            # Past the limit of novelty, the quick levels' say only spoils the shortlist.
+            if quick.record.species or max(step.novelty for step in quick.steps) <= 1:
                 return quick
         opinion = fallback.judge(picture, vectors) if fallback else None
         if not (fallback and opinion):
@@ -297,7 +297,8 @@ class Model:
             return quick._replace(record=replace(record, cost=cost))  # the ground, and no leaf
         # What the quick levels know to be strange gets a shortlist from the network, but no name.
         trusted = record.reason in NO_OUTLINE and opinion.doubt != "unfamiliar"
-        reason = opinion.doubt if trusted else record.reason
+        stranger = "unfamiliar" if record.reason == "close_call" else record.reason
+        reason = opinion.doubt if trusted else stranger
         record = self._answer(
             opinion.probabilities, opinion.best, reason, len(self.levels), cost, place
         )
