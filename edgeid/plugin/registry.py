@@ -23,7 +23,8 @@ __all__ = ["Kind", "Registration", "Registry", "in_words"]
 
 log = logging.getLogger(__name__)
 
-_HOST = sys.stdlib_module_names | {"edgeid", "pluggy"}
+# Once the backport `importlib_metadata` is imported, its code loads every entry point.
+_HOST = sys.stdlib_module_names | {"edgeid", "pluggy", "importlib_metadata"}
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,9 @@ class Registry:
         except Exception as error:
             # A ValueError is how a factory refuses an option, and needs no line of code.
             why = str(error).rstrip(".") if isinstance(error, ValueError) else in_words(error)
-            raise PluginError(f"{found} cannot be set up: {why}.") from error
+            raise PluginError(
+                f"{found} cannot be set up: {why}{'.' * (why[-1:] != '?')}"
+            ) from error
 
 
 def in_words(error: BaseException) -> str:
