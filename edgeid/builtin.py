@@ -27,6 +27,7 @@ def edgeid_classifiers() -> Factories:
         "forest": "edgeid.classifiers.forest:Forest",
         "linear": "edgeid.classifiers.linear:Linear",
         "kernel": "edgeid.classifiers.kernel:Kernel",
+        "sklearn": "edgeid.classifiers.estimators:Sklearn",
     }
 
 

@@ -2,13 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from edgeid.imaging.arrays import Floats, Ints
 
-__all__ = ["Classifier", "Fitted", "Floats", "Ints", "Settings"]
+__all__ = ["Classifier", "Estimator", "Fitted", "Floats", "Ints", "Settings"]
 
 Settings = Mapping[str, Any]  # plain JSON values
+
+
+class Estimator(Protocol):
+    """A fitted scikit-learn estimator or Pipeline that gives probabilities."""
+
+    n_features_in_: int
+
+    def predict_proba(self, rows: Floats, /) -> Any: ...
 
 
 class Fitted(ABC):
@@ -41,10 +49,16 @@ class Classifier(ABC):
         folds: Ints,
         seed: int,
         settings: Settings | None = None,
-    ) -> Fitted:
+    ) -> Fitted | Estimator:
         """Fit float32 `[n, d]` features to labels in which each of `0 .. k - 1` occurs.
 
         Without `settings`, search for them by holding out each fold in turn. `folds` gives each
         row's fold; a row of fold -1 is never held out, and a fold may hold all rows of a species.
         With `settings`, use them and search for nothing.
+        """
+
+    def check(self, species: int, width: int) -> None:  # noqa: B027 - most have nothing to check
+        """Raise ValueError if it cannot serve so many species and features.
+
+        Training and the cascade study call this before they read any picture.
         """

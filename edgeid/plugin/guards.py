@@ -14,6 +14,7 @@ import numpy as np
 from edgeid.errors import EdgeIdError, PluginError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.plugin.classifier import Classifier, Fitted, Settings
+from edgeid.plugin.estimator import as_fitted
 from edgeid.plugin.registry import Registry, in_words
 from edgeid.runtime import Graph
 
@@ -86,6 +87,16 @@ class GuardedClassifier(Classifier):
     ) -> "GuardedClassifier":
         return cls(registry.title("classifier", name), registry.build("classifier", name, options))
 
+    def check(self, species: int, width: int) -> None:
+        try:
+            if hasattr(self.classifier, "check"):  # a plugin need not inherit from `Classifier`
+                self.classifier.check(species, width)
+        except ValueError as error:
+            why = " ".join(str(error).split()).rstrip(".")
+            raise PluginError(f"{self.title} cannot be used: {why}.") from error
+        except Exception as error:
+            raise failure(self.title, error) from error
+
     def fit(
         self,
         features: Floats,
@@ -95,7 +106,7 @@ class GuardedClassifier(Classifier):
         settings: Settings | None = None,
     ) -> "GuardedFit":
         with entered(self.title):
-            fitted = self.classifier.fit(features, labels, folds, seed, settings)
+            fitted = as_fitted(self.classifier.fit(features, labels, folds, seed, settings))
             return GuardedFit(self.title, fitted, int(labels.max()) + 1)
 
 

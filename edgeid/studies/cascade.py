@@ -36,6 +36,8 @@ class CascadeStudy:
         self._classifier = GuardedClassifier.build(registry, spec.name, spec.options)
         built = build_features(map(design.spec, design.heads), design.subject, registry)
         self._features = {head: built[design.spec(head).key] for head in design.heads}
+        widest = max(feature.width for feature in built.values())
+        self._classifier.check(len({photo.species for photo in photos}), widest)
         self._wanted = [(feature, head.grid) for head, feature in self._features.items()]
         self._framing = fit_framing(photos, design.subject, design.max_pixels, design.scales[-1])
         grids = sorted({head.grid for head in design.heads})

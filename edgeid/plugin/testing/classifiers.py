@@ -5,7 +5,8 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.plugin.classifier import Classifier, Fitted
-from edgeid.plugin.guards import array_fault, export_fault
+from edgeid.plugin.estimator import as_fitted
+from edgeid.plugin.guards import GuardedClassifier, array_fault, export_fault
 from edgeid.plugin.testing.promises import on_threads, require, require_rows, without_raising
 
 WIDTH = 8
@@ -16,11 +17,12 @@ def check_classifier(classifier: Classifier) -> None:
     for species in (2, 5):
         with without_raising(f"it must fit {species} species"):
             _check_fit(classifier, species)
+            GuardedClassifier("it", classifier).check(species, WIDTH)
     # Cross-validation leaves a rare species one row, and a fold may hold all that it has.
     labels = np.array([0, 0, 0, 1, 1, 1, 2])
     features, unseen = _rows(labels)
     with without_raising("it must fit a species that has one row"):
-        fitted = classifier.fit(features, labels, np.array([0, 1, -1, 0, 1, -1, 0]), 0)
+        fitted = as_fitted(classifier.fit(features, labels, np.array([0, 1, -1, 0, 1, -1, 0]), 0))
         _check_answers(fitted, unseen, 3)
 
 
@@ -28,18 +30,18 @@ def _check_fit(classifier: Classifier, species: int) -> None:
     labels = np.arange(species).repeat(18)
     (features, unseen), folds = _rows(labels), np.arange(len(labels)) % 4 - 1
     before = features.copy()
-    fitted = classifier.fit(features, labels, folds, 0)
+    fitted = as_fitted(classifier.fit(features, labels, folds, 0))
     require(np.array_equal(features, before), "it must not write to the features, which are shared")
     found = _check_answers(fitted, unseen, species)
     require((found.argmax(axis=1) == labels).mean() > 0.8, f"it must tell {species} species apart")
     require(fitted.operations > 0, "`operations` must be above 0")
     with without_raising("`settings` must be plain JSON values"):
         settings = msgspec.json.decode(msgspec.json.encode(dict(fitted.settings)))
-    repeated = classifier.fit(features, labels, folds, 0).probabilities(unseen)
+    repeated = as_fitted(classifier.fit(features, labels, folds, 0)).probabilities(unseen)
     require(np.allclose(repeated, found, atol=1e-6), "the same seed must give the same fit")
 
     def refit(order: Ints) -> Fitted:
-        return classifier.fit(features, order[labels], folds, 0, settings)
+        return as_fitted(classifier.fit(features, order[labels], folds, 0, settings))
 
     orders = [np.arange(species), np.arange(species)[::-1]]
     alone = [refit(order).probabilities(unseen) for order in orders]
