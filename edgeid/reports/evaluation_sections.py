@@ -27,6 +27,11 @@ def warnings(found: Evaluation) -> list[str]:
     ]
     if slips:
         said.append(f"These count as unknown species, but may be misspelt: {', '.join(slips)}.")
+    if found.sheets:
+        said.append(
+            f"{len(found.sheets)} of the pictures, such as {found.sheets[0]}, show several leaves "
+            "or objects. Only the main leaf of each was judged, as `identify` does by default."
+        )
     if found.errors:
         said.append(f"{len(found.errors)} of the pictures gave an error and are in no figure.")
     return said

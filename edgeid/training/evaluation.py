@@ -73,6 +73,7 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
         ),
         specimens=_specimens(model, known),
         worst_mistakes=[_mistake(outcome) for outcome in worst_mistakes(outcomes)],
+        sheets=[outcome.record.path for outcome in read if outcome.several],
         errors=[
             figures.Unreadable(
                 outcome.record.path,

@@ -6,8 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edgeid.training.evaluation_figures import Figures
-from edgeid.training.evaluation_run import Outcome
+from edgeid.model.model import Model
+from edgeid.training.evaluation import sum_up
+from edgeid.training.evaluation_figures import SCHEMA, Evaluation, Figures
+from edgeid.training.evaluation_run import Outcome, run_model
+from edgeid.training.photos import Photo
+from edgeid.training.progress import Progress, silent
 
 Pair = tuple[Outcome, Outcome]  # the old model's and the new one's, for one picture
 
@@ -45,6 +49,24 @@ class Difference(Figures, frozen=True):
     species: list[SpeciesChange]  # the greatest loss first
     only_old: list[str]  # the pictures' species that the old model knows and the new does not
     only_new: list[str]
+
+
+class TwoEvaluations(Figures, frozen=True, kw_only=True):
+    """What `evaluate --json` prints for two models."""
+
+    schema: int = SCHEMA
+    old: Evaluation
+    new: Evaluation
+    difference: Difference
+
+
+def compare_models(
+    old: Model, new: Model, photos: Sequence[Photo], progress: Progress = silent
+) -> TwoEvaluations:
+    before, after = (run_model(model, photos, progress=progress) for model in (old, new))
+    return TwoEvaluations(
+        old=sum_up(old, before), new=sum_up(new, after), difference=compare(before, after)
+    )
 
 
 def compare(old: Sequence[Outcome], new: Sequence[Outcome]) -> Difference:

@@ -161,4 +161,5 @@ class Evaluation(Figures, frozen=True, kw_only=True):
     declarations: Declarations
     specimens: Specimens | None
     worst_mistakes: list[Mistake]
+    sheets: list[str | None]  # the pictures in which only the main leaf of several was judged
     errors: list[Unreadable]

@@ -35,6 +35,7 @@ class Outcome(NamedTuple):
     record: Record
     probabilities: Floats | None
     stops: Sequence[Stop] = ()
+    several: bool = False  # the picture shows other leaves or objects, which were not judged
 
     @property
     def first(self) -> str | None:
@@ -72,6 +73,7 @@ def run_model(
                 _stops(model, photo, page, species)
                 if every_level and known and found.steps
                 else (),
+                bool(found.measures and found.measures.rival),
             )
             for page, found in enumerate(model.examine_all(photo.path))
         ]
