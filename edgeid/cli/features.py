@@ -1,45 +1,54 @@
 """`edgeid features`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.photo_options import photo_options, photos_place
+from edgeid.cli.photo_options import reading_options
 from edgeid.cli.study_options import FILE, check_outputs, save_text
-from edgeid.model.recipe import load_recipe
+from edgeid.model.recipe import HeadSpec, Recipe, load_recipe
 from edgeid.record import path_text
 
 if TYPE_CHECKING:
+    from edgeid.training.feature_table import Layout
     from edgeid.training.photos import Photo
 
 
 @click.command()
+@click.argument("photos", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "--output", type=FILE, help="The CSV file to write, instead of printing.")
+@click.option("--model", type=FILE, help="Write the features that this model's graphs read.")
 @click.option("--recipe", metavar="NAME|FILE", help="By default it suits the pictures.")
 @click.option("--level", type=click.IntRange(1), help="Write only this level's features.")
-@photo_options
+@click.option("--head", type=click.IntRange(1), help="Write only the input of this head's graph.")
+@reading_options
 def features(
-    photos: "list[Photo]", output: Path | None, recipe: str | None, level: int | None
+    photos: tuple[Path, ...],
+    output: Path | None,
+    model: Path | None,
+    recipe: str | None,
+    level: int | None,
+    head: int | None,
+    **reading: Any,
 ) -> None:
-    """Write the features of each picture in PHOTOS as one row of a CSV."""
-    from edgeid.plugin.registry import Registry
-    from edgeid.studies.pictures import feature_table
-    from edgeid.training.planning import choose_recipe
+    """Write each picture's features as one row of a CSV. PHOTOS need not be labelled."""
+    from edgeid.model.model import open_model
+    from edgeid.studies.splits import file_names
+    from edgeid.training.feature_table import feature_table, model_layout, pictures_at
 
-    read = [photos_place(), Path(recipe) if recipe else None, *(photo.path for photo in photos)]
+    if model and recipe:
+        raise click.UsageError("A model has its own recipe; give --model or --recipe, not both.")
+    if head and not level:
+        raise click.UsageError("--head needs the --level that it belongs to.")
+    found = [photo for place in photos for photo in pictures_at(place, **reading)]
+    read = [*photos, model, Path(recipe) if recipe else None, *(photo.path for photo in found)]
     check_outputs([output], read)
-    if recipe is None:
-        recipe = choose_recipe(photos)
-        click.echo(f"Recipe: {recipe}, which suits the pictures.", err=True)
-    chosen = load_recipe(recipe)
-    if level and level > len(chosen.levels):
-        raise click.UsageError(
-            f"The recipe has no level {level}; its last is {len(chosen.levels)}."
-        )
+    layout = model_layout(open_model(model)) if model else _recipe_layout(recipe, found)
+    heads = _heads(layout.recipe, level, head)
     with progress_bars() as progress:
-        text, skipped = feature_table(photos, chosen, level, Registry(), progress)
+        text, skipped = feature_table(file_names(found), layout, heads, bool(head), progress)
     for photo, cause in skipped:
         click.echo(printable(f"Skipped {path_text(photo.path)}: {cause}"), err=True)
     if output:
@@ -48,3 +57,32 @@ def features(
         click.echo(text, nl=False)
     if skipped:
         raise SystemExit(1)
+
+
+def _recipe_layout(recipe: str | None, photos: "list[Photo]") -> "Layout":
+    from edgeid.training.feature_table import recipe_layout
+    from edgeid.training.planning import choose_recipe
+
+    if recipe is None:
+        recipe = choose_recipe(photos)
+        click.echo(f"Recipe: {recipe}, which suits the pictures.", err=True)
+    layout = recipe_layout(load_recipe(recipe), photos)
+    click.echo(
+        f"The working size is {layout.framing.working_pixels:,} pixels, taken from these pictures. "
+        "A trained model has its own size and scale: for the features that fit it, give --model.",
+        err=True,
+    )
+    return layout
+
+
+def _heads(recipe: Recipe, level: int | None, head: int | None) -> list[HeadSpec]:
+    if not level:
+        return recipe.heads()
+    if level > len(recipe.levels):
+        raise click.UsageError(
+            f"The recipe has no level {level}; its last is {len(recipe.levels)}."
+        )
+    heads = list(recipe.levels[level - 1].heads)
+    if head and head > len(heads):
+        raise click.UsageError(f"Level {level} has no head {head}; its last is {len(heads)}.")
+    return [heads[head - 1]] if head else heads

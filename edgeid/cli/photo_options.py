@@ -10,17 +10,22 @@ import click
 
 def photo_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add PHOTOS and its patterns to a command, as they were typed."""
+    place = click.argument("photos", type=click.Path(exists=True, path_type=Path))
+    return place(reading_options(command))
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that `find_photos` takes."""
     command = click.option(
         "--specimen-pattern",
         metavar="REGEX",
         help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
     )(command)
-    command = click.option(
+    return click.option(
         "--label-pattern",
         metavar="REGEX",
         help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
     )(command)
-    return click.argument("photos", type=click.Path(exists=True, path_type=Path))(command)
 
 
 def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from edgeid.errors import RecipeError
 from edgeid.imaging.arrays import Floats, Ints
+from edgeid.model.columns import spec_labels
 from edgeid.model.features import build_features
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.guards import GuardedClassifier
@@ -22,7 +23,7 @@ from edgeid.record import cost_clock
 from edgeid.studies.cluster import run_jobs
 from edgeid.studies.estimate import Estimate, measure_pace, measure_times
 from edgeid.studies.importance import Ranked, permutation_importance, ranking, shares, tiers
-from edgeid.studies.pictures import Census, read_pictures, spec_labels
+from edgeid.studies.pictures import Census, read_pictures
 from edgeid.studies.splits import TEST, TRAIN
 from edgeid.studies.statistics import Spread, cheapest_of_the_best
 from edgeid.training.features import fit_framing

@@ -3,6 +3,7 @@ import re
 from pathlib import Path
 
 import drawn
+import drawn_leaves
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -148,3 +149,31 @@ def test_every_field_and_option_is_documented():
     assert [
         name for name in [*Evaluation.__struct_fields__, *options] if f"`{name}" not in page
     ] == []
+
+
+def test_two_models_are_compared_on_the_same_pictures(texture_model, tmp_path):
+    swapped = drawn.write_textures(tmp_path / "swapped", [FUSCA, NIGRA, TEAK, "Elm"], 8)
+    edgeid.train(swapped, "texture").save(tmp_path / "new.edgeid")
+    photos = drawn.write_textures(tmp_path / "test", count=6, first_seed=50)
+    both = photos, "--model", texture_model, "--model", tmp_path / "new.edgeid"
+    found = json.loads(evaluate(*both, "--json").stdout)
+    difference = found["difference"]
+    assert found["old"]["top1"]["count"] == 24
+    assert [difference["top1"][key] for key in ("pictures", "old", "new")] == [18, 18, 6]
+    assert {row["species"] for row in difference["species"][:2]} == {NIGRA, FUSCA}
+    text = evaluate(*both, "--report", tmp_path / "r.html").stdout
+    assert re.search(r"Top-1 +100.0% +33.3% +\+0 -12 +-66.7 .* worse", text)
+    for shown in text, (tmp_path / "r.html").read_text():
+        assert f"Only the old model knows {OAK}." in shown
+    assert evaluate(*both, "--model", texture_model).exit_code == 2
+
+
+def test_it_says_that_only_the_main_leaf_of_a_sheet_is_judged(tmp_path):
+    (tmp_path / "Oak").mkdir()
+    (tmp_path / "Elm").mkdir()
+    leaf = drawn_leaves.photo(next(iter(drawn_leaves.SPECIES)), uneven=0)
+    (tmp_path / "Oak/sheet.jpg").write_bytes(drawn.encoded(np.hstack([leaf, leaf])))
+    (tmp_path / "Elm/one.jpg").write_bytes(drawn.encoded(leaf))
+    result = evaluate(tmp_path, "--json")
+    assert json.loads(result.stdout)["sheets"] == [str(tmp_path / "Oak/sheet.jpg")]
+    assert "Only the main leaf of each was judged" in result.stderr

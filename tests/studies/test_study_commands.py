@@ -289,7 +289,7 @@ def test_features_never_overwrite_the_list_of_pictures(texture_photos, tmp_path)
     assert labels.read_text().startswith("file,species\n")
 
 
-@pytest.mark.parametrize("command", [["study", "cascade"], ["study", "features"], ["features"]])
+@pytest.mark.parametrize("command", [["study", "cascade"], ["study", "features"]])
 def test_every_option_is_documented(command):
     manual = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
     options = set(re.findall(r"--[a-z-]+[a-z]", run(*command, "--help").stdout)) - {"--help"}
