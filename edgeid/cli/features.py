@@ -60,11 +60,11 @@ def features(
 
 
 def _recipe_layout(recipe: str | None, photos: "list[Photo]") -> "Layout":
+    from edgeid.training.choice import choose_recipe
     from edgeid.training.feature_table import recipe_layout
-    from edgeid.training.planning import choose_recipe
 
     if recipe is None:
-        recipe = choose_recipe(photos)
+        recipe = choose_recipe(photos).recipe
         click.echo(f"Recipe: {recipe}, which suits the pictures.", err=True)
     layout = recipe_layout(load_recipe(recipe), photos)
     click.echo(

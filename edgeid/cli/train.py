@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from edgeid.training.train import Trained
 
 LISTED = 10
+# Below either, enough pictures are wrong or unsure for a network to be worth its time.
+GOOD_TOP1, GOOD_IDENTIFIED = 0.95, 0.8
 
 
 @click.command()
@@ -82,7 +84,7 @@ def train(
         trained = train_model(photos, recipe, progress=progress, **options)
     trained.save(output)
     _print_audit(trained)
-    _print_rates(trained, output, chosen=recipe is None)
+    _print_rates(trained, output, deep=bool(network or deep))
 
 
 def _print_audit(trained: "Trained") -> None:
@@ -133,13 +135,14 @@ def _print_some(title: str, columns: list[str], rows: Sequence[Sequence[object]]
         print_table(columns, rows[:LISTED], title + count)
 
 
-def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
+def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
+    from edgeid.model.checks import ADVICE
+
     manifest, report = trained.model.manifest, trained.report
     rates = manifest.expected
-    why = {"leaf": "a leaf on a plain background", "texture": "a surface that fills the frame"}
     click.echo(
         f"Recipe: {printable(manifest.recipe_name)}"
-        + (f", as the pictures show {why[manifest.recipe_name]}" if chosen else "")
+        + (f", as {report.choice.why}" if report.choice else "")
         + (f", at scale {report.scale:g}" if report.scale != 1 else "")
         + ".\n"
     )
@@ -155,6 +158,14 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
     click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
     right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""
     click.echo(f"{_percent(rates.identified)} are identified{right}; the rest are unsure.")
+    missed = sum(cause == ADVICE["no_leaf"] for _, cause in report.skipped)
+    top1 = rates.accuracy * rates.pictures / (rates.pictures + missed)
+    if missed:
+        click.echo(f"With the {missed} pictures without a leaf as misses, top-1 is {top1:.1%}.")
+    if report.top1_another_day is not None:
+        click.echo(
+            f"With a whole day withheld, its pictures' top-1 is {report.top1_another_day:.1%}."
+        )
     if rates.unknown_named is None:
         click.echo("With so few species, expect some pictures of others to get a name too.")
     else:
@@ -166,6 +177,8 @@ def _print_rates(trained: "Trained", output: Path, chosen: bool) -> None:
             f"judges the whole frame: top-1 {_percent(frames.accuracy)}, and "
             f"{_percent(frames.identified)} are identified."
         )
+    if not deep and (top1 < GOOD_TOP1 or rates.identified < GOOD_IDENTIFIED):
+        click.echo("--deep is likely to help: it adds a network for the pictures that are unsure.")
     if not report.supported:
         click.echo(
             f"These pictures are too few or too alike to show a precision of "

@@ -26,10 +26,11 @@ from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
 from edgeid.training.audit import FEWEST_PICTURES
+from edgeid.training.choice import choose_recipe
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.network import Deep, without_network
 from edgeid.training.photos import Photo
-from edgeid.training.planning import choose_recipe, resolve
+from edgeid.training.planning import resolve
 from edgeid.training.train import Trained, train
 
 MAY_BE_MISSING = 0.2  # of the old model's pictures
@@ -83,7 +84,7 @@ def retrain(order: Order, steps: Steps) -> None:
     plan, photos, seen = plan_for(Library(Path(order.photos)), old)
     extended = old if seen else None
     recipe = order.recipe or (
-        _recipe_of(extended, order.deep) if extended else choose_recipe(photos)
+        _recipe_of(extended, order.deep) if extended else choose_recipe(photos).recipe
     )
     lender = old if old and old.network else None
     deep = order.deep and (lender or order.weights or True)

@@ -13,12 +13,16 @@ from edgeid.training.thresholds import NEVER
 
 POWERS = np.geomspace(0.1, 10, 41)
 LEAST_SURE = 0.7  # a species is never named below this, however easy training was
+MOST_SURE = 0.995  # one mislabelled picture of another day must not end all naming
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
 FEWEST_RIGHT = 10  # fewer right answers in a row could be luck
 STRANGERS_NAMED = 0.08
 FEWEST_STRANGERS = 9  # to fit weights to; the smallest set that can withhold a species has as many
 # The shares of the right answers that may be given up, to keep unknown species from being named.
 LEAST_GIVEN_UP, MOST_GIVEN_UP = 0.06, 0.2
+# If more strangers than this are still named, this further share may be given up. On later pictures
+# of two field sets, that took the wrong names from 4-6% to about 2%.
+MOST_STRANGERS_NAMED, GIVEN_UP_AGAIN = 0.12, 0.15
 GIVEN_UP_FOR_FEW = 0.3  # over the number of species
 # Of the strangers that get no name, the share to call unfamiliar; and the most of the known
 # pictures that may be called so. New pictures of known species lie farther out than held-out ones.
@@ -129,3 +133,37 @@ def fit_sure_above(
     # If every picture passes, their least probability shows only how easy they were.
     least = min(ranked[-1], 1 - (1 - precision) * CAUTION) if good[-1] else ranked[good].min()
     return float(max(least, min(LEAST_SURE, precision))), True
+
+
+def fit_sure_on_other_days(steps: Sequence[Step], labels: Ints, precision: float) -> float:
+    """Return the least probability from which names are right enough on a withheld day too.
+
+    Naming nothing there is no fault: another day may show another block, which is unfamiliar.
+    """
+    familiar = [step.doubt(0) is None for step in steps]
+    wrong = (np.array([step.species for step in steps]) != labels)[familiar]
+    probabilities = np.array([step.probability for step in steps])[familiar]
+    for least in [0.0, *np.sort(probabilities[wrong] + 1e-4).tolist()]:
+        named = probabilities >= least
+        if wrong[named].sum() <= (1 - precision) * CAUTION * named.sum():
+            break
+    return min(least, MOST_SURE)
+
+
+def fit_sure_among_strangers(
+    known: Sequence[Step], strangers: Sequence[Step], sure_above: float, precision: float
+) -> float:
+    """Return a higher least probability, if withheld species are often given a name.
+
+    A known species on another plant or ground is half a stranger, and is misnamed as easily.
+    """
+
+    def named(steps: Sequence[Step]) -> Floats:
+        return np.sort([step.probability for step in steps if not step.doubt(sure_above)])
+
+    own, unknown = named(known), named(strangers)
+    too_many = len(unknown) - int(MOST_STRANGERS_NAMED * len(strangers))
+    if too_many <= 0 or not len(own):
+        return sure_above
+    highest = min(precision, own[int(GIVEN_UP_AGAIN * len(own))])
+    return float(max(sure_above, min(unknown[too_many - 1] + 1e-4, highest)))

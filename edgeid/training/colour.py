@@ -25,6 +25,7 @@ from edgeid.training.photos import Photo
 from edgeid.training.variations import LEAF_FRAME_PIXELS
 from edgeid.training.weights import log_loss
 
+GREY_ONE, PALE_ONE = "grey, unlike", "much paler than"
 LUMA = np.array([0.299, 0.587, 0.114])
 GREY = 0.01  # the saturation of a grey picture that was saved in colour
 SPOILT_PICTURES, TRIED_IN_GREY = 96, 8
@@ -40,7 +41,7 @@ PALE_SHARE, PALE = 0.15, 0.75  # it is among the palest pictures, and this far b
 FADED = 0.7  # of what the paler species' palest pictures have
 REACH = 1.15  # times the distance from the mean colour within which nearly all pictures lie
 NEARLY_ALL = 0.98
-SUSPECT = 0.85  # of the unchanged pictures score lower as changed ones
+SUSPECT = 0.92  # of the unchanged pictures score lower as changed ones
 LEAST_REACH = 2.5**2  # squared deviations, within which nearly all of a large set would lie
 DRIFT = 0.02  # of the mean colour, between two days under one lamp
 CLEARLY_CHANGED = 5.0  # log odds
@@ -146,14 +147,14 @@ def _fit(
     grey = medians[:, 3] < GREY
     usual = grey == (grey.mean() >= 0.5)
     unusual = {
-        species: "grey" if grey[species] else "in colour"
+        species: GREY_ONE if grey[species] else "in colour, unlike"
         for species in np.flatnonzero(~usual).tolist()
     }
     ordinary = usual[labels]
     for species in np.flatnonzero(usual).tolist() if usual.sum() >= SPECIES_TO_COMPARE else []:
         others = ordinary & (labels != species)
         if fault := _range(table[others], labels[others]).fault(Colour(*medians[species, :3])):
-            unusual[species] = "faded" if fault == "lost_colour" else "of another tint"
+            unusual[species] = PALE_ONE if fault == "lost_colour" else "of another tint than"
     changes, changed = _fit_changes(spoilt[usual[of]], of[usual[of]])
     suspect, clear = np.quantile(changed, [SUSPECT, NEARLY_ALL])
     lenient, strict = np.quantile(support[each, labels], [LENIENT_SHARE, STRICT_SHARE])
@@ -164,7 +165,7 @@ def _fit(
     doubts = np.where(pale, "lost_colour", "close_call").tolist()
     for species, how in unusual.items():
         least[species] = SURE_WITHOUT_COLOUR
-        doubts[species] = "lost_colour" if how in ("grey", "faded") else "wrong_colour"
+        doubts[species] = "lost_colour" if how in (GREY_ONE, PALE_ONE) else "wrong_colour"
     rule = ColourRule(
         usual=_range(table[ordinary], labels[ordinary]),
         suspect_above=float(max(suspect, 0)),
@@ -181,7 +182,10 @@ def _fit(
 
 def _range(table: Floats, labels: Ints) -> ColourRange:
     lows = [np.quantile(table[labels == species], 0.1, axis=0) for species in np.unique(labels)]
-    *_, variety, saturation = FADED * np.quantile(lows, 0.2, axis=0)
+    least = FADED * np.quantile(lows, 0.2, axis=0)
+    if (coloured := table[:, 3] >= GREY).any():  # where dark leaves are common, they are no fault
+        least = np.minimum(least, np.quantile(table[coloured], 0.01, axis=0))
+    *_, variety, saturation = least
     centre = table[:, :2].mean(axis=0)
     offsets = table[:, :2] - centre
     # A few pictures of one day have nearly one colour, so a camera's usual drift is added.

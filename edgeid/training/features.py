@@ -50,6 +50,7 @@ class Sample(NamedTuple):
     sketch: Pixels  # a tiny grey copy, for finding duplicates
     rings: Rings  # for finding turned copies
     facts: Facts
+    taken: str  # its EXIF time, or nothing
     colour: Colour
     operations: list[int]  # for each of the wanted; those that share work show it once
     leaf: int = 0  # its number among the leaves of a sheet
@@ -254,7 +255,7 @@ def _read(
         subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
     # Seeded by content, so that neither the order nor the names of the files matter.
     random = np.random.default_rng([seed, int(sha256[:16], 16)])
-    rings, facts = rings_of(whole), facts_of(data, whole.width, whole.height)
+    rings, (facts, taken) = rings_of(whole), facts_of(data, whole.width, whole.height)
     read: _Read = []
     for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
         measures = subject.measure()
@@ -267,7 +268,7 @@ def _read(
         for made in range(variations.made):
             for varied in vary(part, framing, random):
                 copies.append(_describe(varied, wanted, made < variations.in_full)[0])
-        seen = measures, sketch, rings, facts, colour_of(view)
+        seen = measures, sketch, rings, facts, taken, colour_of(view)
         read.append((Sample(sha256, *seen, operations, number, passed_over), copies))
     return read
 

@@ -1,6 +1,6 @@
 """Folds that keep a specimen together. Shots of one specimen are near copies of each other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,10 +11,13 @@ from edgeid.training.photos import Photo
 FOLDS = 5
 
 
-def specimen_groups(photos: Sequence[Photo], runs: int = FOLDS) -> Ints:
+def specimen_groups(
+    photos: Sequence[Photo], runs: int = FOLDS, together: Ints | None = None
+) -> Ints:
     """Number the groups that must stay together; no group spans two species.
 
     A species without two named specimens is cut into `runs` runs of neighbouring files.
+    Pictures with the same number in `together` stay in one run, as the leaves of a sheet do.
     """
     groups = np.empty(len(photos), np.int64)
     used = 0
@@ -24,21 +27,23 @@ def specimen_groups(photos: Sequence[Photo], runs: int = FOLDS) -> Ints:
         if len(numbers) > 1:
             own = np.array([numbers[name] for name in names])
         else:
-            # The leaves of one sheet are one file, and so they stay in one run.
-            files = list(dict.fromkeys(photos[place].path for place in places))
-            run_of = {
-                path: at * min(runs, len(files)) // len(files) for at, path in enumerate(files)
-            }
-            own = np.array([run_of[photos[place].path] for place in places])
+            keys = [photos[at].path if together is None else together[at] for at in places]
+            run_of, before = {}, 0
+            for key, size in Counter(keys).items():
+                middle = before + (size - 1) // 2
+                run_of[key], before = middle * min(runs, len(keys)) // len(keys), before + size
+            own = np.unique([run_of[key] for key in keys], return_inverse=True)[1]
         groups[places] = used + own
         used += own.max() + 1
     return groups
 
 
-def assign_folds(photos: Sequence[Photo], seed: int, count: int = FOLDS) -> Ints:
+def assign_folds(
+    photos: Sequence[Photo], seed: int, count: int = FOLDS, together: Ints | None = None
+) -> Ints:
     """Return each picture's fold. Every species is spread as evenly as its specimens allow."""
     random = np.random.default_rng(seed)
-    groups = specimen_groups(photos, count)
+    groups = specimen_groups(photos, count, together)
     folds = np.empty(len(photos), np.int64)
     for species in map(np.array, by_species(photos)):
         names, sizes = np.unique(groups[species], return_counts=True)

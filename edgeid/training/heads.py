@@ -21,6 +21,7 @@ class Labelling:
     labels: Ints
     folds: Ints
     original: Flags  # not a variation
+    days: Ints | None = None  # the turn in which it is withheld with its whole day, or -1
 
     @property
     def species_count(self) -> int:
@@ -51,6 +52,15 @@ def fold_splits(labelling: Labelling) -> list[Split]:
         Split(labelling.folds != fold, (labelling.folds == fold) & labelling.original)
         for fold in np.unique(labelling.folds)
     ]
+
+
+def day_splits(labelling: Labelling) -> list[Split]:
+    """Withhold whole days of the species that have several, to see what carries over."""
+    days = labelling.days
+    if days is None:
+        return []
+    turns = np.unique(days[days >= 0])
+    return [Split(days != turn, (days == turn) & labelling.original) for turn in turns]
 
 
 def stranger_splits(labelling: Labelling) -> list[Split]:

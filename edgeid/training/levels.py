@@ -15,7 +15,15 @@ from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier, GuardedFit
 from edgeid.plugin.registry import Registry
 from edgeid.training.features import Table
-from edgeid.training.heads import Judged, Labelling, Learner, Split, fold_splits, stranger_splits
+from edgeid.training.heads import (
+    Judged,
+    Labelling,
+    Learner,
+    Split,
+    day_splits,
+    fold_splits,
+    stranger_splits,
+)
 from edgeid.training.progress import Progress
 from edgeid.training.thresholds import accuracy_floor
 from edgeid.training.weights import fit_weights, log_loss
@@ -30,6 +38,13 @@ class HeldOut(NamedTuple):
     signals: Floats  # [pictures, novelty signals]
 
 
+class OtherDays(NamedTuple):
+    """A level's answers for pictures whose whole day was withheld."""
+
+    answers: HeldOut
+    labels: Ints
+
+
 class TrainedHead(NamedTuple):
     learner: Learner
     fitted: GuardedFit  # on every picture
@@ -41,6 +56,7 @@ class TrainedLevel(NamedTuple):
     known: HeldOut  # with the picture's specimen withheld
     strangers: HeldOut | None  # with its whole species withheld; then the rare species' pictures
     weights: Floats | None
+    other_days: OtherDays | None
 
 
 @dataclass(frozen=True)
@@ -59,9 +75,10 @@ class CrossValidation:
         ]
         heads = self._heads(specs)
         splits = stranger_splits(self.labelling)
-        strangers = self._judge(
-            "Withholding species", [(it.learner, it.fitted.settings) for it in heads], splits
-        )
+        settled = [(head.learner, head.fitted.settings) for head in heads]
+        strangers = self._judge("Withholding species", settled, splits)
+        days = day_splits(self.labelling)
+        later = self._judge("Withholding days", settled, days) if days else []
         levels = []
         for level in recipe.levels:
             places = [specs.index(head) for head in level.heads]
@@ -74,7 +91,13 @@ class CrossValidation:
                 rare = _fused(level, list(map(self._judge_rare, level.heads, own)), weights)
                 both = zip(unknown, rare, strict=True) if unknown else zip(rare)
                 unknown = HeldOut(*map(np.concatenate, both))
-            levels.append(TrainedLevel(own, known, unknown, weights))
+            other_days = None
+            if days:
+                answers = self._fuse(level, [later[place] for place in places], days, weights)
+                judged = np.any([split.judge for split in days], axis=0)[self.labelling.original]
+                answers = HeldOut(answers.probabilities[judged], answers.signals[judged])
+                other_days = OtherDays(answers, self._truth[judged])
+            levels.append(TrainedLevel(own, known, unknown, weights, other_days))
         return levels
 
     def best_scale(self, recipe: Recipe) -> float:

@@ -7,28 +7,13 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
-from edgeid.errors import PictureError
-from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.leaf.find import on_plain_background
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, Recipe
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.training.photos import Photo
 
-SAMPLE = 40
 ENOUGH_COPIES = 600  # of a species, pictures and variations together
 # The same for a large network. More made no clear difference on two sets of field pictures.
 ENOUGH_COSTLY_COPIES = 12
-
-
-def choose_recipe(photos: Sequence[Photo]) -> str:
-    """Return "leaf" if most pictures show an object on a plain background, and else "texture"."""
-    votes = []
-    for photo in photos[:: -(-len(photos) // SAMPLE)]:
-        try:
-            votes.append(on_plain_background(open_picture(read_file(photo.path))))
-        except PictureError:
-            continue  # extraction lists it
-    return "leaf" if 2 * sum(votes) > len(votes) else "texture"
 
 
 def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = False) -> int:

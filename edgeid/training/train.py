@@ -24,17 +24,16 @@ from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.names import find_genera
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
+from edgeid.training.choice import Choice, choose_recipe
 from edgeid.training.colour import fit_colour
-from edgeid.training.copies import find_originals
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.features import Table, Wanted, extract, fit_framing
-from edgeid.training.folds import assign_folds
-from edgeid.training.heads import Labelling
+from edgeid.training.groups import label
 from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
 from edgeid.training.packing import pack
 from edgeid.training.photos import Photo
-from edgeid.training.planning import choose_recipe, resolve, variations_needed
+from edgeid.training.planning import resolve, variations_needed
 from edgeid.training.progress import Progress, silent
 from edgeid.training.references import typical_thumbnails
 from edgeid.training.timing import level_ms, level_operations
@@ -60,6 +59,8 @@ class Report:
     copies: int  # pictures that are a turned, mirrored or resized copy of another
     ways: list[audit.OtherWay]
     colours: dict[str, str]  # the species whose colours are unlike the others', each with how
+    choice: Choice | None  # why this recipe, if none was given
+    top1_another_day: float | None  # where some species were taken on several days
 
     def differences(self) -> list[str]:
         """Return a sentence for each way in which some species' pictures were taken differently."""
@@ -72,7 +73,7 @@ class Report:
                 "way would get these names. Take every species that way, or none."
             )
         return sentences + [
-            f"The pictures of {name} are {how}, unlike those of the other species. The model "
+            f"The pictures of {name} are {how} those of the other species. The model "
             "gives this name only where it is sure of it without colour."
             for name, how in self.colours.items()
         ]
@@ -116,7 +117,9 @@ def train(
     plugins = registry or Registry()
     registry = (cache if isinstance(cache, Embeddings) else Embeddings(cache)).registry(plugins)
     network = Network(deep, registry) if deep else None
-    recipe = recipe or choose_recipe(photos)
+    choice = None if recipe else choose_recipe(photos, registry, seed, progress)
+    recipe = choice.recipe if choice else recipe
+    assert recipe is not None
     name = "custom" if isinstance(recipe, Recipe) else Path(recipe).stem
     plain = resolve(recipe if isinstance(recipe, Recipe) else load_recipe(recipe), registry)
     whole = network.added_to(plain) if network else plain
@@ -201,7 +204,9 @@ def train(
         len(learnt) - len(set(table.photos)),
         copies,
         ways,
-        {species[label]: how for label, how in colour.unusual.items()} if colour else {},
+        {species[place]: how for place, how in colour.unusual.items()} if colour else {},
+        choice,
+        tuning.top1_another_day,
     )
     return Trained(model, report)
 
@@ -270,16 +275,11 @@ class _Run:
         rare = table.only(np.flatnonzero(is_rare).tolist())
         if rare.photos:
             table = table.only(np.flatnonzero(~is_rare).tolist())
-        labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
-        sources = find_originals(table.photos, [sample.rings for sample in table.samples])
-        distinct, source = np.unique(sources, return_inverse=True)
-        folds = assign_folds([table.photos[place] for place in distinct], self.seed)[source]
-        original = np.isin(np.arange(len(table.owners)), table.originals)
-        labelling = Labelling(labels[table.owners], folds[table.owners], original)
+        labelling, copies = label(table, recipes[-1].heads()[0], self.seed)
         validation = CrossValidation(
             table, labelling, self.registry, self.seed, self.progress, rare
         )
-        return validation, ways, len(set(table.photos)) - len(distinct)
+        return validation, ways, copies
 
 
 def _as_trained(recipe: Recipe, levels: Sequence[TrainedLevel]) -> Recipe:

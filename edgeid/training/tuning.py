@@ -13,7 +13,14 @@ from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
 from edgeid.model.novelty import Signals
 from edgeid.model.ranking import calibrate, rank
 from edgeid.model.recipe import Recipe
-from edgeid.training.abstain import fit_novelty, fit_power, fit_stranger_limit, fit_sure_above
+from edgeid.training.abstain import (
+    fit_novelty,
+    fit_power,
+    fit_stranger_limit,
+    fit_sure_above,
+    fit_sure_among_strangers,
+    fit_sure_on_other_days,
+)
 from edgeid.training.levels import HeldOut, TrainedLevel
 from edgeid.training.thresholds import choose_thresholds
 
@@ -29,6 +36,7 @@ class Tuning(NamedTuple):
     supported: bool  # the pictures show that the target precision can be reached
     rates: Rates
     probabilities: Floats  # the last level's, calibrated
+    top1_another_day: float | None  # of the pictures whose whole day could be withheld
 
 
 def tune(
@@ -49,15 +57,26 @@ def tune(
     steps = list(map(_steps, fits, known))
     sure_above, _ = _sure_above(steps[-1], labels, precision)
     least = sure_above if recipe.exits == "sure" else 0.0
+    # A cheap level may settle only what it also gets right on another day.
+    days = [level.other_days for level in levels if level.other_days]
+    tried, truth = known, labels
+    if days:
+        pairs = zip(known, days, strict=True)
+        tried = [
+            HeldOut(*map(np.concatenate, zip(own, day.answers, strict=True))) for own, day in pairs
+        ]
+        truth = np.concatenate([labels, days[0].labels])
     probabilities = np.array(
-        [calibrate(it.probabilities, fit.power) for it, fit in zip(known, fits, strict=True)]
+        [calibrate(own.probabilities, fit.power) for own, fit in zip(tried, fits, strict=True)]
     )
-    may_leave = np.array([[step.doubt(least) is None for step in level] for level in steps])
+    may_leave = np.array(
+        [[step.doubt(least) is None for step in level] for level in map(_steps, fits, tried)]
+    )
     if network:
         may_leave &= margins(probabilities) >= LEAST_MARGIN_BEFORE_NETWORK
     thresholds = choose_thresholds(
         probabilities,
-        labels,
+        truth,
         costs,
         tolerance=recipe.tolerance,
         by_species=recipe.thresholds == "species",
@@ -71,11 +90,20 @@ def tune(
     # Early exits make mistakes of their own, so the rule is fitted again on the whole cascade.
     again, supported = _sure_above(_run(steps, least)[1], labels, precision)
     sure_above = max(sure_above, again)
-    least = sure_above if recipe.exits == "sure" else 0.0
+    top1_another_day = None
+    if days:
+        later = [_steps(fit, day.answers) for fit, day in zip(fits, days, strict=True)]
+        answers = _run(later, least)[1]
+        sure_above = max(sure_above, fit_sure_on_other_days(answers, days[0].labels, precision))
+        top1_another_day = _share([step.species for step in answers] == days[0].labels)
     strangers = [
         _steps(fit, level.strangers) if level.strangers else []
         for fit, level in zip(fits, levels, strict=True)
     ]
+    if supported and strangers[0]:
+        own, unknown = (_run(each, least)[1] for each in (steps, strangers))
+        sure_above = fit_sure_among_strangers(own, unknown, sure_above, precision)
+    least = sure_above if recipe.exits == "sure" else 0.0
     unknown_named = None
     if labels.max() + 1 >= SPECIES_TO_ESTIMATE:
         answers = _run(strangers, least)[1]
@@ -84,7 +112,14 @@ def tune(
         limit = fit_stranger_limit(steps[place], strangers[place], sure_above)
         fits[place] = replace(fit, novelty=replace(fit.novelty, stranger_below=limit))
     rates = _rates(steps, labels, least, sure_above, unknown_named, allowed)
-    return Tuning(tuple(fits), sure_above, supported, rates, probabilities[-1])
+    return Tuning(
+        tuple(fits),
+        sure_above,
+        supported,
+        rates,
+        probabilities[-1, : len(labels)],
+        top1_another_day,
+    )
 
 
 def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:

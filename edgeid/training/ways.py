@@ -26,7 +26,7 @@ from edgeid.training.nearest_mean import (
 FEWEST = 5  # pictures, to be judged as a way of their own
 MOST_WAYS = 12  # that are judged for each fact, the largest first
 COMMON = 0.8  # of the species; a way that so many share gives no species away
-USUAL = 0.6  # of the species, which the most common way must have for others to be judged by it
+USUAL = 0.75  # of the species, which the most common way must have for others to be judged by it
 CHANCE = 0.001  # that so few pictures are recognised by bad luck
 # How far pictures lie from the usual ones, where a withheld species lies at 1. Through a second
 # camera woods lie at 1.1 to 1.8, and nine species in ten of one camera lie below 1.4.
@@ -51,15 +51,19 @@ class Way(NamedTuple):
     how: str
 
 
-def facts_of(data: bytes, width: int, height: int) -> Facts:
-    camera, compression = "from an unnamed camera", "not JPEGs"
+def facts_of(data: bytes, width: int, height: int) -> tuple[Facts, str]:
+    """Return a file's facts, and the time of taking that it states."""
+    camera, compression, taken = "from an unnamed camera", "not JPEGs", ""
     with suppress(SyntaxError, OSError, ValueError, KeyError):  # as Pillow refuses other files
         image = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
         steps = sum(image.quantization[0]) / STANDARD_TABLE
         compression = f"JPEGs of quality {100 - 50 * steps if steps < 1 else 50 / steps:.0f}"
-        if name := str(image.getexif().get(ExifTags.Base.Model, "")).strip("\0 "):
+        exif = image.getexif()
+        taken = str(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))
+        if name := str(exif.get(ExifTags.Base.Model, "")).strip("\0 "):
             camera = f"from the camera {name}"
-    return Facts(camera, f"{max(width, height)} by {min(width, height)} pixels", compression)
+    size = f"{max(width, height)} by {min(width, height)} pixels"
+    return Facts(camera, size, compression), taken
 
 
 def with_focus(facts: Sequence[Facts], sharpness: Floats, labels: Ints) -> list[Facts]:
@@ -101,8 +105,20 @@ def rare_ways(
             pictures = np.isin(np.arange(len(labels)), members[value])
             for way in found:
                 pictures &= ~way.pictures
-            if judge.matters(rows[pictures], labels[pictures], whole_species):
-                found.append(Way(pictures, f"{value}, where most are {usual}"))
+            known = np.isin(labels, labels[own])
+            misleading = np.zeros_like(pictures)
+            if judge.fails_on(rows[pictures & known], labels[pictures & known]):
+                misleading = pictures & known
+            for species in (
+                np.unique(labels[pictures & ~known]) if whole_species and count > 4 else []
+            ):
+                alone = pictures & (labels == species)
+                if judge.lies_apart(
+                    rows[alone], UNLIKE if misleading.any() else UNLIKE_ANY_SPECIES
+                ):
+                    misleading = misleading | alone
+            if misleading.any():
+                found.append(Way(misleading, f"{value}, where most are {usual}"))
     return found
 
 
@@ -118,16 +134,18 @@ class _Judge:
         withheld = [_distances(rows[parts != part], rows[parts == part]) for part in set(parts)]
         self._usual_distance = np.median(np.concatenate(withheld))
 
-    def matters(self, rows: Floats, labels: Ints, whole_species: bool) -> bool:
+    def lies_apart(self, rows: Floats, least: float) -> bool:
         if len(rows) < FEWEST:
             return False
-        distance = np.median(_distances(self._rows, rows)) / self._usual_distance
-        known = np.isin(labels, self._species)
-        if known.sum() < FEWEST:
-            return bool(whole_species and len(self._species) > 3 and distance > UNLIKE_ANY_SPECIES)
-        right = scores_of(rows[known], self._weights).argmax(axis=1) == labels[known]
+        return bool(np.median(_distances(self._rows, rows)) > least * self._usual_distance)
+
+    def fails_on(self, rows: Floats, labels: Ints) -> bool:
+        """Say whether these pictures of species that it has are not recognised."""
+        if not self.lies_apart(rows, UNLIKE):
+            return False
+        right = scores_of(rows, self._weights).argmax(axis=1) == labels
         unlucky = stats.binom.cdf(right.sum(), len(right), self._accuracy) > CHANCE
-        return bool(distance > UNLIKE and right.mean() < self._accuracy / 2 and not unlucky)
+        return bool(right.mean() < self._accuracy / 2 and not unlucky)
 
 
 def _distances(rows: Floats, others: Floats) -> Floats:

@@ -10,8 +10,8 @@ import edgeid
 from benchmarks import marks
 from edgeid.imaging.content import paper_content, texture_content
 from edgeid.imaging.picture import Picture
+from edgeid.training.choice import choose_recipe
 from edgeid.training.photos import find_photos
-from edgeid.training.planning import choose_recipe
 from edgeid.training.train import train
 
 MARKS = marks.TUNED + marks.UNSEEN
@@ -70,7 +70,7 @@ def test_training_looks_past_borders_too(mark, tmp_path):
             data = drawn.encoded(mark(drawn.texture(kind, seed), random))
             (tmp_path / name / f"{seed}.jpg").write_bytes(data)
     photos = find_photos(tmp_path)
-    assert choose_recipe(photos) == "texture"
+    assert choose_recipe(photos).recipe == "texture"
     assert kept(train(photos).model, mark) >= 0.75  # which also has it name clear pictures
 
 

@@ -1,8 +1,11 @@
 """Faults of colour, copies, and ways of taking pictures must never turn into a wrong name."""
 
 import shutil
+from datetime import date
+from pathlib import Path
 
 import cv2
+import drawn_leaves
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -12,7 +15,9 @@ from PIL import Image
 import edgeid
 from edgeid.cli.main import main
 from edgeid.imaging.picture import Picture
+from edgeid.training.choice import choose_recipe
 from edgeid.training.copies import find_originals, rings_of
+from edgeid.training.groups import alike_groups, day_of, day_turns
 from edgeid.training.photos import Photo, find_photos
 from edgeid.training.train import train
 
@@ -143,3 +148,65 @@ def test_files_that_differ_while_the_pictures_do_not_are_all_learnt(six, tmp_pat
     for seed in range(30, 38):
         (photos / SIX[0] / f"b{seed}.png").write_bytes(encoded(texture(0, seed), "PNG"))
     assert train(find_photos(photos), "texture").report.ways == []
+
+
+@pytest.mark.parametrize(
+    ("stated", "name", "day"),
+    [
+        ("2021:05:30 10:00:00", "IMG_20200101.jpg", date(2021, 5, 30)),
+        ("", "WIN_20171014_15_50_16.jpg", date(2017, 10, 14)),
+        ("0000:00:00 00:00:00", "2018-01-15 17.59.jpg", date(2018, 1, 15)),
+        ("", "20180115175903.jpg", date(2018, 1, 15)),
+        ("", "120180115.jpg", None),
+        ("", "20180231.jpg", None),
+    ],
+)
+def test_the_day_comes_from_exif_or_the_name(stated, name, day):
+    assert day_of(stated, Path(name)) == day
+
+
+def test_a_day_is_withheld_whole_and_only_where_enough_is_left():
+    days = [1] * 8 + [2] * 6 + [1] * 9 + [2] + [3] * 6
+    photos = [Photo(Path(str(at)), "abc"[(at >= 14) + (at >= 24)], None) for at in range(30)]
+    turns = day_turns(photos, [date(2020, 1, day) for day in days])
+    assert turns.tolist() == [0] * 8 + [1] * 6 + [-1] * 9 + [1] + [-1] * 6
+
+
+def test_shots_of_one_plant_are_grouped_whatever_their_order():
+    random = np.random.default_rng(0)
+    plants = random.permutation(np.arange(8).repeat(3))
+    rows = random.normal(size=(8, 50))[plants] + random.normal(0, 0.2, (24, 50))
+    groups = alike_groups([Photo(Path(str(at)), "a", None) for at in range(24)], rows)
+    assert ((groups[:, None] == groups) == (plants[:, None] == plants)).all()
+
+
+def test_a_day_that_looks_like_another_species_makes_the_model_more_careful(tmp_path):
+    def model_of(dated):
+        folder = tmp_path / str(dated)
+        for kind, name in enumerate(SPECIES):
+            (folder / name).mkdir(parents=True)
+            for seed in range(16):
+                # On its second day, the first species was a blend with the second.
+                second = kind == 0 and seed % 2
+                pixels = texture(kind, seed)
+                if second:
+                    pixels[:, 24:] = texture(1, 50 + seed)[:, 24:]
+                day = f"-2020010{1 + second}" * dated
+                (folder / name / f"{seed}{day}.jpg").write_bytes(encoded(pixels))
+        return train(find_photos(folder), "texture")
+
+    plain, dated = model_of(False), model_of(True)
+    assert plain.report.top1_another_day is None
+    assert dated.report.top1_another_day < 0.7 < dated.model.manifest.expected.accuracy
+
+
+def test_the_recipe_is_tried_where_leaves_are_in_half_of_the_pictures(tmp_path):
+    photos = write_textures(tmp_path, SPECIES[:3], count=6)
+    for kind, name in enumerate(SPECIES[:3]):
+        for seed in range(7):
+            (photos / name / f"leaf{seed}.jpg").write_bytes(
+                encoded(drawn_leaves.photo(list(drawn_leaves.SPECIES)[kind], seed))
+            )
+    choice = choose_recipe(find_photos(photos))
+    assert choice.recipe == "texture"
+    assert "a trial got" in choice.why
