@@ -7,11 +7,11 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from edgeid.errors import EdgeIdError
-from edgeid.record import Record
 
 if TYPE_CHECKING:
     from edgeid.model.describing import describe
     from edgeid.model.model import Model
+    from edgeid.record import Record
     from edgeid.training.calls import compare, evaluate, train
     from edgeid.training.photos import find_photos
 
@@ -31,8 +31,9 @@ __all__ = [
     "train",
 ]
 
-# These are imported at their first use, since their libraries take a second to load.
+# These are imported at their first use, so that `import edgeid` and `--help` stay quick.
 _MODULES = {
+    "Record": "edgeid.record",
     "compare": "edgeid.training.calls",
     "describe": "edgeid.model.describing",
     "evaluate": "edgeid.training.calls",
