@@ -54,7 +54,7 @@ class Describer:
     def vector(self, given: PictureLike) -> Floats:
         picture = _opened(given)
         pixels = self.working_pixels or picture.width * picture.height
-        subjects = Framing(self.subject, pixels, self.top_scale).subjects(picture)
+        subjects = Framing(self.subject, pixels, self.top_scale, ground="any").subjects(picture)
         if not subjects:
             raise PictureError("no_leaf", ADVICE["no_leaf"])
         vectors = Vectors(subjects[0])
