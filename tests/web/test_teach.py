@@ -16,8 +16,7 @@ from watching import picture, wait_for
 import edgeid
 from edgeid.extractors.dinov2 import Dinov2
 from edgeid.model.recipe import BUILT_IN
-from edgeid.teaching import TeachingError, retrain
-from edgeid.teaching import library as library_module
+from edgeid.teaching import TeachingError, hashes, retrain
 from edgeid.teaching.comparison import hold_out
 from edgeid.teaching.job import Order
 from edgeid.teaching.library import Library, checked_name
@@ -220,10 +219,10 @@ def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
 
 
 def test_twins_are_found_in_a_reused_listing_as_pictures_come_and_go(tmp_path, monkeypatch):
-    monkeypatch.setattr(library_module, "LISTING_LASTS", 1e9)
-    listings, list_by_size = [], library_module._by_size
+    monkeypatch.setattr(hashes, "LISTING_LASTS", 1e9)
+    listings, list_by_size = [], hashes._by_size
     monkeypatch.setattr(
-        library_module, "_by_size", lambda folder: listings.append(folder) or list_by_size(folder)
+        hashes, "_by_size", lambda folder: listings.append(folder) or list_by_size(folder)
     )
     library = Library(tmp_path)
     paths = [library.add("Acer sp.", None, picture(seed, saved_as="BMP")) for seed in range(5)]
