@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
@@ -47,6 +47,7 @@ class Upload(Labels, frozen=True):
     """What the sender says about an uploaded picture."""
 
     dpi: Annotated[float, Meta(gt=0, le=1e6)] | None = None
+    name: Annotated[str, Meta(max_length=1000)] | None = None  # of the file
 
 
 class VisitorsUpload(OfSource, frozen=True):
@@ -59,7 +60,7 @@ class Fusing(Parameters, frozen=True):
     """The records of one sample that are to give one verdict."""
 
     records: Annotated[list[Seq], Meta(min_length=1, max_length=200)]
-    declared: Name | None = None
+    declared: Name | UnsetType | None = UNSET  # by default, as for the first record
 
 
 def _examine(site: Site, data: bytes, wanted: Upload) -> Examined:
@@ -122,7 +123,8 @@ def fuse(site: Site, call: Call) -> Record:
     if any(record.model != first.model for record in records):
         message = "The model changed between these pictures; take the earlier ones again."
         raise RefusedError(409, "model_changed", message)
-    chosen, declared = {record.id for record in records}, wanted.declared or first.declared
+    chosen = {record.id for record in records}
+    declared = first.declared if wanted.declared is UNSET else wanted.declared
     votes = Votes(site.journal).of(first.sample)
     votes = [vote._replace(declared=declared) for vote in votes if vote.record.id in chosen]
     if len(votes) < len(chosen):

@@ -7,6 +7,11 @@ export class Refusal extends Error {
   }
 }
 
+let signInAgain;
+
+/** From now on, a request whose sign-in has ended waits for `handler`, and is then sent again. */
+export const whenSignedOut = (handler) => (signInAgain = handler);
+
 export function url(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   return `/api/${path}${given.length ? `?${new URLSearchParams(given)}` : ""}`;
@@ -31,6 +36,10 @@ export async function send(method, path, body, query, signal) {
     );
   }
   if (response.ok) return answer;
+  if (answer.error === "sign_in_needed" && signInAgain) {
+    await signInAgain();
+    return send(method, path, body, query, signal);
+  }
   throw new Refusal(answer.error, answer.message, Number(response.headers.get("retry-after")));
 }
 

@@ -6,7 +6,16 @@ import { count, fileButton, fill, h, icon, iconButton, percentText, photo } from
 import { field } from "./keyboard.js";
 import { View } from "./live.js";
 import { holdCamera, operatorPage } from "./operator.js";
-import { declaration, headline, pictureOf, shortlist, showReport, statusTag } from "./verdicts.js";
+import { Queue } from "./queue.js";
+import {
+  declaration,
+  headline,
+  isPoor,
+  pictureOf,
+  shortlist,
+  showReport,
+  statusTag,
+} from "./verdicts.js";
 
 const { main, status } = await operatorPage("bench");
 const keeps = status.camera || (await get("kiosk")).keeps_uploads;
@@ -27,48 +36,80 @@ const [strip, buttons, result] = [
   h(".actions"),
   h(".result.card", { "aria-live": "polite" }),
 ];
-const form = h(".form", sample.element, declared.element, buttons);
-
-function labels() {
-  [work.sample, work.declared] = [sample.input.value.trim(), declared.input.value.trim()];
-  return { sample: work.sample, declared: work.declared || null };
-}
+const notices = h(".notices");
+const form = h(".form", sample.element, declared.element, buttons, notices);
+const queue = new Queue("bench", draw);
+let finishing = false;
 
 function named() {
-  if (labels().sample) return true;
+  if (work.sample) return true;
   toast("Give the sample an id first.", true);
   sample.input.focus();
   return false;
 }
 
 function add(record) {
-  if (record.candidates.length) work.fields.push(record);
+  if (!record.candidates.length) throw new Error(record.message);
+  if (record.sha256 && work.fields.some((field) => field.sha256 === record.sha256))
+    return toast(`${record.path ?? "That picture"} is a field already, and counts once.`, true);
+  work.fields.push(record);
   if (record.status !== "identified") toast(record.message, true);
   draw();
   strip.scrollLeft = strip.scrollWidth;
 }
 
-const capture = oneAtATime(async () => named() && add(await post("capture", labels())));
+// Only the verdict carries the declaration, so no field can contradict a changed one.
+const capture = oneAtATime(async () => {
+  const { sample } = work;
+  if (named()) await queue.now("The capture", async () => add(await post("capture", { sample })));
+});
 
-async function upload(files) {
-  for (const file of named() ? files : []) add(await post("identify", file, labels()));
+function upload(files) {
+  const { sample } = work;
+  for (const file of named() ? files : [])
+    queue.add(file.name, async () => add(await post("identify", file, { sample, name: file.name })));
+}
+
+const question = () => ({
+  records: work.fields.map((record) => record.seq),
+  declared: work.declared || null,
+});
+
+/** Resolves to the verdict on all that is on screen, or to null if a picture failed meanwhile. */
+async function verdictOnScreen() {
+  const { failed } = queue;
+  for (;;) {
+    await queue.finished();
+    if (queue.failed > failed || !work.fields.length) return null;
+    const asked = question();
+    const entry = await get(`records/${(await post("samples", asked)).seq}`);
+    if (!queue.waiting && JSON.stringify(asked) === JSON.stringify(question())) return entry;
+  }
 }
 
 const finish = oneAtATime(async () => {
-  const verdict = await post("samples", {
-    records: work.fields.map((record) => record.seq),
-    declared: labels().declared,
-  });
-  const { percents } = await get(`records/${verdict.seq}`);
-  Object.assign(work, { verdict, percents });
+  finishing = true;
   draw();
-  result.querySelector(".primary").focus();
+  try {
+    const entry = await verdictOnScreen();
+    Object.assign(work, { verdict: entry?.record, percents: entry?.percents });
+  } finally {
+    finishing = false;
+    draw();
+  }
+  result.querySelector(".primary")?.focus();
 });
+
+function reopen() {
+  work.verdict = null;
+  draw();
+  buttons.firstChild.focus();
+}
 
 function startOver() {
   work = blank();
   sample.input.value = declared.input.value = "";
-  draw();
+  queue.forgetFailures();
   sample.input.focus();
 }
 
@@ -77,10 +118,12 @@ function tile(record) {
     work.fields.splice(work.fields.indexOf(record), 1);
     draw();
   };
+  const words = isPoor(record) ? "Poor picture" : headline(record);
   return h(
     `figure.${work.verdict?.dissenting?.includes(record.id) ? "unsure" : record.status}`,
+    { title: record.path },
     photo(pictureOf(record, "small")),
-    h("figcaption", `${work.verdict ? `${record.seq}: ` : ""}${headline(record)}`),
+    h("figcaption", `${work.verdict ? `${record.path ?? record.seq}: ` : ""}${words}`),
     !work.verdict && iconButton("close", "Leave this field out", drop),
   );
 }
@@ -98,7 +141,7 @@ function drawResult(verdict) {
     h(
       "p.about",
       statusTag(verdict),
-      h("span.soft", `${verdict.sample} · ${count(verdict.counted, "field")}`),
+      h("span.soft", `${verdict.sample} · ${count(verdict.counted, "field")} counted`),
     ),
     h("h1", headline(verdict)),
     declaration(verdict),
@@ -107,7 +150,8 @@ function drawResult(verdict) {
     h(
       ".actions",
       h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"),
-      h("button.primary", { onclick: startOver }, "Next sample"),
+      h("button", { onclick: reopen }, icon("plus"), "Add or change"),
+      h("button.primary.next", { onclick: startOver }, "Next sample"),
     ),
   );
 }
@@ -128,12 +172,19 @@ fill(
   verdictButton,
 );
 
-function draw() {
-  const { fields, verdict } = work;
+function save() {
+  [work.sample, work.declared] = [sample.input.value.trim(), declared.input.value.trim()];
   sessionStorage.setItem("bench", JSON.stringify(work));
-  sample.input.disabled = fields.length > 0;
-  verdictButton.disabled = !fields.length;
-  fill(verdictButton, icon("check"), "Verdict");
+}
+
+function draw() {
+  if (queue.waiting) work.verdict = null;
+  const { fields, verdict } = work;
+  save();
+  sample.input.disabled = fields.length + queue.waiting > 0;
+  verdictButton.disabled = !sample.input.disabled;
+  fill(verdictButton, icon("check"), finishing && queue.waiting ? "Verdict follows…" : "Verdict");
+  fill(notices, queue.notices());
   fill(
     strip,
     fields.length
@@ -142,14 +193,23 @@ function draw() {
   );
   [form.hidden, result.hidden] = [!!verdict, !verdict];
   if (verdict) drawResult(verdict);
+  else fill(result);
   if (status.camera) view.live();
   else view.still(fields.length ? pictureOf(fields.at(-1)) : null);
 }
 
 // A barcode scanner types the id and then Enter.
-sample.input.onkeydown = (event) => event.key === "Enter" && declared.input.focus();
-declared.input.onkeyup = (event) =>
-  event.key === "Enter" && declared.input.value && buttons.firstChild.focus();
+for (const [{ input }, next] of [
+  [sample, declared.input],
+  [declared, buttons.firstChild],
+]) {
+  input.addEventListener("input", save);
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    next.focus();
+  });
+}
 
 if (status.model) {
   fill(main, h(".stage", view.element, strip), form, result);

@@ -50,6 +50,11 @@ export const confirmed = (title, text, verb) =>
     [verb, true],
   ]);
 
+// A dialog is about the screen that opened it, which Back has just left.
+addEventListener("popstate", () => {
+  for (const open of document.querySelectorAll("dialog:not(.keypad)")) open.close();
+});
+
 export function toast(message, isFault = false) {
   document.querySelector(".toast")?.remove();
   const element = h(

@@ -65,12 +65,16 @@ export function askText(title, { value = "", species, save = (text) => text } = 
       maxlength: 200,
     });
     const [offers, fault] = [h(".offers"), h("p.fault", { role: "alert" })];
+    let saving = false;
     async function finish(text) {
+      if (saving) return;
+      saving = true;
       try {
         close(await save(text.trim()));
       } catch (refusal) {
         fault.textContent = refusal.message;
       }
+      saving = false;
     }
     input.oninput = () => {
       const typed = folded(input.value.trim());
@@ -115,9 +119,13 @@ export function field(label, attributes = {}, species = undefined) {
   });
   async function open() {
     const text = input.disabled ? undefined : await askText(label, { value: input.value, species });
-    if (text !== undefined) input.value = text;
+    if (text === undefined) return;
+    input.value = text;
+    input.dispatchEvent(new Event("input"));
   }
-  input.onclick = (event) => event.pointerType === "touch" && !isPhone && open();
+  input.onclick = (event) => {
+    if (event.pointerType === "touch" && !isPhone) open();
+  };
   const element = h(
     ".field",
     h("span", label),

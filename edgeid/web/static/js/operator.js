@@ -1,9 +1,10 @@
 // What Review, Bench and Teach share: the sign-in, the top bar, and locking when left alone.
 
-import { Refusal, get, post, send } from "./api.js";
-import { toast } from "./dialogs.js";
+import { Refusal, get, post, send, whenSignedOut } from "./api.js";
+import { confirmed, toast } from "./dialogs.js";
 import { fill, h, icon, iconButton, pause } from "./dom.js";
 import { keypad } from "./pin.js";
+import { isBusy } from "./queue.js";
 
 const PAGES = { review: "Review", bench: "Bench", teach: "Teach" };
 const KEYPAD_SECONDS = 120; // a visitor who wandered here must not leave the kiosk hidden
@@ -12,6 +13,7 @@ const HOLD_SECONDS = 3;
 let touchedAt = performance.now();
 let renewedAt = performance.now();
 let signedIn = false;
+let signingIn;
 let leaving = false;
 
 /** Waits for the daemon first, since a browser's own error page would never recover. */
@@ -30,12 +32,29 @@ async function goWhenUp(address) {
 
 const lock = () => goWhenUp("/");
 
+async function lockByHand() {
+  const warning = "Those that have not arrived will be listed when you come back.";
+  if (!isBusy() || (await confirmed("Pictures are still being sent", warning, "Leave"))) lock();
+}
+
+/** Shows one keypad, however many requests find that the sign-in has ended. */
+async function signIn() {
+  if (leaving) await new Promise(() => {});
+  signingIn ??= (async () => {
+    signedIn = false;
+    await keypad((await get("session")).has_pin ? "pin" : "code", lock);
+    signedIn = true;
+  })().finally(() => (signingIn = null));
+  await signingIn;
+}
+
 function watchForIdling(seconds) {
   for (const name of ["pointerdown", "keydown", "wheel"]) {
     addEventListener(name, () => (touchedAt = performance.now()), { capture: true, passive: true });
   }
   setInterval(() => {
     const now = performance.now();
+    if (signedIn && isBusy()) touchedAt = now;
     if (now - touchedAt > 1000 * (signedIn ? seconds : KEYPAD_SECONDS)) lock();
     else if (
       signedIn &&
@@ -49,8 +68,7 @@ function watchForIdling(seconds) {
 }
 
 function report(refusal) {
-  if (["sign_in_needed", "token_needed"].includes(refusal.code))
-    goWhenUp(location.pathname + location.search);
+  if (refusal.code === "token_needed") goWhenUp(location.pathname + location.search);
   else toast(refusal.message, true);
 }
 
@@ -59,6 +77,9 @@ addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   report(event.reason);
 });
+addEventListener("beforeunload", (event) => {
+  if (isBusy() && !leaving) event.preventDefault();
+});
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 /** Resolves, once the operator is signed in, to the page's `main` and the daemon's status. */
@@ -66,8 +87,9 @@ export async function operatorPage(name) {
   document.title = `${PAGES[name]} · edgeid`;
   const [session, early] = await Promise.all([get("session"), get("status").catch(() => null)]);
   watchForIdling(session.sign_out_seconds);
-  if (!session.operator) await keypad(session.has_pin ? "pin" : "code", lock);
+  if (!session.operator) await signIn();
   signedIn = true;
+  whenSignedOut(signIn);
   const status = early ?? (await get("status"));
   const main = h(`main.${name}`);
   const link = ([page, label]) =>
@@ -90,7 +112,7 @@ export async function operatorPage(name) {
       iconButton("key", "Change the PIN", changePin),
       h(
         "button.lock",
-        { onclick: lock, "aria-label": "Lock and show the kiosk" },
+        { onclick: lockByHand, "aria-label": "Lock and show the kiosk" },
         icon("lock"),
         h("span", "Kiosk"),
       ),
@@ -105,7 +127,7 @@ export async function operatorPage(name) {
 export function holdCamera(wanted = () => true) {
   const renew = () => {
     // Each renewal also renews the session, which is safe: this page locks itself when idle.
-    if (wanted() && !document.hidden && !leaving)
+    if (wanted() && signedIn && !document.hidden && !leaving)
       post("camera/hold", { seconds: HOLD_SECONDS }).catch(() => {});
   };
   setInterval(renew, (HOLD_SECONDS * 1000) / 3);

@@ -91,6 +91,7 @@ export async function keypad(first, leave) {
     else return;
     event.preventDefault();
   };
+  screen.onclose = () => leave(screen); // by Escape, in a browser that does not know `closedby`
   const digit = (key) => h("button", { onclick: () => press(key) }, key);
   fill(
     screen,

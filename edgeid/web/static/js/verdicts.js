@@ -1,6 +1,6 @@
 // How the operator's pages word a record, and show its printable report.
 
-import { url } from "./api.js";
+import { send, url } from "./api.js";
 import { dialog, toast } from "./dialogs.js";
 import { h, icon } from "./dom.js";
 
@@ -22,22 +22,29 @@ export const headline = (record) =>
 const DOUBTS = { close_call: "Close call", unfamiliar: "Unfamiliar", disagreement: "Disagreement" };
 
 /** Any other reason to be unsure is a fault of the picture. */
-export const statusTag = ({ status, reason }) =>
-  h(
-    `span.tag.${status}`,
-    status === "unsure" ? (DOUBTS[reason] ?? "Poor picture") : STATUSES[status],
-  );
+export const isPoor = ({ status, reason }) => status === "unsure" && !(reason in DOUBTS);
+
+/** A name is no good news on a sample that is not what was declared, so then that is said. */
+export function statusTag(record, stands = record.declaration) {
+  const { status, reason } = record;
+  if (stands === "inconsistent") return h("span.tag.error", "Not as declared");
+  if (stands === "cannot_tell" && status === "identified")
+    return h("span.tag.unsure", "Not cleared");
+  const words = isPoor(record) ? "Poor picture" : (DOUBTS[reason] ?? STATUSES[status]);
+  return h(`span.tag.${status}`, words);
+}
 
 /** The candidates, each with its percentage where the server gives one. */
 export const shortlist = ({ candidates }, percents) =>
   candidates.map(({ species }, place) => ({ species, percent: percents[place] }));
 
-export const declaration = (record) =>
-  record.declaration &&
+/** `stands` is the declaration's result, which a person's correction may have changed. */
+export const declaration = (record, stands = record.declaration) =>
+  stands &&
   h(
-    `p.declaration.${record.declaration}`,
-    icon(record.declaration === "consistent" ? "check" : "warning"),
-    `${DECLARATIONS[record.declaration]} ${record.declared}`,
+    `p.declaration.${stands}`,
+    icon(stands === "consistent" ? "check" : "warning"),
+    `${DECLARATIONS[stands]} ${record.declared}`,
   );
 
 export const pictureOf = (record, size) => url(`records/${record.seq}/picture`, { size });
@@ -46,7 +53,9 @@ const times = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "sho
 export const when = (record) => times.format(new Date(record.time));
 
 /** In a frame, since a kiosk's browser has no tabs to come back by. */
-export function showReport(record) {
+export async function showReport(record) {
+  await send("PUT", "session"); // a frame could not ask for the PIN
+  const name = ["report", record.sample, record.seq].filter(Boolean).join("-");
   const frame = h("iframe", { src: url(`records/${record.seq}/report`), title: "Report" });
   frame.onload = () => {
     if (frame.contentDocument.contentType !== "application/json") return;
@@ -60,7 +69,7 @@ export function showReport(record) {
       ".buttons",
       h(
         "a.button",
-        { href: frame.src, download: `report-${record.seq}.html` },
+        { href: frame.src, download: `${name}.html` },
         icon("download"),
         "Save",
       ),
