@@ -3,17 +3,22 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Literal
 
 import msgspec
 
 from edgeid.files.stored import Stored
-from edgeid.model.model import Model
 from edgeid.training.audit import FEWEST_PICTURES
-from edgeid.training.evaluation_run import Outcome, run_model
+from edgeid.training.evaluation_comparison import Difference
+from edgeid.training.evaluation_figures import rate
+from edgeid.training.evaluation_run import Outcome
 from edgeid.training.folds import specimen_groups
 from edgeid.training.photos import Photo
 
 HELD_OUT_SHARE = 0.25
+ALIKE_WITHIN = 0.1  # of the pictures; chosen as the least difference that an operator would notice
+
+Headline = Literal["better", "worse", "bolder", "warier", "alike", "too_few"]
 
 
 class Score(msgspec.Struct):
@@ -58,6 +63,11 @@ class Comparison(Stored, frozen=True):
     recipe: str
     enough: bool  # the pictures show that the target precision can be reached
     findings: list[Doubt]
+    fingerprint: str = ""  # of the pictures that the new model was trained on, as in `Plan`
+    difference: Difference | None = None
+    outcome: Headline | None = None  # if the models share a species
+    specimens: int = 0  # that were held out
+    unsure_at_most: float | None = None  # the share of new specimens, with 95% confidence
 
 
 def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[list[Photo]]:
@@ -85,9 +95,27 @@ def _shuffled(specimen: list[Photo]) -> bytes:
     return hashlib.sha256(name.encode(errors="replace")).digest()
 
 
-def score(model: Model, photos: Sequence[Photo]) -> Scores:
-    """Count a model's answers for these pictures, in all and for each species."""
-    outcomes = run_model(model, photos)
+def headline(difference: Difference) -> Headline | None:
+    """Weigh right, wrong and unsure answers into one finding. Only clear changes count."""
+    right, wrong = difference.named_rightly, difference.named_wrongly
+    if not right.pictures:
+        return None
+    more_right, more_wrong = (change.difference if change.clear else 0 for change in (right, wrong))
+    if more_right * more_wrong > 0:
+        return "bolder" if more_right > 0 else "warier"
+    if more_right or more_wrong:
+        return "better" if more_right > more_wrong else "worse"
+    reach = max(abs(bound) for change in (right, wrong) for bound in (change.low, change.high))
+    return "alike" if reach <= ALIKE_WITHIN else "too_few"
+
+
+def unsure_at_most(total: Score, specimens: int) -> float | None:
+    """Return the share that the test cannot rule out. Pictures of one specimen count as one."""
+    return rate(round(specimens * total.unsure / (total.pictures or 1)), specimens).high
+
+
+def score(outcomes: Sequence[Outcome]) -> Scores:
+    """Count a model's answers, in all and for each species."""
     by_species = defaultdict(list)
     for outcome in outcomes:
         by_species[outcome.photo.species].append(outcome)

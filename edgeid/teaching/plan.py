@@ -1,5 +1,6 @@
 """What the taught pictures are good for: which species are ready, and what a model would forget."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -33,6 +34,7 @@ class Plan(msgspec.Struct, frozen=True):
     missing_pictures: int  # of those that the model in use was trained on
     new_pictures: int  # that the next training would add
     ready: bool
+    fingerprint: str  # of the next training's pictures, each with its species and specimen
 
 
 def plan_for(
@@ -48,7 +50,7 @@ def plan_for(
         by_species[photo.species].append(photo)
     filled = {plain(name) for name in by_species}
     by_species |= {name: [] for name in library.species() if plain(name) not in filled}
-    hashes = {photo: library.sha256(photo.path) for photo in photos} if model else {}
+    hashes = {photo: library.sha256(photo.path) for photo in photos}
     seen = [photo for photo, sha256 in hashes.items() if model and model.trained_on(sha256)]
     learnt = {photo.species for photo in seen}
     species = [
@@ -60,14 +62,16 @@ def plan_for(
     found = len({hashes[photo] for photo in seen if plain(photo.species) in kept})
     missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
     # With every picture still here, a name that has gone was only changed.
-    old_names = model.species if model and missing else ()
+    old_names = library.present_names(model.species if model and missing else ())
     unseen = set(included) - set(seen)
+    filed = [(photo.species, photo.specimen or "", hashes[photo]) for photo in included]
     plan = Plan(
         species=species,
-        forgotten=[name for name in old_names if plain(name) not in kept],
+        forgotten=[name for name, now in old_names.items() if plain(now or name) not in kept],
         missing_pictures=missing,
         new_pictures=sum(picture_id(photo.path) not in unusable for photo in unseen),
         ready=len(kept) >= 2,
+        fingerprint=hashlib.sha256(ascii(sorted(filed)).encode()).hexdigest(),
     )
     return plan, included, seen
 

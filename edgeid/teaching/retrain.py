@@ -19,7 +19,15 @@ from edgeid.model.probe import draw_probe
 from edgeid.model.recipe import Recipe, built_in_names, load_recipe
 from edgeid.plugin.registry import Registry
 from edgeid.record import cost_clock
-from edgeid.teaching.comparison import Comparison, Doubt, Scores, hold_out, score
+from edgeid.teaching.comparison import (
+    Comparison,
+    Doubt,
+    Scores,
+    headline,
+    hold_out,
+    score,
+    unsure_at_most,
+)
 from edgeid.teaching.estimate import EMBEDDINGS
 from edgeid.teaching.job import Order, RetrainingState
 from edgeid.teaching.library import Library, picture_id
@@ -28,6 +36,8 @@ from edgeid.teaching.versions import CANDIDATE, COMPARISON
 from edgeid.training.audit import FEWEST_PICTURES
 from edgeid.training.choice import choose_recipe
 from edgeid.training.embeddings import Embeddings
+from edgeid.training.evaluation_comparison import compare
+from edgeid.training.evaluation_run import Outcome, run_model
 from edgeid.training.network import Deep, without_network
 from edgeid.training.photos import Photo
 from edgeid.training.planning import resolve
@@ -97,8 +107,13 @@ def retrain(order: Order, steps: Steps) -> None:
         and plan.missing_pictures <= MAY_BE_MISSING * sum(old.manifest.pictures)
         and _trainable(seen, without=set(held))
     )
+    rival = old
     if not rebuilt:
-        held = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
+        unseen = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
+        if {photo.species for photo in unseen} >= {photo.species for photo in held}:
+            held = unseen
+        else:  # the old model cannot be tested fairly, which is no reason not to test the new one
+            rival = None
     steps.count = 1 + bool(held) + rebuilt
 
     new = steps.train("Learning from every picture", photos, recipe, extended, deep, cache)
@@ -107,18 +122,22 @@ def retrain(order: Order, steps: Steps) -> None:
     rest = _trainable(photos, without=left_out)
     taught = {photo.species for photo in rest}
     held = [photo for photo in held if photo not in unusable and photo.species in taught]
-    trial, rival = new.model, old
+    trial = new.model
     if held:
         title = "Testing on specimens kept aside"
         trial = steps.train(title, rest, recipe, extended, deep, cache).model
     if held and old and rebuilt:
         title, own = "Testing the present model in the same way", _trainable(seen, without=left_out)
         rival = steps.train(title, own, _recipe_of(old), old, lender or False, cache).model
+    old_scores, before = _tested(rival, held, cache) if rival else (None, [])
+    new_scores, after = _tested(trial, held, cache)
+    difference = compare(before, after) if rival else None
+    specimens = len({(photo.species, photo.specimen or photo.path) for photo in held})
     comparison = Comparison(
         old_sha256=old.sha256 if old else None,
         new_sha256=new.model.sha256,
-        old=_tested(rival, held, cache) if rival else None,
-        new=_tested(trial, held, cache),
+        old=old_scores,
+        new=new_scores,
         old_rebuilt=rebuilt,
         species=list(new.model.species),
         forgotten=plan.forgotten,
@@ -126,6 +145,11 @@ def retrain(order: Order, steps: Steps) -> None:
         recipe=new.model.manifest.recipe_name,
         enough=new.report.supported,
         findings=_doubts(new),
+        fingerprint=plan.fingerprint,
+        difference=difference,
+        outcome=headline(difference) if difference else None,
+        specimens=specimens,
+        unsure_at_most=unsure_at_most(new_scores.total, specimens),
     )
     cache.forget_unused()
     (folder / COMPARISON).unlink(missing_ok=True)
@@ -133,18 +157,20 @@ def retrain(order: Order, steps: Steps) -> None:
     write_stored(folder / COMPARISON, comparison)
 
 
-def _tested(model: Model, held: Sequence[Photo], cache: Embeddings) -> Scores:
+def _tested(model: Model, held: Sequence[Photo], cache: Embeddings) -> tuple[Scores, list[Outcome]]:
     """Score a model. Its network has seen these pictures, so its time is added and not spent."""
     if not model.network:
-        return score(model, held)
+        outcomes = run_model(model, held)
+        return score(outcomes), outcomes
     started = cost_clock()
     Vectors(model.framing.subjects(open_picture(draw_probe()))[0]).of(model.network, 1)
     network_ms = 1000 * (cost_clock() - started)
     remembering = Model(model.data, model.path, cache.registry(Registry()))
     before = cache.recalled
-    scores = score(remembering, held)
+    outcomes = run_model(remembering, held)
+    scores = score(outcomes)
     scores.total.ms += round((cache.recalled - before) * network_ms, 3)
-    return scores
+    return scores, outcomes
 
 
 def _recipe_of(model: Model, gets_network: bool = False) -> Recipe | str:

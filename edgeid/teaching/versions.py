@@ -69,11 +69,15 @@ class Versions:
             write_atomically(path, model.data)
         return path
 
-    def switch(self) -> None:
+    def switch(self, fingerprint: str) -> None:
+        """Use the new model, if it was trained on the pictures that have this fingerprint."""
         with self._lock:
             comparison, present = self.comparison(), self._in_use()
             if not comparison or comparison.new_sha256 == present:
                 raise TeachingError("no_new_model", "There is no new model; train one first.")
+            if comparison.fingerprint != fingerprint:
+                message = "The pictures have changed since this model was trained; train again."
+                raise TeachingError("outdated", message)
             # Noted first, so that a power cut cannot leave a new model with no way back.
             earlier = [*self.earlier(), *([present] if present else [])]
             write_stored(self.folder / EARLIER, Earlier(tuple(earlier)))

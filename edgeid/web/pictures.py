@@ -21,6 +21,9 @@ from edgeid.workers.pool import DEATHS, Pool
 
 SMALL, LARGE = 320 * 240, 1280 * 960
 _AROUND_A_LEAF = 0.1
+# Both were chosen far below any real picture, since training makes the finer checks.
+LEAST_TO_LEARN = 24 * 24  # pixels
+BLANK_RANGE = 4  # grey levels
 
 
 def fields_of(history: History, fused: Record) -> list[Entry]:
@@ -62,10 +65,10 @@ def compile_kernels() -> None:
     small_jpeg(Picture.from_array(np.zeros((20, 20, 3), np.uint8)), 7 * 7)
 
 
-def accept_upload(data: bytes, megapixels: float, *, whole: bool = False) -> bytes:
+def accept_upload(data: bytes, megapixels: float) -> bytes:
     """Return the file as it may be kept: without the position at which it was taken.
 
-    What would be too much to decode is refused. Only the header is decoded, unless `whole`.
+    What would be too much to decode is refused. Only the header is decoded.
     """
     picture = open_picture(data)
     if picture.width * picture.height > megapixels * 1e6:
@@ -74,9 +77,19 @@ def accept_upload(data: bytes, megapixels: float, *, whole: bool = False) -> byt
     if count_pages(data) > 1:
         message = "This TIFF has several pages; send each as a picture of its own."
         raise RefusedError(422, "several_pages", message)
-    if whole:
-        picture.pixels(SMALL)
     return without_position(data)
+
+
+def accept_lesson(data: bytes, megapixels: float) -> bytes:
+    """Do the same for Teach, and refuse a picture from which nothing could be learnt."""
+    kept, picture = accept_upload(data, megapixels), open_picture(data)
+    pixels = picture.pixels(SMALL)
+    if picture.width * picture.height < LEAST_TO_LEARN:
+        size = f"{picture.width} x {picture.height}"
+        raise PictureError("too_small", f"It has only {size} pixels, too few to learn from.")
+    if np.ptp(pixels, axis=(0, 1)).max() < BLANK_RANGE:
+        raise PictureError("blank", "It is blank, so there is nothing to learn from it.")
+    return kept
 
 
 def size_of(data: bytes) -> tuple[int, int]:

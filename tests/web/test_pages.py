@@ -7,58 +7,16 @@ import drawn
 import drawn_leaves
 import numpy as np
 import psutil
-import pytest
 import simplejpeg
+from browsing import files, key_in, sign_in, tap
 from camera_servers import MjpegServer
-from kiosks import PIN, Kiosk, chromium
+from kiosks import PIN, Kiosk
 from networks import write_dinov2
 from playwright.sync_api import expect
 from watching import picture
 
 TRAY = np.full((240, 320, 3), 250, np.uint8)
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=90_000)
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any script error, broken policy or request to another host."""
-    context = browser.new_context(viewport={"width": 800, "height": 480}, has_touch=True)
-    context.set_default_timeout(90_000)
-    page, faults = context.new_page(), []
-    own = re.compile(r"http://127\.0\.0\.1:|data:|blob:")
-    page.on("pageerror", faults.append)
-    page.on(
-        "console",
-        lambda message: "Content Security" in message.text and faults.append(message.text),
-    )
-    page.on("request", lambda request: own.match(request.url) or faults.append(request.url))
-    yield page
-    context.close()
-    assert faults == []
-
-
-def tap(page, *names):
-    for name in names:
-        page.get_by_role("button", name=name, exact=True).last.tap()
-
-
-def key_in(page, title, digits):
-    expect(page.get_by_role("heading", name=title)).to_be_visible()
-    tap(page, *digits, "Enter")
-
-
-def files(pictures):
-    return [
-        {"name": f"{number}.jpg", "mimeType": "image/jpeg", "buffer": data}
-        for number, data in enumerate(pictures)
-    ]
 
 
 def leaves(species, seeds):
@@ -127,8 +85,13 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         expect(page.locator(".thumbnail")).to_have_count(16)
         tap(page, "Species", "Train")
         expect(page.get_by_role("progressbar")).to_be_visible()
-        expect(page.locator(".sides .figure b")).to_have_text(["100%"])
+        expect(page.locator(".sides .figure b")).to_have_count(1)
+        expect(page.locator(".headline")).to_contain_text(" 0 wrong")
+        expect(page.get_by_text("these figures are rough")).to_be_visible()
         expect(page.locator(".finding", has_text="Left out")).to_have_count(1)
+        page.locator(".finding", has_text="Left out").tap()
+        tap(page, "Remove", "Pictures changed: train again")
+        expect(page.locator(".finding", has_text="Left out")).to_have_count(0)
         tap(page, "Switch over")
         expect(page.get_by_text("with 0 new pictures")).to_be_visible()
         expect(page.locator(".in-use")).to_contain_text("2 species")
@@ -158,7 +121,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         expect(page.get_by_text("knows 100 species, and not Maple, Willow.")).to_be_visible()
         tap(page, "Roll back")
         expect(page.locator(".in-use")).to_contain_text(bundled)
-        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 31
+        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 30
 
 
 def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, texture_model):
@@ -225,6 +188,8 @@ def test_a_close_call_asks_the_visitor(page, kiosk):
     expect(page.locator(".candidate .name")).to_have_text(["Dalbergia nigra", "Dalbergia fusca"])
     page.locator(".candidate").last.tap()
     expect(page.locator("h1")).to_have_text("Dalbergia fusca")
+    tap(page, "Back", "None of these")
+    expect(page.locator("h1")).to_have_text("Then it may be new to me")
 
 
 def test_an_empty_start_says_so_and_an_idle_page_locks(page, tmp_path):
@@ -296,9 +261,7 @@ def test_a_lot_is_cleared_by_withdrawing_its_misfiled_picture(page, tmp_path, te
         kiosk.put(f"L/{name}.jpg", picture(1, kind))
     with kiosk:
         verdict = kiosk.wait(3)[-1]
-        name, _, value = kiosk.choose_pin()["cookie"].partition("=")
-        page.context.add_cookies([{"name": name, "value": value, "url": kiosk.url}])
-        page.goto(f"{kiosk.url}/review")
+        sign_in(page, kiosk, "/review")
         tap(page, f"Details of record {verdict['seq']}")
         expect(page.get_by_role("dialog")).to_contain_text("L/oak.jpg (Quercus robur)")
         page.get_by_role("button", name="Withdraw from L").press("Enter")

@@ -2,6 +2,8 @@ import shutil
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 
 import drawn
 import drawn_leaves
@@ -10,17 +12,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from kiosks import Kiosk
+from msgspec.structs import replace
 from networks import write_dinov2
 from watching import picture, wait_for
 
 import edgeid
 from edgeid.extractors.dinov2 import Dinov2
+from edgeid.files.atomic import sha256_of
+from edgeid.files.stored import read_stored, write_stored
 from edgeid.model.recipe import BUILT_IN
+from edgeid.plugin.registry import Registry
+from edgeid.record import Candidate, new_record
 from edgeid.teaching import TeachingError, hashes, retrain
-from edgeid.teaching.comparison import hold_out
+from edgeid.teaching.comparison import Comparison, headline, hold_out, score
 from edgeid.teaching.job import Order
 from edgeid.teaching.library import Library, checked_name
 from edgeid.teaching.plan import plan_for
+from edgeid.teaching.versions import CANDIDATE, COMPARISON, Versions
+from edgeid.training.evaluation_comparison import compare
+from edgeid.training.evaluation_run import Outcome
 from edgeid.training.photos import Photo, find_photos
 from edgeid.training.train import train
 
@@ -92,6 +102,9 @@ def test_a_model_is_extended_switched_and_rolled_back(tmp_path, own_model, textu
         assert kiosk.do("POST", "teach/roll-back")["model"] == old_name
         assert own_model.read_bytes() == original
         assert kiosk.operate("POST", "teach/roll-back").refusal == (409, "no_earlier_model")
+        stray = kiosk.do("POST", "teach/pictures", picture(77, 5), species="Swietenia nova")
+        assert kiosk.operate("POST", "teach/switch").refusal == (409, "outdated")
+        kiosk.do("DELETE", f"teach/pictures/{stray['id']}")
         assert kiosk.do("POST", "teach/switch")["model"] == new_name
 
 
@@ -167,20 +180,32 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
                 say(record, species)
             assert taught() == {picture(9): species}
         say(twins[0], "Yew")
-        assert "already in Elm" in kiosk.do("POST", "teach/reviewed")["faults"][0]
+        assert taught() == {picture(9): "Yew"}
+
+        kiosk.do("POST", "teach/pictures", picture(10), species="Yew")
+        again = kiosk.do("POST", "identify", picture(10))
+        say(again, "Yew")
+        assert (len(taught()), len(Library(kiosk.photos).photos())) == (2, 2)
+        say(again, "Elm")
+        assert taught() == {picture(9): "Yew", picture(10): "Elm"}
+        for seed, species in [(11, "Yew"), (12, "Elm")]:
+            say(kiosk.do("POST", "identify", picture(seed)), species)
+        kiosk.do("PATCH", "teach/species", {"species": "Yew", "to": "Taxus"})
+        kiosk.do("DELETE", "teach/species", species="Elm")
+        assert taught() == {picture(9): "Taxus", picture(11): "Taxus"}
 
 
 @pytest.mark.parametrize("kept", [2, 4])
 def test_no_contestant_has_seen_a_held_out_picture(
     texture_photos, own_model, tmp_path, monkeypatch, kept
 ):
-    judged, real_score = [], retrain.score
+    judged, real_run = [], retrain.run_model
 
     def spy(model, photos):
         judged.append((model, photos))
-        return real_score(model, photos)
+        return real_run(model, photos)
 
-    monkeypatch.setattr(retrain, "score", spy)
+    monkeypatch.setattr(retrain, "run_model", spy)
     library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
     for species in drawn.SPECIES[kept:]:  # with two, too few are left for a copy of the old model
         shutil.rmtree(library.folder / species)
@@ -195,6 +220,97 @@ def test_no_contestant_has_seen_a_held_out_picture(
     assert {photo.species for photo in new_photos} >= set(drawn.SPECIES[:3])
     for model in (old, new):
         assert not any(model.trained_on(library.sha256(photo.path)) for photo in new_photos)
+
+
+def test_the_new_model_is_tested_though_species_were_removed(texture_photos, own_model, tmp_path):
+    library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
+    for species in drawn.SPECIES[2:]:
+        library.remove_species(species)
+    order = Order(str(library.folder), str(tmp_path), str(own_model), None)
+    retrain.retrain(order, retrain.Steps(lambda state: None))
+    found = read_stored(tmp_path / COMPARISON, Comparison)
+    assert (found.old, found.new.total.pictures, found.outcome) == (None, 8, None)
+    assert found.unsure_at_most > found.new.total.unsure / 8 + 0.1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("r" * 20 + "u" * 14, "r" * 32 + "uw", "better"),
+        ("r" * 32 + "uw", "r" * 20 + "u" * 14, "worse"),
+        ("u" * 40, "r" * 25 + "w" * 15, "bolder"),
+        ("rrrru", "rrrrr", "too_few"),
+        ("r" * 200, "r" * 199 + "u", "alike"),
+    ],
+)
+def test_one_headline_weighs_right_wrong_and_unsure(old, new, expected):
+    def outcomes(answers):
+        for number, answer in enumerate(answers):
+            first = Candidate("Ash" if answer == "w" else "Oak", 0.9)
+            record = new_record(
+                "m", "unsure" if answer == "u" else "identified", candidates=(first,)
+            )
+            yield Outcome(Photo(Path(str(number)), "Oak"), "Oak", True, record, None)
+
+    assert headline(compare([*outcomes(old)], [*outcomes(new)])) == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_teaching_loses_no_picture_and_offers_no_outdated_model(
+    tmp_path, texture_model, own_model, seed
+):
+    """A stand-in for training notes the pictures, as `retrain` does, beside a ready-made model."""
+    random, library, names = (
+        Random(seed),
+        Library(tmp_path / "photos"),
+        ["Oak", "Ash", "Elm", "oak"],
+    )
+    slot = SimpleNamespace(path=own_model, model=None, reload=lambda: None)
+    versions, given, trained_on, answers = (
+        Versions(slot, tmp_path, Registry()),
+        Counter(),
+        None,
+        set(),
+    )
+    versions.keep_present()
+    sha256 = sha256_of(shutil.copy(texture_model, versions.folder / CANDIDATE))
+
+    def add(species):
+        data = b"\xff\xd8" + random.randbytes(8)
+        library.add(species, random.choice([None, None, "block"]), data)
+        given[data] += 1
+
+    def filed(photos):
+        return sorted((one.species, one.specimen, one.path.read_bytes()) for one in photos)
+
+    for species in names[:3] * 10:
+        add(species)
+    steps = [
+        lambda: add(random.choice(names)),
+        lambda: library.move(random.choice(library.photos()).path, random.choice(names)),
+        lambda: library.set_aside(random.choice(library.photos()).path),
+        lambda: library.rename(*random.sample(names, 2), merge=random.random() < 0.3),
+        lambda: library.remove_species(random.choice(names)),
+        lambda: [library.restore(photo) for photo in library.removed()],
+    ]
+    for _ in range(40):
+        with suppress(TeachingError):
+            (random.choices(steps, [3, 3, 2, 2, 1, 3])[0] if library.photos() else steps[-1])()
+        plan, included, _ = plan_for(library, None)
+        everything = library.photos() + library.removed()
+        assert Counter(photo.path.read_bytes() for photo in everything) == given
+        if trained_on is None or random.random() < 0.3:
+            trained_on, nothing = filed(included), score([])
+            found = Comparison(None, sha256, None, nothing, False, [], [], 0, "", True, [])
+            write_stored(versions.folder / COMPARISON, replace(found, fingerprint=plan.fingerprint))
+        try:
+            versions.switch(plan.fingerprint)
+            answer = "switched"
+        except TeachingError as error:
+            answer = error.code
+        assert answer == ("switched" if filed(included) == trained_on else "outdated")
+        answers.add(answer)
+    assert len(answers) == 2
 
 
 def test_the_folder_is_what_train_reads_and_says_what_is_needed(tmp_path):
@@ -241,6 +357,8 @@ def test_a_renamed_species_is_not_a_forgotten_one(tmp_path, texture_photos, text
     library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
     model = edgeid.load(texture_model)
     library.rename("Tectona grandis", "Teak")
+    assert plan_for(library, model)[0].forgotten == []
+    library.set_aside(library.photos()[0].path)
     assert plan_for(library, model)[0].forgotten == []
     library.remove_species("Teak")
     assert plan_for(library, model)[0].forgotten == ["Tectona grandis"]

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from starlette.responses import Response
 
+from edgeid.errors import EdgeIdError
 from edgeid.record import path_text
 from edgeid.teaching import reviewed
 from edgeid.teaching.job import Order
-from edgeid.teaching.library import picture_id
+from edgeid.teaching.library import is_same_name, picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
 from edgeid.web.errors import RefusedError
-from edgeid.web.pictures import accept_upload
+from edgeid.web.pictures import accept_lesson
 from edgeid.web.site import Site
 
 
@@ -31,9 +32,16 @@ class OfSpecimen(OfSpecies, frozen=True):
 
 
 class Renaming(OfSpecies, frozen=True):
-    """A species and its new name."""
+    """A species and its new name. With `merge`, that may be another taught species'."""
 
     to: Name
+    merge: bool = False
+
+
+class Restoring(OfSpecies, frozen=True):
+    """The removed pictures of a species, or one of them."""
+
+    id: Name | None = None
 
 
 class Training(Parameters, frozen=True):
@@ -49,17 +57,19 @@ def overview(site: Site, _: Call) -> object:
     switched = bool(comparison and model and comparison.new_sha256 == model.sha256)
     doubts = comparison.findings if comparison else []
     unusable = {doubt.picture for doubt in doubts if doubt.left_out}
+    plan = plan_for(site.library, model, unusable)[0]
     return {
         "photos": path_text(site.library.folder),
         "model": model and {"name": model.name, "species": model.species},
         "deep": bool(model and model.network),
         "bundled": site.versions.is_bundled(),
         "earlier_model": site.versions.name_of(earlier[-1]) if earlier else None,
-        "plan": plan_for(site.library, model, unusable)[0],
-        "reviewed": sum(1 for _ in reviewed.lessons(site.daemon, site.library)),
+        "plan": plan,
+        "reviewed": len(reviewed.lessons(site.daemon, site.library)),
         "training": site.job.report,
         "comparison": comparison,
         "switched": switched,
+        "outdated": bool(comparison and comparison.fingerprint != plan.fingerprint),
     }
 
 
@@ -76,7 +86,7 @@ def add_species(site: Site, call: Call) -> object:
 def rename_species(site: Site, call: Call) -> object:
     site.job.refuse_if_running()
     wanted = call.json(Renaming)
-    return {"species": site.library.rename(wanted.species, wanted.to)}
+    return {"species": site.library.rename(wanted.species, wanted.to, merge=wanted.merge)}
 
 
 def remove_species(site: Site, call: Call) -> None:
@@ -97,7 +107,7 @@ def _added(path: Path) -> dict[str, str | None]:
 def add_picture(site: Site, call: Call) -> object:
     wanted = call.query(OfSpecimen)
     most = site.settings.upload_megapixels
-    kept = site.pictures.pool.call(partial(accept_upload, call.body, most, whole=True), call.body)
+    kept = site.pictures.pool.call(partial(accept_lesson, call.body, most), call.body)
     if kept != call.body:  # the file may have been copied into the folder by hand
         site.library.refuse_twins(call.body)
     return _added(site.library.add(wanted.species, wanted.specimen, kept))
@@ -110,7 +120,36 @@ def capture(site: Site, call: Call) -> object:
 
 
 def picture(site: Site, call: Call) -> Response:
-    return replies.picture(site.pictures.of_file(site.library.find(call.request.path_params["id"])))
+    path = site.library.find(call.request.path_params["id"], or_removed=True)
+    return replies.picture(site.pictures.of_file(path))
+
+
+def move_picture(site: Site, call: Call) -> object:
+    site.job.refuse_if_running()
+    wanted, path = call.json(OfSpecimen), site.library.find(call.request.path_params["id"])
+    return {"id": picture_id(site.library.move(path, wanted.species, wanted.specimen))}
+
+
+def removed(site: Site, _: Call) -> object:
+    return [
+        {"id": picture_id(photo.path), "species": photo.species, "specimen": photo.specimen}
+        for photo in site.library.removed()
+    ]
+
+
+def restore(site: Site, call: Call) -> object:
+    wanted, restored, faults = call.json(Restoring), 0, []
+    for photo in site.library.removed():
+        if is_same_name(photo.species, wanted.species) and wanted.id in (
+            None,
+            picture_id(photo.path),
+        ):
+            try:
+                site.library.restore(photo)
+                restored += 1
+            except EdgeIdError as error:
+                faults.append(str(error))
+    return {"restored": restored, "faults": faults}
 
 
 def remove_picture(site: Site, call: Call) -> None:
@@ -164,7 +203,7 @@ def cancel(site: Site, _: Call) -> None:
 
 def switch(site: Site, _: Call) -> object:
     site.job.refuse_if_running()
-    site.versions.switch()
+    site.versions.switch(plan_for(site.library, site.slot.model)[0].fingerprint)
     site.changes.announce()
     return {"model": site.model().name}
 
@@ -190,6 +229,9 @@ ENDPOINTS = (
     Endpoint("POST", "/api/teach/pictures", Role.OPERATOR, add_picture, takes_picture=True),
     Endpoint("GET", "/api/teach/pictures/{id}", Role.OPERATOR, picture),
     Endpoint("DELETE", "/api/teach/pictures/{id}", Role.OPERATOR, remove_picture),
+    Endpoint("PATCH", "/api/teach/pictures/{id}", Role.OPERATOR, move_picture),
+    Endpoint("GET", "/api/teach/removed", Role.OPERATOR, removed),
+    Endpoint("POST", "/api/teach/restore", Role.OPERATOR, restore),
     Endpoint("POST", "/api/teach/capture", Role.OPERATOR, capture),
     Endpoint("POST", "/api/teach/reviewed", Role.OPERATOR, add_reviewed),
     Endpoint("GET", "/api/teach/deep", Role.OPERATOR, deep_cost),

@@ -1,12 +1,14 @@
 // The species that have been taught, and the way from them to a new model.
 
-import { get, post, send, url } from "./api.js";
-import { confirmed, dialog, oneAtATime, toast } from "./dialogs.js";
+import { get, post, send } from "./api.js";
+import { choose, confirmed, dialog, oneAtATime, toast } from "./dialogs.js";
 import { count, fill, h, icon, pause, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import { holdCamera, operatorPage } from "./operator.js";
+import { Queue } from "./queue.js";
 import { comparisonView, rivalOf } from "./teach_comparison.js";
-import { needs, speciesView } from "./teach_species.js";
+import { mendPicture, showRemoved, taughtPhoto } from "./teach_picture.js";
+import { closeView, needs, speciesView } from "./teach_species.js";
 
 const { main, status } = await operatorPage("teach");
 const commonNames = new Map(status.species.map((one) => [one.name, one.common_name]));
@@ -16,21 +18,47 @@ let following = false;
 let deep = null; // whether the next model gets the network; null leaves it as it is
 const hold = status.camera && holdCamera(() => opened);
 
+const notices = h(".notices");
+const queue = new Queue("teach", () => {
+  fill(notices, queue.notices());
+  if (opened) opened.update();
+  else if (!queue.waiting) refresh();
+});
+let turn = 0; // only the newest answer is shown
+
+const taughtSpecies = () =>
+  state.plan.species.map(({ name }) => ({ name, common_name: commonNames.get(name) ?? "" }));
+
 async function refresh() {
-  state = await get("teach");
+  const mine = ++turn;
+  const answer = await get("teach");
+  if (mine !== turn && state) return;
+  state = answer;
+  fill(notices, queue.notices());
   if (!opened) fill(main, speciesList(), modelPanel());
   if (state.training.running) follow();
 }
 
-function open(name) {
-  const close = () => {
-    opened = null;
-    return refresh();
-  };
-  opened = speciesView(name, { camera: status.camera, close });
-  fill(main, opened);
+/** Shows what the address names: one species, or else the list. */
+async function show() {
+  const wanted = () => new URLSearchParams(location.search).get("species");
+  const name = wanted();
+  opened = null;
+  closeView();
+  if (!state?.plan.species.some((one) => one.name === name)) await refresh();
+  // Going back may lead to a species that has since been renamed or removed.
+  if (name !== wanted() || !state.plan.species.some((one) => one.name === name)) return;
+  opened = speciesView(name, { camera: status.camera, queue, others: taughtSpecies(), go });
+  fill(main, opened.element);
   scrollTo(0, 0);
   if (hold) hold();
+}
+
+async function go(species, { replace = false } = {}) {
+  const address = species ? `?${new URLSearchParams({ species })}` : location.pathname;
+  history[replace ? "replaceState" : "pushState"](null, "", address);
+  if (replace) await refresh();
+  await show();
 }
 
 async function addSpecies() {
@@ -38,21 +66,21 @@ async function addSpecies() {
   const species = status.species.filter((one) => !taught.has(one.name));
   const save = async (name) => name && (await post("teach/species", { species: name })).species;
   const name = await askText("Name of the species", { species, save });
-  if (name) open(name);
+  if (name) await go(name);
 }
 
-const addReviewed = oneAtATime(async () => {
+async function addReviewed() {
   const { added, faults } = await post("teach/reviewed");
-  toast([`Added ${count(added, "picture")}.`, ...faults.slice(0, 2)].join(" "), faults.length > 0);
+  toast([`Added or moved ${count(added, "picture")}.`, ...faults.slice(0, 2)].join(" "), faults.length > 0);
   await refresh();
-});
+}
 
 function speciesList() {
   const card = (species) =>
     h(
       "button.card.species",
-      { onclick: () => open(species.name) },
-      photo(species.cover && url(`teach/pictures/${species.cover}`)),
+      { onclick: () => go(species.name) },
+      species.cover ? taughtPhoto(species.cover) : photo(),
       h(
         "span.words",
         h("b", [species.name, commonNames.get(species.name)].filter(Boolean).join(" · ")),
@@ -76,11 +104,12 @@ function speciesList() {
         "Add a species",
       ),
     ),
+    notices,
     state.reviewed > 0 &&
       h(
         ".callout.good",
         h("span", `${count(state.reviewed, "reviewed picture")} can be taught.`),
-        h("button", { onclick: addReviewed }, "Add them"),
+        h("button", { onclick: oneAtATime(addReviewed) }, "Add them"),
       ),
     species.length
       ? h(".species-list", species.map(card))
@@ -90,7 +119,11 @@ function speciesList() {
           h("li", "Show it at least three specimens of each, and eight pictures in all."),
           h("li", "Train, look at the result, and switch over."),
         ),
-    h("p.soft.where", "The pictures are kept in ", h("code", state.photos)),
+    h(
+      ".heading",
+      h("p.soft.where", "The pictures are kept in ", h("code", state.photos)),
+      h("button", { onclick: () => showRemoved().then(refresh) }, icon("trash"), "Removed"),
+    ),
   );
 }
 
@@ -101,6 +134,17 @@ function listed(names) {
 }
 
 const train = oneAtATime(async () => {
+  await queue.finished();
+  await refresh();
+  if (state.reviewed > 0) {
+    const text = `${count(state.reviewed, "reviewed picture")} can be taught first.`;
+    const add = await choose("Corrections are waiting", text, [
+      ["Train without them", false],
+      ["Add them and train", true],
+    ]);
+    if (add === undefined) return;
+    if (add) await addReviewed();
+  }
   const { forgotten } = state.plan;
   const warning = `The training pictures of ${listed(forgotten)} are not here, so the new model will not know ${forgotten.length > 1 ? "them" : "it"}. To keep a species, copy its pictures into ${state.photos} first. Nothing changes until you switch over, and you can roll back.`;
   if (
@@ -147,23 +191,38 @@ async function follow() {
   } finally {
     following = false;
   }
-  const before = state.comparison?.new_sha256;
+  const trained = () => `${state.comparison?.new_sha256} ${state.comparison?.fingerprint}`;
+  const before = trained();
   await refresh();
-  if (!opened && state.comparison && state.comparison.new_sha256 !== before) compare();
+  if (!opened && state.comparison && trained() !== before) compare();
 }
 
 async function change(path, message) {
-  const { model } = await post(path);
-  toast(`${message} ${model} is in use.`);
-  await refresh();
+  try {
+    toast(`${message} ${(await post(path)).model} is in use.`);
+  } finally {
+    await refresh();
+  }
 }
 
 async function compare() {
   const wanted = await dialog(
     "comparison",
     rivalOf(state.comparison) ? "Old and new, side by side" : "The new model",
-    (close) => comparisonView(state, close),
+    (close) => {
+      const body = h(".comparing");
+      const mended = new Set();
+      async function check({ picture: id, species, message: note }) {
+        if (!(await mendPicture({ id, species, note }, taughtSpecies()))) return;
+        mended.add(id);
+        await refresh();
+        draw();
+      }
+      const draw = () => fill(body, comparisonView(state, { close, check, mended }));
+      return draw();
+    },
   );
+  if (wanted === "train") return train();
   if (wanted) await change("teach/switch", "Switched over.");
 }
 
@@ -179,7 +238,7 @@ async function rollBack() {
 }
 
 function training() {
-  const { plan, training: report, comparison, switched } = state;
+  const { plan, training: report, comparison, switched, outdated } = state;
   if (report.running) {
     const stop = () => send("DELETE", "teach/training");
     return [
@@ -191,7 +250,7 @@ function training() {
   }
   const included = plan.species.filter((species) => species.included).length;
   const waiting = plan.species.length - included;
-  const pending = comparison && !switched;
+  const pending = comparison && !switched && !outdated;
   const summary = `${count(included, "species", "species")}, with ${count(plan.new_pictures, "new picture")}.${waiting ? ` Not ready, and left out: ${waiting}.` : ""}`;
   return [
     report.error && h("p.callout.bad", { role: "alert" }, report.error),
@@ -204,9 +263,13 @@ function training() {
           : "Training needs two species that are ready.",
     ),
     plan.ready && h("button", { onclick: switchDeep }, `Deep model: ${(deep ?? state.deep) ? "on" : "off"}`),
+    comparison &&
+      outdated &&
+      !switched &&
+      h("p.callout", "The pictures have changed since the last training."),
     pending && h("button.primary", { onclick: compare }, "See the new model"),
     h(
-      pending || (switched && !plan.new_pictures) ? "button" : "button.primary",
+      pending || (switched && !outdated) ? "button" : "button.primary",
       { onclick: train, disabled: !plan.ready },
       icon("teach"),
       pending ? "Train again" : "Train",
@@ -253,4 +316,5 @@ function modelPanel() {
   );
 }
 
-await refresh().catch((refusal) => fill(main, h("p.empty", icon("warning"), refusal.message)));
+addEventListener("popstate", show);
+await show().catch((refusal) => fill(main, h("p.empty", icon("warning"), refusal.message)));

@@ -1,10 +1,37 @@
 // How the old and the new model did on the same held-out pictures.
 
-import { url } from "./api.js";
-import { count, h, photo } from "./dom.js";
+import { count, h } from "./dom.js";
+import { taughtPhoto } from "./teach_picture.js";
 
-const FEW = 30; // pictures, below which one more or less changes the story
+const ROUGH = 0.1; // a share that may be so much higher than was measured gets a warning
 const PARTS = ["right", "unsure", "wrong"];
+const HEADLINES = {
+  better: ["good", "The new model is better"],
+  worse: ["bad", "The new model is worse"],
+  bolder: ["", "The new model names more pictures, both rightly and wrongly"],
+  warier: ["", "The new model names fewer pictures, both rightly and wrongly"],
+  too_few: ["", "The test was too small to tell which model is better"],
+  alike: ["good", "The two models do about equally well"],
+};
+
+const counts = (right, wrong, pictures) =>
+  `${right} right, ${wrong} wrong and ${pictures - right - wrong} unsure`;
+
+/** One finding for the species that both models know, or else the new model's counts alone. */
+function headline({ outcome, difference, new: { total } }) {
+  if (!outcome) {
+    const figures = counts(total.right, total.wrong, total.pictures);
+    return h("p.callout.headline.neutral", h("b", `The new model's answers: ${figures}.`));
+  }
+  const [kind, words] = HEADLINES[outcome];
+  const { named_rightly: right, named_wrongly: wrong, only_new: added } = difference;
+  return h(
+    `p.callout.headline.${kind}`,
+    h("b", `${words}${added.length ? ", on the species that both know" : ""}.`),
+    `Of ${count(right.pictures, "picture")}, it has ${counts(right.new, wrong.new, right.pictures)}; the old one has ${counts(right.old, wrong.old, right.pictures)}.`,
+    added.length > 0 && ` It also knows ${count(added.length, "more species", "more species")}.`,
+  );
+}
 
 function side(title, { total }) {
   const part = (name) => total[name] > 0 && h(`span.${name}`, { "--part": total[name] });
@@ -13,8 +40,8 @@ function side(title, { total }) {
     h("h3", title),
     h(
       "p.figure",
-      h("b", `${Math.round((100 * total.best_guess_right) / total.pictures)}%`),
-      h("span.soft", " best guess right"),
+      h("b", `${Math.round((100 * total.right) / total.pictures)}%`),
+      h("span.soft", " named rightly"),
     ),
     h(".parts", PARTS.map(part)),
     h(
@@ -48,17 +75,17 @@ function bySpecies(old, fresh) {
 export const rivalOf = ({ old }) =>
   old && old.unknown.length < Object.keys(old.species).length ? old : null;
 
-export function comparisonView({ comparison, switched, bundled }, close) {
-  const { new: fresh, forgotten, findings } = comparison;
+/** `check` opens a doubtful picture, and `mended` holds those that have been seen to. */
+export function comparisonView({ comparison, switched, bundled, outdated }, { close, check, mended }) {
+  const { new: fresh, forgotten, specimens, unsure_at_most: atMost } = comparison;
+  const findings = comparison.findings.filter((doubt) => !mended.has(doubt.picture));
   const old = rivalOf(comparison);
   const tested = fresh.total.pictures;
-  const worse =
-    old &&
-    (fresh.total.best_guess_right < old.total.best_guess_right ||
-      fresh.total.wrong > old.total.wrong);
   const method = [
     `Tested on ${count(tested, "picture")} of specimens that were kept out of training${old ? " for both" : ""}.`,
-    tested < FEW && "So few give only a rough idea.",
+    comparison.old_sha256 &&
+      !comparison.old &&
+      "The old model has seen them, so it could not be tested fairly.",
     old?.unknown.length > 0 &&
       `The old model was never taught ${old.unknown.length} of these species.`,
     comparison.old_rebuilt && "For this test, the old model was trained again without those pictures.",
@@ -69,12 +96,16 @@ export function comparisonView({ comparison, switched, bundled }, close) {
       ".scroll",
       tested
         ? [
+            headline(comparison),
+            atMost > fresh.total.unsure / tested + ROUGH &&
+              h(
+                "p.callout",
+                `With only ${count(specimens, "specimen")} to test on, these figures are rough: up to ${Math.round(100 * atMost)}% of new specimens may come out unsure.`,
+              ),
             h(".sides", old && side("Old", old), side("New", fresh)),
             h("p.soft", method.filter(Boolean).join(" ")),
           ]
         : h("p.callout", "No specimen could be kept aside for a fair test. Add more specimens."),
-      worse &&
-        h("p.callout.bad", "The new model made more mistakes than the old one on these pictures."),
       forgotten.length > 0 &&
         !(bundled || switched) &&
         h("p.callout", `The new model does not know ${forgotten.length} of the old one's species.`),
@@ -86,8 +117,9 @@ export function comparisonView({ comparison, switched, bundled }, close) {
       findings.length > 0 && h("h3", "Pictures to check"),
       findings.map((doubt) =>
         h(
-          "p.finding",
-          photo(url(`teach/pictures/${doubt.picture}`)),
+          "button.finding",
+          { onclick: () => check(doubt) },
+          taughtPhoto(doubt.picture),
           h("span", h("b", doubt.species), ` ${doubt.message}`),
         ),
       ),
@@ -97,7 +129,9 @@ export function comparisonView({ comparison, switched, bundled }, close) {
       h(
         ".buttons",
         h("button", { onclick: () => close(false) }, "Not now"),
-        h("button.primary", { onclick: () => close(true) }, "Switch over"),
+        outdated
+          ? h("button.primary", { onclick: () => close("train") }, "Pictures changed: train again")
+          : h("button.primary", { onclick: () => close(true) }, "Switch over"),
       ),
   ];
 }

@@ -2,9 +2,10 @@
 
 import { get, post, send, url } from "./api.js";
 import { choose, confirmed, oneAtATime, toast } from "./dialogs.js";
-import { count, fileButton, fill, h, icon, iconButton, photo } from "./dom.js";
+import { count, fileButton, fill, h, icon, iconButton } from "./dom.js";
 import { askText } from "./keyboard.js";
 import { View } from "./live.js";
+import { groupBy, mendPicture, taughtPhoto } from "./teach_picture.js";
 
 const PLENTY = 6; // specimens
 const DOUBTS = {
@@ -13,6 +14,9 @@ const DOUBTS = {
 };
 
 const view = new View("The sample");
+
+/** Stops asking for the camera's frames. */
+export const closeView = () => view.still(null);
 
 /** Says what a species still lacks. Each further specimen also brings a picture. */
 export function needs({ more_specimens: specimens, more_pictures: pictures }) {
@@ -25,30 +29,34 @@ export function needs({ more_specimens: specimens, more_pictures: pictures }) {
     : h("span.needs.ready", icon("check"), "Ready");
 }
 
-export function speciesView(name, { camera, close }) {
-  const [title, progress, shelves] = [
-    h("h1", name),
+/**
+ * Returns the view's `element`, and `update` for when the `queue` of uploads has changed.
+ *
+ * `others` are the taught species. `go` opens one of them, or with no name the list.
+ */
+export function speciesView(name, { camera, queue, others, go }) {
+  const [notices, progress, shelves] = [
+    h(".notices"),
     h("p.progress", { "aria-live": "polite" }),
     h(".specimens"),
   ];
   let current = null; // the specimen that pictures go to; null starts a new one
   let pictures = [];
+  let turn = 0; // only the newest listing is shown
 
   const next = h("button", { onclick: () => pick(null) }, icon("plus"), "Next specimen");
 
   function pick(specimen) {
     current = specimen;
     next.disabled = current === null;
-    const groups = new Map();
-    for (const picture of pictures) {
-      if (!groups.has(picture.specimen)) groups.set(picture.specimen, []);
-      groups.get(picture.specimen).push(picture);
-    }
+    const groups = groupBy(pictures, "specimen");
+    const mend = async (picture) =>
+      (await mendPicture({ ...picture, species: name }, others, [...groups.keys()])) && reload();
     const thumbnail = (picture) =>
       h(
         "button.thumbnail",
-        { "aria-label": "Remove this picture", onclick: () => remove(picture) },
-        photo(url(`teach/pictures/${picture.id}`)),
+        { "aria-label": "Move or remove this picture", onclick: () => mend(picture) },
+        taughtPhoto(picture.id),
       );
     const shelf = ([label, own]) =>
       h(
@@ -76,11 +84,13 @@ export function speciesView(name, { camera, close }) {
 
   async function reload() {
     const query = { species: name };
-    let lacking;
-    [lacking, pictures] = await Promise.all([
+    const mine = ++turn;
+    const [lacking, listed] = await Promise.all([
       get("teach/species", query),
       get("teach/pictures", query),
     ]);
+    if (mine !== turn || !element.isConnected) return;
+    pictures = listed;
     const ready = !lacking.more_specimens && !lacking.more_pictures;
     const few = new Set(pictures.map((one) => one.specimen ?? one.id)).size < PLENTY;
     const hint = ready && few && h("span.soft", "More specimens give fewer unsure answers.");
@@ -98,7 +108,7 @@ export function speciesView(name, { camera, close }) {
       const [title, cause] = DOUBTS[doubt];
       const unwanted = await choose(
         title,
-        [photo(url(`teach/pictures/${id}`)), cause],
+        [taughtPhoto(id), cause],
         [
           ["Keep it", false],
           ["Remove it", true],
@@ -109,85 +119,61 @@ export function speciesView(name, { camera, close }) {
     await reload();
   });
 
+  /** A batch is a new specimen, unless the person says that it belongs to the present one. */
   async function upload(files) {
+    const several = files.length > 1;
+    const choices = [
+      current && [`More of ${current}`, { specimen: current }],
+      several && ["Each is a different one", { apart: true }],
+      [several ? "All of one specimen" : "A new specimen", {}],
+    ].filter(Boolean);
     const question = [
-      "Are these of one specimen?",
+      several ? "Are these of one specimen?" : "Which specimen is it?",
       "Pictures of one leaf or block must stay together, or the test of a new model would flatter it.",
     ];
-    const together =
-      files.length === 1 ||
-      (await choose(...question, [
-        ["Each is a different one", false],
-        ["All of one specimen", true],
-      ]));
-    if (together === undefined) return;
-    const faults = [];
-    for (const [place, file] of files.entries()) {
-      fill(progress, `Uploading ${place + 1} of ${files.length}…`);
-      try {
-        const added = await post("teach/pictures", file, {
-          species: name,
-          specimen: together ? current : null,
-        });
-        current = together ? added.specimen : null;
-      } catch (refusal) {
-        faults.push(`${file.name}: ${refusal.message}`);
-      }
-    }
-    await reload();
-    if (faults.length)
-      await choose(
-        `${count(faults.length, "picture")} of ${files.length} could not be added`,
-        faults.join("\n"),
-        [["OK", true]],
-      );
-  }
-
-  async function remove(picture) {
-    const preview = [
-      photo(url(`teach/pictures/${picture.id}`)),
-      "It moves to the folder .removed, where training does not look.",
-    ];
-    if (!(await confirmed("Remove this picture?", preview, "Remove"))) return;
-    await send("DELETE", `teach/pictures/${picture.id}`);
-    await reload();
+    const batch = choices.length > 1 ? await choose(...question, choices) : {};
+    for (const file of batch ? files : [])
+      queue.add(`${file.name} for ${name}`, async () => {
+        const query = { species: name, specimen: batch.specimen };
+        const { specimen } = await post("teach/pictures", file, query);
+        current = batch.specimen = batch.apart ? null : specimen;
+      });
   }
 
   async function rename() {
-    const save = async (to) =>
-      (await send("PATCH", "teach/species", { species: name, to })).species;
-    name = title.textContent =
-      (await askText("Name of the species", { value: name, species: [], save })) ?? name;
-    await reload();
+    async function save(to) {
+      await queue.finished();
+      const change = (merge) => send("PATCH", "teach/species", { species: name, to, merge });
+      return change(false).catch(async (refusal) => {
+        if (refusal.code !== "name_taken") throw refusal;
+        const text = `The pictures of ${name} will join those of ${to}.`;
+        return (await confirmed("Merge the two species?", text, "Merge")) && change(true);
+      });
+    }
+    const species = others.filter((other) => other.name !== name);
+    const renamed = await askText("Name of the species", { value: name, species, save });
+    if (!renamed) return;
+    queue.forgetRetries(); // they would bring the old name back
+    await go(renamed.species, { replace: true });
   }
 
   async function removeAll() {
-    if (
-      !(await confirmed(
-        `Remove ${name}?`,
-        "Its pictures move to the folder .removed, where training does not look.",
-        "Remove",
-      ))
-    )
-      return;
+    const text = "Training will leave it out. It can be restored from the list of species.";
+    if (!(await confirmed(`Remove ${name}?`, text, "Remove"))) return;
+    await queue.finished();
     await send("DELETE", "teach/species", undefined, { species: name });
+    queue.forgetRetries();
     toast(`${name} is removed.`);
-    await leave();
+    await go(null, { replace: true });
   }
 
-  function leave() {
-    view.still(null);
-    return close();
-  }
-
-  reload();
-  return h(
+  const element = h(
     "section.one-species",
     h(
       ".heading",
-      h("button.plain", { onclick: leave }, icon("back"), "Species"),
-      title,
-      iconButton("edit", "Rename", rename),
+      h("button.plain", { onclick: () => go() }, icon("back"), "Species"),
+      h("h1", name),
+      iconButton("edit", "Rename or merge", rename),
       iconButton("trash", "Remove the species", removeAll),
     ),
     h(
@@ -206,6 +192,15 @@ export function speciesView(name, { camera, close }) {
         ),
       ),
     ),
-    h(".side", progress, shelves, h("p.soft", "Pictures are kept, without their location.")),
+    h(".side", progress, notices, shelves, h("p.soft", "Pictures are kept, without their location.")),
   );
+
+  function update() {
+    fill(notices, queue.notices());
+    if (!queue.waiting) reload();
+  }
+
+  fill(notices, queue.notices());
+  reload();
+  return { element, update };
 }
