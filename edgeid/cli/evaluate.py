@@ -10,11 +10,11 @@ from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.photo_options import photo_arguments
 from edgeid.cli.sections import chosen_model, print_sections, report_option
 from edgeid.record import path_text
+from edgeid.training.photos import Photo, find_photos
 
 if TYPE_CHECKING:
     from edgeid.model.model import Model
     from edgeid.training.evaluation_figures import Evaluation
-    from edgeid.training.photos import Photo
 
 
 @click.command()
@@ -33,7 +33,6 @@ def evaluate(
 ) -> None:
     """Measure a model on PHOTOS that it was not trained on, laid out as for `train`."""
     from edgeid.reports.page import save_page
-    from edgeid.training.photos import find_photos
 
     if len(model_paths) > 2:
         raise click.UsageError("Give --model once, or twice to compare two models.")
@@ -50,7 +49,7 @@ def evaluate(
 
 
 def _one(
-    models: "list[Model]", photos: "list[Photo]", as_json: bool, page_of: str | None
+    models: "list[Model]", photos: list[Photo], as_json: bool, page_of: str | None
 ) -> tuple[bool, str]:
     """Print the figures. Return whether a picture gave an error, and the page if one is wanted."""
     from edgeid.reports.evaluation import evaluation_page
@@ -71,7 +70,7 @@ def _one(
 
 
 def _two(
-    models: "list[Model]", photos: "list[Photo]", as_json: bool, page_of: str | None
+    models: "list[Model]", photos: list[Photo], as_json: bool, page_of: str | None
 ) -> tuple[bool, str]:
     """Do the same for an old and a new model."""
     from edgeid.reports import evaluation_comparison as words

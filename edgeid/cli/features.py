@@ -10,10 +10,10 @@ from edgeid.cli.photo_options import reading_options
 from edgeid.cli.study_options import FILE, check_outputs, save_text
 from edgeid.model.recipe import HeadSpec, Recipe, load_recipe
 from edgeid.record import path_text
+from edgeid.training.photos import Photo
 
 if TYPE_CHECKING:
     from edgeid.training.feature_table import Layout
-    from edgeid.training.photos import Photo
 
 
 @click.command()
@@ -59,7 +59,7 @@ def features(
         raise SystemExit(1)
 
 
-def _recipe_layout(recipe: str | None, photos: "list[Photo]") -> "Layout":
+def _recipe_layout(recipe: str | None, photos: list[Photo]) -> "Layout":
     from edgeid.training.choice import choose_recipe
     from edgeid.training.feature_table import recipe_layout
 

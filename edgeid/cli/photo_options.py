@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from edgeid.training.photos import find_photos
+
 
 def photo_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add PHOTOS and its patterns to a command, as they were typed."""
@@ -36,13 +38,9 @@ def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @photo_arguments
     @functools.wraps(command)
-    def with_photos(
-        photos: Path, label_pattern: str | None, specimen_pattern: str | None, **others: Any
-    ) -> Any:
-        from edgeid.training.photos import find_photos
-
-        found = find_photos(photos, label_pattern=label_pattern, specimen_pattern=specimen_pattern)
-        return command(photos=found, **others)
+    def with_photos(photos: Path, **others: Any) -> Any:
+        patterns = {name: others.pop(name) for name in ("label_pattern", "specimen_pattern")}
+        return command(photos=find_photos(photos, **patterns), **others)
 
     return with_photos
 

@@ -111,12 +111,8 @@ def _border_widths(pixels: Pixels) -> tuple[Box, Box]:
         step = max(_STEP * strays[side], _LEAST_STEP)
         if depths[side] and _median_distance(behind[start:end], colours[side]) > step:
             widths[side] = depths[side]
-    return (depths[0], depths[1], depths[2], depths[3]), (
-        widths[0],
-        widths[1],
-        widths[2],
-        widths[3],
-    )
+    plain = depths[0], depths[1], depths[2], depths[3]
+    return plain, (widths[0], widths[1], widths[2], widths[3])
 
 
 @kernel

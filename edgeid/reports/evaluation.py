@@ -34,13 +34,7 @@ def evaluation_page(model: Model, found: Evaluation, outcomes: Sequence[Outcome]
             sections.species(found),
             sections.confusions(found),
         ]
-        parts = (
-            sections.not_named,
-            sections.calibration,
-            sections.declarations,
-            sections.specimens,
-        )
-        after += [part(found) for part in parts]
+        after += [part(found) for part in sections.DETAILS]
     return render(
         "evaluation.html",
         title=f"Evaluation of {model.name}",
@@ -60,9 +54,8 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
     measured = [outcome for outcome in judged if outcome.stops]
     if not measured:
         return []
-    right, margins, operations = np.array([outcome.stops for outcome in measured], float).transpose(
-        2, 0, 1
-    )
+    stops = np.array([outcome.stops for outcome in measured], float)
+    right, margins, operations = stops.transpose(2, 0, 1)
     margins[:, -1] = np.inf  # the last level takes whatever is left
     each = np.arange(len(measured))
 
@@ -88,7 +81,7 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
 
 
 def _precision_against_coverage(found: Evaluation, judged: Sequence[Outcome]) -> Plot:
-    stated = np.array([outcome.record.candidates[0].probability for outcome in judged])
+    stated = np.array([outcome.probability for outcome in judged])
     order = np.argsort(-stated)
     hits = np.cumsum([judged[place].right for place in order])
     counts = np.flatnonzero(np.diff(stated[order], append=-1)) + 1  # ties are named together
@@ -134,14 +127,8 @@ def _mistakes(model: Model, outcomes: Sequence[Outcome]) -> list[dict[str, Any]]
     def example(species: str) -> str | None:
         if reference := model.reference(species):
             return data_url(reference)
-        return next(
-            (
-                shown(outcome)
-                for outcome in outcomes
-                if outcome.right and outcome.species == species
-            ),
-            None,
-        )
+        right = (outcome for outcome in outcomes if outcome.right and outcome.species == species)
+        return next(map(shown, right), None)
 
     return [
         {"outcome": wrong, "picture": shown(wrong), "example": example(str(wrong.first))}

@@ -36,21 +36,7 @@ def _headline(found: TwoEvaluations) -> Section:
         ("Named wrongly", difference.named_wrongly, False),
         ("Unknown species named", difference.unknown_named, False),
     ]
-    rows = [
-        [
-            label,
-            percent(change.old / change.pictures),
-            percent(change.new / change.pictures),
-            f"+{change.gained} -{change.lost}",
-            f"{100 * change.difference:+.1f}",
-            f"{100 * change.low:+.1f} to {100 * change.high:+.1f}",
-            ("better" if (change.difference > 0) == good else "worse")
-            if change.clear
-            else "unclear",
-        ]
-        for label, change, good in changes
-        if change.pictures
-    ]
+    rows = [_row(*change) for change in changes if change[1].pictures]
     columns = ["", ">Old", ">New", ">Pictures", ">Points", ">95% interval", "New is"]
     words = [
         f"{side} is {own.model}, at {own.cost.ms:.2f} ms a picture."
@@ -65,17 +51,22 @@ def _headline(found: TwoEvaluations) -> Section:
     return Section("The paired difference", [*([Table(columns, rows)] if rows else []), *words])
 
 
+def _row(label: str, change: Change, more_is_better: bool) -> list[str]:
+    shares = (percent(count / change.pictures) for count in (change.old, change.new))
+    gain = change.difference, change.low, change.high
+    points, low, high = (f"{100 * end:+.1f}" for end in gain)
+    trend = "better" if (change.difference > 0) == more_is_better else "worse"
+    moved = f"+{change.gained} -{change.lost}"
+    return [label, *shares, moved, points, f"{low} to {high}", trend if change.clear else "unclear"]
+
+
 def _species(difference: Difference) -> Section:
     def cell(change: Change) -> str:
         return f"{change.old} to {change.new}" if change.difference else str(change.new)
 
-    rows = [
-        [
-            one.species,
-            one.top1.pictures,
-            *map(cell, (one.top1, one.named_rightly, one.named_wrongly)),
-        ]
-        for one in difference.species
-    ]
+    rows = []
+    for one in difference.species:
+        changes = one.top1, one.named_rightly, one.named_wrongly
+        rows.append([one.species, one.top1.pictures, *map(cell, changes)])
     columns = ["Species", ">Pictures", ">Top-1", ">Named rightly", ">Named wrongly"]
     return Section("Species that changed", [Table(columns, rows) if rows else "None did."])

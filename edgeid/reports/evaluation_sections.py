@@ -1,5 +1,7 @@
 """An evaluation in words and tables, for the terminal and the page alike."""
 
+from msgspec.structs import astuple
+
 from edgeid.reports.page import Bar, Section, Table, Tile, Tiles, percent, short_number
 from edgeid.training.evaluation_figures import Evaluation, Rate
 
@@ -20,11 +22,8 @@ def warnings(found: Evaluation) -> list[str]:
             f"The model knows none of these species, such as {found.unknown_species[0].species!r}. "
             "If it should, check the model and the spelling."
         )
-    slips = [
-        f"{unknown.species!r} for {unknown.spelt_like!r}"
-        for unknown in found.unknown_species
-        if unknown.spelt_like
-    ]
+    strangers = found.unknown_species
+    slips = [f"{row.species!r} for {row.spelt_like!r}" for row in strangers if row.spelt_like]
     if slips:
         said.append(f"These count as unknown species, but may be misspelt: {', '.join(slips)}.")
     if found.sheets:
@@ -46,9 +45,7 @@ def headline(found: Evaluation) -> Section:
         "Unknown species given a name": found.unknown_named,
     }
     tiles = [
-        Tile(
-            label, percent(rate.share), f"{rate.count} of {rate.of}; 95% interval {_interval(rate)}"
-        )
+        Tile(label, percent(rate.share), f"{_out_of(rate)}; 95% interval {_interval(rate)}")
         for label, rate in rates.items()
         if rate.of
     ]
@@ -60,44 +57,27 @@ def headline(found: Evaluation) -> Section:
 
 def levels(found: Evaluation) -> Section:
     columns = ["Level", ">Leave here", ">Top-1 of those", ">Feature ops", ">Classifier ops", ">ms"]
-    rows = [
-        [
-            level.level,
-            _bar(level.exits),
-            percent(level.top1.share),
-            short_number(level.cost.feature_ops),
-            short_number(level.cost.classifier_ops),
-            f"{level.cost.ms:.2f}",
-        ]
-        if level.exits.count
-        else [level.level, _bar(level.exits), "-", "-", "-", "-"]
-        for level in found.levels
-    ]
+    rows = []
+    for level in found.levels:
+        operations = map(short_number, (level.cost.feature_ops, level.cost.classifier_ops))
+        cells = [percent(level.top1.share), *operations, f"{level.cost.ms:.2f}"]
+        rows.append([level.level, _bar(level.exits), *(cells if level.exits.count else ["-"] * 4)])
     return Section("Exits and cost", [Table(columns, rows)])
 
 
 def species(found: Evaluation) -> Section:
     columns = ["Species", ">Pictures", ">Top-1", ">Identified", ">Right if so named", "Look-alike"]
-    rows = [
-        [
-            row.species,
-            row.top1.of,
-            _bar(row.top1),
-            percent(row.coverage.share),
-            f"{row.precision.count} of {row.precision.of}",
-            row.look_alike or "-",
-        ]
-        for row in found.species
-    ]
+    rows = []
+    for row in found.species:
+        rates = _bar(row.top1), percent(row.coverage.share), _out_of(row.precision)
+        rows.append([row.species, row.top1.of, *rates, row.look_alike or "-"])
     return Section("Each species", [Table(columns, rows)])
 
 
 def confusions(found: Evaluation) -> Section:
     if not found.confusions:
         return Section("Commonest confusions", ["No picture was taken for another species."])
-    rows = [
-        [pair.species, pair.taken_for, pair.pictures, pair.identified] for pair in found.confusions
-    ]
+    rows = [astuple(confusion) for confusion in found.confusions]
     columns = ["Species", "Taken for", ">Pictures", ">Given that name"]
     return Section("Commonest confusions", [Table(columns, rows[:COMMONEST])])
 
@@ -141,27 +121,20 @@ def declarations(found: Evaluation) -> Section:
 
 
 def specimens(found: Evaluation) -> Section:
-    if not (together := found.specimens):
+    if not found.specimens:
         return Section("", [])
-    rates = {
-        "Top-1": together.top1,
-        "Identified": together.coverage,
-        "Right if identified": together.precision,
-    }
+    labels = "Top-1", "Identified", "Right if identified"
+    rates = dict(zip(labels, astuple(found.specimens), strict=True))
     return Section("Each specimen's pictures together", [_rates("Specimens", rates)])
 
 
 def unknown(found: Evaluation) -> Section:
     if not found.unknown_species:
         return Section("", [])
-    rows = [
-        [
-            row.species,
-            *_cells(row.named),
-            ", ".join(f"{name} ({count})" for name, count in list(row.named_as.items())[:3]),
-        ]
-        for row in found.unknown_species
-    ]
+    rows = []
+    for row in found.unknown_species:
+        names = [f"{name} ({count})" for name, count in row.named_as.items()]
+        rows.append([row.species, *_cells(row.named), ", ".join(names[:3])])
     words = "The right answer for these is unsure."
     if found.precision_with_unknown.of:
         words += f" With them counted in, precision is {_counted(found.precision_with_unknown)}."
@@ -169,15 +142,22 @@ def unknown(found: Evaluation) -> Section:
     return Section("Species that the model does not know", [words, Table(columns, rows)])
 
 
+DETAILS = (not_named, calibration, declarations, specimens)
+
+
 def in_words(found: Evaluation) -> list[Section]:
     """Return every section that has something to say, the headline last."""
-    of_known = [species, confusions, not_named, calibration, declarations, specimens, levels]
+    of_known = [species, confusions, *DETAILS, levels]
     parts = [*(of_known if found.top1.of else []), unknown, headline]
     return [section for part in parts if (section := part(found)).blocks]
 
 
+def _out_of(rate: Rate) -> str:
+    return f"{rate.count} of {rate.of}"
+
+
 def _counted(rate: Rate) -> str:
-    return f"{percent(rate.share)} ({rate.count} of {rate.of})"
+    return f"{percent(rate.share)} ({_out_of(rate)})"
 
 
 def _interval(rate: Rate) -> str:
@@ -189,7 +169,7 @@ def _bar(rate: Rate) -> Bar:
 
 
 def _cells(rate: Rate) -> list[object]:
-    return [_bar(rate), f"{rate.count} of {rate.of}", _interval(rate)]
+    return [_bar(rate), _out_of(rate), _interval(rate)]
 
 
 def _rates(heading: str, rates: dict[str, Rate]) -> Table:

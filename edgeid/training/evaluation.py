@@ -1,10 +1,10 @@
 """Sums up what a model said of labelled pictures."""
 
 import difflib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -14,14 +14,13 @@ from edgeid.record import Declaration
 from edgeid.training import evaluation_figures as figures
 from edgeid.training.evaluation_figures import Evaluation, Rate, rate
 from edgeid.training.evaluation_run import Outcome, run_model
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
 
 WORST = 12
 SLIP = 0.92  # how alike two names are when one is the other mistyped
 BAND_EDGES = (0.0, 0.5, 0.7, 0.9, 0.97, 0.99, 1.0)
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 def evaluate(model: Model, photos: Sequence[Photo], progress: Progress = silent) -> Evaluation:
@@ -36,30 +35,22 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
     species = _species(model, known)
     look_alikes = {row.species: row.look_alike for row in species}
     genera = model.manifest.genera
+    with_genus = [outcome for outcome in known if outcome.record.genus]
+    reasons = Counter(str(outcome.record.reason) for outcome in known if not outcome.named)
+    errors = [outcome.record for outcome in outcomes if outcome.record.status == "error"]
     return Evaluation(
         model=model.name,
         model_sha256=model.sha256,
         pictures=len(outcomes),
         top1=_top1(known),
-        top5=_share(
-            any(c.species == outcome.species for c in outcome.record.candidates)
-            for outcome in known
-        ),
+        top5=_share(map(_in_shortlist, known)),
         coverage=_coverage(known),
         precision=_precision(known),
         precision_with_unknown=_precision(read),
-        genus_precision=_share(
-            outcome.record.genus == genera.get(outcome.species)
-            for outcome in known
-            if outcome.record.genus
-        ),
+        genus_precision=_share(one.record.genus == genera.get(one.species) for one in with_genus),
         trained_on=len(read) - len(unseen),
         top1_not_trained_on=_top1(outcome for outcome in unseen if outcome.known),
-        not_named=dict(
-            Counter(
-                str(outcome.record.reason) for outcome in known if not outcome.named
-            ).most_common()
-        ),
+        not_named=dict(reasons.most_common()),
         cost=_spent(read),
         levels=_levels(len(model.levels), known),
         calibration=_calibration(known),
@@ -74,34 +65,19 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
         specimens=_specimens(model, known),
         worst_mistakes=[_mistake(outcome) for outcome in worst_mistakes(outcomes)],
         sheets=[outcome.record.path for outcome in read if outcome.several],
-        errors=[
-            figures.Unreadable(
-                outcome.record.path,
-                outcome.record.page,
-                outcome.record.reason,
-                outcome.record.message,
-            )
-            for outcome in outcomes
-            if outcome.record.status == "error"
-        ],
+        errors=[figures.Unreadable(bad.path, bad.page, bad.reason, bad.message) for bad in errors],
     )
 
 
 def worst_mistakes(outcomes: Sequence[Outcome]) -> list[Outcome]:
     """Return the wrong names first, and then the most confident wrong candidates."""
-    wrong = [
-        outcome
-        for outcome in outcomes
-        if outcome.first and not outcome.right and (outcome.known or outcome.named)
-    ]
-    wrong.sort(
-        key=lambda outcome: (
-            not outcome.named,
-            not outcome.known,
-            -outcome.record.candidates[0].probability,
-        )
-    )
-    return wrong[:WORST]
+    wrong = [outcome for outcome in outcomes if outcome.first and not outcome.right]
+    wrong.sort(key=lambda outcome: (not outcome.named, not outcome.known, -outcome.probability))
+    return [outcome for outcome in wrong if outcome.known or outcome.named][:WORST]
+
+
+def _in_shortlist(outcome: Outcome) -> bool:
+    return any(candidate.species == outcome.species for candidate in outcome.record.candidates)
 
 
 def _share(flags: Iterable[bool]) -> Rate:
@@ -121,15 +97,6 @@ def _precision(outcomes: Iterable[Outcome]) -> Rate:
     return _top1(outcome for outcome in outcomes if outcome.named)
 
 
-def _grouped(
-    outcomes: Iterable[Outcome], key: Callable[[Outcome], Key]
-) -> dict[Key, list[Outcome]]:
-    groups = defaultdict(list)
-    for outcome in outcomes:
-        groups[key(outcome)].append(outcome)
-    return groups
-
-
 def _spent(outcomes: Sequence[Outcome]) -> figures.Spent:
     costs, count = [outcome.record.cost for outcome in outcomes], max(len(outcomes), 1)
     return figures.Spent(
@@ -140,7 +107,7 @@ def _spent(outcomes: Sequence[Outcome]) -> figures.Spent:
 
 
 def _levels(count: int, known: Sequence[Outcome]) -> list[figures.LevelFigures]:
-    left = _grouped(known, lambda outcome: outcome.record.level)
+    left = grouped(known, lambda outcome: outcome.record.level)
     judged = sum(outcome.record.level is not None for outcome in known)
     return [
         figures.LevelFigures(
@@ -152,7 +119,7 @@ def _levels(count: int, known: Sequence[Outcome]) -> list[figures.LevelFigures]:
 
 def _calibration(known: Sequence[Outcome]) -> figures.Calibration:
     judged = [outcome for outcome in known if outcome.first]
-    stated = np.array([outcome.record.candidates[0].probability for outcome in judged])
+    stated = np.array([outcome.probability for outcome in judged])
     right = np.array([outcome.right for outcome in judged], bool)
     places = np.digitize(stated, BAND_EDGES[1:-1])
     bands, gap = [], 0.0
@@ -165,23 +132,21 @@ def _calibration(known: Sequence[Outcome]) -> figures.Calibration:
 
 
 def _species(model: Model, known: Sequence[Outcome]) -> list[figures.SpeciesFigures]:
-    by_first = _grouped(known, lambda outcome: outcome.first)
+    by_first = grouped(known, lambda outcome: outcome.first)
     return [
         figures.SpeciesFigures(
             name, _top1(its), _coverage(its), _precision(by_first[name]), _look_alike(model, its)
         )
-        for name, its in sorted(_grouped(known, lambda outcome: outcome.species).items())
+        for name, its in sorted(grouped(known, lambda outcome: outcome.species).items())
     ]
 
 
-def _look_alike(model: Model, of_one_species: Sequence[Outcome]) -> str | None:
-    opinions = [
-        outcome.probabilities for outcome in of_one_species if outcome.probabilities is not None
-    ]
+def _look_alike(model: Model, own: Sequence[Outcome]) -> str | None:
+    opinions = [outcome.probabilities for outcome in own if outcome.probabilities is not None]
     if not opinions:
         return None
     taken = np.sum(opinions, axis=0)
-    taken[model.species.index(of_one_species[0].species)] = -1
+    taken[model.species.index(own[0].species)] = -1
     return model.species[int(taken.argmax())]
 
 
@@ -193,18 +158,14 @@ def _unknown_species(model: Model, unknown: Sequence[Outcome]) -> list[figures.U
             dict(Counter(str(outcome.first) for outcome in its if outcome.named).most_common()),
             next(iter(difflib.get_close_matches(name, model.species, 1, SLIP)), None),
         )
-        for name, its in _grouped(unknown, lambda outcome: outcome.species).items()
+        for name, its in grouped(unknown, lambda outcome: outcome.species).items()
     ]
 
 
 def _confusions(known: Sequence[Outcome]) -> list[figures.Confusion]:
     wrong = (outcome for outcome in known if outcome.first and not outcome.right)
-    confusions = [
-        figures.Confusion(species, taken_for, len(its), _coverage(its).count)
-        for (species, taken_for), its in _grouped(
-            wrong, lambda outcome: (outcome.species, str(outcome.first))
-        ).items()
-    ]
+    pairs = grouped(wrong, lambda outcome: (outcome.species, str(outcome.first))).items()
+    confusions = [figures.Confusion(*pair, len(its), _coverage(its).count) for pair, its in pairs]
     return sorted(confusions, key=lambda pair: (-pair.pictures, -pair.identified, pair.species))
 
 
@@ -217,21 +178,15 @@ def _answers(
         else "cannot_tell"
         for outcome in known
     )
-    return figures.Answers(
-        **{answer: rate(counts[answer], len(known)) for answer in get_args(Declaration)}
-    )
+    return figures.Answers(*(rate(counts[answer], len(known)) for answer in get_args(Declaration)))
 
 
 def _specimens(model: Model, known: Sequence[Outcome]) -> figures.Specimens | None:
-    groups = _grouped(
-        (outcome for outcome in known if outcome.photo.specimen),
-        lambda outcome: (outcome.species, outcome.photo.specimen),
-    ).values()
+    named = (outcome for outcome in known if outcome.photo.specimen)
+    groups = grouped(named, lambda outcome: (outcome.species, outcome.photo.specimen)).values()
     if all(len(its) == 1 for its in groups):
         return None
-    fused = [
-        its[0]._replace(record=model.fuse([outcome.record for outcome in its])) for its in groups
-    ]
+    fused = [its[0]._replace(record=model.fuse([one.record for one in its])) for its in groups]
     return figures.Specimens(_top1(fused), _coverage(fused), _precision(fused))
 
 

@@ -10,6 +10,7 @@ from edgeid.model.model import Model
 from edgeid.training.evaluation import sum_up
 from edgeid.training.evaluation_figures import SCHEMA, Evaluation, Figures
 from edgeid.training.evaluation_run import Outcome, run_model
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
 
@@ -82,11 +83,9 @@ def compare(old: Sequence[Outcome], new: Sequence[Outcome]) -> Difference:
     def known(by_old: bool, by_new: bool) -> list[Pair]:
         return [pair for pair in pairs if (pair[0].known, pair[1].known) == (by_old, by_new)]
 
-    shared, by_species = known(True, True), defaultdict(list)
-    for pair in shared:
-        by_species[pair[1].species].append(pair)
+    shared = known(True, True)
     changed = []
-    for species, own in sorted(by_species.items()):
+    for species, own in sorted(grouped(shared, lambda pair: pair[1].species).items()):
         changes = _changes(own)
         if any(change.difference for change in changes):
             changed.append(SpeciesChange(species, *changes))

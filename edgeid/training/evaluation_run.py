@@ -42,6 +42,11 @@ class Outcome(NamedTuple):
         return self.record.candidates[0].species if self.record.candidates else None
 
     @property
+    def probability(self) -> float:
+        """That of the first candidate, which there must be."""
+        return self.record.candidates[0].probability
+
+    @property
     def right(self) -> bool:
         return self.first == self.species
 
