@@ -11,7 +11,7 @@ def edgeid_extractors() -> Factories:
         "lpq": "edgeid.extractors.lpq:Lpq",
         "glcm": "edgeid.extractors.glcm:Glcm",
         "covariance": "edgeid.extractors.covariance:Covariance",
-        "colour": "edgeid.extractors.colour:Colour",
+        "colour": "edgeid.extractors.colour:ColourStatistics",
         "leaf-shape": "edgeid.extractors.leaf_shape:LeafShape",
         "leaf-contour": "edgeid.extractors.leaf_contour:LeafContour",
         "leaf-texture": "edgeid.extractors.leaf_texture:LeafTexture",

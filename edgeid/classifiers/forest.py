@@ -78,7 +78,10 @@ class Forest(Classifier):
 
 
 class FittedForest(Fitted):
-    """Operations: the comparisons on the way to a leaf, for a mean training row, in all trees."""
+    """The grown trees, whose votes give the probabilities.
+
+    Operations: the comparisons on the way to a leaf, for a mean training row, in all trees.
+    """
 
     def __init__(self, trees: list[Tree], rarity: Floats, settings: Settings) -> None:
         self.trees, self._worth, self.settings = trees, rarity / len(trees), settings

@@ -90,7 +90,10 @@ class Svm(Classifier):
 
 
 class FittedSvm(Fitted):
-    """Operations: support vectors x dimensions, the wood paper's equation 14."""
+    """The support vectors and the weights of every pair of species.
+
+    Operations: support vectors x dimensions, the wood paper's equation 14.
+    """
 
     def __init__(
         self, centre: Floats, scale: Floats, vectors: Floats, pairs: Pairs, settings: Settings

@@ -13,7 +13,9 @@ MATRIX_ROWS = 4096  # two species with more rows than this leave the kernel to l
 
 
 class Pairs(NamedTuple):
-    """The decision for species i against j is `T[i, j] - T[j, i] + intercepts[i, j]`.
+    """One SVM for each pair of species.
+
+    The decision for species i against j is `T[i, j] - T[j, i] + intercepts[i, j]`.
 
     `T[i, j]` sums kernel x `weights[:, j]` over the rows of species i, which are consecutive.
     """

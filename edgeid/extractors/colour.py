@@ -10,7 +10,7 @@ CHANNELS = ("Hue", "Saturation", "Gray")
 LEVELS = np.arange(256, dtype=np.float32)
 
 
-class Colour(Extractor):
+class ColourStatistics(Extractor):
     """The mean and deviation of hue, saturation and grey, and a histogram of each.
 
     All three run from 0 to 255. Hue starts at blue, which no wood or leaf is near, so that reds

@@ -68,7 +68,10 @@ def quantise(weights: Floats) -> tuple[NDArray[np.int8], Floats]:
 
 
 class _TransformerNodes(Nodes):
-    """Tokens flow as `[tokens, width]`, with a mean of 0 each, which normalising then skips."""
+    """Adds DINOv2's layers to a graph, with the weights that bear their names.
+
+    Tokens flow as `[tokens, width]`, with a mean of 0 each, which normalising then skips.
+    """
 
     def __init__(self, weights: Mapping[str, Floats]) -> None:
         super().__init__()

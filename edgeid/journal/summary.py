@@ -8,7 +8,10 @@ from edgeid.journal.read import Filter, History
 
 
 class Summary(msgspec.Struct, frozen=True):
-    """Counts come commonest first, except `exits`, which is by level."""
+    """The totals of some records.
+
+    Counts come commonest first, except `exits`, which is by level.
+    """
 
     records: int
     statuses: dict[str, int]

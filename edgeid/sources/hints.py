@@ -31,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 class Hints(events.FileSystemEventHandler):
-    """watchdog's thread calls `dispatch`, and the source's thread takes what it has collected."""
+    """The names that file events have pointed to since they were last taken.
+
+    watchdog's thread calls `dispatch`, and the source's thread takes what it has collected.
+    """
 
     def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
         self.deaf = False  # the watched folder itself was deleted

@@ -39,7 +39,10 @@ class RetrainingState(msgspec.Struct, frozen=True):
 
 
 class Retraining:
-    """The daemon's end. A thread follows the child, and keeps its newest `report`."""
+    """Starts and stops the child process that trains.
+
+    A thread follows the child, and keeps its newest `report`.
+    """
 
     def __init__(self, launcher: Launcher) -> None:
         self.report = RetrainingState(running=False)

@@ -26,7 +26,7 @@ LEAST_TO_LEARN = 24 * 24  # pixels
 BLANK_RANGE = 4  # grey levels
 
 
-def fields_of(history: History, fused: Record) -> list[Entry]:
+def pictures_behind(history: History, fused: Record) -> list[Entry]:
     """Return the records behind a sample's verdict."""
     if not (fused.sample and fused.fused_from):
         return []
@@ -36,7 +36,10 @@ def fields_of(history: History, fused: Record) -> list[Entry]:
 
 
 class Pictures:
-    """Small copies are always encoded anew, so no file's own bytes or metadata are served."""
+    """Makes and remembers the small copies that the pages show.
+
+    Small copies are always encoded anew, so no file's own bytes or metadata are served.
+    """
 
     def __init__(self, history: History, pool: Pool) -> None:
         self._history, self.pool = history, pool
@@ -49,7 +52,7 @@ class Pictures:
 
     def of_record(self, entry: Entry, pixels: int) -> bytes:
         if not entry.place:
-            fused_from = fields_of(self._history, entry.record)
+            fused_from = pictures_behind(self._history, entry.record)
             entry = next((single for single in fused_from if single.place), entry)
         return self._of_record(entry, pixels)
 

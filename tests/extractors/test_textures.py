@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage.color import rgb2hsv
 
 from edgeid.extractors.clbp import Clbp
-from edgeid.extractors.colour import Colour
+from edgeid.extractors.colour import ColourStatistics
 from edgeid.extractors.covariance import NOISE, SHIFTS, Covariance
 from edgeid.extractors.responses import BORDER, CHANNELS, LOGS, responses
 from edgeid.imaging.frame import ArrayView
@@ -23,7 +23,7 @@ def noise(seed, *shape):
     return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
 
 
-@pytest.mark.parametrize("extractor", [Covariance(), Colour()], ids=type)
+@pytest.mark.parametrize("extractor", [Covariance(), ColourStatistics()], ids=type)
 @given(seed=st.integers(0, 99), turns=st.integers(0, 3), mirrored=st.booleans())
 def test_turning_and_mirroring_change_nothing(extractor, seed, turns, mirrored):
     pixels = drawn.texture(seed % 4, seed, (64, 48))
@@ -56,8 +56,8 @@ def test_colour_statistics_match_scikit_image():
     hsv = rgb2hsv(rgb)
     planes = [(hsv[..., 0] + 1 / 3) % 1 * 256, hsv[..., 1] * 255, rgb @ [0.299, 0.587, 0.114]]
     expected = [plane.mean() for plane in planes] + [plane.std() for plane in planes]
-    assert features(Colour(0), rgb)[0] == pytest.approx(expected, abs=1)
-    assert (features(Colour(8), rgb)[0, 6:] ** 2).sum() == pytest.approx(3)
+    assert features(ColourStatistics(0), rgb)[0] == pytest.approx(expected, abs=1)
+    assert (features(ColourStatistics(8), rgb)[0, 6:] ** 2).sum() == pytest.approx(3)
 
 
 def test_responses_match_scipy():
@@ -94,7 +94,7 @@ def test_covariance_matches_numpy(pixels, grid):
 @given(st.integers(1, 40), st.integers(1, 40), st.sampled_from([1, 2, 4]), st.booleans())
 def test_any_size_gives_finite_features(height, width, grid, gray):
     pixels = noise(0, height, width) if gray else noise(0, height, width, 3)
-    for extractor in (Covariance(), Clbp(3), Colour()):
+    for extractor in (Covariance(), Clbp(3), ColourStatistics()):
         rows = features(extractor, pixels, grid)
         assert rows.shape == (grid * grid, len(extractor.names))
         assert np.isfinite(rows).all()

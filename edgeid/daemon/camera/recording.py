@@ -10,7 +10,9 @@ from edgeid.plugin.source import stamp
 
 
 class Recording:
-    """A file is known by its content. After a restart it is read from its start again.
+    """Notes how far one video file has been handled.
+
+    A file is known by its content. After a restart it is read from its start again.
 
     That rebuilds what lay in view, and the records up to the stored place are left out.
     """

@@ -87,7 +87,10 @@ class Guard:
 
 
 class RateLimit:
-    """A client may use a minute's allowance at once, and earns it back evenly."""
+    """Limits how often each client may do one thing.
+
+    A client may use a minute's allowance at once, and earns it back evenly.
+    """
 
     def __init__(self, per_minute: int, what: str) -> None:
         self._cost = 60 / per_minute

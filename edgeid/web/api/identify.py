@@ -24,7 +24,7 @@ from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import SMALL, accept_upload, fields_of, file_of, size_of
+from edgeid.web.pictures import SMALL, accept_upload, file_of, pictures_behind, size_of
 from edgeid.web.setup import UPLOADS
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
@@ -51,7 +51,10 @@ class Upload(Labels, frozen=True):
 
 
 class VisitorsUpload(OfSource, frozen=True):
-    """A browser that can show the file itself wants no `picture`, which saves decoding it again."""
+    """What a visitor says about an uploaded picture.
+
+    A browser that can show the file itself wants no `picture`, which saves decoding it again.
+    """
 
     picture: bool = True
 
@@ -135,7 +138,7 @@ def fuse(site: Site, call: Call) -> Record:
 
 def report(site: Site, call: Call) -> Response:
     entry = entry_of(site, call)
-    model, parts = site.model_named(entry.record.model), fields_of(site.journal, entry.record)
+    model, parts = site.model_named(entry.record.model), pictures_behind(site.journal, entry.record)
     findings = [_finding(site, model, part) for part in parts or [entry]]
     page = identification_page(model, findings, entry.record if parts else None)
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})

@@ -32,12 +32,15 @@ class NextFrame(OfSource, frozen=True):
 
 
 class Following(OfSource, frozen=True):
-    """With `may_end`, a stream ends after one scene if its client holds several open already."""
+    """Asks for the stream of a source's scenes.
+
+    With `may_end`, a stream ends after one scene if its client holds several open already.
+    """
 
     may_end: bool = False
 
 
-class OfSpecies(OfSource, frozen=True):
+class OfReference(OfSource, frozen=True):
     """A species of a source's model."""
 
     species: str = ""
@@ -105,7 +108,7 @@ def shown_picture(site: Site, call: Call) -> Response:
 
 
 def reference(site: Site, call: Call) -> Response:
-    wanted = call.query(OfSpecies)
+    wanted = call.query(OfReference)
     if data := site.model(wanted.source).reference(wanted.species):
         return replies.picture(data)
     raise not_found("The model holds no picture of that species.")
