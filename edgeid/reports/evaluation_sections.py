@@ -2,7 +2,7 @@
 
 from msgspec.structs import astuple
 
-from edgeid.reports.page import Bar, Section, Table, Tile, Tiles, percent, short_number
+from edgeid.reports.page import Bar, Section, Table, Tile, Tiles, code_text, percent, short_number
 from edgeid.training.evaluation_figures import Evaluation, Rate
 
 COMMONEST = 10
@@ -99,7 +99,7 @@ def not_named(found: Evaluation) -> Section:
     if not found.not_named:
         return Section("", [])
     rows = [
-        [reason, count, Bar(count / found.top1.of, percent(count / found.top1.of))]
+        [code_text(reason), count, Bar(count / found.top1.of, percent(count / found.top1.of))]
         for reason, count in found.not_named.items()
     ]
     blocks: list[str | Table] = [Table(["Reason", ">Pictures", ">Share"], rows)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from edgeid.model.cascade import Step
 from edgeid.model.model import Examination, Model, PictureLike
+from edgeid.plugin.sink import Correction
 from edgeid.record import Record
 from edgeid.reports.model_sections import expected_rates
 from edgeid.reports.page import data_url, render
@@ -28,6 +29,7 @@ class Finding(NamedTuple):
     preview: Preview | None = None
     steps: Sequence[Step] = ()
     outline: str = ""  # as the points of an SVG polygon
+    correction: Correction | None = None
 
 
 def finding(examination: Examination | Examined, picture: PictureLike) -> Finding:
@@ -41,27 +43,45 @@ def finding(examination: Examination | Examined, picture: PictureLike) -> Findin
 
 
 def identification_page(
-    model: Model, findings: Sequence[Finding], together: Record | None = None
+    model: Model | None,
+    findings: Sequence[Finding],
+    together: Record | None = None,
+    correction: Correction | None = None,
+    notices: Sequence[str] = (),
 ) -> str:
-    """`together` is the fused verdict, if the pictures are of one specimen."""
+    """`together` is the fused verdict, if the pictures are of one specimen.
+
+    `correction` is a person's word on that verdict. Without the model, the page says less.
+    """
     records = [found.record for found in findings[:IN_FULL]] + ([together] if together else [])
     shown = sorted({candidate.species for record in records for candidate in record.candidates})
     pictures = f"{len(findings)} picture{'' if len(findings) == 1 else 's'}"
     sample = (together or findings[0].record).sample if together or len(findings) == 1 else None
+    judge = model.name if model else records[-1].model
+    pictured = {name: model.reference(name) for name in shown} if model else {}
     of = f" of sample {sample}" if sample else " of one specimen" if together else ""
     return render(
         "identification.html",
-        title="Species screening report",
-        lead=f"{pictures}{of}, judged by {model.name}",
+        title=f"Species screening report{of if sample else ''}",
+        lead=f"{pictures}{of}, judged by {judge}",
+        judge=judge,
+        correction=correction,
+        notices=notices,
         model=model,
         findings=findings,
         in_full=IN_FULL,
         together=together,
         counts=Counter(found.record.status for found in findings),
-        references={name: data_url(jpeg) for name in shown if (jpeg := model.reference(name))},
-        rates=expected_rates(model.manifest),
+        references={name: data_url(jpeg) for name, jpeg in pictured.items() if jpeg},
+        rates=model and expected_rates(model.manifest),
         headline=_headline,
+        overrules=_overrules,
     )
+
+
+def _overrules(correction: Correction | None, record: Record) -> bool:
+    """Say whether a person did anything but confirm the model's name."""
+    return bool(correction and (not record.species or correction.species != record.species))
 
 
 def _headline(record: Record) -> str:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's hues, which colour-blind readers can tell apart, after the page's own green.
 COLOURS = ("#1d6b4f", "#d55e00", "#0072b2", "#e69f00", "#cc79a7", "#56b4e9", "#6b6f6a")
+_WORDS = {"no_subject": "Nothing seen", "no_leaf": "No leaf found", "border": "Too much border"}
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def code_text(code: str) -> str:
+    """Return a status, a reason or a declaration's result as a person would say it."""
+    return _WORDS.get(code) or code.replace("_", " ").capitalize()
+
+
 def short_number(value: float) -> str:
     """Return a count in three digits: 531000 is `531 k`."""
     for size, prefix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
@@ -181,4 +187,6 @@ def _templates() -> jinja2.Environment:
     templates.filters["percent"] = percent
     templates.filters["percent_text"] = percent_text
     templates.filters["short"] = short_number
+    templates.filters["words"] = code_text
+    templates.filters["css"] = lambda text: "".join(f"\\{ord(letter):06x}" for letter in text)
     return templates

@@ -1,6 +1,7 @@
 """The reports, made by the real commands and opened in a real browser."""
 
 import hashlib
+import re
 import shutil
 
 import drawn
@@ -20,6 +21,9 @@ from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
 MARKUP = '<b id="x">$a_$ & 木'
+SMALLEST_PLOT_TEXT = """Math.min(99, ...[...document.querySelectorAll("svg text")]
+    .map(text => [parseFloat(getComputedStyle(text).fontSize), text.getScreenCTM()])
+    .map(([size, { a, b }]) => size * Math.hypot(a, b)))"""
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +46,10 @@ def show():
             assert tab.locator("script, #x").count() == 0
             assert tab.evaluate("[...document.images].every(it => it.naturalWidth > 0)")
             assert tab.evaluate("document.documentElement.scrollWidth") <= 400
+            tables = "[...document.querySelectorAll('.table')]"
+            assert tab.evaluate(f"{tables}.every(box => box.scrollWidth <= box.clientWidth + 1)")
+            assert tab.evaluate(SMALLEST_PLOT_TEXT) >= 8
+            assert not re.search(r"close_call|no_subject|cannot_tell|too_", tab.inner_text("body"))
             return tab
 
         yield opened
