@@ -98,7 +98,9 @@ def _print_audit(trained: "Trained") -> None:
     for sentence in report.differences():
         click.echo(printable(sentence), err=True)
     if report.copies:
-        click.echo(f"{report.copies} pictures repeat another, turned or not. Each shares its fold.")
+        click.echo(
+            f"Turned, mirrored or repeated pictures, each kept with its twin: {report.copies}."
+        )
     _print_some(
         "These show several objects. Each whole leaf that is like the others was learnt",
         ["Picture", ">Leaves learnt", ">Objects passed over"],

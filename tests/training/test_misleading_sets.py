@@ -112,7 +112,7 @@ def test_turned_copies_do_not_ruin_a_model(tmp_path, layout):
             copy.parent.mkdir(exist_ok=True)
             Image.open(path).transpose(kind).save(copy, quality=92)
     model, said = trained(photos)
-    assert "48 pictures repeat another" in said
+    assert "each kept with its twin: 48." in said
     right = [
         model.identify(encoded(texture(kind, seed))).species == name
         for kind, name in enumerate(SPECIES)
