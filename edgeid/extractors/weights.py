@@ -62,10 +62,11 @@ def _download(network: str) -> Path:
             hf_hub_download(name, CARD, revision=revision or None)
             return Path(hf_hub_download(name, WEIGHTS, revision=revision or None))
     except Exception as error:  # the client, the connection and the disk each have their own
-        cause = error.strerror if isinstance(error, OSError) else None
+        root = error.__cause__ or error
+        cause = getattr(root, "strerror", None) or type(root).__name__
         raise PluginError(
             f"The network {name} could not be downloaded from huggingface.co "
-            f"({cause or type(error).__name__}); check its name and your connection and try "
+            f"({cause}); check its name and your connection and try "
             f"again, or give a folder that holds its {WEIGHTS} with --network."
         ) from error
     finally:
