@@ -8,6 +8,7 @@ from edgeid.model.archive import Archive
 from edgeid.model.cascade import Head, Level
 from edgeid.model.checks import ADVICE
 from edgeid.model.colour import ColourCheck
+from edgeid.model.fallback import GROUNDS, Fallback
 from edgeid.model.features import Feature, Framing
 from edgeid.model.manifest import LevelFit, Manifest
 from edgeid.model.novelty import Prototypes
@@ -91,6 +92,16 @@ def colour_check(archive: Archive, first: Head) -> ColourCheck | None:
     if rows != width + 1 or scores <= species or len(lengths) > 1 or set(rule.doubts) - set(ADVICE):
         raise ValueError(MISFIT)
     return ColourCheck(rule, weights, first, min(feature.spec.scale for feature in first.features))
+
+
+def fallback_of(archive: Archive, last: Level) -> Fallback | None:
+    """Return the fallback, if the model has one. It is then the `last` of the assembled levels."""
+    if not (fit := archive.manifest.fallback):
+        return None
+    grounds = archive.array(GROUNDS)
+    if grounds.shape[1:] != last.prototypes.features.shape[2:]:
+        raise ValueError(MISFIT)
+    return Fallback(last, fit, grounds)
 
 
 def check_shapes(levels: list[Level], species: int) -> None:

@@ -19,10 +19,17 @@ from edgeid.imaging.leaf.find import Leaf
 from edgeid.imaging.picture import Picture, Region
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.archive import Archive, damaged, read_model_file, unpack
-from edgeid.model.assembly import assemble, check_shapes, colour_check, framing_of, reference_file
+from edgeid.model.assembly import (
+    assemble,
+    check_shapes,
+    colour_check,
+    fallback_of,
+    framing_of,
+    reference_file,
+)
 from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
-from edgeid.model.fallback import NO_OUTLINE, Fallback
+from edgeid.model.fallback import NO_OUTLINE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features, network_of
 from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
 from edgeid.model.probe import check_installed, check_probe
@@ -78,6 +85,7 @@ class Model:
             check_probe(self._archive, self.framing, heads)
             check_shapes(levels, len(self.species))
             self._colour = colour_check(self._archive, heads[0])
+            self._fallback = fallback_of(self._archive, levels[-1])
         except (ModelError, PluginError) as error:
             raise ModelError(f"{path} cannot be used: {error}") from error
         except KeyError as error:
@@ -86,8 +94,6 @@ class Model:
             raise damaged(str(path), error) from error
         self._archive = self._archive.without_assets()
         self.levels = levels[: len(recipe.levels)]
-        fallback = self.manifest.fallback
-        self._fallback = Fallback(levels[-1], fallback) if fallback else None
         self.network = network_of(recipe, features)  # it is asked only after all cheaper ways
         self._quick_levels = self.levels[:-1] if self.network else self.levels
 
@@ -293,8 +299,8 @@ class Model:
         operations = record.cost.classifier_ops + fallback.level.operations
         features = record.cost.feature_ops + opinion.feature_operations
         cost = Cost(features, operations, _ms_since(started))
-        if not quick.steps and opinion.step.novelty > 1:
-            return quick._replace(record=replace(record, cost=cost))  # the ground, and no leaf
+        if not quick.steps and opinion.empty:
+            return quick._replace(record=replace(record, cost=cost))
         # What the quick levels know to be strange gets a shortlist from the network, but no name.
         trusted = record.reason in NO_OUTLINE and opinion.doubt != "unfamiliar"
         stranger = "unfamiliar" if record.reason == "close_call" else record.reason

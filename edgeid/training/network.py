@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from edgeid.imaging.arrays import Floats
 from edgeid.model.archive import unpack
 from edgeid.model.checks import fit_limits
 from edgeid.model.manifest import FallbackFit
@@ -84,9 +85,12 @@ class TrainedFallback(NamedTuple):
     fit: FallbackFit
     level: TrainedLevel
     learnt: dict[Photo, Sample]
+    grounds: Floats
 
 
-def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) -> TrainedFallback:
+def fit_fallback(
+    recipe: Recipe, validation: CrossValidation, precision: float, grounds: Floats
+) -> TrainedFallback:
     table, levels = validation.table, validation.levels(recipe)
     labels, framing = validation.labelling.labels[table.originals], table.framing
     tuning = tune(recipe, levels, labels, [1.0], precision)
@@ -99,7 +103,9 @@ def fit_fallback(recipe: Recipe, validation: CrossValidation, precision: float) 
         tuning.sure_above,
         tuning.rates,
     )
-    return TrainedFallback(fit, levels[0], dict(zip(table.photos, table.samples, strict=True)))
+    return TrainedFallback(
+        fit, levels[0], dict(zip(table.photos, table.samples, strict=True)), grounds
+    )
 
 
 def _extractor_for(deep: bool | str) -> str:

@@ -17,6 +17,7 @@ from edgeid.files.atomic import write_atomically
 from edgeid.model.archive import array_file
 from edgeid.model.assembly import COLOUR_WEIGHTS, reference_file
 from edgeid.model.checks import ADVICE, fit_limits
+from edgeid.model.fallback import GROUNDS
 from edgeid.model.features import Feature, build_features, network_of
 from edgeid.model.manifest import FORMAT, Manifest
 from edgeid.model.model import Model
@@ -24,6 +25,7 @@ from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.names import find_genera
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
+from edgeid.training.bare_ground import bare_grounds
 from edgeid.training.choice import Choice, choose_recipe
 from edgeid.training.colour import fit_colour
 from edgeid.training.embeddings import Embeddings
@@ -173,6 +175,8 @@ def train(
         extras = array_file("hashes", np.array(hashes, np.uint64))
         if colour:
             extras |= array_file(COLOUR_WEIGHTS, colour.weights)
+        if fallback:
+            extras |= array_file(GROUNDS, fallback.grounds)
         for key, jpeg in (references or {}).items():
             if key in species:
                 extras[reference_file(species.index(key))] = jpeg
@@ -244,7 +248,9 @@ class _Run:
             return None  # a species was learnt from the many leaves of a few sheets
         run = dataclasses.replace(self, photos=photos, all_pictures=True)
         variations = variations_needed(self.photos, recipe.variations, costly=True)
-        return fit_fallback(alone, run.read([alone], variations)[0], precision)
+        leaves = table.photos if recipe.subject == "leaf" else []
+        grounds = bare_grounds(leaves, table.framing, self.features[alone.extractors()[0].key])
+        return fit_fallback(alone, run.read([alone], variations)[0], precision, grounds)
 
     def read(
         self, recipes: Sequence[Recipe], variations: int

@@ -115,4 +115,20 @@ def test_a_picture_without_a_leaf_is_learnt_and_named_by_its_whole_frame(weights
     assert all(record.species in (None, name) and record.level == 3 for record, name in frames)
     assert model.identify(drawn_leaves.photo(LEAVES[1], 70)).candidates[0].species == LEAVES[1]
     paper = drawn_leaves.finish(np.linspace(190, 230, 320)[None, :, None] * np.ones((240, 1, 3)))
-    assert model.identify(paper).species is None
+    assert model.identify(paper).status == "no_subject"
+
+
+def test_the_ground_that_a_species_lay_on_does_not_get_its_name(weights, tmp_path):
+    def ground(kind, seed):  # pale, with a grain of its own for each species
+        return 190 + drawn.texture(kind, seed, (320, 240)) * 0.25
+
+    for kind, name in enumerate(LEAVES):
+        (tmp_path / name).mkdir()
+        for seed in range(12):
+            canvas = ground(kind, seed)
+            drawn_leaves.draw(canvas, name, seed, centre=(110, 120), length=70, degrees=30 * seed)
+            Image.fromarray(drawn_leaves.finish(canvas)).save(tmp_path / name / f"{seed}.png")
+    model = train(find_photos(tmp_path), "leaf", deep=weights).model
+    bare = [model.identify(drawn_leaves.finish(ground(seed % 3, 50 + seed))) for seed in range(9)]
+    assert all(record.cost.feature_ops for record in bare)  # the network did look
+    assert {record.status for record in bare} == {"no_subject"}
