@@ -3,7 +3,8 @@
 Rounding to 8 bits in every block turns a difference in a float's last digit into one of a tenth in
 the result. So the graph holds only operators that give the same bits on x86-64 and aarch64, as
 tests/arm checks. ONNX Runtime's fused attention, softmax, normalisation and means do not, because
-they add in an order that depends on the processor. Here every sum is a matrix product instead.
+they add in an order that depends on the processor. Here every sum is a matrix product instead,
+and of two rows at least, as a single row has code of its own on each processor.
 """
 
 import math
@@ -25,6 +26,7 @@ EPSILON = 1e-6
 FLOAT_BLOCKS = 1
 GELU_DIP = 0.2  # GELU never falls below -0.17, so a row's peak plus this is above all its sizes
 FUSED = "com.microsoft"
+FIRST_TWO = np.array([0, 1])
 ROLES = ("query", "key", "value")
 
 
@@ -101,12 +103,12 @@ class _TransformerNodes(Nodes):
         return self.add("Concat", _centred(first), self.add("Add", flow, _centred(offsets)), axis=0)
 
     def block(self, flow: str, number: int, class_only: bool) -> str:
-        """Add one block. With `class_only`, it gives that token alone, for far less work."""
+        """Add one block. With `class_only`, it gives only the first two tokens, for less work."""
         name = f"encoder.layer.{number - 1}."
         self._in_floats = number <= FLOAT_BLOCKS
         attended = self._attend(flow, name, class_only)
         if class_only:
-            flow = self.add("Gather", flow, np.array([0]))
+            flow = self.add("Gather", flow, FIRST_TWO)
         matrix, bias = self._output(name + "attention.output.dense", name + "layer_scale1")
         flow = self.add("Add", flow, self.add("Add", self._linear(attended, matrix), bias))
         widened = self._normalised(flow, name + "norm2", *self._dense(name + "mlp.fc1"))
@@ -119,7 +121,8 @@ class _TransformerNodes(Nodes):
 
     def read(self, flow: str, chosen: NDArray[np.bool_]) -> str:
         """Return the mean of some tokens, after the network's last normalisation."""
-        mean = self.add("MatMul", chosen[None] / chosen.sum(), self._unit(flow))
+        mean = self.add("MatMul", np.array([chosen] * 2) / chosen.sum(), self._unit(flow))
+        mean = self.add("Gather", mean, np.array([0]))
         scaled = self.add("Mul", mean, self._weights("layernorm.weight"))
         return self.add("Add", scaled, self._weights("layernorm.bias"))
 
@@ -137,7 +140,7 @@ class _TransformerNodes(Nodes):
         queries, keys, values = self.add_several(len(ROLES), "Split", roles)
         heard = self.tokens
         if class_only:
-            queries, self.tokens = self.add("Gather", queries, np.array([0]), axis=1), 1
+            queries, self.tokens = self.add("Gather", queries, FIRST_TWO, axis=1), 2
         scores = self.add("MatMul", queries, self.add("Transpose", keys, perm=[0, 2, 1]))
         shares = self.add("Exp", self.add("Sub", scores, self.add("ReduceMax", scores, axes=[2])))
         totals = self.add("MatMul", shares, np.ones((heard, 1)))

@@ -58,7 +58,7 @@ def test_the_graph_gives_what_the_published_network_does(tmp_path):
         wanted = as_published(dinov2_weights(), rgb)
         assert (np.linalg.norm(row - wanted, axis=1) < 0.03 * np.linalg.norm(wanted, axis=1)).all()
     block = 17 * 8 * 128**2 + 2 * 17 * 17 * 128
-    last = 17 * 3 * 128**2 + 5 * 128**2 + 2 * 17 * 128  # of which the class token alone is needed
+    last = 17 * 3 * 128**2 + 2 * (5 * 128**2 + 2 * 17 * 128)  # which gives only two tokens
     assert network.operations(None) == 16 * 588 * 128 + 3 * block + last
 
 
