@@ -41,7 +41,9 @@ def recipe_layout(recipe: Recipe, photos: Sequence[Photo]) -> Layout:
     """Take the working size from the pictures, and the largest of the recipe's `scales`."""
     recipe = recipe.spelt_out().at_scale(max(recipe.scales))
     features = build_features(recipe.extractors(), recipe.subject, Registry())
-    framing = fit_framing(photos, recipe.subject, recipe.max_pixels, recipe.top_scale())
+    framing = fit_framing(
+        photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
+    )
     return Layout(recipe, framing, features)
 
 
