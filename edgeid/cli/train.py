@@ -142,6 +142,10 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
 
     manifest, report = trained.model.manifest, trained.report
     rates = manifest.expected
+    counts = dict(zip(manifest.species, manifest.pictures, strict=True))
+    least_first = sorted(report.named, key=report.named.__getitem__)
+    named = [[name, counts[name], _percent(report.named[name])] for name in least_first]
+    print_table(["Species", ">Pictures", ">Named"], named, "Expected for each species")
     click.echo(
         f"Recipe: {printable(manifest.recipe_name)}"
         + (f", as {report.choice.why}" if report.choice else "")
@@ -152,7 +156,8 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
     rows = []
     levels = zip(manifest.recipe.levels, rates.levels, report.level_ms, strict=True)
     for number, (spec, level, ms) in enumerate(levels, 1):
-        classifiers = ", ".join(head.classifiers[0].name for head in spec.heads)
+        chosen = [head.classifiers[0] for head in spec.heads]
+        classifiers = ", ".join(str(one.options.get("estimator", one.name)) for one in chosen)
         shares = map(_percent, (level.accuracy, level.exits, level.exit_accuracy))
         rows.append([number, classifiers, *shares, f"{ms:.2f}"])
     print_table([*columns, ">ms by here"], rows, "Expected, from pictures held out in turn")

@@ -2,12 +2,14 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
+from edgeid.model.features import Feature
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, Recipe
+from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.training.photos import Photo
 
@@ -41,6 +43,16 @@ def resolve(recipe: Recipe, registry: Registry) -> Recipe:
         )
 
     return recipe.spelt_out().with_heads(head)
+
+
+def check_classifiers(
+    recipe: Recipe, features: Mapping[bytes, Feature], species: int, registry: Registry
+) -> None:
+    """Refuse a classifier that could not be fitted or exported once the pictures are read."""
+    for head in recipe.at_scale(recipe.scales[0]).heads():
+        width = sum(features[spec.key].width for spec in head.extractors)
+        for spec in head.classifiers:
+            GuardedClassifier.build(registry, spec.name, spec.options).check(species, width)
 
 
 def resolved_options(

@@ -35,7 +35,7 @@ from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
 from edgeid.training.packing import pack
 from edgeid.training.photos import Photo
-from edgeid.training.planning import resolve, variations_needed
+from edgeid.training.planning import check_classifiers, resolve, variations_needed
 from edgeid.training.progress import Progress, silent
 from edgeid.training.references import typical_thumbnails
 from edgeid.training.timing import level_ms, level_operations
@@ -63,6 +63,7 @@ class Report:
     colours: dict[str, str]  # the species whose colours are unlike the others', each with how
     choice: Choice | None  # why this recipe, if none was given
     top1_another_day: float | None  # where some species were taken on several days
+    named: dict[str, float]  # the share of each species' held-out pictures that got a name
 
     def differences(self) -> list[str]:
         """Return a sentence for each way in which some species' pictures were taken differently."""
@@ -115,7 +116,7 @@ def train(
     """
     if not 0.5 <= precision < 1:
         raise ModelError(f"The precision must be a share from 0.5 to below 1, not {precision}.")
-    audit.check_counts(photos)
+    learnable = {photo.species for photo in photos}.difference(audit.check_counts(photos))
     plugins = registry or Registry()
     registry = (cache if isinstance(cache, Embeddings) else Embeddings(cache)).registry(plugins)
     network = Network(deep, registry) if deep else None
@@ -132,6 +133,7 @@ def train(
     run = _Run(photos, features, registry, seed, all_pictures, progress)
     # Each core has its own job. One thread a job also makes the result the same on any machine.
     with threadpool_limits(1):
+        check_classifiers(whole, features, len(learnable), registry)
         scale = run.best_scale(plain)
         recipe = whole.at_scale(scale)
         validation, ways, copies = run.read([recipe], variations_needed(photos, recipe.variations))
@@ -211,6 +213,7 @@ def train(
         {species[place]: how for place, how in colour.unusual.items()} if colour else {},
         choice,
         tuning.top1_another_day,
+        {name: float(tuning.named[labels == place].mean()) for place, name in enumerate(species)},
     )
     return Trained(model, report)
 

@@ -37,6 +37,7 @@ class Tuning(NamedTuple):
     rates: Rates
     probabilities: Floats  # the last level's, calibrated
     top1_another_day: float | None  # of the pictures whose whole day could be withheld
+    named: Flags  # for each held-out picture, whether it got a name
 
 
 def tune(
@@ -111,7 +112,7 @@ def tune(
     for place, fit in enumerate(fits):
         limit = fit_stranger_limit(steps[place], strangers[place], sure_above)
         fits[place] = replace(fit, novelty=replace(fit.novelty, stranger_below=limit))
-    rates = _rates(steps, labels, least, sure_above, unknown_named, allowed)
+    rates, named = _rates(steps, labels, least, sure_above, unknown_named, allowed)
     return Tuning(
         tuple(fits),
         sure_above,
@@ -119,6 +120,7 @@ def tune(
         rates,
         probabilities[-1, : len(labels)],
         top1_another_day,
+        named,
     )
 
 
@@ -165,7 +167,8 @@ def _rates(
     sure_above: float,
     unknown_named: float | None,
     allowed: Flags | None,
-) -> Rates:
+) -> tuple[Rates, Flags]:
+    """Return the expected rates, and which pictures got a name."""
     exits, answers = _run(steps, least)
     right = np.array([step.species for step in answers]) == labels
     named = np.array([step.doubt(sure_above) is None for step in answers])
@@ -180,7 +183,8 @@ def _rates(
         for level, own in enumerate(steps)
     ]
     precision = _share(right[named]) if named.any() else None
-    return Rates(len(labels), _share(right), _share(named), precision, unknown_named, tuple(levels))
+    shares = _share(right), _share(named), precision, unknown_named
+    return Rates(len(labels), *shares, tuple(levels)), named
 
 
 def _share(flags: np.typing.ArrayLike) -> float:

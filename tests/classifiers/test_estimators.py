@@ -21,6 +21,12 @@ from edgeid.plugin.testing import check_classifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 REGISTRY = Registry()
+RECIPE = """
+[[levels]]
+[[levels.heads]]
+extractors = [{ name = "clbp" }]
+classifiers = [{ name = "sklearn", options = { estimator = %s } }]
+"""
 
 
 def sklearn(**options):
@@ -103,11 +109,16 @@ def test_a_plugin_may_hand_back_a_pipeline_or_a_search():
     assert FittedEstimator(search).operations == 3 * 2
 
 
+def test_training_refuses_it_before_any_feature_is_computed(texture_photos, tmp_path):
+    (tmp_path / "svc.toml").write_text(RECIPE % '"LinearSVC"')
+    stages = []
+    with pytest.raises(PluginError, match="gives no probabilities"):
+        edgeid.train(texture_photos, tmp_path / "svc.toml", progress=lambda *at: stages.append(at))
+    assert stages == []
+
+
 def test_a_model_trains_by_recipe_and_identifies_without_scikit_learn(texture_photos, tmp_path):
-    (tmp_path / "trees.toml").write_text(
-        '[[levels]]\n[[levels.heads]]\nextractors = [{ name = "clbp" }]\nclassifiers = [{ name = '
-        '"sklearn", options = { estimator = "ExtraTreesClassifier", n_estimators = [5, 10] } }]'
-    )
+    (tmp_path / "trees.toml").write_text(RECIPE % '"ExtraTreesClassifier", n_estimators = [5, 10]')
     edgeid.train(texture_photos, tmp_path / "trees.toml").save(tmp_path / "trees.edgeid")
     script = (
         "import sys, edgeid\n"
