@@ -13,3 +13,4 @@ def claim_process() -> None:
     """
     # Each core works on its own picture, so OpenCV's pool would only add waiting.
     os.environ |= {"OPENCV_FOR_THREADS_NUM": "1", OWN_PROCESS: "1"}
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # it would warn of each unknown TIFF tag

@@ -8,7 +8,9 @@ from edgeid.imaging.picture import Picture
 
 __all__ = ["count_pages", "is_complete", "is_picture_name", "open_picture", "read_file"]
 
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+# A file names one main brand, and others that it also fits.
+_HEIF_BRANDS = {b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"mif2", b"msf1"}
+_OTHER_CODINGS = {b"j2ki": "JPEG 2000", b"vvic": "VVC", b"evbi": "EVC", b"evmi": "EVC"}
 _NOT_READ = {
     "GIF": (b"GIF87a", b"GIF89a"),
     "JPEG XL": (b"\xff\x0a", b"\0\0\0\x0cJXL "),
@@ -50,10 +52,12 @@ def _format(data: bytes) -> str:
     if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
         return "WEBP"
     if data[4:8] == b"ftyp":
-        brands = data[8 : min(int.from_bytes(data[:4]), 256)]
-        if b"avif" in brands or b"avis" in brands:
+        brands = {data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 256), 4)}
+        if brands & {b"avif", b"avis"}:
             return "AVIF"
-        if brands.startswith(_HEIF_BRANDS):
+        if b"heic" not in brands and (other := brands & _OTHER_CODINGS.keys()):
+            raise unsupported(f"a HEIF file that is coded as {_OTHER_CODINGS[min(other)]}")
+        if brands & _HEIF_BRANDS:
             return "HEIF"
     raise _refusal(data)
 

@@ -111,7 +111,7 @@ def test_a_png_may_state_its_rotation_after_its_pixels():
 
 
 @pytest.mark.parametrize("extension", [".png", ".tif"])
-@pytest.mark.parametrize("white", [1023, 4095, 65535])
+@pytest.mark.parametrize("white", [1023, 4095, 16383, 65535])
 @pytest.mark.parametrize("plain", [SCENE, GREY], ids=["colour", "grey"])
 def test_deep_samples_are_scaled(extension, white, plain):
     deep = np.rint(plain * (white / 255)).astype(np.uint16)
@@ -242,6 +242,8 @@ def test_a_phone_photo_is_never_decoded_at_full_size():
         ("JPEG", {"exif": exif(make="NIKON CORPORATION", x=300, y=300)}, None),
         ("JPEG", {"exif": exif(model="CanoScan LiDE 400", x=300, y=300)}, 300),
         ("TIFF", {"exif": exif(model="Perfection V600", x=300, y=300, unit=2)}, 300),
+        *[(kind, {"dpi": (72, 72), "exif": exif(x=600, y=600)}, 600) for kind in ("JPEG", "PNG")],
+        ("JPEG", {"dpi": (1200, 1200), "exif": exif(x=600, y=600)}, 1200),
         ("JPEG", {"exif": exif(x=10000, y=10000, unit=3)}, 25400),
     ],
 )

@@ -1,12 +1,16 @@
 """Damage is an error with a stable reason. A camera's harmless quirk is not."""
 
+import io
 import os
 import re
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -230,3 +234,49 @@ def test_every_reason_and_extension_is_documented():
     page = (root / "docs" / "pictures.md").read_text()
     assert len(reasons) == 8
     assert [word for word in reasons | EXTENSIONS if f"`{word}`" not in page] == []
+
+
+def as_heif(pixels):
+    pillow_heif.from_pillow(Image.fromarray(pixels)).save(file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("brands", [b"mif2", b"miaf", b"mif2\0\0\0\0mif2mif2"])
+def test_a_heif_is_known_by_any_of_its_brands(brands):
+    data = as_heif(scene(64, 64))
+    assert difference(decoded(data[:8] + brands + data[8 + len(brands) :]), decoded(data)) == 0
+
+
+def test_a_sound_file_of_a_kind_that_is_not_read_is_not_called_damaged():
+    tiff, bmp, jpeg = (saved(scene(64, 64), kind) for kind in ("TIFF", "BMP", "JPEG"))
+    plain, frame = struct.pack("<HHIH", 259, 3, 1, 1), jpeg.index(b"\xff\xc0")
+    files = [
+        *(tiff.replace(plain, struct.pack("<HHIH", 259, 3, 1, code)) for code in (34712, 50001)),
+        bmp[:30] + b"\5" + bmp[31:],
+        bmp[:28] + b"\x40" + bmp[29:],
+        jpeg.replace(b"\xff\xc0", b"\xff\xf7", 1),
+        jpeg[: frame + 5] + b"\0\0" + jpeg[frame + 7 : -2] + b"\xff\xdc\0\4\0\x40\xff\xd9",
+        as_heif(scene(64, 64)).replace(b"heic", b"vvic").replace(b"hvc1", b"vvc1"),
+    ]
+    assert [reason(data) for data in files] == ["unsupported_format"] * len(files)
+    assert reason(bmp[:30] + b"\x63" + bmp[31:]) == "damaged"
+
+
+def test_libtiff_says_nothing_on_the_terminal(tmp_path):
+    packed = saved(scene(), "TIFF", compression="tiff_lzw")
+    (tmp_path / "bad.tif").write_bytes(packed[:200] + b"\xff" * 300 + packed[500:])
+    deep = cv2.imencode(".tif", scene().astype(np.uint16) * 16)[1].tobytes()
+    unknown_tag = deep.replace(struct.pack("<HH", 339, 3), struct.pack("<HH", 65000, 3))
+    (tmp_path / "odd.tif").write_bytes(unknown_tag)
+    script = """
+from edgeid.imaging import claim_process
+claim_process()
+from edgeid.imaging.decode import PictureError, open_picture, read_file
+open_picture(read_file("odd.tif")).pixels()
+try:
+    open_picture(read_file("bad.tif")).pixels()
+except PictureError as error:
+    print(error.reason)
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert (result.stdout.strip(), result.stderr) == (b"damaged", b"")

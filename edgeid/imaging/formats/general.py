@@ -1,11 +1,13 @@
 """TIFF, BMP, WebP, AVIF, HEIC and the less plain kinds of PNG, through Pillow."""
 
+import ctypes
 import io
 import os
+import re
 import struct
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import cv2
@@ -17,7 +19,7 @@ from edgeid.imaging import OWN_PROCESS
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import refusals, tones
 from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi
-from edgeid.imaging.formats.tiff import Page, PageFirst
+from edgeid.imaging.formats.tiff import Page, PageFirst, unread_coding
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
 
@@ -25,6 +27,10 @@ from edgeid.imaging.resize import halve
 if OWN_PROCESS in os.environ:
     Image.MAX_IMAGE_PIXELS = refusals.MAX_PIXELS
     warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+    # libtiff prints what the record says anyway. Pillow has no switch for that, but its module
+    # leads to the library, unless that was built in as on Windows.
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -37,6 +43,11 @@ _TURNS = {
 }
 _WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 256, 257, 258, 262, 284
 _STRIP_ROWS = 256
+# Pillow's words for the kinds that Windows and OS/2 define, and that it does not read.
+_UNUSUAL_BMP = re.compile(
+    r"Unsupported BMP (compression(?= \((4|5|6|11|12|13)\))|pixel depth(?= \((2|64)\))"
+    r"|header type(?= \(16\))|bitfields layout)"
+)
 
 
 def open_general(
@@ -50,7 +61,7 @@ def open_general(
         else:
             exif = read_exif(exif_block or image.info.get("exif") or b"")
         stated = image.info.get("dpi")
-        stated = (float(stated[0]), float(stated[1])) if stated else exif.dpi
+        stated = (float(stated[0]), float(stated[1])) if stated else None
     width, height = image.size[::-1] if exif.orientation > 4 else image.size
     unused = [image]
 
@@ -61,7 +72,7 @@ def open_general(
             source = unused.pop() if unused else _open(data, kind, page)
             return _pixels(source, data, page.frame if page else 0, exif.orientation, made), made
 
-    return Picture(width, height, load, real_dpi(stated, exif.device, width, height))
+    return Picture(width, height, load, real_dpi((stated, exif.dpi), exif.device, width, height))
 
 
 def decode_rare_jpeg(data: bytes, space: str, width: int, height: int) -> Pixels:
@@ -93,6 +104,8 @@ def _refusing() -> Iterator[None]:
     except Exception as error:  # each decoder has its own ways to fail on a damaged file
         if "truncated" in str(error).lower():
             raise refusals.truncated() from error
+        if kind := _UNUSUAL_BMP.match(str(error)):
+            raise refusals.unsupported(f"a BMP with an unusual {kind[1]}") from error
         raise refusals.damaged(" ".join(str(error).split()) or type(error).__name__) from error
 
 
@@ -100,6 +113,8 @@ def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
     if page:
         if data.startswith(b"MM\0+"):
             raise refusals.unsupported("a big-endian BigTIFF")
+        if coding := unread_coding(data, page):
+            raise refusals.unsupported(f"a TIFF that is compressed as {coding}")
         return TiffImagePlugin.TiffImageFile(PageFirst(data, page))
     if kind != "HEIF":
         Image.preinit()
@@ -113,6 +128,8 @@ def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
         raise PictureError(
             "unsupported_format", "HEIC needs pillow-heif; install it, or save the photo as JPEG."
         ) from error
+    if b"mif2" in (brands := data[: min(int.from_bytes(data[:4]), 256)]):
+        data = brands.replace(b"mif2", b"mif1") + data[len(brands) :]  # libheif wants the older one
     image: Image.Image = pillow_heif.HeifImageFile(io.BytesIO(data))
     return image
 
@@ -168,9 +185,9 @@ def _converter(image: Image.Image, white_is_zero: bool) -> Callable[[Image.Image
 
 
 def _with_low_bits(image: Image.Image, data: bytes, frame: int) -> Image.Image:
-    """Pillow keeps the top byte of 16-bit colour, which is nearly nothing of 12 bits."""
+    """Pillow keeps the top byte of 16-bit colour, which is too little of 14 bits or fewer."""
     extremes: Any = image.getextrema()
-    if max(top for _, top in extremes[:3]) >= 16:
+    if max(top for _, top in extremes[:3]) >= 64:
         return image
     frames = (frame, frame + 1)
     read, found = cv2.imdecodemulti(

@@ -15,8 +15,10 @@ from edgeid.imaging.formats.refusals import check_size, damaged, truncated, unsu
 from edgeid.imaging.picture import Picture
 
 _JFIF, _EXIF, _ICC = 0xE0, 0xE1, 0xE2
+_JPEG_LS = 0xF7
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL = (0xC0, 0xC1, 0xC9)
+_LATE_HEIGHT = b"\xff\xdc\0\4"  # the start of a DNL segment, which some scanners write
 _COLOUR_SPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _CHANNELS = {space: count for count, space in _COLOUR_SPACES.items()}
 _DPI_PER_JFIF_UNIT = {1: 1.0, 2: 2.54}
@@ -27,20 +29,20 @@ _HARMLESS_EXTRA_BYTES = 16
 def open_jpeg(data: bytes) -> Picture:
     frame, scan, stated_dpi, exif_block, profile = _header(data)
     height, width = data[frame + 5] << 8 | data[frame + 6], data[frame + 7] << 8 | data[frame + 8]
+    if width and not height and _LATE_HEIGHT in data[scan:]:
+        raise unsupported("a JPEG that states its height only after its pixels")
     check_size(width, height)
     space = _COLOUR_SPACES.get(data[frame + 9])
     if data[frame + 1] in PROGRESSIVE:
         jpeg_segments.check_scans(data)
     elif data[frame + 1] not in _SEQUENTIAL:
-        raise unsupported("a lossless JPEG")
+        raise unsupported("a lossless or hierarchical JPEG")
     if data[frame + 4] != 8 or not space:
         raise unsupported(f"a JPEG of {data[frame + 9]} channels and {data[frame + 4]} bits")
-    orientation, dpi, device = 1, None, ""
-    if exif_block:
-        orientation, exif_dpi, device = read_exif(exif_block)
-        stated_dpi = stated_dpi or exif_dpi
-    if stated_dpi:
-        dpi = real_dpi(stated_dpi, device, width, height)
+    orientation, exif_dpi, device = read_exif(exif_block) if exif_block else (1, None, "")
+    dpi = (
+        real_dpi((stated_dpi, exif_dpi), device, width, height) if stated_dpi or exif_dpi else None
+    )
 
     def load(halvings: int) -> tuple[Pixels, int]:
         # Below 16 pixels, two of libjpeg's reductions can give the same size.
@@ -77,6 +79,8 @@ def _header(data: bytes) -> tuple[int, int, tuple[float, float] | None, bytes, b
                 return frame, start, dpi, exif, b"".join(profile_parts)
             if marker in _FRAMES and not frame and end - start >= 10:
                 frame = start
+        elif marker == _JPEG_LS:
+            raise unsupported("a JPEG-LS file")
         elif marker == _JFIF and data.startswith(b"JFIF", start + 4) and start + 16 <= len(data):
             if unit := _DPI_PER_JFIF_UNIT.get(data[start + 11]):
                 across, down = struct.unpack_from(">HH", data, start + 12)

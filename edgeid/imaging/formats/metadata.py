@@ -2,6 +2,7 @@
 
 import re
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 # Values that cameras, editors and screens write whatever the picture shows.
@@ -55,11 +56,14 @@ def read_exif(block: bytes) -> Exif:
 
 
 def real_dpi(
-    stated: tuple[float, float] | None, device: str, width: int, height: int
+    stated: Sequence[tuple[float, float] | None], device: str, width: int, height: int
 ) -> float | None:
-    """Return the stated resolution if it is a measurement, and None if it is a mere default."""
-    if not stated:
-        return None
+    """Return the first stated resolution that is a measurement, and not a mere default."""
+    measured = (_measured(dpi, device, width, height) for dpi in stated if dpi)
+    return next(filter(None, measured), None)
+
+
+def _measured(stated: tuple[float, float], device: str, width: int, height: int) -> float | None:
     across, down = stated
     if not (75 <= across + 0.5 < 1e8 and abs(across - down) <= 0.01 * across):
         return None

@@ -46,7 +46,7 @@ def open_png(data: bytes) -> Picture:
             parts.append(whole[start:end])
         elif name == b"pHYs" and data[start + 8 : end] == b"\1":  # pixels a metre
             across, down = _PAIR.unpack_from(data, start)
-            dpi = real_dpi((across * 0.0254, down * 0.0254), "", width, height)
+            dpi = real_dpi([(across * 0.0254, down * 0.0254)], "", width, height)
         elif name in _NEED_PILLOW:
             bits = None
             exif = data[start:end] if name == b"eXIf" else exif

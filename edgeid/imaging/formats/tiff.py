@@ -8,8 +8,18 @@ from edgeid.imaging.formats.refusals import MAX_PAGES, too_many
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
-_SUBFILE_TYPE, _SHORT = 254, 3
+_SUBFILE_TYPE, _COMPRESSION, _SHORT = 254, 259, 3
 _PREVIEW_OR_MASK = 0b101
+# Compressions that are in use, and that the libtiff in Pillow's wheel cannot unpack.
+_UNREAD_CODINGS = {
+    **dict.fromkeys((9, 10, 34661), "JBIG"),
+    **dict.fromkeys((33003, 33004, 33005, 34712), "JPEG 2000"),
+    **dict.fromkeys((50002, 52546), "JPEG XL"),
+    34713: "Nikon's raw format",
+    34887: "LERC",
+    34892: "lossy DNG",
+    50001: "WebP",
+}
 
 
 class Page(NamedTuple):
@@ -56,3 +66,15 @@ def find_pages(data: bytes) -> list[Page]:
     except (struct.error, OverflowError):
         pass  # Pillow names the fault when that page is opened
     return pages or [Page(0, b"")]
+
+
+def unread_coding(data: bytes, page: Page) -> str | None:
+    """Name a page's compression if it is a known one that is not read."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    if not page.header:
+        return None
+    tags, file = ImageFileDirectory_v2(page.header), io.BytesIO(data)
+    file.seek(tags.next)
+    tags.load(file)
+    return _UNREAD_CODINGS.get(tags.get(_COMPRESSION, 0))

@@ -45,8 +45,8 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
 
 
 def white_level(brightest: float, fractions: bool = False) -> float:
-    """Return the value that stands for white: cameras put 8, 10 or 12 bits into 16 unscaled."""
-    levels = (255, 1023, 4095, 65535)
+    """Return the value that stands for white: cameras put 8, 10, 12 or 14 bits into 16 unscaled."""
+    levels = (255, 1023, 4095, 16383, 65535)
     if fractions and brightest < 2:
         return 1.0
     return next((level for level in levels if brightest <= level), brightest)
