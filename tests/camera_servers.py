@@ -158,21 +158,46 @@ with (here / "calls").open("a") as calls:
     print(json.dumps([os.getpid(), *sys.argv[1:]]), file=calls)
 if (here / "missing").exists():
     sys.exit("ERROR: *** no cameras available ***")
+if "--list-cameras" in sys.argv:
+    sys.exit(print((here / "listing").read_text()))
+pause = 1 / float(sys.argv[sys.argv.index("--framerate") + 1])
+time.sleep(7 * pause)  # libcamera drops the first frames
 while True:
-    if (here / "stalled").exists():
-        print("ERROR: Device timeout detected, attempting a restart!!!", file=sys.stderr)
-    else:
+    if (here / "loose").exists():
+        print((here / "loose").read_text(), file=sys.stderr)
+    elif not (here / "stalled").exists():
         print("#1 (10.00 fps) exp 33251.00 ag 8.00 dg 1.00" * 500, file=sys.stderr)
         sys.stdout.buffer.write((here / "frame.jpg").read_bytes())
         sys.stdout.flush()
-    time.sleep(0.1)
+    time.sleep(pause)
 """
+    # What the real one prints for a Camera Module 3 and a High Quality Camera.
+    LISTING = """Available cameras
+-----------------
+0 : imx708 [4608x2592 10-bit RGGB] (/base/soc/i2c0mux/i2c@1/imx708@1a)
+    Modes: 'SRGGB10_CSI2P' : 1536x864 [120.13 fps - (768, 432)/3072x1728 crop]
+                             2304x1296 [56.03 fps - (0, 0)/4608x2592 crop]
+                             4608x2592 [14.35 fps - (0, 0)/4608x2592 crop]
+
+1 : imx477 [4056x3040 12-bit RGGB] (/base/soc/i2c0mux/i2c@0/imx477@1a)
+    Modes: 'SRGGB10_CSI2P' : 1332x990 [120.05 fps - (696, 528)/2664x1980 crop]
+           'SRGGB12_CSI2P' : 2028x1080 [50.03 fps - (0, 440)/4056x2160 crop]
+                             2028x1520 [40.01 fps - (0, 0)/4056x3040 crop]
+                             4056x3040 [10.00 fps - (0, 0)/4056x3040 crop]
+"""
+    # Write it to the file `loose`, to have the sensor time out.
+    TIMEOUT = """[0:01:02.3] [71] ERROR RPI pipeline_base.cpp:1350 Camera frontend has timed out!
+[0:01:02.3] [71] ERROR RPI pipeline_base.cpp:1351 Please check that your camera sensor connector \
+is attached securely.
+[0:01:02.3] [71] ERROR RPI pipeline_base.cpp:1352 Alternatively, try another cable and/or sensor.
+ERROR: Device timeout detected, attempting a restart!!!"""
 
     def __init__(self, pixels, folder):
         self.folder = Path(folder) / "rpicam-stand-in"
         self.folder.mkdir()
         (self.folder / "rpicam-vid").write_text(f"#!{sys.executable}{self.PROGRAM}")
         (self.folder / "rpicam-vid").chmod(0o755)
+        (self.folder / "listing").write_text(self.LISTING)
         self.environment = {"PATH": f"{self.folder}{os.pathsep}{os.environ['PATH']}"}
         self.show(pixels)
 

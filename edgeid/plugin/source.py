@@ -80,6 +80,7 @@ class Source(ABC):
 
     gives_frames = False  # a source yields either frames or the three file events
     pulse_seconds: float | None = None  # if it yields at least so often, silence shows as a fault
+    opening_seconds = 0.0  # how much longer than usual a camera's first frame may take
 
     @staticmethod
     def takes(at: str, path: Path) -> bool:

@@ -13,13 +13,13 @@ from edgeid.errors import EdgeIdError
 
 SIZE = (1280, 720)
 BY_ID = Path("/dev/v4l/by-id")
-_MANUAL_EXPOSURE = 1  # in V4L2's numbering
 _EXPOSURE_STEP = 100  # microseconds, which is V4L2's unit
-# For each option: the automatic control and the value that ends it, and the control to set.
+# For each option: the control to set, the automatic one, its value for manual, and its values for
+# automatic. In V4L2's numbering, a webcam's automatic exposure is mostly 3, and sometimes 0.
 _CONTROLS = {
-    "exposure_microseconds": (cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE, cv2.CAP_PROP_EXPOSURE),
-    "white_balance_kelvin": (cv2.CAP_PROP_AUTO_WB, 0, cv2.CAP_PROP_WB_TEMPERATURE),
-    "focus": (cv2.CAP_PROP_AUTOFOCUS, 0, cv2.CAP_PROP_FOCUS),
+    "exposure_microseconds": (cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE, 1, (3, 0)),
+    "white_balance_kelvin": (cv2.CAP_PROP_WB_TEMPERATURE, cv2.CAP_PROP_AUTO_WB, 0, (1,)),
+    "focus": (cv2.CAP_PROP_FOCUS, cv2.CAP_PROP_AUTOFOCUS, 0, (1,)),
 }
 
 log = logging.getLogger(__name__)
@@ -48,8 +48,11 @@ def open_device(
     video.set(cv2.CAP_PROP_FRAME_WIDTH, width)
     video.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
     video.set(cv2.CAP_PROP_FPS, max(fps, 1))
-    for option, value in controls.items():
-        automatic, manual, control = _CONTROLS[option]
+    for option, (control, automatic, manual, automatic_values) in _CONTROLS.items():
+        if (value := controls.get(option)) is None:
+            # A camera keeps its controls from one use to the next, such as a removed option's.
+            any(video.set(automatic, on) for on in automatic_values)
+            continue
         video.set(automatic, manual)  # a camera may have only the manual control
         steps = max(round(value / _EXPOSURE_STEP), 1) if control == cv2.CAP_PROP_EXPOSURE else value
         if not video.set(control, steps):

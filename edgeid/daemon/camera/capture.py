@@ -133,7 +133,7 @@ def _frames(buffer: FrameBuffer, station: Station) -> Generator[Frame, None, Non
                 if (waited := waited + TICK_SECONDS) > limit:
                     raise CameraError(f"No frame has come for {limit:.0f} s.")
             case Opening():
-                limit, waited = patience + OPENING_SECONDS, 0.0
+                limit, waited = patience + OPENING_SECONDS + station.source.opening_seconds, 0.0
             case Frame() as frame:
                 limit, waited = patience, 0.0
                 yield frame
