@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -67,13 +68,18 @@ def find_photos(
 
 def in_order(photos: Sequence[Photo]) -> list[Photo]:
     """Sort by species and shooting order, and give each name its commonest spelling."""
-    species = commonest_spellings([path_text(photo.species) for photo in photos])
-    specimens = commonest_spellings([path_text(photo.specimen or "") for photo in photos])
+    species = commonest_spellings([_as_text(photo.species) for photo in photos])
+    specimens = commonest_spellings([_as_text(photo.specimen or "") for photo in photos])
     spelt = (
         Photo(photo.path, name, specimen or None)
         for photo, name, specimen in zip(photos, species, specimens, strict=True)
     )
     return sorted(spelt, key=_shooting_order)
+
+
+def _as_text(label: str) -> str:
+    """A folder's name may hold stray bytes, and a CSV's cell letters that the locale lacks."""
+    return label.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
 def _shooting_order(photo: Photo) -> tuple[str, list[tuple[list[str | int], str]]]:

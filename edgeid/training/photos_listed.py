@@ -10,6 +10,7 @@ from edgeid.errors import PhotosError
 from edgeid.files.rows import HEADINGS, Row, read_table
 from edgeid.files.walk import walk_pictures
 from edgeid.names import plain, tidy
+from edgeid.record import path_text
 from edgeid.training.layouts import Part, choose_part, is_no_label, part_named
 
 _FILE = (
@@ -105,7 +106,7 @@ class _Finder:
             folders = path.parent.relative_to(self._table.parent).parts
             for start in range(len(folders) + 1):
                 for name in (path.name, path.stem):
-                    endings[_folded("/".join([*folders[start:], name]))].append(path)
+                    endings[_folded(path_text("/".join([*folders[start:], name])))].append(path)
         return endings
 
 
