@@ -64,6 +64,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     fused_from: tuple[str, ...] | None = None
     counted: int | None = None
     dissenting: tuple[str, ...] | None = None
+    supersedes: str | None = None
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

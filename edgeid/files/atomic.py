@@ -71,51 +71,92 @@ def free_name(wanted: Path, sha256: str) -> Path:
     return next(name for name in names_for(wanted, sha256) if not os.path.lexists(name))
 
 
-def place_for(wanted: Path, sha256: str) -> Path:
-    """Return the first name that is free, or already has this content."""
-    names = names_for(wanted, sha256)
-    return next(name for name in names if not os.path.lexists(name) or sha256_of(name) == sha256)
+class Content:
+    """Copies and removes the files that have one hash, reading each as seldom as is safe."""
+
+    def __init__(self, sha256: str) -> None:
+        self.sha256 = sha256
+        self._is_same: dict[tuple[int, ...], bool] = {}  # of the files read so far
+
+    def is_in(self, path: Path) -> bool:
+        """Say whether a file has this content. One that has not changed is not read again."""
+        try:
+            identity = _identity(path.stat())
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return False
+        if identity not in self._is_same:
+            self._is_same[identity] = sha256_of(path) == self.sha256
+        return self._is_same[identity]
+
+    def place_for(self, wanted: Path) -> Path:
+        """Return the first name that is free, or already has this content."""
+        names = names_for(wanted, self.sha256)
+        return next(name for name in names if not os.path.lexists(name) or self.is_in(name))
+
+    def copy(self, source: Path, wanted: Path, *, link: bool = False) -> Path | None:
+        """Return where a durable copy is, or None if there is none and `source` has other content.
+
+        With `link`, the copy is a second name for the same file, where the disk allows that.
+        """
+        target = self.place_for(wanted)
+        if not target.exists() and not (link and self._link(source, target)):
+            draft = target.with_name(f".edgeid-{self.sha256[:16]}.part")
+            try:
+                if not self._write(source, draft):
+                    return None
+                _rename_to_free_name(draft, target)
+            finally:
+                if draft.exists():
+                    draft.unlink()
+        sync_folder(target.parent)
+        return target
+
+    def remove(self, source: Path, copy: Path) -> None:
+        """Remove a file only if it has this content, even while another program is replacing it."""
+        held = source.with_name(f".edgeid-{self.sha256[:16]}.held")  # a retry finds it
+        if not os.path.lexists(held):
+            if not self.is_in(source):
+                return
+            source.rename(held)
+        # A stamp can miss a change, so only a file that lives on as the copy is not read again.
+        is_copy = os.path.samestat(held.lstat(), copy.stat())
+        if (found := self.sha256 if is_copy else sha256_of(held)) == self.sha256:
+            if sys.platform == "win32":  # which deletes no read-only file
+                held.chmod(stat.S_IWRITE)
+            held.unlink()
+        else:
+            _rename_to_free_name(held, free_name(source, found or self.sha256))
+
+    def _link(self, source: Path, target: Path) -> bool:
+        if not self.is_in(source):
+            return False
+        make_folder(target.parent)
+        try:
+            os.link(source, target)
+        except OSError:  # FAT and many shares have no links
+            return False
+        return True
+
+    def _write(self, source: Path, draft: Path) -> bool:
+        """Copy a file, and say whether the copy has this content."""
+        if not (os.access(source, os.R_OK) and source.is_file()):
+            return False
+        make_folder(draft.parent)
+        draft.unlink(missing_ok=True)
+        with source.open("rb") as original, draft.open("xb") as file:
+            before = os.fstat(original.fileno())
+            shutil.copyfileobj(original, file)
+            file.flush()
+            os.utime(draft, ns=(before.st_atime_ns, before.st_mtime_ns))
+            os.fsync(file.fileno())
+        if is_same := sha256_of(draft) == self.sha256:
+            self._is_same |= {_identity(before): True, _identity(draft.stat()): True}
+        return is_same
 
 
-def copy_checked(source: Path, wanted: Path, sha256: str) -> Path | None:
-    """Return where a durable copy is, or None if there is none and `source` has other content."""
-    target = place_for(wanted, sha256)
-    draft = target.with_name(f".edgeid-{sha256[:16]}.part")
-    try:
-        if not target.exists():
-            if sha256_of(source) != sha256:
-                return None
-            make_folder(target.parent)
-            draft.unlink(missing_ok=True)
-            with source.open("rb") as original, draft.open("xb") as file:
-                shutil.copyfileobj(original, file)
-                file.flush()
-                times = os.fstat(original.fileno())
-                os.utime(draft, ns=(times.st_atime_ns, times.st_mtime_ns))
-                os.fsync(file.fileno())
-            if sha256_of(draft) != sha256:
-                return None
-            _rename_to_free_name(draft, target)
-    finally:
-        if draft.exists():
-            draft.unlink()
-    sync_folder(target.parent)
-    return target
-
-
-def remove_checked(source: Path, sha256: str) -> None:
-    """Remove a file only if it has this content, even while another program is replacing it."""
-    held = source.with_name(f".edgeid-{sha256[:16]}.held")  # a retry after a crash finds it
-    if not os.path.lexists(held):
-        if sha256_of(source) != sha256:
-            return
-        source.rename(held)
-    if (found := sha256_of(held)) == sha256:
-        if sys.platform == "win32":  # which deletes no read-only file
-            held.chmod(stat.S_IWRITE)
-        held.unlink()
-    else:
-        _rename_to_free_name(held, free_name(source, found or sha256))
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    """Return what stays the same while a file is only renamed or linked."""
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def make_folder(folder: Path) -> None:

@@ -8,18 +8,30 @@ from typing import Annotated
 
 import msgspec
 
+from edgeid.errors import EdgeIdError
 from edgeid.record import Record
 
-__all__ = ["COLUMNS", "Correction", "Entry", "Record", "Seconds", "Sink"]
+__all__ = [
+    "COLUMNS",
+    "BusyError",
+    "Correction",
+    "Entry",
+    "Record",
+    "RejectedError",
+    "Seconds",
+    "Sink",
+]
 
 Seconds = Annotated[float, msgspec.Meta(gt=0, le=86_400)]
 
+# A new column goes last, so that the earlier ones keep their places.
 COLUMNS = (
     *("seq", "time", "source", "path", "page", "box", "status", "species", "probability"),
     *("best", "second", "second_probability", "genus", "reason", "message"),
     *("sample", "declared", "declaration", "fused_pictures"),
     *("level", "feature_ops", "classifier_ops", "ms", "model", "sha256", "id"),
     *("reviewed_time", "reviewed_species", "reviewed_note"),
+    "supersedes",
 )
 
 
@@ -44,6 +56,9 @@ class Entry(msgspec.Struct, frozen=True):
     correction: Correction | None = None
     place_bytes: bytes | None = None
     more: bool = False  # the next entry is another page or leaf of the same file
+    # For a sink with `outputs`, if a page or a leaf is corrected or identified again: the species
+    # or status that each of its file's pages and leaves has now.
+    parts: tuple[str, ...] = ()
 
     @property
     def place(self) -> Path | None:
@@ -54,6 +69,11 @@ class Entry(msgspec.Struct, frozen=True):
     def news(self) -> Record | Correction:
         """What this entry adds. Its `id` is the same each time the entry is delivered."""
         return self.correction or self.record
+
+    @property
+    def found(self) -> str:
+        """The species that a person or else the model gave, or the status if there is none."""
+        return self.news.species or ("unsure" if self.correction else self.record.status)
 
     def to_json(self) -> str:
         """Return what this entry adds, as one line of JSON."""
@@ -73,7 +93,27 @@ class Entry(msgspec.Struct, frozen=True):
             *(record.level, record.cost.feature_ops, record.cost.classifier_ops, record.cost.ms),
             *(record.model, record.sha256, record.id),
             *((review.time, review.species, review.note) if review else ("", "", "")),
+            record.supersedes,
         )
+
+
+class RejectedError(EdgeIdError):
+    """Raise it from `write` if one entry can never be delivered, but those before it were.
+
+    The daemon sets that entry aside until `edgeid resend`, and goes on with the next.
+    """
+
+    def __init__(self, entry: Entry, cause: str) -> None:
+        super().__init__(cause)
+        self.seq = entry.seq
+
+
+class BusyError(EdgeIdError):
+    """Raise it from `write` if the other side has said how long to wait before the next try."""
+
+    def __init__(self, cause: str, seconds: float) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
 
 
 class Sink(ABC):
@@ -96,6 +136,13 @@ class Sink(ABC):
         are none, so that a connection can be kept up. A sink that moves pictures returns their new
         places by `record.seq`.
         """
+
+    def highest_seq(self) -> int:
+        """Return the highest `seq` that it is known to hold. It is asked once, at the start.
+
+        A journal that was restored from a backup numbers its new entries from there.
+        """
+        return 0
 
     def close(self) -> None:  # noqa: B027 - most sinks hold nothing
         """Free whatever the sink holds."""

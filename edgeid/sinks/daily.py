@@ -1,5 +1,6 @@
 """The `jsonl` and `csv` sinks: one file a day, in which no line is repeated or torn."""
 
+import codecs
 import math
 import os
 import re
@@ -7,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, BinaryIO, NamedTuple, get_args
 
@@ -18,6 +20,8 @@ from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import COLUMNS, Entry, Sink
 
 Days = Annotated[int, Meta(ge=1, le=36_500)]
+
+NEWEST_FILES = 3  # by name, and by time of change, in which the highest number is looked for
 
 
 class _Searched(NamedTuple):
@@ -76,6 +80,19 @@ class DailyFiles(Sink):
                 if self._keep_days:
                     self._expire(self._keep_days)
 
+    def highest_seq(self) -> int:
+        highest = 0
+        for folder in (self._folder, self._folder / "corrections"):
+            named = self._files(folder)
+            changed = sorted(named, key=lambda path: path.stat().st_mtime)
+            for path in {*named[-NEWEST_FILES:], *changed[-NEWEST_FILES:]}:
+                with path.open("rb") as file:
+                    highest = max(highest, self._end(file)[0])
+        return highest
+
+    def _files(self, folder: Path) -> list[Path]:
+        return sorted(folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))
+
     def _expire(self, days: int) -> None:
         """Delete old files, but trust no clock.
 
@@ -83,7 +100,7 @@ class DailyFiles(Sink):
         file with a line that is newer than the first line of a file that is still young.
         """
         today = datetime.now(UTC).date()
-        files = sorted(self._folder.glob(f"????-??-??-{self._journal_id}{self.suffix}"))
+        files = self._files(self._folder)
         old = [path for path in files[:-days] if path.name < (today - timedelta(days)).isoformat()]
         young = [path for path in files[len(old) :] if path.name[:10] <= today.isoformat()]
         first_young = min(
@@ -131,7 +148,7 @@ class DailyFiles(Sink):
             window *= 16
 
     def _not_held(self, file: BinaryIO, entries: list[Entry]) -> list[Entry]:
-        """Go by ids too, since a journal restored from a backup uses its numbers again."""
+        """Go by ids too: a restored journal repeats numbers if it cannot reach this folder."""
         missing = {entry.seq: entry for entry in entries}
         _, offset, highest = self._searched if file.name == self._searched.name else _Searched()
         # A renamed sink goes through the whole file again, so start where the last batch ended.
@@ -191,17 +208,23 @@ class Csv(DailyFiles):
         super().__init__(state, journal_id, folder, keep_days)
         self._chosen: Separator = separator
         self._separator: Separator = separator
+        self._columns: Sequence[str] = COLUMNS
 
     def adopt(self, first_line: bytes) -> None:
-        """A file keeps the separator that it began with, though the config has changed."""
-        own = (mark for mark in get_args(Separator) if first_line == csv_header(COLUMNS, mark))
-        self._separator = next(own, self._chosen)
+        """A file keeps the separator and the columns that it began with, whatever has changed."""
+        self._separator, self._columns = self._chosen, COLUMNS
+        heading = first_line.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+        for separator in get_args(Separator) if heading.endswith("\n") else ():
+            columns = heading.rstrip().split(separator)
+            if len(columns) > 1 and set(columns) <= set(COLUMNS):
+                self._separator, self._columns = separator, columns
 
     def header(self) -> bytes:
         return csv_header(COLUMNS, self._separator)
 
     def lines(self, entries: Sequence[Entry]) -> bytes:
-        return csv_rows(map(Entry.to_row, entries), self._separator)
+        cells = itemgetter(*map(COLUMNS.index, self._columns))
+        return csv_rows((cells(entry.to_row()) for entry in entries), self._separator)
 
     def seq_of(self, line: bytes) -> int:
         return int(re.split(rb"[,;]", line, maxsplit=1)[0])

@@ -8,27 +8,23 @@ from collections.abc import Iterator
 SENSORS = {
     "species": ("Species", "{{ value_json.species or value_json.status }}", None),
     "status": ("Status", "{{ value_json.status }}", None),
-    "probability": (
-        "Probability",
-        "{{ (100 * value_json.candidates[0].probability) | round(1) "
-        "if value_json.candidates else None }}",
-        "%",
-    ),
+    "probability": ("Probability", "{{ value_json }}", "%"),
     "level": ("Level", "{{ value_json.level }}", None),
     "ms": ("Time", "{{ value_json.cost.ms }}", "ms"),
 }
 
 
 def discovery_messages(
-    prefix: str, title: str, latest_topic: str, status_topic: str
+    prefix: str, title: str, source_topic: str, status_topic: str
 ) -> Iterator[tuple[str, str]]:
     """Yield topics and payloads. Ids follow the topic, so they outlive a new journal."""
+    latest_topic = f"{source_topic}/latest"
     device = f"edgeid_{hashlib.sha256(latest_topic.encode()).hexdigest()[:12]}"
     for key, (name, template, unit) in SENSORS.items():
         sensor = {
             "name": name,
             "unique_id": f"{device}_{key}",
-            "state_topic": latest_topic,
+            "state_topic": f"{source_topic}/percent" if key == "probability" else latest_topic,
             "value_template": template,
             "availability_topic": status_topic,
             "device": {"identifiers": [device], "name": title.replace("/", " ")},

@@ -1,11 +1,11 @@
 """Publishes each entry to an MQTT broker, and counts it delivered once the broker says so."""
 
 import hashlib
+import json
 import logging
 import queue
 import re
 import socket
-import ssl
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,15 +14,19 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Entry, Seconds, Sink
 from edgeid.sinks.home_assistant import discovery_messages
+from edgeid.sinks.tls import client_context
 
 Topic = Annotated[str, Meta(pattern=r"^[^#+$\x00][^#+\x00]*$")]
 Message = tuple[str, str, bool]  # topic, payload, retained
 
+# Messages that await the broker's answer. An MQTT 5 broker may allow fewer, and hangs up on more.
+MOST_IN_FLIGHT = 20
 SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
 MACHINE_ID = Path("/etc/machine-id")
 
@@ -58,7 +62,7 @@ class Mqtt(Sink):
             raise ValueError("a password needs a username, and a key_file needs a cert_file")
         self._tls = None
         if tls or ca_file or cert_file or port == 8883:
-            self._tls = ssl.create_default_context(cafile=ca_file)
+            self._tls = client_context(ca_file)
             if cert_file:
                 self._tls.load_cert_chain(cert_file, key_file, password="")  # never prompt
         self._host, self._port = host, port or (8883 if self._tls else 1883)
@@ -75,6 +79,7 @@ class Mqtt(Sink):
         self._timeout_seconds = timeout_seconds
         self._client: Client | None = None
         self._answers: queue.SimpleQueue[ReasonCode | None] = queue.SimpleQueue()
+        self._most_in_flight = MOST_IN_FLIGHT
         self._announced: set[str] = set()
         self._may_listen, self._called_offline, self._warned = True, False, False
 
@@ -102,7 +107,13 @@ class Mqtt(Sink):
             protocol=self._protocol,
             reconnect_on_failure=False,
         )
-        client.on_connect = lambda _client, _data, _flags, reason, _more: answers.put(reason)
+
+        def connected(reason: ReasonCode, properties: Properties | None) -> None:
+            allowed = getattr(properties, "ReceiveMaximum", MOST_IN_FLIGHT)  # paho ignores it
+            self._most_in_flight = min(allowed, MOST_IN_FLIGHT)
+            answers.put(reason)
+
+        client.on_connect = lambda _client, _data, _flags, reason, more: connected(reason, more)
         client.on_publish = lambda _client, _data, _id, reason, _more: answers.put(reason)
         client.on_disconnect = lambda *_: answers.put(None)
         client.connect_timeout = self._timeout_seconds
@@ -144,22 +155,25 @@ class Mqtt(Sink):
             base = f"{self._topic}/{level}"
             if self._prefix and source not in self._announced:
                 self._announced.add(source)
-                found = discovery_messages(
-                    self._prefix, f"{self._topic} {source}", f"{base}/latest", self._status_topic
-                )
+                title = f"{self._topic} {source}"
+                found = discovery_messages(self._prefix, title, base, self._status_topic)
                 messages += [(topic, config, True) for topic, config in found]
             if entry.correction:
                 messages.append((f"{base}/correction", payload, False))
-            else:
-                messages.append((f"{base}/record", payload, False))
+                continue
+            messages.append((f"{base}/record", payload, False))
+            if not entry.record.supersedes:  # which is about an earlier picture
+                latest[f"{base}/percent"] = json.dumps(next(iter(entry.record.percents()), None))
                 latest[f"{base}/latest"] = payload
         return messages + [(topic, payload, True) for topic, payload in latest.items()]
 
     def _publish(self, messages: Sequence[Message]) -> None:
         assert self._client
-        for topic, payload, retained in messages:
+        for sent, (topic, payload, retained) in enumerate(messages):
+            if sent >= self._most_in_flight:
+                self._await_answer()
             self._client.publish(topic, payload, qos=1, retain=retained)
-        for _ in messages:
+        for _ in messages[: self._most_in_flight]:
             self._await_answer()
 
     def _await_answer(self) -> None:

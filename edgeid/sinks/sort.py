@@ -1,11 +1,13 @@
 """Copies or moves each picture into a folder named after its species or status."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeid.files.atomic import copy_checked, place_for, remove_checked, sha256_of
+from edgeid.files.atomic import Content, sha256_of
+from edgeid.names import plain
 from edgeid.plugin.sink import Entry, Record, Sink
 
 log = logging.getLogger(__name__)
@@ -19,6 +21,9 @@ class Sort(Sink):
     def __init__(self, folder: Path, move: bool = False) -> None:
         self._folder, self.moves = folder, move
         self.outputs = (folder,)
+        # The pages of a file come one after another, and share what is known of it.
+        self._below, self._content = Path(), Content("")
+        self._last_copy: Path | None = None
 
     def write(self, entries: Sequence[Entry]) -> dict[int, Path]:
         moved = {}
@@ -31,6 +36,8 @@ class Sort(Sink):
                 log.warning("%r is gone, changed or unreadable, so it is not sorted.", str(place))
             elif self._moves(record) and record.seq:
                 moved[record.seq] = target
+            if not entry.more:
+                self._content = Content("")
         return moved
 
     def _moves(self, record: Record) -> bool:
@@ -38,29 +45,41 @@ class Sort(Sink):
         return self.moves and record.path is not None
 
     def _sort(self, entry: Entry, place: Path) -> Path | None:
-        record, correction = entry.record, entry.correction
+        record = entry.record
         if not (sha256 := record.sha256 or sha256_of(place)):
             return None
-        found = entry.news.species or ("unsure" if correction else record.status)
         below = Path(*place.parts[-1 - (record.path or "").count("/") :])
-        earlier = self._copies(below, sha256) if correction else []
-        wanted = self._folder / _folder_name(found) / below
-        target = copy_checked(earlier[0] if earlier else place, wanted, sha256)
-        if target is None:
+        if (below, sha256) != (self._below, self._content.sha256):
+            self._below, self._content, self._last_copy = below, Content(sha256), None
+        earlier = self._copies() if entry.correction or record.supersedes else {}
+        own = next(iter(earlier.values()), self._last_copy)
+        wanted = self._folder / _folder_name(entry.found) / below
+        if not (target := self._content.copy(own or place, wanted, link=own is not None)):
             return None
-        # Another leaf or page of the same file may still belong in the old folder.
-        spare = earlier if record.page is None and record.box is None else []
-        if self._moves(record) and not correction and not entry.more:
-            spare = [place]
+        self._last_copy = target
+        spare = _no_longer_wanted(entry, earlier)
+        is_original = not (entry.correction or place.is_relative_to(self._folder))
+        if self._moves(record) and is_original and not entry.more:
+            spare.append(place)
         for path in spare:
             if path.parent.is_dir() and not path.parent.samefile(target.parent):
-                remove_checked(path, sha256)
+                self._content.remove(path, target)
         return target
 
-    def _copies(self, below: Path, sha256: str) -> list[Path]:
-        folders = self._folder.glob("*/")
-        places = (place_for(folder / below, sha256) for folder in folders)
-        return [place for place in places if place.exists()]
+    def _copies(self) -> dict[str, Path]:
+        """Return the sorted copies of the file in hand, by the name of their folder."""
+        folders = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
+        places = (self._content.place_for(self._folder / name / self._below) for name in folders)
+        return {name: place for name, place in zip(folders, places, strict=True) if place.exists()}
+
+
+def _no_longer_wanted(entry: Entry, copies: dict[str, Path]) -> list[Path]:
+    """Another page or leaf of the same file may still belong in an old folder."""
+    record = entry.record
+    if record.path and (record.page or record.box) and not entry.parts:
+        return []
+    wanted = {plain(_folder_name(found)) for found in entry.parts}
+    return [path for folder, path in copies.items() if plain(folder) not in wanted]
 
 
 def _folder_name(species: str) -> str:

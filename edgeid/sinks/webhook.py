@@ -4,17 +4,21 @@ import base64
 import http.client
 import re
 import socket
-import ssl
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
 from edgeid.errors import EdgeIdError
-from edgeid.plugin.sink import Entry, Seconds, Sink
+from edgeid.plugin.sink import BusyError, Entry, RejectedError, Seconds, Sink
+from edgeid.sinks.tls import client_context
 
 MOST_ANSWER_BYTES = 1 << 16
+# These are about one request's content (RFC 9110), so that another record may well be taken.
+REJECTIONS = (400, 409, 413, 422)
 
 
 class Webhook(Sink):
@@ -28,6 +32,7 @@ class Webhook(Sink):
         headers: dict[str, str] | None = None,
         timeout_seconds: Seconds = 10.0,
         ca_file: Path | None = None,
+        accept_redirects: bool = False,
     ) -> None:
         try:
             parts = urlsplit(url)
@@ -47,16 +52,18 @@ class Webhook(Sink):
                 raise ValueError("each header must be a plain name and one line of ASCII")
             self._headers[name.title()] = value
         secure = parts.scheme == "https"
-        self._tls = ssl.create_default_context(cafile=ca_file) if secure else None
+        self._tls = client_context(ca_file) if secure else None
         self._timeout_seconds = timeout_seconds
-        self._delivered = 0
+        self._accept_redirects = accept_redirects
+        self._delivered: set[int] = set()  # of a batch that failed part of the way
 
     def write(self, entries: Sequence[Entry]) -> None:
         with closing(self._connection()) as connection:
             for entry in entries:
-                if entry.seq > self._delivered:
+                if entry.seq not in self._delivered:
                     self._post(connection, entry)
-                    self._delivered = entry.seq
+                    self._delivered.add(entry.seq)
+        self._delivered = {seq for seq in self._delivered if not entries or seq > entries[-1].seq}
 
     def _connection(self) -> http.client.HTTPConnection:
         seconds = self._timeout_seconds
@@ -83,8 +90,29 @@ class Webhook(Sink):
         except (OSError, http.client.HTTPException) as error:
             cause = str(error) if isinstance(error, OSError) else "it does not speak HTTP"
             raise EdgeIdError(f"{self._host} gave no answer: {cause}.") from error
-        if not 200 <= answer.status < 300:
-            raise EdgeIdError(f"{self._host} answered with the status {answer.status}.")
+        if 200 <= answer.status < (400 if self._accept_redirects else 300):
+            return
+        cause = f"{self._host} answered with the status {answer.status}."
+        if 300 <= answer.status < 400:
+            raise RejectedError(
+                entry,
+                f"{cause} That is a redirect: give the new `url` or, if the record has arrived, "
+                "set accept_redirects = true.",
+            )
+        if answer.status in REJECTIONS:
+            raise RejectedError(entry, cause)
+        raise BusyError(cause, _seconds_asked(answer.headers.get("Retry-After", "").strip()))
+
+
+def _seconds_asked(retry_after: str) -> float:
+    """Read the header Retry-After, which holds a number of seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except (ValueError, OverflowError):
+        return 0.0
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
 def _cut(link: socket.socket) -> None:

@@ -3,9 +3,11 @@ import os
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
+from msgspec.structs import replace
 
-from edgeid.files.atomic import remove_checked
+from edgeid.files.atomic import Content
 from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import new_record
 from edgeid.sinks.sort import Sort
@@ -66,8 +68,9 @@ def test_a_file_that_has_since_changed_is_left_where_it_is(tmp_path):
 def test_a_file_replaced_at_the_last_moment_is_put_back(tmp_path):
     old = hashlib.sha256(b"old").hexdigest()
     (tmp_path / f".edgeid-{old[:16]}.held").write_bytes(b"new")
-    remove_checked(tmp_path / "a.jpg", old)
-    assert tree(tmp_path) == {"a.jpg": b"new"}
+    (tmp_path / "copy.jpg").write_bytes(b"old")
+    Content(old).remove(tmp_path / "a.jpg", tmp_path / "copy.jpg")
+    assert tree(tmp_path) == {"a.jpg": b"new", "copy.jpg": b"old"}
 
 
 def test_a_failed_copy_leaves_the_original(tmp_path):
@@ -99,3 +102,29 @@ def test_a_correction_takes_the_picture_to_its_right_folder(tmp_path, move):
         place = sort.write([Entry(2, entry.record, correction, os.fsencode(place))]).get(1, place)
         assert tree(tmp_path / "out") == {f"{species}/yard/a.jpg": b"a"}
     assert place.read_bytes() == b"a"
+
+
+@pytest.mark.parametrize("move", [False, True])
+def test_a_file_is_read_at_most_three_times_whatever_its_pages(tmp_path, move):
+    data, me = os.urandom(1 << 20), psutil.Process()
+    first = arrive(tmp_path, "a.tif", data)
+    entries = [
+        replace(first, record=replace(first.record, page=page, species=f"S{page % 7}"), more=more)
+        for page, more in enumerate([True] * 119 + [False], 1)
+    ]
+    sort, before = Sort(tmp_path / "out", move), me.io_counters().read_chars
+    for start in range(0, len(entries), 50):
+        sort.write(entries[start : start + 50])
+    assert me.io_counters().read_chars - before < 3.1 * len(data)
+    assert list(tree(tmp_path / "out").values()) == [data] * 7
+    assert first.place.exists() != move
+
+
+def test_a_page_leaves_a_folder_only_if_no_other_page_belongs_there(tmp_path):
+    sort, entry = Sort(tmp_path / "out"), arrive(tmp_path, "a.tif", b"a", page=1)
+    sort.write([entry])
+    again = replace(entry, record=replace(entry.record, species="Ash", supersedes="old"))
+    sort.write([replace(again, parts=("Ash", "Oak"))])
+    assert set(tree(tmp_path / "out")) == {"Ash/a.tif", "Oak/a.tif"}
+    sort.write([replace(again, parts=("Ash",))])
+    assert set(tree(tmp_path)) == {"out/Ash/a.tif", "inbox/a.tif"}
