@@ -48,6 +48,7 @@ class Row:
 
     line: int
     cells: dict[str, str]
+    others: dict[str, str] | None = None  # the other filled cells by their heading, if asked for
 
     def __getitem__(self, column: str) -> str:
         return self.cells[column]
@@ -60,6 +61,7 @@ def read_table(
     *,
     headings: Headings = HEADINGS,
     prose: Collection[str] = (),
+    with_others: bool = False,
 ) -> list[Row]:
     """Return the rows below the header that names all of `columns`.
 
@@ -71,7 +73,7 @@ def read_table(
     for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
         rows = _rows(path, text, separator)
         if header := _header(rows, columns, headings):
-            return _body(path, header, rows, [*columns, *optional], headings, prose)
+            return _body(path, header, rows, [*columns, *optional], headings, prose, with_others)
     raise TableError(
         f"{path} has no header row with the columns {', '.join(columns)}; "
         "add one above its rows, or give its columns those names."
@@ -85,7 +87,7 @@ def spreadsheet_text(cell: str) -> str:
 
 def csv_header(columns: Sequence[str], separator: Separator) -> bytes:
     """Return the first line, with the mark by which Excel knows UTF-8."""
-    return codecs.BOM_UTF8 + f"{separator.join(columns)}\r\n".encode()
+    return codecs.BOM_UTF8 + csv_rows([columns], separator)
 
 
 def csv_rows(rows: Iterable[Sequence[object]], separator: Separator) -> bytes:
@@ -195,11 +197,14 @@ def _body(
     columns: list[str],
     headings: Headings,
     prose: Collection[str],
+    with_others: bool,
 ) -> list[Row]:
     places = {column: _places(header, column, headings) for column in columns}
     for column, found in places.items():
         if len(found) > 1:
             raise TableError(f"{path} has {len(found)} columns for {column}; keep one.")
+    taken = {found[0] for found in places.values() if found}
+    others = [(place, name) for place, name in enumerate(header) if name and place not in taken]
     body = []
     for line, cells in rows:
         if cells == header or (cells[0].startswith(("# ", "```")) and not any(cells[1:])):
@@ -220,4 +225,6 @@ def _body(
             )
         if any(named.values()):
             body.append(Row(line, named))
+            if with_others and others:
+                body[-1].others = {name: _cell(cells[at]) for at, name in others if cells[at]}
     return body

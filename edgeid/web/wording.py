@@ -11,6 +11,7 @@ import msgspec
 from edgeid.errors import ConfigError, suggest
 from edgeid.files.rows import TableError, read_table
 from edgeid.files.toml import read_toml
+from edgeid.model.trade_names import TradeNames
 from edgeid.names import name_alone, plain
 
 DEFAULT_TEXT = Path(__file__).parent / "static" / "text.toml"
@@ -72,7 +73,7 @@ class Names:
                     f"{path}, line {row.line} describes {row['species']!r} again; keep one row."
                 )
             self._spellings[name_alone(row["species"])].append(row["species"])
-        if self._rows and set(self._rows.values()) == {About()}:
+        if self._rows and set(self._rows.values()) == {About()} and not TradeNames(path).has_names:
             raise TableError(f"{path} has nothing under 'common name' or 'note'; check its header.")
 
     def about(self, species: str) -> About:
@@ -82,6 +83,7 @@ class Names:
     def unused(self, species: Iterable[str]) -> list[str]:
         """Return the rows that describe none of these species, as they were typed."""
         used = set(map(self._row_of, species))
+        used |= {row for row, about in self._rows.items() if about == About()}  # for trade names
         typed = chain.from_iterable(self._spellings.values())
         return [name for name in typed if plain(name) not in used]
 

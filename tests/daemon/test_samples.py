@@ -127,7 +127,7 @@ def test_a_shipment_s_row_covers_its_boards(tmp_path):
     labels = labeller(tmp_path, table, "^(?P<sample>.+)/")
     names = ["S1/b1/a.jpg", "S1/b2/a.jpg", "0042/b1/a.jpg", "S11/b1/a.jpg"]
     assert [labels.label(name).declared for name in names] == ["Teak", "Oak", "Ash", None]
-    assert labels.listed_besides(["S1/b2", "0042/b1"]) == [("S2", "Elm")]
+    assert [*labels.listed_besides(["S1/b2", "0042/b1"])] == [("S2", "Elm")]
 
 
 def test_a_changed_table_is_read_again_unless_it_is_bad(tmp_path):

@@ -19,6 +19,7 @@ from edgeid.record import path_text
 
 _LONE = "\0"  # before the key of a file in no sample, since a sample may have the same name
 RELABEL_CHUNK = 5_000  # entries at a step; the cursor is also saved at least this often
+LONGEST_DETAIL = 200  # characters, after which a sample's further rows add nothing to a cell
 # What a `withdrawn` cell may hold. A spreadsheet saves a ticked box in its own language.
 YES = ("yes", "y", "x", "1", "true", "withdrawn", "ja", "wahr", "oui", "vrai", "sí", "si", "sim")
 NO = ("no", "n", "-", "0", "false", "nein", "falsch", "non", "faux", "falso", "não")
@@ -39,6 +40,8 @@ class _SampleTable(NamedTuple):
     rows: dict[str, Label]  # by the key of their sample or file
     samples: dict[str, Label]  # by the key of their sample, or lone file
     withdrawn: dict[tuple[str, str], bool]  # by the keys of the row's sample and file
+    details: dict[str, dict[str, str]]  # the cells of further columns, by the keys of `samples`
+    headings: list[str]  # of those columns
     stamp: str
 
 
@@ -54,7 +57,7 @@ class Labeller:
         self._by_sample = bool(self._pattern and "sample" in self._pattern.groupindex)
         self._path = config.path(samples.table) if samples.table else None
         self._lock = threading.Lock()
-        self._table = _SampleTable({}, {}, {}, "")
+        self._table = _SampleTable({}, {}, {}, {}, [], "")
         self._tried = ""
         self.fault: str | None = None
         self.refresh()
@@ -128,11 +131,25 @@ class Labeller:
         """Return what the table says of this sample, if it lists it."""
         return self._table.samples.get(_key(sample))
 
-    def listed_besides(self, samples: Iterable[str]) -> list[Label]:
-        """Return what the table declares for other samples, or lone files, than these."""
+    @property
+    def headings(self) -> list[str]:
+        """Those of the table's further columns, such as the supplier."""
+        return self._table.headings
+
+    def details(self, sample: str) -> dict[str, str]:
+        """Return the cells of those columns for a sample, or for a file that is in none."""
+        details = self._table.details
+        for key in self._keys(sample) if details else ():
+            own = key if self._by_sample else _key(sample)
+            if found := details.get(own) or details.get(_LONE + key):
+                return found
+        return {}
+
+    def listed_besides(self, samples: Iterable[str]) -> Iterator[Label]:
+        """Yield what the table declares for other samples, or lone files, than these."""
         met = {key for sample in samples for key in self._keys(sample)}
         listed = self._table.samples.items()
-        return [row for key, row in listed if row.declared and key.removeprefix(_LONE) not in met]
+        return (row for key, row in listed if row.declared and key.removeprefix(_LONE) not in met)
 
     def _keys(self, text: str) -> Iterator[str]:
         """Yield what a row may call this sample or file, the most exact first."""
@@ -152,7 +169,8 @@ class Labeller:
         samples: dict[str, Label] = {}
         sample_of: dict[str, tuple[str, bool]] = {}  # its key, and whether a cell names it
         withdrawals = []
-        table = read_table(path, [column], sorted(optional))
+        details: dict[str, dict[str, str]] = {}
+        table = read_table(path, [column], sorted(optional), with_others=True)
         for row in table:
             sample, key = tidy(row["sample"]) or None, _key(row[column])
             declared = tidy(row["declared"] or row["species"]) or None
@@ -163,6 +181,8 @@ class Labeller:
             own = _key(sample) if sample else _LONE + key
             label = Label(sample or row[column], declared)
             known = samples.setdefault(own, label)
+            if row.others:
+                _merge(details.setdefault(own, {}), row.others)
             if not known.declared:  # people often write the species on one row only
                 samples[own] = known._replace(declared=label.declared)
             elif known is not label and label.declared and differ(known.declared, label.declared):
@@ -186,7 +206,8 @@ class Labeller:
         for own, file, yes in withdrawals:  # another row may give the file's sample
             sample_key = own or _key(rows.get(file, Label()).sample or "")
             withdrawn[_unpadded(sample_key), _unpadded(file)] = yes
-        return _SampleTable(rows, samples, withdrawn, now)
+        headings = list(dict.fromkeys(name for cells in details.values() for name in cells))
+        return _SampleTable(rows, samples, withdrawn, details, headings, now)
 
 
 class Relabeller:
@@ -277,6 +298,14 @@ class Relabeller:
 def differ(one: str | None, other: str | None) -> bool:
     """Say whether two declarations differ by more than their letter case and spacing."""
     return one != other and plain(one or "") != plain(other or "")
+
+
+def _merge(cells: dict[str, str], more: dict[str, str]) -> None:
+    """Add a further row's cells to a sample's. Where they differ, the first few are all shown."""
+    for heading, cell in more.items():
+        earlier = cells.setdefault(heading, cell)
+        if cell not in (earlier, *earlier.split("; ")) and len(earlier) < LONGEST_DETAIL:
+            cells[heading] = f"{earlier}; {cell}"
 
 
 def _says_yes(row: Row, path: Path) -> bool:

@@ -1,7 +1,7 @@
 """The results sheet: one row a sample, with its latest verdict, for someone with a spreadsheet."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,8 @@ COLUMNS = (
     *("sample", "result", "declared", "found", "probability", "pictures", "note"),
     *("reviewed_species", "reviewed_note", "time", "source", "seq"),
 )
-MOST_ROWS = 20_000  # in the file that is kept up to date; an export has no limit
+# Limits of the file that is kept up to date, since it is written whole. An export has none.
+MOST_VERDICTS, MOST_WAITING = 20_000, 1_000
 
 Row = tuple[object, ...]
 
@@ -42,11 +43,36 @@ def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterato
     """Yield the samples with no verdict: those still arriving, and those only in the table."""
     judged = history.judged_samples(source)
     arriving = sorted(set(history.open_samples(source)) - judged)
-    rows: list[Row] = [(sample, "in progress", None) for sample in arriving]
+    for sample in arriving:
+        yield (sample, "in progress", *[None] * 8, source, None)
     for label in labeller.listed_besides(chain(judged, arriving)):
-        rows.append((label.sample, "no pictures", label.declared))
-    for row in rows:
-        yield (*row, *[None] * 7, source, None)
+        yield (label.sample, "no pictures", label.declared, *[None] * 7, source, None)
+
+
+class Sheet:
+    """Writes rows as CSV, each followed by its cells in the further columns of its table."""
+
+    def __init__(self, labellers: Mapping[str, "Labeller"], separator: Separator) -> None:
+        self._labellers = labellers  # by source
+        self._separator: Separator = separator
+        headings = (heading for labeller in labellers.values() for heading in labeller.headings)
+        self._headings = list(dict.fromkeys(headings))
+
+    def header(self) -> bytes:
+        further = [
+            f"{heading} (table)" if heading.casefold() in COLUMNS else heading
+            for heading in self._headings
+        ]
+        return csv_header([*COLUMNS, *further], self._separator)
+
+    def lines(self, rows: Iterable[Row]) -> bytes:
+        return csv_rows(map(self._with_details, rows), self._separator)
+
+    def _with_details(self, row: Row) -> Row:
+        sample, *_, source, _ = row
+        labeller = self._labellers.get(str(source))
+        details = labeller.details(str(sample)) if labeller else {}
+        return (*row, *map(details.get, self._headings))
 
 
 class ResultsFile:
@@ -66,11 +92,15 @@ class ResultsFile:
         if old and not all(name.encode() in old[:200] for name in COLUMNS):
             raise ConfigError(f"{self._path} is not a results sheet; move it, or name another.")
         newest = history.verdicts(Filter(source=source))[::-1]
-        rows = [*verdict_rows(history.at(newest[:MOST_ROWS]))]
-        if len(newest) > MOST_ROWS:
+        rows = [*verdict_rows(history.at(newest[:MOST_VERDICTS]))]
+        if len(newest) > MOST_VERDICTS:
             rows.append(("Older samples: edgeid log --samples --csv", *[None] * 11))
-        rows += waiting_rows(history, source, labeller)
-        data = csv_header(COLUMNS, self._separator) + csv_rows(rows, self._separator)
+        waiting = waiting_rows(history, source, labeller)
+        rows += islice(waiting, MOST_WAITING)
+        if next(waiting, None):
+            rows.append(("More samples without pictures: edgeid log --samples --csv", *[None] * 11))
+        sheet = Sheet({source: labeller}, self._separator)
+        data = sheet.header() + sheet.lines(rows)
         if data != old:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)
