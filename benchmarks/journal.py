@@ -160,7 +160,7 @@ def queries(journal: Journal) -> Rows:
 def sinks(journal: Journal, state: Path) -> Rows:
     (ending := Event()).set()
     config = Config(state=str(state), sinks=({"type": "csv"},))
-    for name, sink in build_sinks(config, Registry(), journal.id).items():
+    for name, (sink, _) in build_sinks(config, Registry(), journal.id).items():
         delivery = Delivery(name, sink, journal)
         yield f"a new {name} sink catches up", cpu_ms(partial(delivery.run, ending)), ""
 

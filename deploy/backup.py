@@ -14,7 +14,7 @@ from edgeid.errors import EdgeIdError, describe
 from edgeid.journal.read import History
 from edgeid.journal.schema import FILE_NAME, Database
 
-SHARED = (Path("/srv/edgeid"), Path("/etc/systemd/system/edgeid.service.d"))
+SHARED = [*map(Path, ("/srv/edgeid", "/etc/edgeid.env", "/etc/systemd/system/edgeid.service.d"))]
 CHANGED_MEANWHILE = 1  # tar's exit status
 
 
@@ -22,7 +22,7 @@ def main(target: Path, config_file: Path) -> None:
     if target.exists() and not (target.is_file() and tarfile.is_tarfile(target)):
         raise EdgeIdError(f"{target} is not an earlier backup; name a file, such as edgeid.tar")
     os.umask(0o077)  # it holds passwords and tokens
-    config = read_config(config_file)
+    config = read_config(config_file, needs_secrets=False)
     journal = config.path(config.state).resolve() / FILE_NAME
     with (
         closing(Database(journal.parent)) as live,
@@ -53,7 +53,7 @@ def add_journal(draft: Path, journal: Path, snapshot: Path) -> None:
 
 def places(config: Config, config_file: Path) -> list[Path]:
     """Return the config, the state, the shared folder, and whatever is named outside them."""
-    named = [config.state, config.model, *(source.model for source in config.sources)]
+    named = [config.state, config.model, config.names, *(source.model for source in config.sources)]
     if web := config.web:
         named += [web.photos, web.names, web.text, web.recipe, web.certificate, web.private_key]
     paths = (config_file, *SHARED, *(config.path(name) for name in named if name))

@@ -17,7 +17,7 @@ from edgeid.errors import EdgeIdError
 
 
 def complete(file: Path) -> None:
-    config, added = read_config(file), ""
+    config, added = read_config(file, needs_secrets=False), ""
     if all(source.type == "folder" for source in named_sources(config)):
         if camera := attached_camera():
             print(f"Adding the camera {camera} to the config.", file=sys.stderr)
@@ -42,7 +42,7 @@ def attached_camera() -> str | None:
 
 
 def address(file: Path, note: Path) -> None:
-    if web := read_config(file).web:
+    if web := read_config(file, needs_secrets=False).web:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(web.host, web.host)
         host = f"[{host}]" if ":" in host else host
         note.write_text(f"{'https' if web.certificate else 'http'}://{host}:{web.port}/")

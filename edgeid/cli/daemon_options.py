@@ -1,13 +1,21 @@
-"""The options by which `watch`, `log`, `status` and `doctor` find the daemon's config and state."""
+"""What the daemon's commands share: finding its config and state, and running it."""
 
+import logging
+import signal
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from threading import Thread
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from msgspec.structs import replace
 
+from edgeid.addresses import SecretFreeFormatter
 from edgeid.daemon.config import Config, read_config
+
+if TYPE_CHECKING:
+    from edgeid.daemon.daemon import Daemon
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -30,6 +38,50 @@ def daemon_options(command: Command) -> Command:
     return _config(_state(command))
 
 
-def chosen_config(config_file: Path | None, state: Path | None) -> Config:
-    config = read_config(config_file) if config_file else Config()
+def chosen_config(
+    config_file: Path | None, state: Path | None, *, needs_secrets: bool = True
+) -> Config:
+    config = read_config(config_file, needs_secrets=needs_secrets) if config_file else Config()
     return replace(config, state=str(state.absolute())) if state else config
+
+
+def hide_secrets(config: Config) -> None:
+    """Keep the secrets of a config's addresses out of the log."""
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(SecretFreeFormatter(config.addresses()))
+
+
+def stop_on_signals(daemon: "Daemon") -> list[int]:
+    """Return a list to which each signal that stops the daemon is added."""
+    signals = []
+
+    def stop(number: int, _: object) -> None:
+        signals.append(number)
+        # From a thread, since the handler may interrupt a holder of the event's lock.
+        Thread(target=daemon.stop.set).start()
+
+    for ending in signal.Signals:
+        if ending.name in ("SIGTERM", "SIGINT", "SIGBREAK"):
+            signal.signal(ending, stop)
+    return signals
+
+
+def stand_in(config_file: Path | None, state: Path | None, model: Path | None = None) -> "Daemon":
+    """Return a daemon for a command that finds none running. It is to watch no source.
+
+    Without a config it takes the last one, or its sinks would not be those that the cursors are of.
+    """
+    from edgeid.daemon.daemon import Daemon
+    from edgeid.journal.read import History
+    from edgeid.journal.schema import Database
+    from edgeid.web.setup import with_own_model
+
+    config = chosen_config(config_file, state)
+    folder = config.path(config.state)
+    with closing(Database(folder)) as database:
+        last = History(database).last_config()
+    if last and not config_file:
+        config = chosen_config(folder.parent / last, folder)
+    config = replace(config, model=str(model.absolute())) if model else config
+    hide_secrets(config)
+    return Daemon(with_own_model(config, create=False), once=True, teachable=bool(config.web))

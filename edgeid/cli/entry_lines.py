@@ -32,6 +32,8 @@ def entry_line(entry: Entry) -> str:
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
         answer += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
+    if record.supersedes:
+        answer += "  identified again"
     if entry.correction:
         answer += f"  reviewed as {entry.correction.species or 'no species'}"
     line = f"{record.time[:10]} {record.time[11:19]}Z  {subject}  {answer}"

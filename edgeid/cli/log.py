@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
@@ -12,36 +12,27 @@ import msgspec
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
+from edgeid.cli.record_filters import chosen_filter, record_filters
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
-from edgeid.errors import suggest
 from edgeid.files.rows import Separator, csv_header, csv_rows
-from edgeid.journal.read import Filter, History, Stored, decoded, read_moment
+from edgeid.journal.read import Filter, History, Stored, decoded
 from edgeid.journal.schema import Database
 from edgeid.journal.summary import Summary, summarise
-from edgeid.names import plain
 from edgeid.plugin.sink import COLUMNS, Entry
-from edgeid.record import Declaration, Status, path_text
+
+if TYPE_CHECKING:
+    from edgeid.daemon.samples.labels import Labeller
 
 SHOWN = 20
 
 
-def _text(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    return text and path_text(text)
-
-
 @click.command()
 @daemon_options
-@click.option("--source", callback=_text, help="Only this source's records.")
-@click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False))
-@click.option("--species", callback=_text, help="Only those identified as this.")
-@click.option("--sample", callback=_text, help="Only this sample's.")
-@click.option("--declaration", type=click.Choice(get_args(Declaration), case_sensitive=False))
-@click.option("--path", callback=_text, help="Only those whose path holds this text.")
+@record_filters
 @click.option(
-    "--since", type=read_moment, metavar="TIME", help="From a UTC day or time, or so long ago: 7d."
+    "--superseded", "with_superseded", is_flag=True, help="Also those that were identified again."
 )
-@click.option("--until", type=read_moment, metavar="TIME", help="Before such a moment.")
 @click.option("--samples", is_flag=True, help="Only the latest verdict on each sample.")
 @click.option(
     "-n",
@@ -80,43 +71,35 @@ def log(
         raise click.UsageError("--summary does not go with --csv, --follow, --last or --samples.")
     if samples and follow:
         raise click.UsageError("--samples does not go with --follow; set `results` for that.")
-    config = chosen_config(config_file, state)
+    config = chosen_config(config_file, state, needs_secrets=False)
     history = History(Database(config.path(config.state)))
-    for field in ("source", "species", "sample"):
-        filters[field] = _as_recorded(history, field, filters[field])
-    wanted = Filter(**filters)
+    wanted = chosen_filter(history, filters)
     if summary:
         return _show_summary(summarise(history, wanted), as_json)
     as_text = not (as_json or as_csv)
     if last is None and as_text and not everything:
         last = SHOWN
+    labellers = _labellers(config, wanted.source) if samples and not as_json else {}
+    sheet = results.Sheet(labellers, separator)
     if as_csv:
-        sys.stdout.buffer.write(csv_header(results.COLUMNS if samples else COLUMNS, separator))
+        sys.stdout.buffer.write(sheet.header() if samples else csv_header(COLUMNS, separator))
     for rows in _chunks(history, wanted, samples, last, follow, tell=as_text and not follow):
         if as_json:
             sys.stdout.buffer.write(b"".join(map(_json_line, rows)))
         elif as_csv and samples:
-            sys.stdout.buffer.write(csv_rows(results.verdict_rows(decoded(rows)), separator))
+            sys.stdout.buffer.write(sheet.lines(results.verdict_rows(decoded(rows))))
         elif as_csv:
             sys.stdout.buffer.write(csv_rows(map(Entry.to_row, decoded(rows)), separator))
         else:
             sys.stdout.write("".join([f"{entry_line(entry)}\n" for entry in decoded(rows)]))
         sys.stdout.flush()
     if samples and not as_json and wanted == Filter(source=wanted.source):
-        _show_waiting([*_waiting(history, config, wanted.source)], as_csv, separator, last)
+        waiting = [row for one in labellers.items() for row in results.waiting_rows(history, *one)]
+        if as_csv:
+            sys.stdout.buffer.write(sheet.lines(waiting[:last]))
+        else:
+            _show_waiting(waiting, last)
     return None
-
-
-def _as_recorded(history: History, field: str, typed: str | None) -> str | None:
-    """Match a name whatever its letter case, spacing and accents' composition."""
-    if typed is None or history.last(Filter(**{field: typed}), 1):  # type: ignore[arg-type]
-        return typed
-    known = history.names(field)
-    found = {plain(name): name for name in known}.get(plain(typed))
-    if found is None and known:
-        hint = "" if field == "sample" else suggest(typed, known)
-        click.echo(f"No record has the {field} {typed!r} yet. {hint}".rstrip(), err=True)
-    return found or typed
 
 
 def _chunks(
@@ -151,23 +134,19 @@ def _json_line(row: Stored) -> bytes:
     return b'%b,"correction":%b}\n' % (record[:-1], correction) if correction else record + b"\n"
 
 
-def _waiting(history: History, config: Config, only: str | None) -> Iterator[results.Row]:
+def _labellers(config: Config, only: str | None) -> dict[str, "Labeller"]:
+    labellers = {}
     for source in named_sources(config):
         if source.samples and only in (None, source.name):
             from edgeid.daemon.samples.labels import Labeller
 
-            labeller = Labeller(source.samples, config, patient=True)
-            if labeller.fault:
-                click.echo(labeller.fault, err=True)
-            yield from results.waiting_rows(history, source.name, labeller)
+            labellers[source.name] = Labeller(source.samples, config, patient=True)
+            if fault := labellers[source.name].fault:
+                click.echo(fault, err=True)
+    return labellers
 
 
-def _show_waiting(
-    rows: list[results.Row], as_csv: bool, separator: Separator, most: int | None
-) -> None:
-    if as_csv:
-        sys.stdout.buffer.write(csv_rows(rows[:most], separator))
-        return
+def _show_waiting(rows: list[results.Row], most: int | None) -> None:
     if most and len(rows) > most:
         click.echo(f"{len(rows):,} samples have no verdict; --all shows them all.", err=True)
     for sample, result, *_, source, _ in rows[:most]:

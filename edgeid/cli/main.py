@@ -4,8 +4,11 @@ import atexit
 import gc
 import io
 import logging
+import os
 import pkgutil
 import sys
+import threading
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -21,6 +24,8 @@ COMMANDS = {
     "watch": "Watch folders and cameras, and log each picture.",
     "log": "Show, follow, export or sum up the daemon's records.",
     "status": "Show what the daemon is doing.",
+    "reidentify": "Identify stored pictures again with the present model.",
+    "resend": "Send again what a sink has set aside.",
     "study": "Run the experiments of the two papers.",
     "features": "Write each picture's features as CSV.",
     "info": "Describe a model.",
@@ -32,6 +37,22 @@ COMMANDS = {
 
 class Commands(click.Group):
     """Imports a command only when it runs, and prints edgeid's errors without a traceback."""
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Be the program. After Ctrl-C or an error, end it without waiting for any thread.
+
+        Python ends a background thread by unwinding it, which aborts one that is in native code.
+        """
+        try:
+            return super().__call__(*arguments, **options)
+        except SystemExit as ending:
+            status = ending.code if isinstance(ending.code, int) else 0
+            if status and any(thread.daemon for thread in threading.enumerate()):
+                for stream in (sys.stdout, sys.stderr):
+                    with suppress(OSError):
+                        stream.flush()
+                os._exit(status)
+            raise
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)

@@ -8,7 +8,7 @@ import msgspec
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.status import Status, ask_status
+from edgeid.daemon.status import Status, ask_status, set_aside_warning
 
 
 @click.command()
@@ -16,11 +16,11 @@ from edgeid.daemon.status import Status, ask_status
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
     """Show what the daemon is doing. The exit status is 0 only if it runs without a fault."""
-    config = chosen_config(config_file, state)
+    config = chosen_config(config_file, state, needs_secrets=False)
     folder = config.path(config.state)
     now = ask_status(folder)
     healthy = now is not None and not now.faults()
-    last_seq = now.last_seq if now else _last_seq(folder)
+    last_seq, warnings = (now.last_seq, []) if now else _from_journal(folder)
     if as_json:
         told = msgspec.to_builtins(now) if now else {"last_seq": last_seq}
         click.echo(msgspec.json.encode({"running": now is not None, "healthy": healthy, **told}))
@@ -28,16 +28,21 @@ def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
         click.echo("\n".join(map(printable, _lines(now))))
     else:
         click.echo(f"Not running. The last entry in its journal is number {last_seq:,}.")
+        for warning in warnings:
+            click.echo(printable(f"Warning for the {warning}"))
         click.echo("If it should be running, `edgeid doctor` may find the cause.", err=True)
     if not healthy:
         raise SystemExit(1)
 
 
-def _last_seq(state: Path) -> int:
+def _from_journal(state: Path) -> tuple[int, list[str]]:
+    """Return the last `seq`, and a warning for each sink that has set entries aside."""
     from edgeid.journal.read import History
     from edgeid.journal.schema import Database
 
-    return History(Database(state)).last_seq()
+    history = History(Database(state))
+    aside = history.set_aside().items()
+    return history.last_seq(), [f"sink {name}: {set_aside_warning(*one)}" for name, one in aside]
 
 
 def _lines(now: Status) -> Iterator[str]:
@@ -49,5 +54,7 @@ def _lines(now: Status) -> Iterator[str]:
     for sink in now.sinks:
         behind = f", {sink.behind:,} behind" if sink.behind else ""
         yield f"  Sink {sink.name}: {'FAULT' if sink.fault else 'ok'}{behind}"
+    if now.identified_again is not None:
+        yield f"  Identifying stored pictures again: {now.identified_again:,} so far"
     yield from (f"Fault in the {fault}" for fault in now.faults())
     yield from (f"Warning for the {warning}" for warning in now.warnings())

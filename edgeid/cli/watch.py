@@ -2,20 +2,25 @@
 
 import logging
 import os
-import signal
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
-from threading import Thread
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
-from edgeid.addresses import SecretFreeFormatter, public_part
-from edgeid.cli.daemon_options import chosen_config, daemon_options
+from edgeid.addresses import public_part
+from edgeid.cli.daemon_options import chosen_config, daemon_options, hide_secrets, stop_on_signals
 from edgeid.cli.entry_lines import Printer
 from edgeid.daemon.config import Config, SourceConfig, WebConfig
+from edgeid.daemon.reload import Reloader
+from edgeid.errors import EdgeIdError
 from edgeid.journal.read import Filter
+from edgeid.plugin.sink import Sink
+
+if TYPE_CHECKING:
+    from edgeid.daemon.daemon import Daemon
 
 log = logging.getLogger(__name__)
 
@@ -58,41 +63,82 @@ def watch(
 
     A SOURCE is a folder, a camera's number or device, an rtsp:// or http:// address, a video
     file, or `rpicam`. These are watched besides any that the config names.
+    SIGHUP applies a changed config.
     """
     _hide_addresses(sources)
+
+    def read() -> Config:
+        from edgeid.web.setup import with_own_model
+
+        config = chosen_config(config_file, state)
+        web = _pages(config, once, kiosk, port, photos)
+        if "" in sources or not (sources or config.sources or web):
+            raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
+        config = replace(_with_arguments(config, sources, model), web=web or config.web)
+        return with_own_model(config, create=False)
+
+    reloader = Reloader(config_file, read)
+    try:
+        is_reloading = _run(reloader, once, {} if quiet else {"output": Printer(as_json)})
+    except EdgeIdError as error:
+        reloader.go_back(error)
+        raise
+    if is_reloading:
+        reloader.start_again()
+
+
+def _run(reloader: Reloader, once: bool, extra_sinks: dict[str, Sink]) -> bool:
+    """Run the daemon until it ends, and say whether that was for a reload."""
     from edgeid.daemon.daemon import Daemon
     from edgeid.web.setup import photos_folder, with_own_model
 
-    config = chosen_config(config_file, state)
-    web = _pages(config, once, kiosk, port, photos)
-    if "" in sources or not (sources or config.sources or web):
-        raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
-    config = with_own_model(_with_arguments(config, sources, model), create=bool(web))
-    for handler in logging.getLogger().handlers:
-        handler.setFormatter(SecretFreeFormatter(config.addresses()))
-    taught = [photos_folder(config, settings)] if (settings := web or config.web) else []
-    extra_sinks = {} if quiet else {"output": Printer(as_json)}
-    daemon = Daemon(config, once=once, teachable=bool(web), outputs=taught, extra_sinks=extra_sinks)
+    config = reloader.config()
+    web = None if once else config.web
+    config = with_own_model(config, create=bool(web))
+    hide_secrets(config)
+    taught = [photos_folder(config, config.web)] if config.web else []
+    daemon = Daemon(
+        config,
+        config_file=reloader.file,
+        once=once,
+        teachable=bool(web),
+        outputs=taught,
+        extra_sinks=extra_sinks,
+    )
     with closing(daemon), ExitStack() as stack:
-        first, signals = daemon.journal.newest, []
-
-        def stop(number: int, _: object) -> None:
-            signals.append(number)
-            # From a thread, since the handler may interrupt a holder of the event's lock.
-            Thread(target=daemon.stop.set).start()
-
-        for ending in signal.Signals:
-            if ending.name in ("SIGTERM", "SIGINT", "SIGBREAK"):
-                signal.signal(ending, stop)
+        first, set_aside = daemon.journal.newest, daemon.journal.set_aside()
+        signals = stop_on_signals(daemon)
+        _mention_demonstration(daemon)
         if web:
             from edgeid.web.server import serving
 
             stack.enter_context(serving(daemon, web))
-        daemon.run(until_stopped=bool(web))
-        errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
+        daemon.run(until_stopped=bool(web), ready=lambda: reloader.follow(daemon, _check))
         # To be stopped is how a daemon's run ends well, whatever pictures it met.
-        if (once or not signals) and (errors or daemon.status().faults()):
+        if (daemon.was_stopped or daemon.is_reloading or signals) and not once:
+            return daemon.is_reloading and not signals
+        errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
+        if errors or daemon.status().faults() or daemon.journal.set_aside() != set_aside:
             raise SystemExit(1)
+    return False
+
+
+def _check(config: Config) -> None:
+    """Raise the first fault that would keep a daemon from starting with this config."""
+    from edgeid.doctor.checkup import Checkup
+    from edgeid.web.setup import read_setup
+
+    Checkup(config, before_start=True).require_sound_config()
+    if config.web:
+        read_setup(config, config.web)
+
+
+def _mention_demonstration(daemon: "Daemon") -> None:
+    from edgeid.cli.sections import DEMONSTRATION
+    from edgeid.model.model import BUNDLED
+
+    if BUNDLED in daemon.slots:
+        log.warning(DEMONSTRATION)
 
 
 def _hide_addresses(sources: tuple[str, ...]) -> None:
@@ -117,7 +163,7 @@ def _pages(
         if port or photos:
             raise click.UsageError("--port and --photos are for the pages; add --kiosk.")
         return None
-    web = config.web or WebConfig()
+    web = config.web or WebConfig(names=config.names)
     return replace(
         web, port=port or web.port, photos=str(photos.absolute()) if photos else web.photos
     )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,7 @@ ADDRESS_FORM = (
     "write it like rtsp://host:554/path, with any user:password@ before the host, "
     "and with %2F, %3F and %23 for any /, ? and # in the password."
 )
+_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?", re.ASCII)
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -143,6 +145,7 @@ class Config(Settings, frozen=True):
     base: str = "."  # where relative paths start
     state: Text = "edgeid-state"
     model: Text | None = None
+    names: Text | None = None
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     deadline_seconds: Seconds = 120.0
     megapixels: Annotated[float, Meta(gt=0, le=1e9)] = 64.0
@@ -174,9 +177,36 @@ def _expanded(text: str | Path) -> Path:
         raise ConfigError(f"The path {text} starts with the home of no known user.") from error
 
 
-def read_config(path: Path) -> Config:
-    config = read_toml(path, Config, ConfigError, has_paths=True)
-    return replace(config, base=str(path.absolute().parent / _expanded(config.base)))
+def read_config(path: Path, *, needs_secrets: bool = True) -> Config:
+    """Read a config, with each `${NAME}` filled in from the environment.
+
+    Whoever only looks at a service lacks its variables. Unless `needs_secrets`, those that are not
+    set stay as they are, except in the way to the state folder.
+    """
+    fill = partial(_with_variables, path, needs_secrets)
+    config = read_toml(path, Config, ConfigError, has_paths=True, fill=fill)
+    base, web = path.absolute().parent / _expanded(config.base), config.web
+    if web and not web.names:
+        web = replace(web, names=config.names)
+    names = config.names or (web.names if web else None)
+    return replace(config, base=str(base), names=names, web=web)
+
+
+def _with_variables(path: Path, needs_secrets: bool, key: str, text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        if found[0] == "$${":
+            return "${"
+        if found[1] and found[1] in os.environ:
+            return os.environ[found[1]]
+        if not needs_secrets and key not in ("base", "state"):
+            return found[0]
+        if found[1]:
+            fault = f"needs the environment variable {found[1]}, which is not set; set it"
+        else:  # the text is not shown, as it may be a password
+            fault = "has a ${ that is not like ${NAME}; mend it"
+        raise ConfigError(f"{path}: {key!r} {fault}, or write $${{ to mean ${{ itself.")
+
+    return _VARIABLE.sub(value, text)
 
 
 def named_sources(config: Config, registry: Registry | None = None) -> list[LocatedSource]:

@@ -6,18 +6,22 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
+from edgeid.daemon.again.rerunner import Rerunner
+from edgeid.daemon.again.setups import configured_setups, from_home
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.config import Config, LocatedSource, named_sources
 from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.sinks import build_sinks, deliveries
+from edgeid.daemon.requests import Answer, Cancel, Reidentify, Request, Resend
+from edgeid.daemon.sinks import Outlet, build_sinks, deliveries
 from edgeid.daemon.sources import (
     Feed,
     Station,
@@ -33,12 +37,15 @@ from edgeid.daemon.status import (
     Status,
     StatusSocket,
     notify,
+    set_aside_warning,
     watchdog_seconds,
 )
-from edgeid.errors import ConfigError, EdgeIdError, describe
+from edgeid.errors import ConfigError, EdgeIdError, StateError, describe, suggest
 from edgeid.journal.files import FileTables
+from edgeid.journal.reruns import Reruns
 from edgeid.journal.state import lock_state, make_private
 from edgeid.journal.write import Journal
+from edgeid.model.trade_names import TradeNames
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
@@ -61,6 +68,7 @@ class Daemon:
         self,
         config: Config,
         *,
+        config_file: Path | None = None,
         once: bool = False,
         teachable: bool = False,
         outputs: Sequence[Path] = (),
@@ -69,11 +77,16 @@ class Daemon:
     ) -> None:
         """If `teachable`, model files need not exist yet. No source reads below `outputs`."""
         economise()
-        self.config, self.once = config, once
+        self.config, self.once, self._config_file = config, once, config_file
         self.state = config.path(config.state)
         self.registry = registry or Registry()
         self.stop = threading.Event()
         self.journal_health = Health("Journal")
+        self.workers = config.workers or default_size()
+        self.trade_names = TradeNames(config.path(config.names) if config.names else None)
+        self.config_warning: Callable[[], str | None] = lambda: None
+        self.was_stopped = False  # before its sources had ended
+        self.is_reloading = False  # set before `stop`, if this process will start again
         self._failure: BaseException | None = None
         self._started = timestamp()
         with ExitStack() as stack:
@@ -99,7 +112,9 @@ class Daemon:
         self._limits = Limits(config.deadline_seconds, config.megapixels)
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
-        sinks = {**build_sinks(config, self.registry, self.journal.id), **extra_sinks}
+        outlets = build_sinks(config, self.registry, self.journal.id)
+        outlets |= {name: Outlet(sink) for name, sink in extra_sinks.items()}
+        sinks = {name: outlet.sink for name, outlet in outlets.items()}
         outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
         self.stations: dict[str, Station] = {}
         for given, source in zip(config.sources, sources, strict=True):
@@ -120,6 +135,7 @@ class Daemon:
                 source=built,
                 source_keywords=keywords,
                 slot=self.slots[model_path(source, config)],
+                trade_names=self.trade_names,
                 journal=self.journal,
                 journal_health=self.journal_health,
                 health=Health(f"Source {source.name}"),
@@ -129,16 +145,17 @@ class Daemon:
                 once=self.once,
                 spawn=self.spawn,
             )
-        self.deliveries = deliveries(sinks, self.journal, self.stations)
+        self.deliveries = deliveries(outlets, self.journal, self.stations)
         follow_renames(self.journal, config, sources)
         if self.journal.database.was_migrated:
             make_private(self.state, _shared_places(config, sources, sinks))
         self.feeds = {name: self._feed(station) for name, station in self.stations.items()}
+        self.rerunner = Rerunner(self)
 
     def _feed(self, station: Station) -> Feed:
         if station.source.gives_frames:
             return CameraFeed(station, self.launcher, self.new_pool())
-        return FileFeed(station, self.new_pool(self.config.workers or default_size()))
+        return FileFeed(station, self.new_pool(self.workers))
 
     def new_pool(self, size: int = 1) -> Pool:
         return Pool(self.launcher, self._limits, size)
@@ -161,14 +178,20 @@ class Daemon:
         thread.start()
         return thread
 
-    def run(self, *, until_stopped: bool = False) -> None:
-        """Work until `stop` is set or every source has ended, then let the sinks catch up."""
+    def run(self, *, until_stopped: bool = False, ready: Callable[[], None] | None = None) -> None:
+        """Work until `stop` is set or every source has ended, then let the sinks catch up.
+
+        `ready` is called once nothing can go wrong with the start.
+        """
         self._start_services()
-        ending = threading.Event()
-        sinks = [
-            self.spawn(f"{delivery.name} sink", partial(delivery.run, ending))
-            for delivery in self.deliveries
-        ]
+        if ready:
+            ready()
+        with suppress(StateError):  # a full disk is reported by whoever has records to write
+            Reruns(self.journal).note_setups(configured_setups(self.config, self.stations))
+            file = self._config_file
+            self.journal.note_config(from_home(self.config, file.absolute()) if file else None)
+        finish_sinks = self._start_sinks()
+        reruns = self.spawn("reruns", self.rerunner.run if self.once else self.rerunner.serve)
         feeds = [self.spawn(name, feed.run) for name, feed in self.feeds.items()]
         housekeeping = Housekeeping(
             self.journal, [*self.stations.values()], self.deliveries, self.config.retention
@@ -179,14 +202,62 @@ class Daemon:
             log.info("Watching %s. Records are kept in %s.", ", ".join(self.stations), self.state)
         while until_stopped and not self.stop.wait(1.0):  # signals are handled between waits
             pass
-        self._join(feeds)
-        notify("STOPPING=1")
-        ending.set()
-        self.journal.wake()
-        self._join([*sinks, self.spawn("last housekeeping", housekeeping.do)])
-        self.stop.set()
-        if self._failure:
-            raise EdgeIdError(describe(self._failure)) from self._failure
+        self._join([*feeds, reruns] if self.once else feeds)
+        self.was_stopped = self.stop.is_set()
+        notify("RELOADING=1" if self.is_reloading else "STOPPING=1")
+        finish_sinks(self.spawn("last housekeeping", housekeeping.do))
+
+    def catch_up(self) -> None:
+        """Instead of `run`: watch no source, but finish the reruns, and let the sinks catch up."""
+        self.deliveries = [delivery for delivery in self.deliveries if not delivery.sink.live]
+        finish_sinks = self._start_sinks()
+        self._join([self.spawn("reruns", self.rerunner.run)])
+        for feed in self.feeds.values():
+            if isinstance(feed, FileFeed) and not self.stop.is_set():
+                feed.samples.fuse_all()
+        finish_sinks()
+
+    def _start_sinks(self) -> Callable[..., None]:
+        """Return what ends the daemon, once the sinks and any further threads have finished."""
+        ending = threading.Event()
+        sinks = [
+            self.spawn(f"{delivery.name} sink", partial(delivery.run, ending))
+            for delivery in self.deliveries
+        ]
+
+        def finish(*others: threading.Thread) -> None:
+            ending.set()
+            for delivery in self.deliveries:
+                delivery.wake()
+            self._join([*sinks, *others])
+            self.stop.set()
+            if self._failure:
+                raise EdgeIdError(describe(self._failure)) from self._failure
+
+        return finish
+
+    def do(self, request: Request) -> int:
+        """Do what a command asks for, or set it going. Any thread may call this."""
+        match request:
+            case Reidentify(wanted):
+                return self.rerunner.ask(wanted)
+            case Cancel(number):
+                self.rerunner.cancel(number)
+                return number
+            case Resend(sink):
+                names = [delivery.name for delivery in self.deliveries if not delivery.sink.live]
+                if sink and sink not in names:
+                    raise ConfigError(f"There is no sink {sink!r}. {suggest(sink, names)}")
+                return sum(one.resend() for one in self.deliveries if sink in (None, one.name))
+
+    def _answer(self, question: bytes) -> bytes:
+        if not question:
+            return msgspec.json.encode(self.status())
+        try:
+            answer = Answer(self.do(msgspec.json.decode(question, type=Request)))
+        except (EdgeIdError, msgspec.DecodeError) as error:
+            answer = Answer(refusal=describe(error))
+        return msgspec.json.encode(answer)
 
     def _start_services(self) -> None:
         if self.config.metrics:
@@ -196,7 +267,7 @@ class Daemon:
             self.spawn("metrics", partial(server.serve_forever, 1.0))
             self._closing.callback(server.close)
         try:
-            answerer = self._closing.enter_context(closing(StatusSocket(self.state, self.status)))
+            answerer = self._closing.enter_context(closing(StatusSocket(self.state, self._answer)))
             self.spawn("status", answerer.serve)
         except OSError as error:  # FAT holds no sockets, which is no reason to refuse work
             log.warning("`edgeid status` will not see this daemon: %s", describe(error))
@@ -214,8 +285,8 @@ class Daemon:
                 grace -= time.monotonic() - started if stopping else 0
 
     def status(self) -> Status:
-        """Say how every part is doing. This touches no source and no sink, so it cannot block."""
-        last_seq = self.journal.newest
+        """Say how every part is doing. This touches no source and no sink, which may block."""
+        last_seq, rerun = self.journal.newest, self.rerunner.under_way
         return Status(
             pid=os.getpid(),
             started=self._started,
@@ -233,9 +304,17 @@ class Daemon:
                 for name, station in self.stations.items()
             ],
             sinks=[
-                SinkStatus(delivery.name, max(last_seq - delivery.cursor, 0), delivery.fault)
+                SinkStatus(
+                    name=delivery.name,
+                    behind=max(last_seq - delivery.cursor, 0),
+                    fault=delivery.fault,
+                    set_aside=aside.entries if (aside := delivery.set_aside) else 0,
+                    warning=set_aside_warning(*aside) if aside else None,
+                )
                 for delivery in self.deliveries
             ],
+            config_warning=self.config_warning(),
+            identified_again=rerun.counts.renewed if rerun else None,
         )
 
     def close(self) -> None:

@@ -18,7 +18,8 @@ from prometheus_client.registry import Collector
 from edgeid.daemon.config import MetricsConfig
 from edgeid.daemon.status import Status
 from edgeid.errors import ConfigError
-from edgeid.journal.read import Filter, History
+from edgeid.journal.read import Filter
+from edgeid.journal.write import Journal
 
 # Name: what it counts, the fields of a total that label it, the field that is summed, its unit.
 COUNTERS = {
@@ -34,17 +35,19 @@ GAUGES: dict[str, tuple[str, Callable[[Any], int]]] = {
     "source_warnings": ("Warnings.", lambda source: len(source.warnings)),
     "sink_up": ("1 if it has no fault.", lambda sink: not sink.fault),
     "sink_behind": ("Entries to deliver.", lambda sink: sink.behind),
+    "sink_set_aside": ("Entries that were rejected.", lambda sink: sink.set_aside),
 }
 
 
 class Figures(Collector):
     """The metrics. They are read when asked for, and so cost nothing for each picture."""
 
-    def __init__(self, history: History, status: Callable[[], Status]) -> None:
-        self._history, self._status = history, status
+    def __init__(self, journal: Journal, status: Callable[[], Status]) -> None:
+        self._journal, self._status = journal, status
 
     def collect(self) -> Iterator[Metric]:
-        totals = self._history.totals(Filter())
+        with self._journal.database.write_lock:  # so that no record is between the two
+            totals = self._journal.totals(Filter()) + self._journal.superseded_totals()
         for name, (meaning, labels, summed, unit) in COUNTERS.items():
             sums: Counter[tuple[Any, ...]] = Counter()
             for total in totals:
@@ -70,11 +73,11 @@ class MetricsServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
     def __init__(
-        self, config: MetricsConfig, history: History, status: Callable[[], Status]
+        self, config: MetricsConfig, journal: Journal, status: Callable[[], Status]
     ) -> None:
         self.status = status
         self.figures = CollectorRegistry()
-        self.figures.register(Figures(history, status))
+        self.figures.register(Figures(journal, status))
         self.address_family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
         try:
             super().__init__((config.host, config.port), _Handler)

@@ -25,7 +25,7 @@ class ModelSlot:
         self.health = Health(f"Model {path.name}")
         self.model: Model | None = None  # take it once for each piece of work, as it can change
         self._registry = registry
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._read_stamp = self._seen_stamp = self._stamp()
         if self._read_stamp or not may_be_missing:
             self._load()
@@ -41,8 +41,14 @@ class ModelSlot:
         """Reload a file that has changed, and has since stood still for one call."""
         before, self._seen_stamp = self._seen_stamp, self._stamp()
         if before == self._seen_stamp != self._read_stamp:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Read the file now if it has changed. If it is bad, that is a fault in `health`."""
+        with self._lock:
             try:
-                self.reload()
+                if self._stamp() != self._read_stamp:
+                    self.reload()
             except EdgeIdError as error:
                 kept = f" {self.model.name} stays in use." if self.model else ""
                 self.health.fail(describe(error) + kept)

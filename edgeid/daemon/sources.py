@@ -18,6 +18,7 @@ from edgeid.journal.files import FileTables
 from edgeid.journal.read import Filter
 from edgeid.journal.write import Journal
 from edgeid.model.model import BUNDLED
+from edgeid.model.trade_names import TradeNames
 from edgeid.plugin.registry import Kind, Registry
 from edgeid.plugin.source import Source
 from edgeid.record import path_text
@@ -44,6 +45,7 @@ class Station:
     source: Source
     source_keywords: dict[str, Any]  # for `Registry.build`, to make it again in another process
     slot: ModelSlot
+    trade_names: TradeNames
     journal: Journal
     journal_health: Health
     drift: Health
@@ -67,19 +69,26 @@ class Station:
 
     def persist(self, write: Callable[[], object]) -> bool:
         """Repeat a write to the journal until it works. Return False if the daemon stops first."""
-        for seconds in pauses(5.0):
-            try:
-                write()
-            except StateError as error:
-                self.journal_health.fail(describe(error))
-                if self.once:
-                    raise
-                if self.stop.wait(seconds):
-                    break
-            else:
-                self.journal_health.recover()
-                return True
-        return False
+        return persist(write, self.journal_health, self.stop, once=self.once)
+
+
+def persist(
+    write: Callable[[], object], health: Health, stop: Event, *, once: bool = False
+) -> bool:
+    """Repeat a write to the journal until it works, or `stop` is set. With `once`, raise."""
+    for seconds in pauses(5.0):
+        try:
+            write()
+        except StateError as error:
+            health.fail(describe(error))
+            if once:
+                raise
+            if stop.wait(seconds):
+                break
+        else:
+            health.recover()
+            return True
+    return False
 
 
 def model_path(source: SourceConfig, config: Config) -> Path:

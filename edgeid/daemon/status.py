@@ -2,6 +2,7 @@
 
 `edgeid status` asks through a socket in the state folder, so that an idle daemon writes nothing.
 On Windows, where Python has no such sockets, it asks through a pipe named after the folder.
+An empty question asks for the status, and any other is one of `daemon/requests.py`.
 """
 
 import logging
@@ -20,6 +21,7 @@ from edgeid.errors import StateError
 STEADY_SECONDS = 60.0  # that a flapping part must work before it counts as mended
 REMINDER_SECONDS = 3600.0  # between log lines about the same fault
 TELLING_SECONDS, ASKING_SECONDS = 2.0, 10.0  # that the daemon and `edgeid status` wait
+LONGEST_QUESTION = 1 << 16  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +59,12 @@ class Health:
             log.info("%s is back to normal.", self.subject)
 
 
+def set_aside_warning(entries: int, last_seq: int, last_cause: str) -> str:
+    """Word a journal's `SetAside`."""
+    count = "1 entry is" if entries == 1 else f"{entries:,} entries are"
+    return f"{count} set aside until `edgeid resend`. Entry {last_seq} met this: {last_cause}"
+
+
 def pauses(longest_seconds: float = 30.0) -> Iterator[float]:
     """Yield the seconds to wait before each new try."""
     seconds = 0.25
@@ -82,6 +90,8 @@ class SinkStatus(msgspec.Struct, frozen=True):
     name: str
     behind: int  # entries not yet delivered
     fault: str | None
+    set_aside: int = 0  # entries that wait for `edgeid resend`
+    warning: str | None = None
 
 
 class Status(msgspec.Struct, frozen=True):
@@ -93,6 +103,8 @@ class Status(msgspec.Struct, frozen=True):
     journal_fault: str | None
     sources: list[SourceStatus]
     sinks: list[SinkStatus]
+    config_warning: str | None = None  # the file is not what is running
+    identified_again: int | None = None  # records so far, while `edgeid reidentify` is at work
 
     def faults(self) -> list[str]:
         """Return what is wrong, each with the name of its part. It is empty if all is well."""
@@ -104,11 +116,12 @@ class Status(msgspec.Struct, frozen=True):
         return [f"{name}: {fault}" for name, fault in parts if fault]
 
     def warnings(self) -> list[str]:
-        return [
-            f"source {source.name}: {warning}"
-            for source in self.sources
-            for warning in source.warnings
+        parts = [
+            ("config", self.config_warning),
+            *((f"source {one.name}", warning) for one in self.sources for warning in one.warnings),
+            *((f"sink {sink.name}", sink.warning) for sink in self.sinks),
         ]
+        return [f"{name}: {warning}" for name, warning in parts if warning]
 
 
 if sys.platform == "win32":
@@ -121,8 +134,8 @@ if sys.platform == "win32":
     class StatusSocket:
         """Answers `edgeid status`."""
 
-        def __init__(self, state: Path, status: Callable[[], Status]) -> None:
-            self._listener, self._status = Listener(_address(state)), status
+        def __init__(self, state: Path, answer: Callable[[bytes], bytes]) -> None:
+            self._listener, self._answer = Listener(_address(state)), answer
 
         def serve(self) -> None:
             while True:
@@ -132,15 +145,14 @@ if sys.platform == "win32":
                     return
                 with asker, suppress(OSError, EOFError):
                     if asker.poll(TELLING_SECONDS):  # all may read a pipe, but only its owner write
-                        asker.recv_bytes(1)
-                        asker.send_bytes(msgspec.json.encode(self._status()))
+                        asker.send_bytes(self._answer(asker.recv_bytes(LONGEST_QUESTION)))
 
         def close(self) -> None:
             self._listener.close()
 
-    def _ask(state: Path) -> bytes:
+    def _ask(state: Path, question: bytes) -> bytes:
         with Client(_address(state)) as daemon:
-            daemon.send_bytes(b"?")
+            daemon.send_bytes(question)
             if not daemon.poll(ASKING_SECONDS):
                 raise TimeoutError
             return daemon.recv_bytes()
@@ -167,8 +179,8 @@ else:
     class StatusSocket:
         """Answers `edgeid status`."""
 
-        def __init__(self, state: Path, status: Callable[[], Status]) -> None:
-            self._path, self._status = state / NAME, status
+        def __init__(self, state: Path, answer: Callable[[bytes], bytes]) -> None:
+            self._path, self._answer = state / NAME, answer
             self._path.unlink(missing_ok=True)  # a killed daemon's; the state's lock is ours
             with _address(state) as address:
                 self._listener = socket.create_server(address, family=socket.AF_UNIX)
@@ -179,9 +191,9 @@ else:
                     asker, _ = self._listener.accept()
                 except OSError:
                     return
-                with asker, suppress(OSError):
+                with asker, suppress(OSError), asker.makefile("rb") as stream:
                     asker.settimeout(TELLING_SECONDS)
-                    asker.sendall(msgspec.json.encode(self._status()))
+                    asker.sendall(self._answer(stream.read(LONGEST_QUESTION)))
 
         def close(self) -> None:
             with suppress(OSError):
@@ -189,28 +201,35 @@ else:
             with suppress(OSError), self._listener:
                 self._listener.shutdown(socket.SHUT_RDWR)
 
-    def _ask(state: Path) -> bytes:
+    def _ask(state: Path, question: bytes) -> bytes:
         with _address(state) as address, socket.socket(socket.AF_UNIX) as daemon:
             daemon.settimeout(ASKING_SECONDS)
             daemon.connect(address)
+            daemon.sendall(question)
+            daemon.shutdown(socket.SHUT_WR)
             with daemon.makefile("rb") as stream:
                 return stream.read()
 
 
 def ask_status(state: Path) -> Status | None:
     """Return the running daemon's status, or None if none is running."""
-    try:
-        answer = _ask(state)
-    except (FileNotFoundError, ConnectionError, EOFError):
-        return None
-    except OSError as error:
-        cause = error.strerror or "it does not answer"
-        raise StateError(f"The daemon in {state} cannot be asked: {cause}.") from error
+    answer = ask(state, b"")
     return msgspec.json.decode(answer, type=Status) if answer else None
 
 
+def ask(state: Path, question: bytes) -> bytes:
+    """Return the running daemon's answer, which is empty if none is running."""
+    try:
+        return _ask(state, question)
+    except (FileNotFoundError, ConnectionError, EOFError):
+        return b""
+    except OSError as error:
+        cause = error.strerror or "it does not answer"
+        raise StateError(f"The daemon in {state} cannot be asked: {cause}.") from error
+
+
 def notify(message: str) -> None:
-    """Tell systemd that the daemon is ready, alive or stopping, as sd_notify(3) lays down."""
+    """Tell systemd how the daemon is, such as ready or alive, as sd_notify(3) lays down."""
     if sys.platform == "linux" and (address := os.environ.get("NOTIFY_SOCKET")):
         # Whether the manager listens changes nothing about the work.
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +17,13 @@ from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source, model_path
 from edgeid.daemon.status import ask_status
 from edgeid.doctor.device import Access, Findings, Grade, check_camera, check_hardware, check_speed
-from edgeid.errors import EdgeIdError, describe
+from edgeid.errors import ConfigError, EdgeIdError, describe
 from edgeid.files.mounts import network_file_system, unless_blocked
 from edgeid.journal.schema import FILE_NAME, Database, check_sqlite
 from edgeid.journal.state import check_local
 from edgeid.model.model import open_model
 from edgeid.model.probe import draw_probe
+from edgeid.model.trade_names import TradeNames
 from edgeid.plugin.registry import Registry
 
 LITTLE_SPACE = 200 << 20
@@ -59,6 +61,7 @@ class Checkup:
             *(("model", partial(self._model, path)) for path in sorted(models)),
             ("taught models", self._taught_models),
             ("state", self._journal),
+            ("names", self._names),
             ("sinks", self._sinks),
             *((f"source {source.name}", partial(self._source, source)) for source in sources),
             ("pages", pages),
@@ -71,6 +74,20 @@ class Checkup:
                     yield Diagnosis(subject, grade, message)
             except (EdgeIdError, OSError) as error:
                 yield Diagnosis(subject, "fault", describe(error))
+
+    def require_sound_config(self) -> None:
+        """Raise `EdgeIdError` for the first fault in the config or in the files that it needs."""
+        sources = named_sources(self._config, self._registry)
+        models = {model_path(source, self._config) for source in sources}
+        checks = [self._names(), self._sinks(), *map(self._source, sources)]
+        for grade, message in chain(*checks, *map(self._model, models)):
+            if grade == "fault":
+                raise ConfigError(message)
+
+    def _names(self) -> Findings:
+        if self._config.names:
+            TradeNames(path := self._config.path(self._config.names))
+            yield "ok", f"{path} can be read."
 
     def _system(self) -> Findings:
         libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
@@ -134,7 +151,7 @@ class Checkup:
     def _sinks(self) -> Findings:
         sinks = build_sinks(self._config, self._registry, "doctor")
         yield "ok", f"The options of {', '.join(sinks)} are right."
-        self._outputs += [folder for sink in sinks.values() for folder in sink.outputs]
+        self._outputs += [folder for sink, _ in sinks.values() for folder in sink.outputs]
         if not self._before_start:
             yield from map(self._room, self._outputs)
 

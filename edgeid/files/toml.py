@@ -4,7 +4,7 @@ import json
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,11 +24,17 @@ _ESCAPED = re.compile(r"[\b\t\n\f\r]")
 
 
 def read_toml(
-    path: Path, shape: type[Shape], error_type: type[EdgeIdError], *, has_paths: bool = False
+    path: Path,
+    shape: type[Shape],
+    error_type: type[EdgeIdError],
+    *,
+    has_paths: bool = False,
+    fill: Callable[[str, str], str] | None = None,
 ) -> Shape:
     """Return the file as a `shape`, or raise `error_type` with the place of the mistake.
 
     If it `has_paths`, "C:\\new" is refused, in which TOML would silently read a line break.
+    `fill` is given each key with its text, and returns the text to use.
     """
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -43,7 +49,7 @@ def read_toml(
         tables = tomllib.loads(text)
         if has_paths and (key := next(_keys_with_escapes(tables, "", text), None)):
             raise error_type(f"{path}: a backslash in {key!r} is misread. {_SINGLE_QUOTES}")
-        return msgspec.convert(tables, shape)
+        return msgspec.convert(_filled(tables, "", fill) if fill else tables, shape)
     except msgspec.ValidationError as error:
         raise error_type(f"{path}: {_explain(str(error), shape)}") from error
     except (ValueError, RecursionError) as error:
@@ -56,6 +62,14 @@ def toml_value(typed: str) -> object:
         return tomllib.loads(f"value = {typed}")["value"]
     except tomllib.TOMLDecodeError:
         return typed
+
+
+def _filled(value: object, key: str, fill: Callable[[str, str], str]) -> object:
+    if isinstance(value, dict):
+        return {name: _filled(inner, name, fill) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_filled(inner, key, fill) for inner in value]
+    return fill(key, value) if isinstance(value, str) else value
 
 
 def _keys_with_escapes(value: object, key: str, text: str) -> Iterator[str]:

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from edgeid.journal.schema import DAY, DECLARATION, IS_VERDICT, SUBJECT, Database
+from edgeid.journal.schema import (
+    DAY,
+    DECLARATION,
+    IS_PART,
+    IS_VERDICT,
+    SUBJECT,
+    Database,
+    json_field,
+)
 from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import Record
 
@@ -27,6 +35,7 @@ _correction = msgspec.json.Decoder(Correction).decode
 TOTAL = """ifnull(source, ''), model, status, ifnull(species, ''), ifnull(level, 0),
            count(*), sum(operations), sum(ms)"""
 CORRECTIONS = "FROM entries AS later WHERE later.corrects = entries.seq"
+IS_PRESENT = "NOT EXISTS (SELECT 1 FROM superseded WHERE superseded.seq = entries.seq)"
 _ENTRY = f"seq, json, (SELECT json {CORRECTIONS} ORDER BY seq DESC), place, more"
 # Clocks jump, so days may interleave. This hops from day to day in their index.
 _SEQS_OF_DAYS = f"""
@@ -53,6 +62,7 @@ class Filter:
     until: str | None = None  # likewise, and not included
     path: str | None = None  # any part of it
     reviewed: bool | None = None  # whether it has a correction
+    with_superseded: bool = False  # also those whose picture was identified again
 
     def sql(self, time_column: str = "time") -> tuple[str, list[object]]:
         """Return the tests for a WHERE clause, and their values."""
@@ -87,6 +97,14 @@ class Total(NamedTuple):
     records: int
     operations: int
     ms: float
+
+
+class SetAside(NamedTuple):
+    """The entries that one sink could not deliver."""
+
+    entries: int
+    last_seq: int
+    last_cause: str
 
 
 class History:
@@ -137,6 +155,12 @@ class History:
                 break
             span = (rows[-1][0], span[1])
 
+    def pictures(self, wanted: Filter, after: int, until: int) -> list[Entry]:
+        """Return the next such records that are no sample's verdict, oldest first."""
+        span = self._span(wanted, after, until + 1)
+        rest = f"AND NOT of_sample ORDER BY seq LIMIT {CHUNK}"
+        return decoded(self._select(_ENTRY, wanted, span, rest))
+
     def last(self, wanted: Filter, count: int) -> list[int]:
         """Return the `seq` of the newest `count` such records, oldest first."""
         rows = self._select("seq", wanted, self._span(wanted), f"ORDER BY seq DESC LIMIT {count:d}")
@@ -156,6 +180,23 @@ class History:
     def get(self, seq: int) -> Entry | None:
         """Return one record with its latest correction."""
         return next(self.at([seq]), None) if 0 < seq < LAST_SEQ else None
+
+    def present(self, seq: int) -> Entry | None:
+        """Return a record or, if its picture was identified again, the latest in its place."""
+        return self.get(self.successors(seq)[-1]) if 0 < seq < LAST_SEQ else None
+
+    def successors(self, seq: int) -> list[int]:
+        """Return a record's `seq`, followed by that of each record that took its place."""
+        query = """WITH RECURSIVE line (seq) AS (
+                       SELECT ? UNION ALL SELECT successor FROM line JOIN superseded USING (seq)
+                   ) SELECT seq FROM line"""
+        return [later for (later,) in self.database.read(query, (seq,))]
+
+    def parts_of(self, record: Record) -> list[Entry]:
+        """Return the present record of each page and leaf of this record's file."""
+        query = f"""SELECT {_ENTRY} FROM entries WHERE path = ? AND {IS_PART}
+                    AND {json_field("sha256")} = ? AND {IS_PRESENT}"""
+        return decoded(self.database.read(query, (record.path, record.sha256)))
 
     def verdicts(self, wanted: Filter) -> list[int]:
         """Return the `seq` of each sample's latest verdict, if it is such a record.
@@ -198,7 +239,8 @@ class History:
 
     def totals(self, wanted: Filter) -> list[Total]:
         """Sum up records, without samples' verdicts. Whole days cost almost nothing."""
-        if (wanted.sample, wanted.declaration, wanted.path, wanted.reviewed) != (None,) * 4:
+        narrowed = (wanted.sample, wanted.declaration, wanted.path, wanted.reviewed) != (None,) * 4
+        if narrowed or wanted.with_superseded:
             return self._totals_of_entries(wanted)
         since, until = wanted.since, wanted.until
         first, end = since and _next_midnight(since), until and until[:10]
@@ -207,7 +249,7 @@ class History:
         test, values = replace(wanted, since=first, until=end).sql("day")
         rows = self.database.read(
             f"""SELECT source, model, status, species, level, sum(count), sum(operations), sum(ms)
-                FROM totals WHERE {test} GROUP BY 1, 2, 3, 4, 5""",
+                FROM totals WHERE {test} GROUP BY 1, 2, 3, 4, 5 HAVING sum(count)""",
             values,
         )
         totals = [Total(*row) for row in rows]
@@ -218,11 +260,11 @@ class History:
         return totals
 
     def recent_statuses(self, source: str, model: str, count: int) -> list[str]:
-        """Return the status of the last pictures that this model examined for this source."""
+        """Return the status of the last new pictures that this model examined for this source."""
         rows = self.database.read(
-            """SELECT status FROM entries NOT INDEXED
-               WHERE seq > ? AND source = ? AND model = ? AND level AND NOT of_sample
-               ORDER BY seq DESC LIMIT ?""",
+            f"""SELECT status FROM entries NOT INDEXED
+                WHERE seq > ? AND source = ? AND model = ? AND level AND NOT of_sample
+                AND {json_field("supersedes")} IS NULL ORDER BY seq DESC LIMIT ?""",
             (self.last_seq() - RECENT, source, model, count),
         )
         return [status for (status,) in rows]
@@ -240,12 +282,24 @@ class History:
         """Return the last entry that each sink has delivered."""
         return dict(self.database.read("SELECT sink, seq FROM cursors"))
 
+    def last_config(self) -> str | None:
+        """Return the config file that the daemon last ran with, from the state folder's parent."""
+        return next((path for (path,) in self.database.read("SELECT path FROM last_config")), None)
+
+    def set_aside(self) -> dict[str, SetAside]:
+        """Return, by sink, the entries that wait for `edgeid resend`."""
+        # With max(), SQLite takes the cause from the same row.
+        query = "SELECT sink, count(*), max(seq), cause FROM set_aside WHERE NOT due GROUP BY sink"
+        return {row[0]: SetAside(*row[1:]) for row in self.database.read(query)}
+
     def _totals_of_entries(self, wanted: Filter) -> list[Total]:
         rest = "AND NOT of_sample GROUP BY 1, 2, 3, 4, 5"
         return [Total(*row) for row in self._select(TOTAL, wanted, self._span(wanted), rest)]
 
     def _select(self, columns: str, wanted: Filter, span: tuple[int, int], rest: str) -> list[Any]:
         test, values = wanted.sql()
+        if not wanted.with_superseded:
+            test += f" AND {IS_PRESENT}"
         return self.database.read(
             f"""SELECT {columns} FROM entries
                 WHERE corrects IS NULL AND seq > ? AND seq < ? AND {test} {rest}""",

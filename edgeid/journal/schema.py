@@ -24,6 +24,7 @@ DAY = "substr(time, 1, 10)"
 DECLARATION = json_field("declaration")
 SUBJECT = "ifnull(sample, path)"
 IS_VERDICT = f"(of_sample OR (sample IS NULL AND {json_field('declared')} IS NOT NULL))"
+IS_PART = f"ifnull({json_field('page')}, {json_field('box')}) IS NOT NULL"  # of a file with several
 
 _ENTRIES = """
 CREATE TABLE journal (id TEXT NOT NULL);
@@ -86,7 +87,7 @@ CREATE TABLE IF NOT EXISTS recordings (
 """
 
 _VOTES = f"""
--- The facts behind verdicts: one row for each picture that is in a sample. No row is deleted.
+-- The facts behind verdicts: one row for each picture that is in a sample.
 CREATE TABLE votes (
     seq INTEGER PRIMARY KEY,     -- of the picture's record
     source TEXT, sample TEXT NOT NULL, path TEXT,
@@ -113,9 +114,45 @@ INSERT INTO votes SELECT seq, source, sample, path,
 CREATE TABLE sources (name TEXT PRIMARY KEY, folder TEXT NOT NULL) WITHOUT ROWID;
 """
 
+_SUPERSEDED = "superseded (seq INTEGER PRIMARY KEY, successor INTEGER NOT NULL)"
+_LAST_CONFIG = "last_config (path TEXT)"
+_SET_ASIDE = """set_aside (
+    sink TEXT, seq INTEGER, cause TEXT NOT NULL,
+    due INTEGER NOT NULL,        -- someone has asked for it to be sent again
+    PRIMARY KEY (sink, seq)
+) WITHOUT ROWID"""
+
+_AGAIN = f"""
+-- Records whose picture was identified again, each with the record that took its place.
+CREATE TABLE {_SUPERSEDED};
+CREATE INDEX parts ON entries (path) WHERE {IS_PART};
+
+-- What those records added to totals. Metrics count it still, since a counter may not fall.
+CREATE TABLE superseded_totals (
+    day TEXT, source TEXT, model TEXT, status TEXT, species TEXT, level INTEGER,
+    count INTEGER, operations INTEGER, ms REAL,
+    PRIMARY KEY (day, source, model, status, species, level)
+) WITHOUT ROWID;
+
+-- A successor's vote replaces the old one, and keeps its place in the order: the first seq.
+ALTER TABLE votes ADD COLUMN first INTEGER;
+
+-- Each request to identify pictures again, with how far it has come.
+CREATE TABLE reruns (id INTEGER PRIMARY KEY, json BLOB NOT NULL);
+
+-- The config file of the last `watch`, and how each source's pictures were last identified. They
+-- serve a command that is given only the state folder.
+CREATE TABLE {_LAST_CONFIG};
+CREATE TABLE setups (source TEXT PRIMARY KEY, json BLOB NOT NULL) WITHOUT ROWID;
+
+-- Entries that a sink's other side has rejected.
+CREATE TABLE {_SET_ASIDE};
+"""
+
 # A journal's `user_version` counts how many of these it has had. A released one never changes.
-# Only the daemon migrates, so `History` keeps to the first one's tables.
-MIGRATIONS = (_ENTRIES, _INDEXES, _VOTES)
+# Only the daemon migrates, so `History` keeps to the first one's tables and to `_READ_AS_EMPTY`.
+MIGRATIONS = (_ENTRIES, _INDEXES, _VOTES, _AGAIN)
+_READ_AS_EMPTY = {_AGAIN: (_SUPERSEDED, _LAST_CONFIG, _SET_ASIDE)}  # where that migration is due
 
 
 class Database:
@@ -128,6 +165,7 @@ class Database:
                 f"There is no journal in {state}; name its folder with --state or --config."
             )
         self._readers: list[sqlite3.Connection] = []
+        self._lacking: list[str] = []
         self.write_lock = threading.RLock()
         with self._explained("opened"):
             self._writer = self._connect("rwc" if write else "ro")
@@ -142,6 +180,9 @@ class Database:
                         f"BEGIN; {script} PRAGMA application_id = {APPLICATION}; "
                         f"PRAGMA user_version = {number}; COMMIT;"
                     )
+            else:
+                for script in MIGRATIONS[version:]:
+                    self._lacking += _READ_AS_EMPTY.get(script, ())
             self.id: str = self._writer.execute("SELECT id FROM journal").fetchone()[0]
         self.was_migrated = write and version < len(MIGRATIONS)  # as a new one is, too
         self._inodes = self._present_inodes()
@@ -163,6 +204,8 @@ class Database:
         address = f"{self.path.as_uri()}?mode={mode}"
         link = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
         link.execute("PRAGMA cache_size = -400")  # kB; the system caches the file anyway
+        for table in self._lacking:
+            link.execute(f"CREATE TEMP TABLE {table}")
         return link
 
     def _version(self, *, may_be_empty: bool) -> int:

@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from edgeid.journal.schema import json_field
+from edgeid.journal.read import IS_PRESENT
+from edgeid.journal.schema import IS_PART, json_field
 from edgeid.journal.write import OPEN_SAMPLES, Journal
 from edgeid.plugin.sink import Correction
 from edgeid.record import Record
@@ -49,7 +50,8 @@ class Votes:
             """SELECT ifnull(json, (SELECT json FROM entries WHERE seq = votes.seq)),
                       (SELECT json FROM entries WHERE corrects = votes.seq ORDER BY seq DESC),
                       declared, withdrawn, replaces
-               FROM votes WHERE sample = ?1 AND (?2 IS NULL OR source = ?2) ORDER BY seq""",
+               FROM votes WHERE sample = ?1 AND (?2 IS NULL OR source = ?2)
+               ORDER BY ifnull(first, seq), seq""",
             (sample, source),
         )
         return [Vote(_record(row[0]), row[1] and _correction(row[1]), *row[2:]) for row in rows]
@@ -71,10 +73,10 @@ class Votes:
             f"""SELECT seq, path, sample, declared, withdrawn, 0 FROM votes
                 WHERE seq > ?1 AND seq <= ?2 AND source = ?3 AND path IS NOT NULL
                 UNION ALL
-                SELECT seq, path, NULL, {json_field("declared")}, NULL,
-                       ifnull({json_field("page")}, {json_field("box")}) IS NOT NULL
+                SELECT seq, path, NULL, {json_field("declared")}, NULL, {IS_PART}
                 FROM entries NOT INDEXED WHERE seq > ?1 AND seq <= ?2 AND source = ?3
-                AND path IS NOT NULL AND sample IS NULL AND NOT of_sample ORDER BY seq""",
+                AND path IS NOT NULL AND sample IS NULL AND NOT of_sample AND {IS_PRESENT}
+                ORDER BY seq""",
             (after, until, source),
         )
         return [*map(Labelled._make, rows)]
@@ -95,7 +97,8 @@ class Votes:
         with self._journal.transaction() as connection:
             connection.executemany(f"{OPEN_SAMPLES} seq = ?", seqs)  # the samples that they leave
             connection.executemany(
-                """INSERT INTO votes VALUES (?1, ?6, ?3, ?2, ?4, ?5, NULL, NULL)
+                """INSERT INTO votes SELECT ?1, ?6, ?3, ?2, ?4, ?5, NULL, NULL, NULL
+                   WHERE ?1 NOT IN (SELECT seq FROM superseded)
                    ON CONFLICT DO UPDATE SET sample = ?3, declared = ?4,
                    withdrawn = iif(withdrawn = 'review', withdrawn, nullif(?5, 'review'))""",
                 [(*picture[:5], source) for picture in changed],

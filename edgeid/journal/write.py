@@ -13,9 +13,9 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.errors import StateError
-from edgeid.journal.read import CORRECTIONS, TOTAL, Filter, History
+from edgeid.journal.read import CORRECTIONS, TOTAL, Filter, History, Total
 from edgeid.journal.schema import DAY, Database
-from edgeid.plugin.sink import Correction
+from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import SCHEMA, Record, timestamp
 
 EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait little
@@ -23,8 +23,8 @@ EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait lit
 # Makes the samples of some votes due a new verdict. Bench's pictures have no path, and get their
 # verdict when it is asked for.
 OPEN_SAMPLES = "REPLACE INTO open_samples SELECT source, sample FROM votes WHERE path NOT NULL AND"
-_ADD_TO_TOTALS = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
-                    operations = operations + excluded.operations, ms = ms + excluded.ms"""
+ADD_TO_TOTALS = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
+                   operations = operations + excluded.operations, ms = ms + excluded.ms"""
 
 
 class Result(NamedTuple):
@@ -99,7 +99,7 @@ class Journal(History):
             )
             connection.execute(
                 f"""INSERT INTO totals SELECT {DAY}, {TOTAL} FROM entries NOT INDEXED
-                    WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6 {_ADD_TO_TOTALS}""",
+                    WHERE NOT of_sample AND seq > ? GROUP BY 1, 2, 3, 4, 5, 6 {ADD_TO_TOTALS}""",
                 (last,),
             )
             votes = [
@@ -114,7 +114,8 @@ class Journal(History):
                 for record, new in zip(records, results, strict=True)
                 if record.sample and not new.of_sample
             ]
-            connection.executemany("INSERT INTO votes VALUES (?, ?, ?, ?, ?, NULL, ?, NULL)", votes)
+            statement = "INSERT INTO votes VALUES (?, ?, ?, ?, ?, NULL, ?, NULL, NULL)"
+            connection.executemany(statement, votes)
             connection.execute(f"{OPEN_SAMPLES} seq > ?", (last,))
         return records
 
@@ -122,9 +123,10 @@ class Journal(History):
         """Store a person's correction of a record. To confirm it, give the species that it names.
 
         Correcting a verdict corrects its pictures too, except any with a correction of its own.
+        If a picture was identified again meanwhile, its present record is corrected.
         """
         with self.transaction():
-            if (entry := self.get(seq)) is None:
+            if (entry := self.present(seq)) is None:
                 raise StateError(f"The journal has no record {seq}.")
             correction = self.add_correction(entry.record, species, note)
             sample, before = entry.record.sample, entry.correction
@@ -158,11 +160,47 @@ class Journal(History):
 
     def set_places(self, places: Mapping[int, Path | None]) -> None:
         """Note, by `seq`, where records' pictures now are, or that they are no longer kept."""
-        rows = [(place and os.fsencode(place), seq) for seq, place in places.items()]
+        rows = [
+            (place and os.fsencode(place), later)
+            for seq, place in places.items()
+            for later in self.successors(seq)
+        ]
         self.database.write("UPDATE entries SET place = ? WHERE seq = ?", *rows)
 
     def set_cursor(self, sink: str, seq: int) -> None:
         self.database.write("REPLACE INTO cursors VALUES (?, ?)", (sink, seq))
+
+    def skip_to(self, seq: int) -> None:
+        """Give new entries higher numbers than this, which must be above the last."""
+        with self.transaction() as connection:
+            connection.execute("DELETE FROM sqlite_sequence")
+            connection.execute("INSERT INTO sqlite_sequence VALUES ('entries', ?)", (seq,))
+
+    def put_aside(self, sink: str, seq: int, cause: str) -> None:
+        """Keep an entry that a sink could not deliver, until someone asks to `resend` it."""
+        self.database.write("REPLACE INTO set_aside VALUES (?, ?, ?, 0)", (sink, seq, cause))
+
+    def resend(self, sink: str) -> None:
+        self.database.write("UPDATE set_aside SET due = 1 WHERE sink = ?", (sink,))
+
+    def due_again(self, sink: str, limit: int) -> list[Entry]:
+        """Return the first entries that are to be sent again."""
+        query = "SELECT seq FROM set_aside WHERE sink = ? AND due ORDER BY seq LIMIT ?"
+        return [self.entries(seq - 1, 1)[0] for (seq,) in self.database.read(query, (sink, limit))]
+
+    def resent(self, sink: str, entries: Sequence[Entry]) -> None:
+        rows = [(sink, entry.seq) for entry in entries]
+        self.database.write("DELETE FROM set_aside WHERE sink = ? AND seq = ?", *rows)
+
+    def superseded_totals(self) -> list[Total]:
+        """Return what `totals` has lost to pictures that were identified again."""
+        query = """SELECT source, model, status, species, level, sum(count), sum(operations),
+                   sum(ms) FROM superseded_totals GROUP BY 1, 2, 3, 4, 5"""
+        return [*map(Total._make, self.database.read(query))]
+
+    def note_config(self, path: str | None) -> None:
+        if path != self.last_config():
+            self.database.write("REPLACE INTO last_config (rowid, path) VALUES (1, ?)", (path,))
 
     def note_model(self, name: str, levels: int, operations: float) -> None:
         self.database.write("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
@@ -180,15 +218,16 @@ class Journal(History):
             ]
         with self.transaction() as connection:
             for old, new in steps:
-                for table in ("entries", "votes", "open_samples"):
+                for table in ("entries", "votes", "open_samples", "setups"):
                     statement = f"UPDATE OR REPLACE {table} SET source = ? WHERE source = ?"
                     connection.execute(statement, (new, old))
-                connection.execute(
-                    f"""INSERT INTO totals SELECT day, ?, model, status, species, level, count,
-                        operations, ms FROM totals WHERE source = ? {_ADD_TO_TOTALS}""",
-                    (new, old),
-                )
-                connection.execute("DELETE FROM totals WHERE source = ?", (old,))
+                for table in ("totals", "superseded_totals"):
+                    connection.execute(
+                        f"""INSERT INTO {table} SELECT day, ?, model, status, species, level, count,
+                            operations, ms FROM {table} WHERE source = ? {ADD_TO_TOTALS}""",
+                        (new, old),
+                    )
+                    connection.execute(f"DELETE FROM {table} WHERE source = ?", (old,))
                 connection.execute("DELETE FROM relabelled WHERE source IN (?, ?)", (old, new))
             connection.execute("DELETE FROM sources")
             connection.executemany("INSERT INTO sources VALUES (?, ?)", folders.items())
@@ -196,7 +235,7 @@ class Journal(History):
     def expire(self, days: int, delivered: int) -> None:
         """Delete old records up to the entry `delivered`.
 
-        Reviewed records, each sample's latest verdict and its pictures' votes stay.
+        Reviewed records, those set aside, each sample's latest verdict and its votes stay.
         """
         if not (days_old := self._expired(days)):
             return
@@ -204,6 +243,7 @@ class Journal(History):
         query = f"""SELECT seq FROM entries NOT INDEXED
                     WHERE seq > ? AND seq <= ? AND {DAY} < ? AND corrects IS NULL
                     AND NOT EXISTS (SELECT 1 {CORRECTIONS})
+                    AND seq NOT IN (SELECT seq FROM set_aside)
                     AND (NOT of_sample OR sample IS NULL OR EXISTS (
                         SELECT 1 FROM entries AS later WHERE later.sample = entries.sample
                         AND later.seq > entries.seq AND +later.source = entries.source

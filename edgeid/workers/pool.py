@@ -118,10 +118,12 @@ class Pool:
         """Run a function that may decode a picture. A crash or a hang raises `PictureError`."""
         return self._run_with_retry(partial(Worker.call, work=work, decodes=decodes), None)
 
-    def end_idle(self) -> None:
+    def end_idle(self, seconds: float | None = None) -> None:
+        """End the workers that have idled for so long, or else for `IDLE_SECONDS`."""
+        seconds = IDLE_SECONDS if seconds is None else seconds
         with self._returned:
             for handle, since in self._idle_since.items():
-                if time.monotonic() - since > IDLE_SECONDS:
+                if time.monotonic() - since >= seconds:
                     handle.end()
 
     def _run_with_retry(self, work: Callable[[Worker], Result], model: Model | None) -> Result:

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from edgeid.files.rows import csv_rows
+from edgeid.daemon.sinks import Outlet, deliveries
+from edgeid.files.rows import csv_header, csv_rows
+from edgeid.journal.write import Journal
 from edgeid.plugin.sink import COLUMNS, Correction, Entry
 from edgeid.record import Candidate, new_record
 from edgeid.sinks.daily import Csv, Jsonl
@@ -146,3 +149,25 @@ def test_no_name_becomes_a_formula_or_a_second_line(name, separator):
     for read_as in ",;":
         cells = next(csv.reader([line], delimiter=read_as))
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_a_file_keeps_the_columns_that_an_earlier_version_began_it_with(tmp_path):
+    (path := tmp_path / "log/2020-01-01-j.csv").parent.mkdir()
+    path.write_bytes(csv_header(COLUMNS[:29], ";"))
+    Csv(tmp_path, "j").write([entry(1), entry(2, "2020-01-02")])
+    assert [line.count(b";") for line in path.read_bytes().splitlines()] == [28, 28]
+    assert path.with_name("2020-01-02-j.csv").read_bytes().startswith(csv_header(COLUMNS, ","))
+
+
+def test_a_restored_journal_goes_on_after_the_numbers_in_its_logs(tmp_path):
+    (journal := Journal(tmp_path)).append(entry(1).record)
+    sink = Csv(tmp_path, journal.id)
+    sink.write([*journal.entries(0), entry(2), entry(3, "2020-01-02")])
+    [delivery] = deliveries({"csv": Outlet(sink)}, journal, {})
+    (ending := threading.Event()).set()
+    delivery.run(ending)
+    assert delivery.cursor == 3
+    journal.append(entry(1).record)
+    delivery.run(ending)
+    lines = [line for path in tmp_path.glob("log/*") for line in path.read_bytes().splitlines()[1:]]
+    assert sorted(map(sink.seq_of, lines)) == [1, 2, 3, 4]

@@ -93,7 +93,7 @@ class Keeper:
             (self.folder / old).unlink(missing_ok=True)
         while self._kept:
             seq, name, size = self._kept[0]
-            entry = self._journal.get(seq)
+            entry = self._journal.present(seq)
             if entry and self._bytes + wanted <= self._cap:
                 return
             if not (entry and entry.correction):

@@ -40,7 +40,7 @@ class FileFeed:
     def __init__(self, station: Station, pool: Pool) -> None:
         self._station, self._pool = station, pool
         self._handled = HandledFiles(station)
-        self._samples = Samples(station)
+        self.samples = Samples(station)
         self._queue = FileQueue(pool.size)
         self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(MOST_UNCOMMITTED)
         self._exhausted = threading.Event()
@@ -73,7 +73,7 @@ class FileFeed:
             self._notice_blocking()
             self._pool.end_idle()
             if not self._queue.ready and not station.once:  # a backlog may hold more of them
-                self._samples.fuse_quiet(job.name for job in self._queue.waiting)
+                self.samples.fuse_quiet(job.name for job in self._queue.waiting)
         self._queue.close()
         until = time.monotonic() + GRACE_SECONDS
         for dispatcher in dispatchers:
@@ -82,7 +82,7 @@ class FileFeed:
             self._finished.put(None)
             committer.join()
         if not station.stop.is_set():
-            self._samples.fuse_all()
+            self.samples.fuse_all()
 
     def _notice_blocking(self) -> None:
         station, now = self._station, time.monotonic()
@@ -148,7 +148,7 @@ class FileFeed:
     def _dispatch(self) -> None:
         while jobs := self._queue.take():
             if model := self._station.slot.model:
-                self._work(self._samples.labelled(jobs), model)
+                self._work(self.samples.labelled(jobs), model)
             else:
                 self._queue.put_back(jobs)
                 self._station.stop.wait(TICK_SECONDS)
@@ -166,6 +166,8 @@ class FileFeed:
         for job, outcome in zip(jobs, outcomes, strict=False):
             match outcome:
                 case Done():
+                    names = self._station.trade_names
+                    outcome.records = [names.judged(record, model) for record in outcome.records]
                     finished.append((job, outcome))
                 case Wait(settling, seconds):
                     self._queue.postpone(job._replace(settling=settling), seconds)
@@ -185,5 +187,5 @@ class FileFeed:
             ending = None in batches
             finished = [file for batch in batches for file in batch or ()]
             if finished and self._station.persist(partial(self._handled.commit, finished)):
-                self._samples.note(done for _, done in finished)
+                self.samples.note(done for _, done in finished)
                 self._queue.finish((job, done.sha256) for job, done in finished)

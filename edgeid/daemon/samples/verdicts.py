@@ -17,6 +17,7 @@ from edgeid.errors import EdgeIdError, describe
 from edgeid.journal.votes import Vote, Votes
 from edgeid.journal.write import Journal
 from edgeid.model.model import Model
+from edgeid.model.trade_names import NO_NAMES, TradeNames
 from edgeid.model.verdict import picture_list
 from edgeid.names import plain
 from edgeid.record import Candidate, Record, new_record
@@ -28,24 +29,27 @@ MIXED = (
     "Its pictures are declared as different species. If they show different boards, "
     "give each its own sample id."
 )
-OTHER_MODEL = "The model has changed since these pictures; copy them in under new names."
+OTHER_MODEL = "The model has changed since these pictures; run `edgeid reidentify`."
 
 log = logging.getLogger(__name__)
 
 
-def verdict_from(sample: str, votes: Sequence[Vote], last: Record | None, model: Model) -> Record:
-    """Return a sample's verdict. It depends on the votes and the model alone.
+def verdict_from(
+    sample: str, votes: Sequence[Vote], last: Record | None, model: Model, names: TradeNames
+) -> Record:
+    """Return a sample's verdict. It depends on the votes, the model and the names alone.
 
     `last` is the verdict before, which serves only to say why this one is milder.
     """
     present = _one_for_each_picture(_without_replaced(votes, sample))
     voting = [vote for vote in present if not vote.withdrawn]
     withdrawn = [vote.record for vote in present if vote.withdrawn]
-    names = {plain(vote.declared): vote.declared for vote in voting or present if vote.declared}
-    declared = "; ".join(sorted(names.values())) or None
+    typed = [vote.declared for vote in voting or present if vote.declared]
+    distinct = {plain(names.meaning(name, model)): name for name in typed}
+    declared = "; ".join(sorted(distinct.values())) or None
     pictures = [_as_reviewed(vote, model) for vote in voting]
     if pictures:
-        verdict = model.fuse(pictures, declared=declared)
+        verdict = names.fuse(pictures, declared, model)
     else:
         verdict = new_record(
             model.name, "no_subject", reason="withdrawn", message="Pictures counted: none."
@@ -56,9 +60,9 @@ def verdict_from(sample: str, votes: Sequence[Vote], last: Record | None, model:
         )
     notes = [verdict.message]
     unproven = verdict.declaration == "inconsistent" and not _could_tell(pictures, declared, model)
-    if len(names) > 1 or unproven:
+    if len(distinct) > 1 or unproven:
         verdict = replace(verdict, declaration="cannot_tell")
-        notes.insert(0, MIXED if len(names) > 1 else OTHER_MODEL)
+        notes.insert(0, MIXED if len(distinct) > 1 else OTHER_MODEL)
     if withdrawn:
         notes.append(f"Withdrawn: {picture_list(withdrawn)}.")
     if last and last.declaration and SEVERITY[verdict.declaration] < SEVERITY[last.declaration]:
@@ -127,6 +131,8 @@ def _changes(
 ) -> list[str]:
     """Return what has happened to a sample since its last verdict, as clauses."""
     before, now = set(last.fused_from or [last.id]), set(verdict.fused_from or ())
+    again = [vote.record for vote in votes if vote.record.supersedes in before]
+    before = before - {record.supersedes for record in again} | {record.id for record in again}
     contents = {vote.record.sha256 for vote in present}
     pictures = {
         "was withdrawn": [vote for vote in present if vote.withdrawn],
@@ -145,20 +151,27 @@ def _changes(
         changes.append(f"{len(left)} of its pictures left the sample")
     if added := [vote.record for vote in present if vote.record.id in now - before]:
         changes.append(f"{picture_list(added)} was added")
-    if last.model != verdict.model:
+    if again:
+        changes.append(f"{picture_list(again)} was identified again")
+    elif last.model != verdict.model:
         changes.append("the model changed")
     return changes
 
 
 def store_verdict(
-    journal: Journal, source: str, sample: str, votes: Sequence[Vote], model: Model
+    journal: Journal,
+    source: str,
+    sample: str,
+    votes: Sequence[Vote],
+    model: Model,
+    names: TradeNames = NO_NAMES,
 ) -> Record:
     """Return a sample's verdict from the journal. It is a new record unless the last one holds."""
     with journal.transaction():
         last = journal.verdict_on(source, sample)
         # Until a file in no sample gets a verdict, its own record is one.
         own = votes[-1].record if votes[-1].record.path == sample else None
-        verdict = verdict_from(sample, votes, last.record if last else own, model)
+        verdict = verdict_from(sample, votes, last.record if last else own, model, names)
         if last and _outcome(last.record) == _outcome(verdict):
             return last.record
         verdict = journal.append(replace(verdict, source=source), of_sample=True)
@@ -168,18 +181,44 @@ def store_verdict(
         return verdict
 
 
+def renew_verdict(journal: Journal, last: Record, model: Model, names: TradeNames) -> None:
+    """Judge a sample again after its pictures were identified again.
+
+    A verdict from Bench is on pictures that a person chose, and keeps to those.
+    """
+    source, sample = last.source or "", last.sample or ""
+    votes = Votes(journal).of(sample, source)
+    if any(vote.record.path for vote in votes):
+        close_samples(journal, source, [sample], model, names)
+        return
+    chosen = set(last.fused_from or ())
+    votes = [
+        vote._replace(declared=last.declared)
+        for vote in Votes(journal).of(sample)
+        if vote.withdrawn or chosen & {vote.record.id, vote.record.supersedes}
+    ]
+    if votes:
+        store_verdict(journal, source, sample, votes, model, names)
+
+
 def _outcome(verdict: Record) -> tuple[object, ...]:
     pictures = set(verdict.fused_from or ()), set(verdict.dissenting or ())
     return (*pictures, plain(verdict.declared or ""), verdict.declaration, verdict.species)
 
 
-def close_samples(journal: Journal, source: str, samples: Iterable[str], model: Model) -> None:
+def close_samples(
+    journal: Journal,
+    source: str,
+    samples: Iterable[str],
+    model: Model,
+    names: TradeNames = NO_NAMES,
+) -> None:
     """Bring these samples' verdicts up to date, all in one transaction."""
     table = Votes(journal)
     with journal.transaction():
         for sample in sorted(samples):
             if votes := table.of(sample, source):
-                store_verdict(journal, source, sample, votes, model)
+                store_verdict(journal, source, sample, votes, model, names)
             table.close(source, sample, is_empty=not votes)
 
 
@@ -258,8 +297,9 @@ class Samples:
                 for sample in samples:
                     del self._due[sample]
             with self._judging:
+                journal, names = station.journal, station.trade_names
                 station.persist(
-                    partial(close_samples, station.journal, station.name, samples, model)
+                    partial(close_samples, journal, station.name, samples, model, names)
                 )
 
     def _keep_up(self) -> None:

@@ -1,0 +1,1 @@
+"""Identifying stored pictures again, as `edgeid reidentify` and the Teach page ask for."""

@@ -1,0 +1,100 @@
+import os
+import pty
+import signal
+import socket
+import subprocess
+
+import pytest
+from watching import wait_for
+
+from edgeid.daemon.config import read_config
+from edgeid.errors import ConfigError
+
+
+def warning(watch):
+    return (status := watch.status()) and status.config_warning
+
+
+def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
+    manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    manager.bind(address := f"\0edgeid-test-{os.getpid()}")
+    watch.environment |= {"NOTIFY_SOCKET": f"@{address[1:]}", "LOGS": "from-environment"}
+    first = watch.start().status()
+    watch.record_of(watch.put("before.jpg").name)
+    assert first.config_warning is None
+
+    watch.configure(more='[[sink]]\ntype = "cvs"')
+    assert "has changed since it was read" in watch.run("status").stdout
+    watch.process.send_signal(signal.SIGHUP)
+    watch.until(lambda: "Did you mean 'csv'?" in warning(watch))
+    assert watch.status().started == first.started
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # which shows only at the start
+        watch.configure(more=f"[metrics]\nport = {taken.getsockname()[1]}")
+        watch.process.send_signal(signal.SIGHUP)
+        watch.until(lambda: "Metrics cannot be served" in (warning(watch) or ""))
+    watch.record_of(watch.put("between.jpg").name)
+
+    watch.configure(more='[[sink]]\ntype = "csv"\nfolder = "${LOGS}"\nstart = "now"')
+    watch.process.send_signal(signal.SIGHUP)
+    watch.until(lambda: watch.status() is None)
+    watch.record_of(watch.put("during.jpg").name)
+    now = watch.until(watch.status)
+    assert (now.pid, now.config_warning) == (first.pid, None)
+    assert watch.stop() == 0
+    assert watch.paths() == ["before.jpg", "between.jpg", "during.jpg"]
+    [rows] = (path.read_text().splitlines() for path in tmp_path.glob("from-environment/*.csv"))
+    assert [row.split(",")[3] for row in rows] == ["path", "during.jpg"]
+    with manager:
+        told = [manager.recv(100) for _ in range(6)]
+    assert told == [b"READY=1", b"RELOADING=1"] * 2 + [b"READY=1", b"STOPPING=1"]
+
+
+def test_closing_its_terminal_still_ends_it(watch):
+    terminal, inside = pty.openpty()
+    command = ["setsid", "--ctty", *watch.command, "watch", "--config", "edgeid.toml"]
+    process = subprocess.Popen(
+        command, cwd=watch.folder, stdin=inside, stdout=inside, stderr=inside
+    )
+    try:
+        wait_for(watch.status)
+        os.close(inside)
+        os.close(terminal)
+        process.wait(60)
+    finally:
+        process.kill()
+    assert not (watch.state / "status.socket").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Bearer ${TOKEN}", 'Bearer a"b${OTHER}'),
+        ("$${TOKEN} $TOKEN $$ $", "${TOKEN} $TOKEN $$ $"),
+        ("${EMPTY}", ""),
+    ],
+)
+def test_a_variable_is_filled_in_once_and_as_text(tmp_path, monkeypatch, typed, meant):
+    monkeypatch.setenv("TOKEN", 'a"b${OTHER}')
+    monkeypatch.setenv("EMPTY", "")
+    (file := tmp_path / "c.toml").write_text(f"# ${{UNSET}}\n[[sink]]\nheaders = {{A = '{typed}'}}")
+    assert read_config(file).sinks == ({"headers": {"A": meant}},)
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("${UNSET}", "variable UNSET, which is not set"),
+        ("s3cret${x", "not like"),
+        ("${A:-b}", "not like"),
+    ],
+)
+def test_an_unset_variable_is_refused_but_not_to_an_onlooker(tmp_path, typed, message):
+    (file := tmp_path / "c.toml").write_text(f"[[sink]]\npassword = '{typed}'")
+    with pytest.raises(ConfigError, match=message) as caught:
+        read_config(file)
+    assert "s3cret" not in str(caught.value)
+    assert read_config(file, needs_secrets=False).sinks == ({"password": typed},)
+    file.write_text(f"state = '{typed}'")
+    with pytest.raises(ConfigError, match=message):
+        read_config(file, needs_secrets=False)
