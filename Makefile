@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test test-install test-arm lint bench soak model screenshot
+.PHONY: demo test test-install test-lowest test-arm lint bench soak model screenshot
 
 demo: $(VENV)/installed
 	@$(BIN)/edgeid demo
@@ -16,6 +16,13 @@ test-install: $(VENV)/installed-dev
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 edgeid
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin edgeid
 	$(BIN)/pytest -n auto --dist loadfile -m install
+
+# The suite with each library at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv --clear build/lowest
+	sed -nE '/^dependencies/,/^\]/s/^ *"([^>]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml >build/lowest/pins
+	build/lowest/bin/pip install --quiet --prefer-binary -c build/lowest/pins -e '.[dev]'
+	build/lowest/bin/pytest -n auto --dist loadfile -m 'not install and not arm'
 
 test-arm: $(VENV)/installed-dev build/arm/prepared
 	$(BIN)/pytest -s -m arm tests/arm
