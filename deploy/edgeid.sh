@@ -19,17 +19,32 @@ if [ ! -d "$NUMBA_CACHE_DIR" ] && mkdir -p "$caches" 2>/dev/null; then
     rm -rf "$copy"
 fi
 
+# The values of each ${NAME} in the config. They are read here, so that `doctor` has them too.
+if [ -r /etc/edgeid.env ]; then
+    set -a
+    # shellcheck source=/dev/null
+    . /etc/edgeid.env
+    set +a
+fi
+
 # These look at the service, unless there is another state to look at.
 config=/etc/edgeid.toml
 case "${1:-} $* " in
 *" --state"* | *" --config"* | *" --help "*) ;;
-"status "* | "doctor "* | "log "*)
+"status "* | "doctor "* | "log "* | "reidentify "* | "resend "*)
     [ -e edgeid-state ] || export EDGEID_CONFIG="${EDGEID_CONFIG:-$config}"
     if [ "$EDGEID_CONFIG" = "$config" ] && [ -e "$config" ] && [ ! -r "$config" ]; then
         echo "Only the group edgeid may look at the service. Use sudo, or log in again if you" \
             "have just joined it." >&2
         exit 1
     fi
+    ;;
+esac
+
+# If the service is down these stand in for it, and root's files in its state would lock it out.
+case "$(id -u) $* ${EDGEID_CONFIG:-}" in
+"0 re"*"$config"* | "0 re"*/var/lib/edgeid*) # reidentify and resend
+    exec runuser -u edgeid -- env -u XDG_CACHE_HOME "$version/bin/edgeid" "$@"
     ;;
 esac
 

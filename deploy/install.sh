@@ -8,6 +8,7 @@ set -eu
 usage="Usage: sudo $0 [OPTION]...
   --kiosk          Show the kiosk on this device's screen, from each start
   --no-kiosk       Give the screen back. With neither, it stays as it is
+  --rotate ANGLE   Turn the kiosk's screen and touch by 0, 90, 180 or 270 degrees
   --wheels FOLDER  Install from a folder that wheels.sh has filled, without a network
   --plugin WHAT    Also install this plugin: anything that pip takes. May be repeated
   --uninstall      Remove the program and its plugins, and keep the config and all data"
@@ -20,7 +21,9 @@ draft=/etc/.edgeid.toml.new # beside the config, since relative paths start ther
 units=/etc/systemd/system
 kiosk_unit=edgeid-kiosk.service
 old_target=/etc/edgeid-default-target
-kiosk='' wheels='' plugins='' action=install_edgeid
+rotation=/etc/edgeid-kiosk.env
+touch_rule=/etc/udev/rules.d/90-edgeid-touch.rules
+kiosk='' rotate='' wheels='' plugins='' action=install_edgeid
 
 say() { printf '%s\n' "$@" >&2 || true; } # the terminal may be gone
 fail() { say "$@" && exit 1; }
@@ -38,9 +41,20 @@ put() {
     mv -f "$to.part" "$to"
 }
 
+# lgpio has no wheel for Python 3.13, so pip builds it.
+builds_lgpio() {
+    [ -z "$wheels" ] && [ "$(uname -m)" = aarch64 ] || return 1
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 13))' || return 1
+    printf '%s\n' "$plugins" | while read -r plugin; do
+        [ -z "$plugin" ] || { echo "$plugin" && cat "$plugin/pyproject.toml" 2>/dev/null; }
+    done | grep -q lgpio
+}
+
 install_packages() {
     set -- python3-venv
     [ "$kiosk" = no ] || set -- "$@" cage chromium seatd xwayland libgl1-mesa-dri fonts-dejavu-core
+    [ "${rotate:-0}" = 0 ] || set -- "$@" wlr-randr
+    ! builds_lgpio || set -- "$@" gcc swig python3-dev liblgpio-dev
     missing=
     for name in "$@"; do
         dpkg-query --show --showformat '${Status}' "$name" 2>/dev/null | grep -q 'ok installed' ||
@@ -218,7 +232,32 @@ go_back() {
     fail "The new version did not start, so the old one is running again."
 }
 
+# cage turns the picture but not the touches, so libinput is given the matching matrix.
+turn_screen() {
+    rm -f "$rotation" "$touch_rule"
+    case $1 in
+    90) turns=-r matrix='0 -1 1 1 0 0' ;;
+    180) turns=-rr matrix='-1 0 1 0 -1 1' ;;
+    270) turns=-rrr matrix='0 1 0 -1 0 1' ;;
+    *) turns= ;;
+    esac
+    if [ -n "$turns" ]; then
+        # Bookworm's cage has an option for it, and later ones need wlr-randr.
+        if cage -h 2>&1 | grep -q '^ *-r'; then
+            echo "CAGE_OPTIONS=$turns"
+        else
+            echo "EDGEID_ROTATE=$1"
+        fi >"$rotation"
+        mkdir -p "${touch_rule%/*}"
+        echo "ENV{ID_INPUT_TOUCHSCREEN}==\"1\", ENV{LIBINPUT_CALIBRATION_MATRIX}=\"$matrix\"" \
+            >"$touch_rule"
+    fi
+    { udevadm control --reload && udevadm trigger --settle --subsystem-match=input; } 2>/dev/null ||
+        true # then it applies from the next start
+}
+
 add_kiosk() {
+    [ -z "$rotate" ] || turn_screen "$rotate"
     add_user edgeid-kiosk /run/edgeid-kiosk video render
     put "$version/deploy/$kiosk_unit" "$units/$kiosk_unit"
     # A desktop or a console that logs in by itself would show while the kiosk starts.
@@ -244,6 +283,7 @@ remove_kiosk() {
     systemctl unmask --quiet getty@tty1.service autovt@tty1.service
     [ ! -s "$old_target" ] || systemctl set-default --quiet "$(cat "$old_target")"
     rm -f "$old_target" "$units/$kiosk_unit"
+    [ ! -e "$touch_rule" ] || turn_screen 0
     systemctl daemon-reload
     say "The desktop or console comes back at the next start."
 }
@@ -260,6 +300,10 @@ install_edgeid() {
         fail "$program is not a link. Run this with --uninstall first; the config and data stay."
     asked=$kiosk
     [ -n "$kiosk" ] || if [ -e "$units/$kiosk_unit" ]; then kiosk=yes; else kiosk=no; fi
+    [ -z "$rotate" ] || [ "$kiosk" = yes ] || fail "--rotate turns the kiosk's screen; add --kiosk."
+    # The screen is given back first, since a broken model or config stops the rest.
+    had_kiosk=$(listed "$units/$kiosk_unit")
+    [ "$kiosk" = yes ] || remove_kiosk
 
     trap 'rm -f "$draft"; say "The installer has stopped. What was running is unchanged."' EXIT
     trap 'exit 1' HUP INT TERM
@@ -267,13 +311,17 @@ install_edgeid() {
     make_places
     mkdir -p "$versions"
     choose_version
+    if [ "$kiosk" = no ] && [ -n "$had_kiosk" ] && [ "$version" = "$in_use" ]; then
+        trap - EXIT
+        return
+    fi
     cd /
     check
     trap '' HUP INT TERM PIPE # a lost connection must not end it between two versions
     switch_over
     say "edgeid is running. Copy pictures to /srv/edgeid/inbox, and try: sudo edgeid status"
     trap - INT TERM
-    if [ "$kiosk" = yes ]; then add_kiosk; else remove_kiosk; fi
+    [ "$kiosk" = no ] || add_kiosk
 }
 
 uninstall_edgeid() {
@@ -292,6 +340,10 @@ while [ $# -gt 0 ]; do
     case $1 in
     --kiosk) kiosk=yes ;;
     --no-kiosk) kiosk=no ;;
+    --rotate)
+        rotate=${2:?needs an angle} && shift
+        case $rotate in 0 | 90 | 180 | 270) ;; *) say "--rotate takes 0, 90, 180 or 270." && exit 2 ;; esac
+        ;;
     --wheels) wheels=$(realpath -e "${2:?needs a folder}") && shift || exit 2 ;;
     --plugin) plugins=$(printf '%s\n%s' "$plugins" "${2:?needs a plugin}") && shift ;;
     --uninstall) action=uninstall_edgeid ;;

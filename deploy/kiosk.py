@@ -6,8 +6,10 @@ watchdog is fed only while the page's scripts run, so a hung or crashed page is 
 
 import json
 import os
+import re
 import socket
 import ssl
+import subprocess
 import sys
 import tempfile
 import time
@@ -30,6 +32,7 @@ OPTIONS = (
     "--remote-debugging-pipe",
     "--no-first-run",
     "--noerrdialogs",
+    "--no-memcheck",  # or, with 512 MB, Raspberry Pi OS's wrapper waits at a dialog
     "--password-store=basic",  # or it asks to unlock a keyring
     "--disable-background-networking",
     "--disable-component-update",
@@ -107,7 +110,16 @@ def answers(address: str) -> bool:
     return False
 
 
+def turn_screens(degrees: str) -> None:
+    """From 0.1.5, cage has no option for this. Call it before the browser starts."""
+    listing = subprocess.run(["wlr-randr"], stdout=subprocess.PIPE, text=True).stdout
+    for screen in re.findall(r"(?m)^\S+", listing):  # each screen's details are indented
+        subprocess.run(["wlr-randr", "--output", screen, "--transform", degrees])
+
+
 def main(note: Path, options: list[str]) -> None:
+    if degrees := os.environ.get("EDGEID_ROTATE"):
+        turn_screens(degrees)
     # A new profile has no pages to restore, and no lock that a power cut left behind.
     profile = tempfile.mkdtemp(prefix="profile-", dir=os.environ["XDG_RUNTIME_DIR"])
     browser, home = Browser([f"--user-data-dir={profile}", *options]), NOTICE

@@ -112,3 +112,40 @@ def test_the_browser_is_told_where_the_pages_are(tmp_path, web, address):
     (tmp_path / "edgeid.toml").write_text(f"[web]\n{web}")
     kiosk_config("address", tmp_path / "edgeid.toml", tmp_path / "note")
     assert (tmp_path / "note").read_text() == address
+
+
+def installer_part(script, folder):
+    """Run a script after the installer's definitions, which call only the script's stand-ins."""
+    definitions = (DEPLOY / "install.sh").read_text().partition("\nwhile [ $# -gt 0 ]")[0]
+    command = ["sh", "-c", f"{definitions}\n{script}", DEPLOY / "install.sh"]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("cage_help", "setting"),
+    [(" -r\t Rotate the output", "CAGE_OPTIONS=-rrr"), (" -s\t Allow VT", "EDGEID_ROTATE=270")],
+)
+def test_the_screen_is_turned_in_the_way_that_its_cage_allows(tmp_path, cage_help, setting):
+    stand_ins = f"cage() {{ echo '{cage_help}'; }}; udevadm() {{ :; }}"
+    places = "rotation=env touch_rule=rules/touch"
+    shown = installer_part(f"{stand_ins}; {places}; turn_screen 270; cat env rules/*", tmp_path)
+    assert shown.startswith(f"{setting}\n")
+    assert 'MATRIX}="0 1 0 -1 0 1"' in shown
+    installer_part(f"{stand_ins}; {places}; turn_screen 0", tmp_path)
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+@pytest.mark.parametrize(
+    ("plugin", "is_older", "builds"), [("relay", 0, True), ("relay", 1, False), ("knn", 0, False)]
+)
+def test_lgpio_s_tools_are_installed_only_where_it_has_no_wheel(plugin, is_older, builds):
+    device = f"uname() {{ echo aarch64; }}; python3() {{ return {is_older}; }}"
+    script = f"{device}; plugins=plugins/edgeid-{plugin}; ! builds_lgpio || echo yes"
+    assert bool(installer_part(script, ROOT)) == builds
+
+
+def test_the_container_s_config_is_right_and_its_ports_are_on_loopback():
+    config = read_config(DEPLOY / "container.toml")
+    assert [source.is_folder for source in named_sources(config)] == [True]
+    published = re.findall(r'(?m)^ +- "(.*):(\d+)"$', (DEPLOY / "compose.yaml").read_text())
+    assert published == [(f"127.0.0.1:{config.web.port}", str(config.web.port))]
