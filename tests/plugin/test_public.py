@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/plugins.md").read_text()
 MODULES = [
     "edgeid.plugin",
-    *(f"edgeid.plugin.{module}" for module in (*hooks.KINDS, "graph", "testing")),
+    *(f"edgeid.plugin.{module}" for module in (*hooks.KINDS, "estimator", "graph", "testing")),
 ]
 PUBLIC = {name: importlib.import_module(name).__all__ for name in ["edgeid", *MODULES]}
 
