@@ -75,7 +75,10 @@ def write_species(leaf: Image.Image, folder: Path) -> None:
 
 def identify_all(model: Model, leaf: Image.Image) -> None:
     for picture in pictures(leaf):
-        for found in (model.examine(picture), *model.examine_all(picture, each_leaf=True)):
+        for found in (
+            model.examine(picture, measure=True),
+            *model.examine_all(picture, each_leaf=True),
+        ):
             if found.record.status == "error":
                 sys.exit(f"{model.name} fails on a drawn picture: {found.record.message}")
         model.examine(picture, region=(0.02, 0.02, 0.96, 0.96))

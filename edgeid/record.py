@@ -33,6 +33,22 @@ class Cost(msgspec.Struct, frozen=True):
     ms: float = 0.0
 
 
+class Sizes(msgspec.Struct, frozen=True):
+    """The measures of a leaf's blade. The area is in the square of the unit."""
+
+    unit: Literal["mm", "px"]
+    area: float
+    length: float
+    width: float
+    perimeter: float
+    stalk: float | None  # its length; None if there is none, or if not all of it was seen
+
+    def __str__(self) -> str:
+        named = zip(self.__struct_fields__[2:], msgspec.structs.astuple(self)[2:], strict=True)
+        lengths = [f"{name} {size:.1f} {self.unit}" for name, size in named if size]
+        return ", ".join([f"area {self.area:.1f} {self.unit}²", *lengths])
+
+
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The answer for one picture, or the verdict on a sample.
 
@@ -58,6 +74,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     page: int | None = None
     video_seconds: float | None = None
     box: tuple[int, int, int, int] | None = None
+    leaf: int | None = None
+    measures: Sizes | None = None
     sample: str | None = None
     declared: str | None = None
     declaration: Declaration | None = None
@@ -65,6 +83,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     counted: int | None = None
     dissenting: tuple[str, ...] | None = None
     supersedes: str | None = None
+
+    def leaf_name(self) -> str:
+        """Return words that tell this leaf from others in its picture, if it has a box."""
+        number = f" {self.leaf}" if self.leaf else ""
+        return f"leaf{number} at {self.box[0]},{self.box[1]}" if self.box else ""
 
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()

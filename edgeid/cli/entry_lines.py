@@ -18,7 +18,7 @@ def entry_line(entry: Entry) -> str:
     if record.page:
         subject += f" page {record.page}"
     if record.box:
-        subject += f" leaf at {record.box[0]},{record.box[1]}"
+        subject += f" {record.leaf_name()}"
     if record.status == "identified":
         answer = f"{record.species} ({percent_text(record.percents()[0])})"
     elif record.status == "unsure" and record.candidates:
@@ -29,6 +29,8 @@ def entry_line(entry: Entry) -> str:
         answer += f"  declared {record.declared}: {record.declaration.replace('_', ' ')}"
     if record.message and (record.species or record.fused_from):
         answer += f" ({record.message})"
+    if record.measures:
+        answer += f"  {record.measures}"
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
         answer += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"

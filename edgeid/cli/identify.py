@@ -2,15 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.sections import chosen_model, model_option, report_option
+from edgeid.cli.sections import chosen_model, model_option, report_option, separator_option
 from edgeid.errors import EdgeIdError, did_you_mean
+from edgeid.files.rows import Separator, csv_header, csv_rows
+from edgeid.plugin.sink import COLUMNS, Entry
 from edgeid.record import Record, path_text, percent_text
 
 if TYPE_CHECKING:
@@ -22,9 +26,18 @@ if TYPE_CHECKING:
 @click.argument("places", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
 @model_option
 @click.option("--json", "as_json", is_flag=True, help="Print one record a line.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print the columns of the daemon's CSV log.")
+@separator_option
 @click.option("--together", is_flag=True, help="Give one verdict for pictures of one specimen.")
 @click.option("--declared", metavar="NAME", help="Check against this declared species or genus.")
 @click.option("--each-leaf", is_flag=True, help="Give a record for each separate leaf on a scan.")
+@click.option("--measure", is_flag=True, help="Give each leaf's area, length, width and perimeter.")
+@click.option(
+    "--outlines",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, writable=True, path_type=Path),
+    help="Write each picture with its leaves outlined, and its mask.",
+)
 @click.option(
     "--dpi",
     type=click.FloatRange(1, 1e8),
@@ -35,35 +48,62 @@ def identify(
     places: tuple[str, ...],
     model_path: Path | None,
     as_json: bool,
+    as_csv: bool,
+    separator: Separator,
     together: bool,
     declared: str | None,
     each_leaf: bool,
+    measure: bool,
+    outlines: Path | None,
     dpi: float | None,
     report: Path | None,
 ) -> None:
     """Name the species in each picture. Folders are read recursively."""
     from edgeid.training.in_order import map_in_order
 
+    if as_json and as_csv:
+        raise click.UsageError("Choose one of --json and --csv.")
     if report:
         from edgeid.reports import identification
     paths = list(_pictures(places))
+    if outlines:
+        from edgeid.reports.outlines import OutlineFolder, is_written_into
+
+        paths = [path for path in paths if not is_written_into(outlines, path)]
+        outline_folder = OutlineFolder(outlines, paths)
     if not paths:
         raise EdgeIdError("There are no pictures to identify; name picture files or their folder.")
     model = chosen_model(model_path)
-    if dpi and model.manifest.field is None:
+    if (measure or outlines) and model.framing.subject != "leaf":
+        raise EdgeIdError(
+            f"{'--measure' if measure else '--outlines'} needs a model of leaves, and {model.name} "
+            "reads the whole picture; leave out --model to use the bundled one."
+        )
+    if dpi and not measure and model.manifest.field is None:
         click.echo("--dpi has no effect: this model holds no scale to compare with.", err=True)
     if declared is not None:
         declared = _checked_name(declared, model)
 
     def examine(numbered: tuple[int, str]) -> "list[tuple[Record, Finding | None]]":
         number, path = numbered
-        found = model.examine_all(path, declared=declared, dpi=dpi, each_leaf=each_leaf)
+        found = model.examine_all(
+            path, declared=declared, dpi=dpi, each_leaf=each_leaf, measure=measure
+        )
+        if outlines:
+            found = outline_folder.writing(path, found)
         if report and number < identification.IN_FULL:
             return [(seen.record, identification.finding(seen, path)) for seen in found]
         return [(seen.record, None) for seen in found]
 
     kept, failed = [], False
-    silent = together and as_json
+    silent = together and (as_json or as_csv)
+    show = (
+        _csv_printer(separator)
+        if as_csv
+        else _print_json
+        if as_json
+        else partial(_print_line, measure=measure)
+    )
     with progress_bars() as progress:
         for done, results in enumerate(map_in_order(examine, enumerate(paths)), 1):
             for record, finding in results:
@@ -71,14 +111,14 @@ def identify(
                 if together or report:
                     kept.append((record, finding))
                 if not silent:
-                    _print(record, as_json)
+                    show(record)
                 elif record.status == "error":
                     click.echo(printable(f"{record.path}: {record.message}"), err=True)
             if silent or not sys.stdout.isatty():  # on a terminal, the lines show the progress
                 progress("Identifying", done, len(paths))
     fused = model.fuse([record for record, _ in kept], declared=declared) if together else None
     if fused:
-        _print(fused, as_json)
+        show(fused)
     if report:
         from edgeid.reports.page import save_page
 
@@ -117,18 +157,33 @@ def _checked_name(declared: str, model: "Model") -> str:
     return declared
 
 
-def _print(record: Record, as_json: bool) -> None:
-    if as_json:
-        sys.stdout.buffer.write(record.to_json().encode() + b"\n")
-        sys.stdout.buffer.flush()
-    else:
-        click.echo(_line(record))
+def _write(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
+
+
+def _print_json(record: Record) -> None:
+    _write(record.to_json().encode() + b"\n")
+
+
+def _csv_printer(separator: Separator) -> Callable[[Record], None]:
+    """Print the header, and return a function that prints a row. `seq` counts the rows."""
+    _write(csv_header(COLUMNS, separator))
+    numbers = count(1)
+    return lambda record: _write(csv_rows([Entry(next(numbers), record).to_row()], separator))
+
+
+def _print_line(record: Record, measure: bool) -> None:
+    click.echo(_line(record))
+    if measure and record.candidates and not record.fused_from:
+        none = "Not measured: the leaf meets the frame, or its outline is doubtful."
+        click.echo(f"    {str(record.measures).capitalize() if record.measures else none}")
 
 
 def _line(record: Record) -> str:
     name = f"All {len(record.fused_from)} together" if record.fused_from else record.path
     name = f"{name}, page {record.page}" if record.page else name
-    name = f"{name}, leaf at {record.box[0]},{record.box[1]}" if record.box else name
+    name = f"{name}, {record.leaf_name()}" if record.box else name
     percents = [percent_text(percent) for percent in record.percents()]
     if record.species:
         verdict = f"{record.species} ({percents[0]})"

@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -13,6 +13,7 @@ from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
 from edgeid.cli.record_filters import chosen_filter, record_filters
+from edgeid.cli.sections import separator_option
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
 from edgeid.files.rows import Separator, csv_header, csv_rows
@@ -44,12 +45,7 @@ SHOWN = 20
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new records.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one record a line.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
-@click.option(
-    "--separator",
-    type=click.Choice(get_args(Separator)),
-    default=",",
-    help="Of the CSV. With ; numbers have a decimal comma.",
-)
+@separator_option
 @click.option("--summary", is_flag=True, help="Sum up species, exits and operations saved.")
 def log(
     config_file: Path | None,

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from edgeid.cli.console import print_table, printable
+from edgeid.files.rows import Separator
 
 if TYPE_CHECKING:
     from edgeid.model.model import Model
@@ -38,6 +39,12 @@ model_option = click.option(
     "model_path",
     type=click.Path(path_type=Path),
     help="The model file. By default, the bundled leaf model.",
+)
+separator_option = click.option(
+    "--separator",
+    type=click.Choice(get_args(Separator)),
+    default=",",
+    help="Of the CSV. With ; numbers have a decimal comma.",
 )
 report_option = click.option(
     "--report",

@@ -76,6 +76,7 @@ class SourceConfig(Settings, frozen=True):
     model: Text | None = None
     region: tuple[Share, Share, Share, Share] | None = None
     each_leaf: bool = False
+    measure: bool = False
     dpi: Annotated[float, Meta(gt=0, le=1e8)] | None = None
     settle_seconds: Seconds = 2.0
     give_up_seconds: Seconds = 30.0

@@ -31,6 +31,7 @@ from edgeid.model.cascade import Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.fallback import NO_OUTLINE
 from edgeid.model.features import SMALLEST_FIELD, Vectors, build_features, network_of
+from edgeid.model.leaves import in_reading_order, with_measures
 from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
 from edgeid.model.probe import check_installed, check_probe
 from edgeid.model.recipe import MODELS
@@ -98,10 +99,15 @@ class Model:
         self._quick_levels = self.levels[:-1] if self.network else self.levels
 
     def identify(
-        self, picture: PictureLike, *, declared: str | None = None, dpi: float | None = None
+        self,
+        picture: PictureLike,
+        *,
+        declared: str | None = None,
+        dpi: float | None = None,
+        measure: bool = False,
     ) -> Record:
         """Identify a path, a file's bytes, or an RGB or grey uint8 array."""
-        return self.examine(picture, declared=declared, dpi=dpi).record
+        return self.examine(picture, declared=declared, dpi=dpi, measure=measure).record
 
     def identify_together(
         self, pictures: Iterable[PictureLike], *, declared: str | None = None
@@ -128,9 +134,12 @@ class Model:
         declared: str | None = None,
         dpi: float | None = None,
         region: Region | None = None,
+        measure: bool = False,
     ) -> Examination:
         """Identify a picture, or a TIFF's first page, and keep the working."""
-        return next(self.examine_all(picture, declared=declared, dpi=dpi, region=region))
+        return next(
+            self.examine_all(picture, declared=declared, dpi=dpi, region=region, measure=measure)
+        )
 
     def examine_all(
         self,
@@ -140,13 +149,19 @@ class Model:
         dpi: float | None = None,
         region: Region | None = None,
         each_leaf: bool = False,
+        measure: bool = False,
     ) -> Iterator[Examination]:
-        """Examine each page of a file and, if asked, each leaf on it. There is at least one."""
+        """Examine each page of a file and, if asked, each leaf on it. There is at least one.
+
+        With `measure`, the record of a whole and clearly outlined leaf has its `measures`.
+        """
         if dpi is not None and not 0 < dpi < math.inf:
             raise EdgeIdError(f"The dpi must be a number above 0, not {dpi}.")
         if region and not (min(region) >= 0 and max(region) <= 1 and min(region[2:]) > 0):
             raise EdgeIdError(f"A region's four numbers are shares from 0 to 1, not {region}.")
         found = self._examine_pages(picture, dpi, region, each_leaf)
+        if measure:
+            found = map(_measured, found)
         if not declared:
             return found
         return (
@@ -202,6 +217,7 @@ class Model:
             except (PictureError, PluginError, ModelError) as error:
                 yield self._failure(error, place, started)
             place.pop("box", None)
+            place.pop("leaf", None)
             started = cost_clock()
 
     def _judge_all(
@@ -215,9 +231,11 @@ class Model:
         origin = origin[0] + look.origin[0], origin[1] + look.origin[1]
         if not look.subjects:
             yield self._nothing("no_leaf", place, started)
-        for subject in look.subjects:
+        leaves = [leaf for leaf in look.subjects if each_leaf and isinstance(leaf, Leaf)]
+        for number, subject in enumerate(in_reading_order(leaves) or look.subjects, 1):
             if each_leaf and isinstance(subject, Leaf):
                 left, top, width, height = map(int, subject.box)
+                place["leaf"] = number
                 place["box"] = (left + origin[0], top + origin[1], width, height)
             yield self._judge(look.picture, subject, each_leaf, origin, place, started)
             started = cost_clock()
@@ -371,6 +389,10 @@ def open_model(
 ) -> Model:
     file = BUNDLED if path is None else Path(path)
     return Model(read_model_file(file), file, registry)
+
+
+def _measured(found: Examination) -> Examination:
+    return found._replace(record=with_measures(found.record, found.leaf)) if found.leaf else found
 
 
 def _strangeness(examination: Examination) -> tuple[bool, bool, float]:

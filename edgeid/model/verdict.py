@@ -109,7 +109,7 @@ def picture_list(records: Sequence[Record]) -> str:
     for record in records[:MOST_NAMED]:
         name = record.path or f"record {record.seq or record.id[:8]}"
         name += f" page {record.page}" if record.page else ""
-        name += f" leaf at {record.box[0]},{record.box[1]}" if record.box else ""
+        name += f" {record.leaf_name()}" if record.box else ""
         found = record.species or record.genus or (record.reason or record.status).replace("_", " ")
         names.append(f"{name} ({found})")
     rest = len(records) - len(names)

@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 
 from edgeid.errors import EdgeIdError
-from edgeid.record import Record
+from edgeid.record import Record, Sizes
 
 __all__ = [
     "COLUMNS",
@@ -32,7 +32,9 @@ COLUMNS = (
     *("level", "feature_ops", "classifier_ops", "ms", "model", "sha256", "id"),
     *("reviewed_time", "reviewed_species", "reviewed_note"),
     "supersedes",
+    *("leaf", "unit", "area", "length", "width", "perimeter", "stalk"),
 )
+_NO_MEASURES = (None,) * len(Sizes.__struct_fields__)
 
 
 class Correction(msgspec.Struct, frozen=True, kw_only=True):
@@ -94,6 +96,8 @@ class Entry(msgspec.Struct, frozen=True):
             *(record.model, record.sha256, record.id),
             *((review.time, review.species, review.note) if review else ("", "", "")),
             record.supersedes,
+            record.leaf,
+            *(msgspec.structs.astuple(record.measures) if record.measures else _NO_MEASURES),
         )
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +26,17 @@ class Preview(NamedTuple):
 
 def preview(given: PictureLike, record: Record, pixels: int) -> Preview | None:
     """Return None if the picture cannot be read, or is no longer the one that was judged."""
-    try:
-        if isinstance(given, np.ndarray):
-            picture = Picture.from_array(given)
-        else:
-            data = read_file(given) if isinstance(given, str | os.PathLike) else bytes(given)
-            if record.sha256 not in (None, hashlib.sha256(data).hexdigest()):
-                return None
-            picture = open_picture(data, (record.page or 1) - 1)
-        return Preview(data_url(small_jpeg(picture, pixels)), picture.width, picture.height)
-    except PictureError:
+    with suppress(PictureError):
+        if picture := reopened(given, record):
+            return Preview(data_url(small_jpeg(picture, pixels)), picture.width, picture.height)
+    return None
+
+
+def reopened(given: PictureLike, record: Record) -> Picture | None:
+    """Return the picture or page that a record is of, or None if its file has since changed."""
+    if isinstance(given, np.ndarray):
+        return Picture.from_array(given)
+    data = read_file(given) if isinstance(given, str | os.PathLike) else bytes(given)
+    if record.sha256 not in (None, hashlib.sha256(data).hexdigest()):
         return None
+    return open_picture(data, (record.page or 1) - 1)

@@ -103,10 +103,16 @@ class Pool:
         declared: str | None = None,
         dpi: float | None = None,
         each_leaf: bool = False,
+        measure: bool = False,
     ) -> list[Examined]:
         """Identify a frame or an upload. If that crashes or hangs, give an `error` record."""
         work = partial(
-            Worker.examine_first, picture=picture, declared=declared, dpi=dpi, each_leaf=each_leaf
+            Worker.examine_first,
+            picture=picture,
+            declared=declared,
+            dpi=dpi,
+            each_leaf=each_leaf,
+            measure=measure,
         )
         try:
             return self._run_with_retry(work, model)

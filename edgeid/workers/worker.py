@@ -37,7 +37,7 @@ def main(parent: Parent) -> None:
 def warmed(data: bytes, path: Path, registry: Registry) -> Model:
     """Return a model whose kernels are all loaded, so that no picture's deadline pays for that."""
     model = Model(data, path, registry)
-    model.identify(draw_probe())
+    model.identify(draw_probe(), measure=True)
     if model.framing.ground == "any":
         model.identify(draw_ruled_probe())
     paper_content(open_picture(draw_probe()))  # only a picture without a name would get this far
@@ -73,6 +73,7 @@ class Worker:
         dpi: float | None = None,
         region: Region | None = None,
         each_leaf: bool = False,
+        measure: bool = False,
     ) -> Iterator[Examination]:
         """Do what `Model.examine_all` does, within the deadline and the memory limit."""
         framing = self.model.framing
@@ -89,7 +90,12 @@ class Worker:
         try:
             self._begin(picture if isinstance(picture, bytes) else b"", wanted_pixels)
             for examination in self.model.examine_all(
-                picture, declared=declared, dpi=dpi, region=region, each_leaf=each_leaf
+                picture,
+                declared=declared,
+                dpi=dpi,
+                region=region,
+                each_leaf=each_leaf,
+                measure=measure,
             ):
                 yield examination
                 if examination.record.page:
@@ -98,10 +104,15 @@ class Worker:
             self._counter.value = 0
 
     def examine_first(
-        self, picture: bytes | Pixels, declared: str | None, dpi: float | None, each_leaf: bool
+        self,
+        picture: bytes | Pixels,
+        declared: str | None,
+        dpi: float | None,
+        each_leaf: bool,
+        measure: bool,
     ) -> list[Examined]:
         """Examine a picture's first page or, with `each_leaf`, all its leaves."""
-        found = self.examine(picture, declared, dpi, None, each_leaf)
+        found = self.examine(picture, declared, dpi, None, each_leaf, measure)
         wanted = islice(found, None if each_leaf else 1)
         return [Examined(one.record, one.outline, one.steps) for one in wanted]
 

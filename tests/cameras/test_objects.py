@@ -33,8 +33,10 @@ def woods(texture_model):
     return edgeid.load(texture_model)
 
 
-def examine(model, pixels, declared, dpi, each_leaf):
-    found = model.examine_all(pixels, declared=declared, dpi=dpi, each_leaf=each_leaf)
+def examine(model, pixels, declared, dpi, each_leaf, measure):
+    found = model.examine_all(
+        pixels, declared=declared, dpi=dpi, each_leaf=each_leaf, measure=measure
+    )
     return [(one.record, one.outline, ()) for one in found]
 
 
@@ -171,8 +173,9 @@ def test_each_leaf_records_only_the_leaf_that_was_added(leaves):
     film = Film(0, size=(640, 240))
     first, second = (drawn_leaf(ACER, 50), 170 + 120j, 0), (drawn_leaf(BETULA, 50), 470 + 120j, 0)
     views = [film.tray(first), film.tray(first, second), film.tray(second), film.tray()]
-    run = Run(leaves, *map(held, views), source={"each_leaf": True})
+    run = Run(leaves, *map(held, views), source={"each_leaf": True, "measure": True, "dpi": 100})
     assert run.best == [ACER, BETULA]
+    assert [record.measures.unit for record in run.records] == ["mm", "mm"]
     assert run.records[0].box[0] < 320 < run.records[1].box[0]
     run.play(leaves, *map(held, [views[0], views[1], views[0]]))
     both, left = run.scenes[-8], run.scenes[-1]

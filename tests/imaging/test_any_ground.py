@@ -19,7 +19,7 @@ SKIN = (215, 150, 125)
 
 
 def leaves(pixels, ground="any", **options):
-    return find_leaves(Picture.from_array(pixels), 49152, 0.25, ground=ground, **options)
+    return find_leaves(Picture.from_array(pixels), 49152, ground=ground, **options)
 
 
 def overlap(leaf, mask):

@@ -160,7 +160,9 @@ class Trigger:
 
         def detect_in(shot: Shot) -> list[Detection]:
             size = shot.pixels.shape[1::-1]
-            examined = self._pool.examine(model, shot.pixels, None, source.dpi, source.each_leaf)
+            examined = self._pool.examine(
+                model, shot.pixels, None, source.dpi, source.each_leaf, source.measure
+            )
             return [
                 Detection(record, shot, None if outline is None else (outline + 0.5) / size)
                 for record, outline, _ in examined
@@ -176,7 +178,9 @@ class Trigger:
             same = [other for other in others if len(found) == 1 or first.overlap(other) > ONE_LEAF]
             fused = model.fuse_frames([one.record for one in (first, *same)], declared=declared)
             # The single frames' records are not stored, so their ids would lead nowhere.
-            first.record = replace(fused, fused_from=None, box=first.record.box)
+            first.record = replace(
+                fused, fused_from=None, box=first.record.box, measures=first.record.measures
+            )
         return found
 
     def _serve(self, shot: Shot, still: bool) -> None:

@@ -173,7 +173,7 @@ class _Look:
         source, declared, records = self._source, self._job.declared, []
         try:
             pages = self._worker.examine(
-                data, declared, source.dpi, source.region, source.each_leaf
+                data, declared, source.dpi, source.region, source.each_leaf, source.measure
             )
             for examination in pages:
                 records.append(examination.record)

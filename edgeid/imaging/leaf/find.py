@@ -19,6 +19,7 @@ from edgeid.imaging.leaf.polygon import bounds, polygon_area, smoothed
 from edgeid.imaging.leaf.refine import LEVEL
 from edgeid.imaging.leaf.search import search_ground
 from edgeid.imaging.leaf.sheet import is_square_cut
+from edgeid.imaging.leaf.sizes import blade_meets_frame, blade_sizes, map_meets_frame
 from edgeid.imaging.leaf.spots import Spot, find_spots
 from edgeid.imaging.leaf.stalk import without_stalk
 from edgeid.imaging.leaf.survey import LEAST_SIDE, Survey
@@ -168,6 +169,24 @@ class Leaf(Subject):
     def measure(self) -> Measures:
         doubt = self.gaps if self.stands_out else 1.0
         return Measures(self.area, *self._edge[:4], self.rival, doubt)
+
+    @property
+    def dpi(self) -> float | None:
+        """The scale of the picture, if it is known."""
+        return self._survey.picture.dpi
+
+    def sizes(self) -> list[float] | None:
+        """Return area, length, width, perimeter and stalk in the picture's full-size pixels.
+
+        A blade that meets the frame or is doubtful has none. A stalk is 0 unless it is seen whole.
+        """
+        if self.doubtful or blade_meets_frame(self._blade):
+            return None
+        outline, stalk, contrast, level, pixels, left, top = self._blade
+        area, *lengths = blade_sizes(outline, stalk > 0, pixels, left, top)
+        if stalk and (not self.on_paper or map_meets_frame(contrast, level, pixels, left, top)):
+            stalk = 0.0
+        return [area * self._zoom**2, *(length * self._zoom for length in (*lengths, stalk))]
 
     @property
     def gaps(self) -> float:

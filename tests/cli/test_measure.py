@@ -1,0 +1,154 @@
+"""Measuring leaves and numbering sheets, with the bundled model."""
+
+import csv
+import io
+import json
+from contextlib import closing
+
+import cv2
+import drawn_leaves as drawn
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from watching import Watch, wait_for
+
+import edgeid
+from edgeid.cli.main import main
+from edgeid.model.model import BUNDLED
+from edgeid.plugin.sink import COLUMNS
+
+LIME = "Tilia ficta"
+CENTRES = [(120, 150), (350, 115), (590, 165), (130, 420), (370, 450), (600, 400)]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return edgeid.load()
+
+
+@pytest.fixture
+def identify(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(main, ["identify", *map(str, arguments)])
+
+
+def oval(length=400, width=200, degrees=0, stalk=0):
+    """Return a white page with an ellipse, and a stalk from the end of its first axis."""
+    y, x = np.mgrid[-300:300, -350:350].astype(np.float32) + 0.5
+    cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    along, across = x * cosine + y * sine, y * cosine - x * sine
+    inside = np.hypot(2 * along / length, 2 * across / width) < 1
+    inside |= (abs(across) < 2.5) & (along > 0) & (along < length / 2 + stalk)
+    return np.uint8([drawn.WHITE, (50, 110, 40)])[inside.view(np.uint8)]
+
+
+def sheet():
+    """Return a scan of two uneven rows of leaves, and their masks in reading order."""
+    canvas = np.ones((560, 720, 3)) * drawn.WHITE
+    masks = [
+        drawn.draw(canvas, LIME, centre=centre, length=length, degrees=90, stalk=0.1)
+        for centre, length in zip(CENTRES, (110, 150, 130, 160, 100, 140), strict=True)
+    ]
+    return Image.fromarray(drawn.finish(canvas)), masks
+
+
+@given(st.integers(0, 359), st.integers(100, 300), st.sampled_from([150, 600, 1200]))
+def test_an_ellipse_is_measured_within_a_hundredth_at_any_angle(model, degrees, width, dpi):
+    sizes, mm = (
+        model.identify(oval(400, width, degrees), dpi=dpi, measure=True).measures,
+        25.4 / dpi,
+    )
+    a, b = 200 * mm, width / 2 * mm
+    around = np.pi * (3 * (a + b) - np.sqrt((3 * a + b) * (a + 3 * b)))  # by Ramanujan's formula
+    assert (sizes.unit, sizes.stalk) == ("mm", None)
+    assert (sizes.area, sizes.length, sizes.width, sizes.perimeter) == pytest.approx(
+        (np.pi * a * b, 2 * a, 2 * b, around), rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("length", "width"), [(360, 200), (200, 360)])
+def test_length_runs_from_the_stalk_which_is_measured_apart(model, length, width):
+    sizes = model.identify(oval(length, width, 25, stalk=100), measure=True).measures
+    assert sizes.unit == "px"
+    assert (sizes.length, sizes.width) == pytest.approx((length, width), rel=0.015)
+    assert sizes.stalk == pytest.approx(100, rel=0.05)
+
+
+def test_what_is_not_seen_whole_or_not_asked_for_has_no_measure(model):
+    pixels = oval(stalk=100)
+    assert "measures" not in model.identify(pixels).to_dict()
+    assert model.identify(pixels[:, 156:], measure=True).measures is None
+    assert model.identify(pixels[:, :620], measure=True).measures.stalk is None
+    glare = np.clip((np.arange(700) - 200) / 280, 0, 1)[:, None]
+    faded = model.identify(drawn.finish(pixels + glare * (250.0 - pixels)), measure=True)
+    assert (faded.reason, faded.measures) == ("unclear_outline", None)
+
+
+def test_the_unit_follows_a_real_scale_in_the_file(identify):
+    for dpi in (72, 600):
+        Image.fromarray(oval()).save(f"{dpi}.png", dpi=(dpi, dpi))
+    lines = identify("72.png", "600.png", "--measure", "--json").stdout.splitlines()
+    found = [json.loads(line)["measures"] for line in lines]
+    assert [(one["unit"], round(one["length"])) for one in found] == [("px", 400), ("mm", 17)]
+
+
+def test_a_sheet_gives_numbered_rows_outlines_a_mask_and_a_report(identify, tmp_path):
+    picture, masks = sheet()
+    picture.save("sheet.png")
+    options = "--each-leaf", "--measure", "--dpi", 254, "--outlines", "out", "--report", "r.html"
+    result = identify("sheet.png", "--csv", *options)
+    rows = list(csv.DictReader(io.StringIO(result.stdout_bytes.decode("utf-8-sig"))))
+    assert tuple(rows[0]) == COLUMNS
+    assert [(row["leaf"], row["unit"]) for row in rows] == [(str(n), "mm") for n in range(1, 7)]
+    areas = [mask.sum() / 100 for mask in masks]
+    assert [float(row["area"]) for row in rows] == pytest.approx(areas, rel=0.02)
+    written, blades = cv2.imread("out/sheet.png.mask.png", 0) > 0, np.any(masks, axis=0)
+    assert (written ^ blades).sum() < 0.04 * blades.sum()
+    marked = np.array(Image.open("out/sheet.png.outlines.jpg"))
+    assert all(marked[y - 9 : y + 9, x - 9 : x + 9].min() < 30 for x, y in CENTRES)  # its number
+    report = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "sheet.png, leaf 6" in report
+    assert f"area {float(rows[5]['area']):.1f} mm²" in report
+    assert "leaf 2 at " in identify("sheet.png", "--each-leaf").stdout
+
+
+def test_outlines_of_like_names_and_of_pages_are_kept_apart_and_not_read_again(identify, tmp_path):
+    leaf = Image.fromarray(oval())
+    for name in ("in/a/1.png", "in/a/1.jpg", "in/b/1.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        leaf.save(name)
+    leaf.save("in/2.tif", save_all=True, append_images=[leaf.convert("L")])
+    (tmp_path / "in/broken.jpg").write_text("no picture")
+    for _ in range(2):
+        assert len(identify("in", "--json", "--outlines", "in/out").stdout.splitlines()) == 6
+    out = tmp_path / "in/out"
+    assert sorted(path.relative_to(out).as_posix() for path in out.rglob("*.mask.png")) == [
+        f"{name}.mask.png"
+        for name in ("2.tif.page-1", "2.tif.page-2", "a/1.jpg", "a/1.png", "b/1.png")
+    ]
+
+
+def test_wrong_calls_are_refused_with_their_cause(identify, texture_model):
+    Image.fromarray(oval()).save("a.png")
+    for arguments, words in [
+        (["--measure", "--model", texture_model], "needs a model of leaves"),
+        (["--csv", "--json"], "Choose one"),
+        (["--outlines", "a.png/inside"], "cannot be written"),
+    ]:
+        result = identify("a.png", *arguments)
+        assert result.exit_code
+        assert words in result.stderr
+
+
+def test_a_watched_folder_measures_into_its_log(tmp_path):
+    with closing(Watch(tmp_path, BUNDLED)) as watch:
+        watch.configure("measure = true\neach_leaf = true\ndpi = 254")
+        watch.start()
+        picture, masks = sheet()
+        picture.save(watch.inbox / "sheet.png")
+        wait_for(lambda: len(watch.records()) == len(masks))
+        areas = [record["measures"]["area"] for record in watch.records()]
+    assert areas == pytest.approx([mask.sum() / 100 for mask in masks], rel=0.02)
