@@ -169,13 +169,14 @@ def test_the_picture_that_warms_a_worker_needs_the_search():
     assert not leaves(draw_ruled_probe(), "paper")
 
 
-def test_real_dark_leaves_on_grey_paper_and_one_between_fingers_are_whole(data):
+@pytest.mark.parametrize("every", [False, True])
+def test_real_dark_leaves_on_grey_paper_and_one_between_fingers_are_whole(data, every):
     on_every_blade = np.array([(0.42, 0.4), (0.42, 0.66), (0.55, 0.45), (0.3, 0.54)])
     files = list((data / "hard/outlines").iterdir())
     assert len(files) == 4
     for file in files:
         pixels = open_picture(file.read_bytes()).pixels()
-        (leaf,) = leaves(pixels)
+        leaf = leaves(pixels, every=every)[0]
         for point in (on_every_blade * pixels.shape[1::-1]).tolist():
             assert cv2.pointPolygonTest(leaf.picture_outline, point, False) > 0
         assert leaf.area < 0.3 * pixels[..., 0].size

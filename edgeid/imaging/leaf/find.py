@@ -45,6 +45,7 @@ _LEAST_POINTS = 8  # of an outline
 _SUSPECT_GAPS, _SUSPECT_CUT_OFF = 0.1, 0.02  # with more than these, the other way is tried too
 DOUBTFUL = 0.25  # with more gaps than this, an outline is not to be trusted
 _SAME_AREA = 0.05  # two outlines whose areas differ by less show the same leaf
+_VEINS = 0.2  # of a blade; an outline within it that has less area is of its veins or its rim
 _SAME_COLOUR = 0.05  # two parts of a leaf differ by less, in their shares of red, green and blue
 _BLACK = 10  # grey levels added to each of those, since a black leaf has no hue to speak of
 _COLOUR_SCALE = 0.02  # of the view in which a leaf's colour is read
@@ -134,6 +135,9 @@ class Leaf(Subject):
                 return False
         return 0 < self._fill < _MOST_FILL and not is_square_cut(pose.outline)
 
+    def is_spindly(self) -> bool:
+        return self._fill < _LEAST_FILL
+
     def lies_clear(self) -> bool:
         """Say whether this lies alone near the middle, and is no frame and no eyepiece's circle."""
         picture, pose = self._survey.picture, self._pose
@@ -146,9 +150,9 @@ class Leaf(Subject):
         return central and free and not self.rival and not (large and border_like)
 
     def overlaps(self, other: "Leaf") -> bool:
-        """Say whether this leaf's middle lies within the other."""
+        """Say whether this leaf's middle lies within the convex hull of the other."""
         middle = self.picture_outline.mean(axis=0).tolist()
-        return cv2.pointPolygonTest(other.picture_outline, middle, False) > 0
+        return cv2.pointPolygonTest(cv2.convexHull(other.picture_outline), middle, False) > 0
 
     def could_lie_beside(self, main: "Leaf") -> bool:
         """Say whether this is another leaf, and not a crumb, a stain, a line or a label."""
@@ -242,11 +246,14 @@ def find_leaves(
         if found or not paper.on_sheet:
             break
     rough = paper.grain >= _ROUGH
-    if ground == "any" and (not found or rough or _is_worth_a_search(found[0])):
+    # In the larger thumbnail, a smooth blade can pass for paper, and its veins for a leaf.
+    veins = every and bool(found) and found[0].is_spindly()
+    if ground == "any" and (not found or rough or veins or _is_worth_a_search(found[0])):
         searched = _on_any_ground(survey, working_pixels, every)
-        complete = rough or len(searched) >= len(found)  # on paper, the quick way sees small leaves
-        if searched and complete and (not found or _is_better(searched[0], found[0], rough)):
-            return searched
+        if searched and (not found or _is_better(searched[0], found[0], rough)):
+            # On plain paper, the quick way sees small and pale leaves that the search passes over.
+            missed = [leaf for leaf in found[1:] if not any(map(leaf.overlaps, searched))]
+            return searched if rough or not every else _ranked(searched + missed, every)
         if rough and not searched:
             for leaf in found:
                 leaf.stands_out = False
@@ -269,6 +276,8 @@ def _is_better(searched: Leaf, quick: Leaf, rough: bool) -> bool:
     """Say whether the search has a sounder outline than the quick way, and one of another size."""
     if abs(searched.area / quick.area - 1) < _SAME_AREA:
         return quick.doubtful and not searched.doubtful
+    if quick.area < _VEINS * searched.area and quick.overlaps(searched):
+        return not searched.doubtful
     if not _is_suspect(quick):
         return not (searched.doubtful or _is_suspect(searched))
     if not rough and quick.gaps <= _SUSPECT_GAPS and quick.is_cut_through(searched):

@@ -17,7 +17,7 @@ from edgeid.imaging.picture import Picture
 # Bare wood and bark reach the first score in about one picture of thirty, and the second in one of
 # a hundred. Leaves on tables mostly score from 0.02 to 0.1.
 _LEAST_SCORE, _TRUSTED_SCORE = 0.0025, 0.008
-_CLEAR_SCORE, _FEW_GAPS = 0.02, 0.05  # the rings of a palm's trunk score less, and have more gaps
+_CLEAR_SCORE, _FEW_GAPS = 0.02, 0.08  # the rings of a palm's trunk score less, and have more gaps
 _TRUSTED_AMONG = 0.015  # as one of several: between drawn tiles and drawn dry leaves on wood
 
 _FINER = 2  # grain is read in a picture with this many halvings fewer than the thumbnail

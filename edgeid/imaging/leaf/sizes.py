@@ -15,6 +15,7 @@ from edgeid.imaging.leaf.view import Blade, moved
 # These were chosen on drawn shapes, saved as JPEG.
 _PLACES, _PLACES_AT_END = 24, 6  # where the edge is read: all round, and at each end and side
 _LEAST_STEP = 30  # levels between leaf and ground; a JPEG's ringing makes less
+_MOST_MOVED = 0.2  # of the area
 _BULGE = 2.5  # pixels by which a JPEG's colours may push an outline out
 _REACH = 3  # pixels to either side, within which an edge passes from ground to leaf
 _SIDEWAYS = 0.8  # a cosine; a stalk farther from the long axis belongs to a leaf wider than long
@@ -57,8 +58,10 @@ def blade_sizes(
         length += _farthest(points, sign * cosine, sign * sine, pixels, profile)
         width += _farthest(points, -sign * sine, sign * cosine, pixels, profile)
     outward, perimeter = _usual_distance(points, pixels, profile), float(side_lengths(points).sum())
-    area = polygon_area(points) + outward * perimeter
-    return area, length, width, perimeter + 2 * np.pi * outward
+    area = polygon_area(points)
+    if abs(outward) * perimeter > _MOST_MOVED * area:  # too thin for its two edges to be read apart
+        outward = 0.0
+    return area + outward * perimeter, length, width, perimeter + 2 * np.pi * outward
 
 
 @kernel

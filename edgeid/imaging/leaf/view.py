@@ -24,7 +24,8 @@ _OFF_CENTRE = 0.1  # of the length; a stalk that joins farther from the middle m
 _PLACES = 96  # along the outline, at which its sharpness is read
 _NEAR, _FAR = 0.01, 4  # across it: a share of the leaf's size, and then this many times that
 _AT_FRAME = 0.1  # pixels
-_FAINT, _CLEAR_STEPS = 0.25, 0.75  # a gap has under a quarter of the upper quartile's step; by eye
+_FAINT, _CLEAR_STEPS = 0.2, 0.75  # a gap has under a fifth of the upper quartile's step; by eye
+_CLOSE = 1.5  # pixels to either side
 _SAMPLES = 600  # of a map, for the blade's brightness
 
 
@@ -169,7 +170,7 @@ def edge_measures(
     x0, y0, x1, y1 = bounds(outline)
     near = max(_NEAR * max(x1 - x0, y1 - y0), 1.0)
     fine = coarse = count = cut = 0.0
-    steps = np.zeros(256, np.int32)  # a tally of those away from the frame
+    steps, whole_steps = np.zeros(256, np.int32), np.zeros(256, np.int32)  # tallies, off the frame
     for index in range(0, len(outline), 1 + len(outline) // _PLACES):
         x, y = outline[index - 2, 0] + left, outline[index - 2, 1] + top
         across = outline[index, 1] - outline[index - 4, 1]
@@ -178,16 +179,18 @@ def edge_measures(
         across, down = across * reach, down * reach
         step = _step(pixels, x, y, across, down)
         fine += step
-        coarse += max(step, _step(pixels, x, y, _FAR * across, _FAR * down))
+        whole = max(step, _step(pixels, x, y, _FAR * across, _FAR * down))
+        coarse += whole
         if min(x, y, width - 1 - x, height - 1 - y) < _AT_FRAME:
             cut += 1
-        else:  # the last begins only just inside, so that it does not pass over a needle
-            wide = _step(pixels, x, y, 2 * across, 2 * down)
+        else:  # both begin only just inside, so as not to pass over a needle or a thin false rim
+            close = _step(pixels, x, y, _CLOSE * across / near, _CLOSE * down / near)
             outward = _step(pixels, x + 0.75 * across, y + 0.75 * down, 1.25 * across, 1.25 * down)
-            steps[int(max(step, wide, outward))] += 1
+            steps[int(max(close, outward))] += 1
+            whole_steps[int(max(whole, outward))] += 1
         count += 1
     brightness = _brightness(contrast, level, pixels, left, top)
-    gaps = steps[: math.ceil(_FAINT * quantile(steps, _CLEAR_STEPS))].sum()
+    gaps = steps[: math.ceil(_FAINT * quantile(whole_steps, _CLEAR_STEPS))].sum()
     return brightness, coarse / count, fine / max(coarse, 1.0), cut / count, gaps / count
 
 
