@@ -19,7 +19,7 @@ from benchmarks import sets
 from benchmarks.figures import cpu_ms, figure, heading, options
 from benchmarks.leaves import found_in, masked, overlap
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.training.photos import find_photos
 
 JUDGED = Path(__file__).with_name("judged_outlines.csv")

@@ -11,7 +11,8 @@ import edgeid
 from benchmarks import sets
 from benchmarks.figures import figure, heading, options
 from edgeid.imaging.decode import open_picture
-from edgeid.imaging.leaf.find import Leaf, find_leaves
+from edgeid.imaging.leaf.find import find_leaves
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.model.model import BUNDLED
 from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.training.photos import Photo, find_photos

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from edgeid.imaging.leaf.find import DOUBTFUL
+from edgeid.imaging.leaf.subject import DOUBTFUL
 from edgeid.imaging.view import Measures
 from edgeid.model.features import Framing
 

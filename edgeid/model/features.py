@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.frame import Frame
-from edgeid.imaging.leaf.find import Grounds, Leaf, find_leaves
+from edgeid.imaging.leaf.find import Grounds, find_leaves
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.recipe import ExtractorSpec, Recipe

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.record import Record, Sizes, cost_clock
 
 MM_PER_INCH = 25.4

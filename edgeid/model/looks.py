@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from edgeid.imaging.content import paper_content, texture_content
 from edgeid.imaging.frame import NEAR
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.cascade import Step

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from edgeid.errors import EdgeIdError, ModelError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.decode import count_pages, open_picture, read_file
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture, Region
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.archive import Archive, damaged, read_model_file, unpack

@@ -16,7 +16,8 @@ from edgeid.errors import PhotosError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.content import pixels_inside
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.leaf.find import Grounds, Leaf
+from edgeid.imaging.leaf.find import Grounds
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.resize import resize
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.checks import ADVICE, Colour

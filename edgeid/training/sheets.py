@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.model.features import Framing
 
