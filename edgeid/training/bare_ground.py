@@ -8,7 +8,7 @@ import numpy as np
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.frame import Frame
-from edgeid.imaging.leaf.find import Leaf
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize
 from edgeid.model.cascade import mean_row
