@@ -1,7 +1,7 @@
 """`edgeid features`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -31,18 +31,20 @@ def features(
     recipe: str | None,
     level: int | None,
     head: int | None,
-    **reading: Any,
+    dpi: float | None,
+    **patterns: str | None,
 ) -> None:
     """Write each picture's features as one row of a CSV. PHOTOS need not be labelled."""
     from edgeid.model.model import open_model
     from edgeid.studies.splits import file_names
     from edgeid.training.feature_table import feature_table, model_layout, pictures_at
+    from edgeid.training.photos import at_scale
 
     if model and recipe:
         raise click.UsageError("A model has its own recipe; give --model or --recipe, not both.")
     if head and not level:
         raise click.UsageError("--head needs the --level that it belongs to.")
-    found = [photo for place in photos for photo in pictures_at(place, **reading)]
+    found = at_scale([photo for place in photos for photo in pictures_at(place, **patterns)], dpi)
     read = [*photos, model, Path(recipe) if recipe else None, *(photo.path for photo in found)]
     check_outputs([output], read)
     layout = model_layout(open_model(model)) if model else _recipe_layout(recipe, found)

@@ -19,6 +19,11 @@ def photo_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options that `find_photos` takes."""
     command = click.option(
+        "--dpi",
+        type=click.FloatRange(1, 1e8),
+        help="The pictures' scale, where their files do not state it.",
+    )(command)
+    command = click.option(
         "--specimen-pattern",
         metavar="REGEX",
         help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
@@ -39,8 +44,8 @@ def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @photo_arguments
     @functools.wraps(command)
     def with_photos(photos: Path, **others: Any) -> Any:
-        patterns = {name: others.pop(name) for name in ("label_pattern", "specimen_pattern")}
-        return command(photos=find_photos(photos, **patterns), **others)
+        reading = {name: others.pop(name) for name in ("label_pattern", "specimen_pattern", "dpi")}
+        return command(photos=find_photos(photos, **reading), **others)
 
     return with_photos
 

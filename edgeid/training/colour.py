@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import softmax
 
 from edgeid.imaging.arrays import Flags, Floats, Ints, Pixels
-from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.frame import NEAR
 from edgeid.imaging.picture import Picture
 from edgeid.model.checks import Colour, ColourRange, ColourRule
@@ -122,7 +121,7 @@ def _spoilt_rows(
     photo: Photo,
 ) -> Floats:
     """Return a head's vector for a picture as it is, and then with each fault."""
-    picture, framing, subjects, _ = clear_look(open_picture(read_file(photo.path)), framing)
+    picture, framing, subjects, _ = clear_look(photo.open(), framing)
     own = [features[spec.key] for spec in head.extractors]
     whole = framing.working_pixels * framing.top_scale / NEAR
     pixels = picture.pixels(LEAF_FRAME_PIXELS if framing.subject == "leaf" else whole)

@@ -7,7 +7,6 @@ import numpy as np
 
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.decode import open_picture, read_file
 from edgeid.model.features import Vectors
 from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
@@ -80,7 +79,7 @@ def run_model(
                 else (),
                 bool(found.measures and found.measures.rival),
             )
-            for page, found in enumerate(model.examine_all(photo.path))
+            for page, found in enumerate(model.examine_all(photo.path, dpi=photo.dpi))
         ]
 
     if photos:
@@ -95,7 +94,7 @@ def run_model(
 def _stops(model: Model, photo: Photo, page: int, species: str) -> list[Stop]:
     stops, classifying = [], 0
     try:
-        picture = open_picture(read_file(photo.path), page)
+        picture = photo.open(page=page)
         for subject in clear_look(picture, model.framing).subjects:
             vectors = Vectors(subject)
             for level in model.levels:

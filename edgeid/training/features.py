@@ -6,7 +6,6 @@ import statistics
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import joblib
@@ -15,7 +14,7 @@ import numpy as np
 from edgeid.errors import PhotosError, PictureError, PluginError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.content import pixels_inside
-from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.decode import read_file
 from edgeid.imaging.leaf.find import Grounds
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.resize import resize
@@ -114,7 +113,7 @@ def fit_framing(
     sizes, fields = [], []
     for photo in photos[:: -(-len(photos) // SIZE_SAMPLE)]:
         try:
-            picture = open_picture(read_file(photo.path))
+            picture = photo.open()
         except PictureError:
             continue  # extraction lists it
         sizes.append(picture.width * picture.height)
@@ -139,7 +138,7 @@ def _within_margins(photos: Sequence[Photo]) -> int | None:
     sizes, bordered = [], 0
     for photo in photos[:: -(-len(photos) // MARGIN_SAMPLE)]:
         with suppress(PictureError):  # extraction lists it
-            picture = open_picture(read_file(photo.path))
+            picture = photo.open()
             sizes.append(pixels_inside(picture))
             bordered += sizes[-1] < (1 - WIDE_MARGIN) * picture.width * picture.height
     return statistics.median_low(sizes) if 2 * bordered > len(sizes) else None
@@ -165,7 +164,7 @@ def extract(
     in_full = variations if costly_variations is None else costly_variations
     jobs = (
         joblib.delayed(_read_batch)(
-            [photo.path for photo in photos[start : start + BATCH]],
+            photos[start : start + BATCH],
             framing,
             wanted,
             _Variations(variations, in_full),
@@ -218,7 +217,7 @@ _Read = list[tuple[Sample, list[list[Floats]]]]  # for each subject, the rows of
 
 
 def _read_batch(
-    paths: Sequence[Path],
+    photos: Sequence[Photo],
     framing: Framing,
     wanted: Wanted,
     variations: _Variations,
@@ -226,27 +225,27 @@ def _read_batch(
     every_leaf: bool,
 ) -> list[_Read | str]:
     results: list[_Read | str] = []
-    for path in paths:
+    for photo in photos:
         try:
-            results.append(_read(path, framing, wanted, variations, seed, every_leaf))
+            results.append(_read(photo, framing, wanted, variations, seed, every_leaf))
         except PictureError as error:
             results.append(error.message)
         except PluginError as error:
-            raise PluginError(f"{path}: {error}") from error
+            raise PluginError(f"{photo.path}: {error}") from error
     return results
 
 
 def _read(
-    path: Path,
+    photo: Photo,
     framing: Framing,
     wanted: Wanted,
     variations: _Variations,
     seed: int,
     every_leaf: bool,
 ) -> _Read:
-    data = read_file(path)
+    data = read_file(photo.path)
     sha256 = hashlib.sha256(data).hexdigest()
-    whole = open_picture(data)
+    whole = photo.open(data)
     picture, framing, subjects, _ = clear_look(whole, framing)
     if not subjects:
         raise PictureError("no_leaf", ADVICE["no_leaf"])

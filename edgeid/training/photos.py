@@ -1,13 +1,15 @@
 """Finds labelled pictures: in one folder a species, by a pattern in their names, or in a CSV."""
 
 import logging
+import math
 import os
 import re
 import sys
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edgeid.errors import PhotosError
 from edgeid.files.walk import is_picture_name, natural_key, walk_pictures
@@ -15,6 +17,9 @@ from edgeid.names import commonest_spellings, tidy
 from edgeid.record import path_text
 from edgeid.training import layouts
 from edgeid.training.photos_listed import listed_pictures
+
+if TYPE_CHECKING:
+    from edgeid.imaging.picture import Picture
 
 ARCHIVES = frozenset({".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"})
 
@@ -28,6 +33,16 @@ class Photo:
     path: Path
     species: str
     specimen: str | None = None  # unique within its species; None where nothing says
+    # A scale that the user gave, which holds over the one in the file.
+    dpi: float | None = field(default=None, kw_only=True)
+
+    def open(self, data: bytes | None = None, page: int = 0) -> "Picture":
+        """Open the picture at its scale. `data` is the file's content, if that is read already."""
+        from edgeid.imaging.decode import open_picture, read_file  # too slow for `--help`
+
+        picture = open_picture(read_file(self.path) if data is None else data, page)
+        picture.dpi = self.dpi or picture.dpi
+        return picture
 
 
 def find_photos(
@@ -37,12 +52,14 @@ def find_photos(
     specimen_pattern: str | None = None,
     part: layouts.Part = "train",
     species: Collection[str] = (),
+    dpi: float | None = None,
 ) -> list[Photo]:
     """Return the labelled pictures of a folder or a CSV, by species and then in shooting order.
 
     A pattern is a regular expression that is searched for in each file's name. It gives its group
     named `species` or `specimen`, or else its first group, or else all that it matched. Of a set
     that is split, one `part` is returned. A folder named as one of `species` is always a species.
+    `dpi` states the pictures' scale.
     """
     place = Path(place)
     if place.is_dir():
@@ -63,7 +80,14 @@ def find_photos(
         photos = [Photo(*labelled) for labelled in listed_pictures(place, part)]
     if specimen_pattern:
         photos = _with_specimens(photos, specimen_pattern)
-    return in_order(photos)
+    return at_scale(in_order(photos), dpi)
+
+
+def at_scale(photos: list[Photo], dpi: float | None) -> list[Photo]:
+    """Return the photos with a stated scale, if one is given."""
+    if dpi is not None and not 0 < dpi < math.inf:
+        raise PhotosError(f"The dpi must be a number above 0, not {dpi}.")
+    return [replace(photo, dpi=dpi) for photo in photos] if dpi else photos
 
 
 def in_order(photos: Sequence[Photo]) -> list[Photo]:
@@ -71,7 +95,7 @@ def in_order(photos: Sequence[Photo]) -> list[Photo]:
     species = commonest_spellings([_as_text(photo.species) for photo in photos])
     specimens = commonest_spellings([_as_text(photo.specimen or "") for photo in photos])
     spelt = (
-        Photo(photo.path, name, specimen or None)
+        Photo(photo.path, name, specimen or None, dpi=photo.dpi)
         for photo, name, specimen in zip(photos, species, specimens, strict=True)
     )
     return sorted(spelt, key=_shooting_order)

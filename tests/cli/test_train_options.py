@@ -1,5 +1,6 @@
 """What `edgeid train` says of each species, and its --dpi."""
 
+import json
 import re
 
 import drawn
@@ -25,3 +26,20 @@ def test_each_species_share_named_is_listed_least_first(tmp_path):
     identified = edgeid.load(tmp_path / "m.edgeid").manifest.expected.identified
     assert identified > 0
     assert sum(float(share) for _, share in rows) / 400 == pytest.approx(identified, abs=1e-3)
+
+
+def test_a_model_keeps_the_scale_that_it_is_told(texture_photos, tmp_path):
+    model = tmp_path / "m.edgeid"
+    run("train", texture_photos, "--recipe", "texture", "--dpi", 640, "-o", model)
+    assert edgeid.load(model).manifest.field == pytest.approx((128 / 640) ** 2)
+    for kind, species in enumerate(drawn.SPECIES):  # four times the area, at the same scale
+        (tmp_path / "wide" / species).mkdir(parents=True)
+        wide = drawn.texture(kind, 50, (256, 256))
+        (tmp_path / "wide" / species / "a.png").write_bytes(drawn.encoded(wide, "PNG"))
+    command = tmp_path / "wide", "--model", model
+    told, untold = (
+        json.loads(run("evaluate", *command, "--json", *dpi)) for dpi in (["--dpi", 640], [])
+    )
+    assert told["top1"]["count"] == 4
+    assert told["coverage"]["count"] > untold["coverage"]["count"]
+    assert run("features", *command, "--dpi", 640) != run("features", *command)
