@@ -15,6 +15,7 @@ from edgeid.record import Record
 from edgeid.reports.model_sections import expected_rates
 from edgeid.reports.page import data_url, render
 from edgeid.reports.previews import Preview, preview
+from edgeid.reports.why import why
 from edgeid.workers.messages import Examined
 
 PREVIEW_PIXELS = 480 * 360
@@ -76,6 +77,7 @@ def identification_page(
         rates=model and expected_rates(model.manifest),
         headline=_headline,
         overrules=_overrules,
+        why=why,
     )
 
 
