@@ -40,7 +40,7 @@ lint: $(VENV)/installed-dev
 
 # These read the picture sets from EDGEID_DATA, and the peer's script from EDGEID_PEER. The
 # headline also reads DINOv2's ONNX file from EDGEID_DINOV2, and keeps embeddings in EDGEID_CACHE.
-BENCHMARKS ?= headline unsure wrong_names lots robustness borders training kernels leaves grounds measures decode commands scale studies daemon journal cameras kiosk
+BENCHMARKS ?= headline unsure wrong_names lots robustness borders training kernels leaves grounds measures decode commands scale studies science daemon journal cameras kiosk
 bench: $(VENV)/installed-dev
 	@set -e; for topic in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$topic; done
 
