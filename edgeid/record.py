@@ -9,6 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 SCHEMA = 1
+UPLOADS = "upload"  # the source of uploaded pictures, whose `path` is only their file's name
 CLEAR_LEAD = 0.9  # beside "unsure", a higher probability would read as a name after all
 
 # What a cost's `ms` is read from. Windows counts CPU time in steps of 16 ms, ten pictures' worth.

@@ -36,7 +36,9 @@ def entry_line(entry: Entry) -> str:
         answer += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"
     if record.supersedes:
         answer += "  identified again"
-    if entry.correction:
+    if entry.correction and entry.correction.undone:
+        answer += "  correction undone"
+    elif entry.correction:
         answer += f"  reviewed as {entry.correction.species or 'no species'}"
     line = f"{record.time[:10]} {record.time[11:19]}Z  {subject}  {answer}"
     return line if line.isprintable() else printable(line)

@@ -28,15 +28,21 @@ LAST_SEQ = 2**63 - 1
 # An entry as the journal holds it: seq, the record's JSON, the correction's, place and more.
 Stored = tuple[int, bytes, bytes | None, bytes | None, int]
 
+_WILD = re.compile(r"[%_\\]")  # in a pattern of LIKE
 _record = msgspec.json.Decoder(Record).decode
 _correction = msgspec.json.Decoder(Correction).decode
 
+_IN_TOTALS = ("source", "status", "species", "since", "until")  # the filters that totals can serve
 # A `Total`'s fields, from grouped entries.
 TOTAL = """ifnull(source, ''), model, status, ifnull(species, ''), ifnull(level, 0),
            count(*), sum(operations), sum(ms)"""
 CORRECTIONS = "FROM entries AS later WHERE later.corrects = entries.seq"
 IS_PRESENT = "NOT EXISTS (SELECT 1 FROM superseded WHERE superseded.seq = entries.seq)"
-_ENTRY = f"seq, json, (SELECT json {CORRECTIONS} ORDER BY seq DESC), place, more"
+STANDING = f"iif({json_field('undone')}, NULL, json)"  # a correction's JSON, unless it undoes one
+_ENTRY = f"seq, json, (SELECT {STANDING} {CORRECTIONS} ORDER BY seq DESC), place, more"
+_LATEST_VERDICTS = f"""(SELECT max(seq) AS latest FROM entries WHERE {IS_VERDICT}
+                        AND {SUBJECT} IS NOT NULL GROUP BY source, {SUBJECT}
+                       ) CROSS JOIN entries ON seq = latest"""
 # Clocks jump, so days may interleave. This hops from day to day in their index.
 _SEQS_OF_DAYS = f"""
     WITH RECURSIVE days (day) AS (
@@ -60,9 +66,11 @@ class Filter:
     declaration: str | None = None
     since: str | None = None  # a UTC day, or a time as records spell it
     until: str | None = None  # likewise, and not included
-    path: str | None = None  # any part of it
+    path: str | None = None  # any part of it, in any case of ASCII letters
     reviewed: bool | None = None  # whether it has a correction
     with_superseded: bool = False  # also those whose picture was identified again
+    among: tuple[str, ...] | None = None  # species, of which the model or a person named one
+    as_of: int | None = None  # a `seq`; later records and corrections are disregarded
 
     def sql(self, time_column: str = "time") -> tuple[str, list[object]]:
         """Return the tests for a WHERE clause, and their values."""
@@ -78,12 +86,27 @@ class Filter:
         tests = {f"{'' if key == best else '+'}{key} = ?": equal[key] for key in equal} | {
             f"{time_column} >= ?": self.since,
             f"{time_column} < ?": self.until,
-            "instr(path, ?)": self.path,
+            r"path LIKE ? ESCAPE '\'": self.path
+            and "%{}%".format(_WILD.sub(r"\\\g<0>", self.path)),
+            "seq <= ?": self.as_of,
         }
         used = {test: value for test, value in tests.items() if value is not None}
-        reviewed = "seq IN (SELECT corrects FROM entries WHERE corrects IS NOT NULL)"
-        review = {True: reviewed, False: f"NOT EXISTS (SELECT 1 {CORRECTIONS})", None: "1"}
-        return " AND ".join([*used, review[self.reviewed]]), list(used.values())
+        values: list[object] = list(used.values())
+        until = f"{LAST_SEQ if self.as_of is None else self.as_of:d}"
+        latest = f"(SELECT {{}} {CORRECTIONS} AND later.seq <= {until} ORDER BY seq DESC)"
+        corrected = "seq IN (SELECT corrects FROM entries WHERE corrects IS NOT NULL)"
+        parts = {
+            True: [corrected, f"{latest.format(STANDING)} IS NOT NULL"],
+            False: [f"{latest.format(STANDING)} IS NULL"],
+            None: ["1"],
+        }[self.reviewed]
+        if self.among is not None:
+            among = f"IN ({', '.join('?' * len(self.among))})"
+            parts.append(
+                f"(species {among} OR ({corrected} AND {latest.format('species')} {among}))"
+            )
+            values += self.among * 2
+        return " AND ".join([*used, *parts]), values
 
 
 class Total(NamedTuple):
@@ -204,14 +227,15 @@ class History:
         A declared picture that is in no sample is its own verdict.
         """
         test, values = wanted.sql()
-        rows = self.database.read(
-            f"""SELECT seq FROM (
-                    SELECT max(seq) AS latest FROM entries WHERE {IS_VERDICT}
-                    AND {SUBJECT} IS NOT NULL GROUP BY source, {SUBJECT}
-                ) CROSS JOIN entries ON seq = latest WHERE {test}""",
-            values,
-        )
+        rows = self.database.read(f"SELECT seq FROM {_LATEST_VERDICTS} WHERE {test}", values)
         return sorted(seq for (seq,) in rows)
+
+    def sample_results(self, wanted: Filter) -> dict[str, int]:
+        """Count samples by their latest verdict's declaration, if that is such a record."""
+        test, values = wanted.sql()
+        query = f"""SELECT ifnull({DECLARATION}, 'not_declared'), count(*) FROM {_LATEST_VERDICTS}
+                    WHERE of_sample AND {test} GROUP BY 1"""
+        return dict(self.database.read(query, values))
 
     def judged_samples(self, source: str) -> set[str]:
         query = f"SELECT {SUBJECT} FROM entries WHERE {IS_VERDICT} AND source = ? ORDER BY 1"
@@ -239,8 +263,7 @@ class History:
 
     def totals(self, wanted: Filter) -> list[Total]:
         """Sum up records, without samples' verdicts. Whole days cost almost nothing."""
-        narrowed = (wanted.sample, wanted.declaration, wanted.path, wanted.reviewed) != (None,) * 4
-        if narrowed or wanted.with_superseded:
+        if wanted != Filter(**{name: getattr(wanted, name) for name in _IN_TOTALS}):
             return self._totals_of_entries(wanted)
         since, until = wanted.since, wanted.until
         first, end = since and _next_midnight(since), until and until[:10]
@@ -270,7 +293,7 @@ class History:
         return [status for (status,) in rows]
 
     def reviewed_seqs(self) -> set[int]:
-        """Return the `seq` of each record that has a correction."""
+        """Return the `seq` of each record that has a correction, or had one that was undone."""
         query = "SELECT corrects FROM entries WHERE corrects IS NOT NULL"
         return {seq for (seq,) in self.database.read(query)}
 

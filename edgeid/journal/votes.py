@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from edgeid.journal.read import IS_PRESENT
+from edgeid.journal.read import IS_PRESENT, STANDING
 from edgeid.journal.schema import IS_PART, json_field
 from edgeid.journal.write import OPEN_SAMPLES, Journal
 from edgeid.plugin.sink import Correction
@@ -47,8 +47,8 @@ class Votes:
     def of(self, sample: str, source: str | None = None) -> list[Vote]:
         """Return a sample's votes, oldest first, from one source or from all."""
         rows = self._database.read(
-            """SELECT ifnull(json, (SELECT json FROM entries WHERE seq = votes.seq)),
-                      (SELECT json FROM entries WHERE corrects = votes.seq ORDER BY seq DESC),
+            f"""SELECT ifnull(json, (SELECT json FROM entries WHERE seq = votes.seq)),
+                      (SELECT {STANDING} FROM entries WHERE corrects = votes.seq ORDER BY seq DESC),
                       declared, withdrawn, replaces
                FROM votes WHERE sample = ?1 AND (?2 IS NULL OR source = ?2)
                ORDER BY ifnull(first, seq), seq""",

@@ -16,11 +16,11 @@ from edgeid.errors import StateError
 from edgeid.journal.read import CORRECTIONS, TOTAL, Filter, History, Total
 from edgeid.journal.schema import DAY, Database
 from edgeid.plugin.sink import Correction, Entry
-from edgeid.record import SCHEMA, Record, timestamp
+from edgeid.record import SCHEMA, UPLOADS, Record, timestamp
 
 EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait little
 
-# Makes the samples of some votes due a new verdict. Bench's pictures have no path, and get their
+# Makes the samples of some votes due a new verdict. Bench's votes have no path, and get their
 # verdict when it is asked for.
 OPEN_SAMPLES = "REPLACE INTO open_samples SELECT source, sample FROM votes WHERE path NOT NULL AND"
 ADD_TO_TOTALS = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
@@ -107,7 +107,7 @@ class Journal(History):
                     record.seq,
                     record.source,
                     record.sample,
-                    record.path,
+                    None if record.source == UPLOADS else record.path,
                     record.declared,
                     new.replaces,
                 )
@@ -119,25 +119,31 @@ class Journal(History):
             connection.execute(f"{OPEN_SAMPLES} seq > ?", (last,))
         return records
 
-    def correct(self, seq: int, species: str | None, note: str | None = None) -> Correction:
+    def correct(
+        self, seq: int, species: str | None, note: str | None = None, *, undone: bool = False
+    ) -> Correction:
         """Store a person's correction of a record. To confirm it, give the species that it names.
 
         Correcting a verdict corrects its pictures too, except any with a correction of its own.
         If a picture was identified again meanwhile, its present record is corrected.
+        With `undone`, it takes the last correction back in the same way.
         """
         with self.transaction():
             if (entry := self.present(seq)) is None:
                 raise StateError(f"The journal has no record {seq}.")
-            correction = self.add_correction(entry.record, species, note)
+            correction = self.add_correction(entry.record, species, note, undone=undone)
             sample, before = entry.record.sample, entry.correction
             pictures = set(entry.record.fused_from or ())
             for picture in self.every(Filter(sample=sample)) if sample and pictures else ():
-                inherited = before and before.species == picture.news.species
-                if picture.record.id in pictures and (inherited or not picture.correction):
-                    self.add_correction(picture.record, species, note)
+                own = picture.correction
+                follows = (before and before.species == own.species) if own else not undone
+                if picture.record.id in pictures and follows:
+                    self.add_correction(picture.record, species, note, undone=undone)
         return correction
 
-    def add_correction(self, record: Record, species: str | None, note: str | None) -> Correction:
+    def add_correction(
+        self, record: Record, species: str | None, note: str | None, *, undone: bool = False
+    ) -> Correction:
         """Store a correction of this stored record alone."""
         assert record.seq
         with self.transaction() as connection:
@@ -150,6 +156,7 @@ class Journal(History):
                 corrects_seq=record.seq,
                 species=species,
                 note=note,
+                undone=undone,
             )
             connection.execute(
                 "INSERT INTO entries (seq, corrects, time, species, json) VALUES (?, ?, ?, ?, ?)",

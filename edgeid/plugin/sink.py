@@ -37,7 +37,7 @@ COLUMNS = (
 _NO_MEASURES = (None,) * len(Sizes.__struct_fields__)
 
 
-class Correction(msgspec.Struct, frozen=True, kw_only=True):
+class Correction(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A person's word on an earlier record, which itself never changes."""
 
     schema: int
@@ -48,6 +48,7 @@ class Correction(msgspec.Struct, frozen=True, kw_only=True):
     corrects_seq: int
     species: str | None  # None: no species that the person can name
     note: str | None
+    undone: bool = False  # it takes back the correction before, so the record's own answer stands
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -75,7 +76,9 @@ class Entry(msgspec.Struct, frozen=True):
     @property
     def found(self) -> str:
         """The species that a person or else the model gave, or the status if there is none."""
-        return self.news.species or ("unsure" if self.correction else self.record.status)
+        if self.correction and not self.correction.undone:
+            return self.correction.species or "unsure"
+        return self.record.species or self.record.status
 
     def to_json(self) -> str:
         """Return what this entry adds, as one line of JSON."""

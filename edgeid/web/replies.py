@@ -17,6 +17,8 @@ def json(value: object, status: int = 200) -> Response:
 def refusal(error: RefusedError) -> Response:
     message = str(error).encode(errors="backslashreplace").decode()
     response = json({"error": error.code, "message": message}, error.status)
+    # The pages open reports in a frame, where they must be able to read why one failed.
+    response.headers["content-security-policy"] = "default-src 'none'; frame-ancestors 'self'"
     if error.wait > 0:
         response.headers["retry-after"] = str(error.wait)
     if error.status == 401:

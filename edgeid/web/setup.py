@@ -14,9 +14,9 @@ from edgeid.model.archive import read_model_file
 from edgeid.model.model import BUNDLED
 from edgeid.model.recipe import built_in_names, load_recipe
 from edgeid.plugin.registry import Registry
+from edgeid.record import UPLOADS
 from edgeid.web.wording import Names, read_text
 
-UPLOADS = "upload"  # the source in the records of uploaded pictures
 OWN_MODEL = "kiosk.edgeid"
 
 

@@ -10,6 +10,7 @@ from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.models import ModelSlot
 from edgeid.journal.read import Filter
 from edgeid.model.model import BUNDLED, Model
+from edgeid.record import UPLOADS
 from edgeid.teaching.job import Retraining
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
@@ -17,7 +18,7 @@ from edgeid.web.access.guard import RateLimit
 from edgeid.web.access.roles import Role, Roles
 from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Pictures, compile_kernels
-from edgeid.web.setup import UPLOADS, photos_folder, read_setup
+from edgeid.web.setup import photos_folder, read_setup
 from edgeid.web.showing import Changes, Showcase
 
 DECODERS = 2  # processes; a page asks for dozens of thumbnails at once
@@ -82,12 +83,10 @@ class Site:
     def models(self) -> list[Model]:
         return [model for slot in self.daemon.slots.values() if (model := slot.model)]
 
-    def model_named(self, name: str) -> Model:
+    def model_named(self, name: str) -> Model | None:
+        """Return a record's model, unless its file was replaced and no copy is kept here."""
         in_use = next((model for model in self.models() if model.name == name), None)
-        if model := in_use or self.versions.model_named(name):
-            return model
-        message = f"The model {name} has been replaced, and no copy of it is kept here."
-        raise RefusedError(409, "model_changed", message)
+        return in_use or self.versions.model_named(name)
 
     def start(self) -> None:
         self.daemon.spawn("pages", compile_kernels)

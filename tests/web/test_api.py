@@ -2,10 +2,13 @@ import csv
 import hashlib
 import http.client
 import io
+import re
 import shutil
 import ssl
 import subprocess
+import zipfile
 from contextlib import closing
+from datetime import datetime, timedelta
 
 import drawn
 import psutil
@@ -60,7 +63,11 @@ def test_a_correction_lies_beside_the_record(kiosk):
     word = kiosk.do("POST", f"{address}/correction", {"species": " quercus  ROBUR", "note": "=1+1"})
     assert (word["species"], word["corrects"]) == ("Quercus robur", record["id"])
     entry = {"record": record, "percents": [99, 0, 0, 0], "correction": word, "has_picture": True}
-    assert kiosk.do("GET", address) == entry | {"votes_in": "corrected", "withdrawn": None}
+    assert kiosk.do("GET", address) == entry | {
+        "declaration": None,
+        "votes_in": "corrected",
+        "withdrawn": None,
+    }
     assert not kiosk.do("GET", "records", sample="corrected", reviewed="false")["entries"]
     text = kiosk.operate("GET", "records.csv", sample="corrected").body.decode("utf-8-sig")
     [row] = csv.DictReader(io.StringIO(text))
@@ -133,6 +140,60 @@ def test_a_samples_fields_give_one_verdict_and_a_report(kiosk):
     stranger = kiosk.do("POST", "identify", picture(), sample="another")["seq"]
     for mixed in ([seqs[0], stranger], [seqs[0], fused["seq"]]):
         assert kiosk.operate("POST", "samples", {"records": mixed}).status == 400
+
+
+@pytest.mark.parametrize("typed", ["tectona grandis", "Tectona", "Tectona grandis ", "tectona sp."])
+def test_a_species_is_found_however_it_is_typed(kiosk, typed):
+    sample = f"filtered by {typed!r}"
+    teak, oak, other = (
+        kiosk.do("POST", "identify", picture(8, k), sample=sample) for k in (2, 3, 3)
+    )
+    kiosk.do("POST", f"records/{oak['seq']}/correction", {"species": "Tectona grandis"})
+    for species in ("Tectona grandis", "Ash"):
+        kiosk.do("POST", f"records/{other['seq']}/correction", {"species": species})
+    found = kiosk.do("GET", "records", sample=sample, species=typed)["entries"]
+    assert [entry["record"] for entry in found] == [oak, teak]
+
+
+def test_an_export_has_the_local_time_and_a_search_takes_no_wildcard(kiosk):
+    record = kiosk.do("POST", "identify", picture(9), name="50%_Off.jpg")
+    assert not kiosk.do("GET", "records", path="5%Off")["entries"]
+    text = kiosk.operate("GET", "records.csv", path="%_off", zone="Etc/GMT-14").body.decode()
+    [row] = csv.DictReader(io.StringIO(text))
+    local = datetime.fromisoformat(record["time"]) + timedelta(hours=14)
+    assert (row["local_time"], row["time_zone"]) == (f"{local:%Y-%m-%d %H:%M:%S}", "Etc/GMT-14")
+
+
+def test_a_report_tells_of_corrections_and_of_what_has_gone(tmp_path, own_model):
+    with Kiosk(tmp_path, own_model, at=None) as kiosk:
+
+        def report():
+            page = kiosk.operate("GET", f"{address}/report").body.decode()
+            return page, page.partition('class="card together ')[2].partition("</article>")[0]
+
+        seqs = [kiosk.do("POST", "identify", picture(n), sample="B-9")["seq"] for n in (1, 2)]
+        verdict = kiosk.do("POST", "samples", {"records": seqs, "declared": "Tectona grandis"})
+        address = f"records/{verdict['seq']}"
+        assert kiosk.do("GET", "summary")["samples"] == {"consistent": 1}
+        kiosk.do("POST", f"{address}/correction", {"species": "Quercus robur"})
+        assert kiosk.do("GET", address)["declaration"] == "inconsistent"
+        page, card = report()
+        assert card.startswith("inconsistent")
+        assert "<h2>Quercus robur</h2>" in card
+        assert not re.search("Identified|Consistent|%", card)
+        assert "<title>Species screening report of sample B-9" in page
+
+        kiosk.do("DELETE", f"{address}/correction")
+        assert not kiosk.do("GET", "records", reviewed="true")["entries"]
+        next(kiosk.state.glob("frames/*/*.jpg")).unlink()
+        with zipfile.ZipFile(own_model, "a") as archive:  # which makes it another model
+            archive.comment = b"retrained"
+        kiosk.until(lambda: kiosk.do("GET", "status")["model"] != verdict["model"])
+        page, card = report()
+        assert card.startswith("consistent")
+        assert (page.count("is no longer there"), page.count("has been replaced")) == (1, 1)
+        kiosk.do("POST", f"records/{seqs[0]}/correction", {"species": "Quercus robur"})
+        assert "has a later verdict" in report()[0]
 
 
 def test_bench_s_verdict_follows_a_withdrawal(kiosk):

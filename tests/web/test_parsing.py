@@ -13,8 +13,8 @@ from edgeid.errors import StateError
 from edgeid.files.stored import read_stored
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed
-from edgeid.web.api.records import Filtering
 from edgeid.web.errors import RefusedError
+from edgeid.web.filters import Filtering
 from edgeid.web.wording import About, Names
 
 STORED = msgspec.json.encode(Hashed(b"salt", b"hash"))

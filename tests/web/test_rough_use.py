@@ -1,5 +1,7 @@
 """The pages under real keys, slow and failing requests, reloads and Back. One daemon serves all."""
 
+import csv
+import io
 import shutil
 
 import cv2
@@ -171,3 +173,46 @@ def test_teach_loses_no_upload_and_every_slip_can_be_mended(page, station):
     expect(page.get_by_text("Nothing is removed.")).to_be_visible()
     tap(page, "Close")
     expect(page.locator(".species")).to_contain_text(["5 pictures"])
+
+
+def test_review_exports_what_it_shows_and_keeps_its_filters(page, station):
+    for seed in range(3):
+        blurred = drawn.encoded(cv2.GaussianBlur(drawn.texture(2, 60 + seed), (0, 0), 2))
+        station.do("POST", "identify", blurred, sample="Lot 9", name=f"C:\\IMG_{seed}.JPG")
+    station.do("POST", "identify", picture(63), sample="Lot 9", name="teak.jpg")
+    cards = page.locator(".entry-card")
+
+    def type_filter(label, text):
+        page.get_by_role("button", name="ilter").tap()
+        page.get_by_label(label, exact=True).press("Control+a")
+        page.keyboard.type(f"{text}\n")
+
+    sign_in(page, station, "/review")
+    type_filter("Sample id", "lot 9 ")
+    expect(cards).to_have_count(3)
+    page.reload()
+    expect(cards).to_have_count(3)
+    before = station.do("GET", "records")["as_of"]
+    tap(page, "Another")
+    page.keyboard.type("Swietenia nova\n")
+    expect(page.get_by_role("button", name="Swietenia nova", pressed=True)).to_be_visible()
+    corrections = Delayed(page, "correction")
+    cards.first.get_by_role("button", name="Unknown").dblclick()
+    for _ in range(2):
+        corrections.next().continue_()
+    expect(page.locator(".entry-card.reviewed")).to_have_count(2)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV").tap()
+    rows = list(csv.DictReader(io.StringIO(download.value.path().read_text("utf-8-sig"))))
+    assert [(row["path"], row["reviewed_species"]) for row in rows] == [
+        *[("IMG_0.JPG", "Swietenia nova"), ("IMG_1.JPG", ""), ("IMG_2.JPG", "")]
+    ]
+    assert "local_time" in rows[0]
+    assert station.do("GET", "records")["as_of"] == before + 2
+
+    cards.first.get_by_role("button", name="Undo the correction").tap()
+    expect(page.locator(".entry-card.reviewed")).to_have_count(1)
+    type_filter("Species", "swietenia")
+    expect(cards).to_have_count(1)
+    page.go_back()
+    expect(cards).to_have_count(2)  # the undone one is waiting again

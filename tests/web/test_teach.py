@@ -193,6 +193,8 @@ def test_reviewed_pictures_follow_the_last_word(tmp_path, own_model):
         kiosk.do("PATCH", "teach/species", {"species": "Yew", "to": "Taxus"})
         kiosk.do("DELETE", "teach/species", species="Elm")
         assert taught() == {picture(9): "Taxus", picture(11): "Taxus"}
+        kiosk.do("DELETE", f"records/{twins[0]['seq']}/correction")
+        assert taught() == {picture(11): "Taxus"}
 
 
 @pytest.mark.parametrize("kept", [2, 4])

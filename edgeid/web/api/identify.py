@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from pathlib import PureWindowsPath
 from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
@@ -14,18 +15,15 @@ from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.errors import PictureError
 from edgeid.files.walk import suffix_of
 from edgeid.journal.votes import Votes
-from edgeid.model.model import Model
-from edgeid.plugin.sink import Entry
-from edgeid.record import Record
-from edgeid.reports.identification import Finding, finding, identification_page
+from edgeid.record import UPLOADS, Record
 from edgeid.reports.previews import preview
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.records import entry_of, entry_with
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request
-from edgeid.web.pictures import SMALL, accept_upload, file_of, pictures_behind, size_of
-from edgeid.web.setup import UPLOADS
+from edgeid.web.pictures import SMALL, accept_upload, size_of
+from edgeid.web.report import report_on
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
 from edgeid.workers.messages import Examined
@@ -73,7 +71,8 @@ def _examine(site: Site, data: bytes, wanted: Upload) -> Examined:
     with suppress(PictureError):  # the model makes an `error` record of it
         kept = pool.call(partial(accept_upload, data, site.settings.upload_megapixels))
     (found,) = pool.examine(model, data, wanted.declared, wanted.dpi)
-    record = replace(found.record, source=UPLOADS, sample=wanted.sample)
+    name = PureWindowsPath(wanted.name or "").name or None  # without folders, of either kind
+    record = replace(found.record, source=UPLOADS, sample=wanted.sample, path=name)
     kept = None if record.status == "error" else kept
     if model.name not in site.journal.full_operations():
         site.journal.note_model(model.name, len(model.levels), full_operations(model))
@@ -132,30 +131,13 @@ def fuse(site: Site, call: Call) -> Record:
     votes = [vote._replace(declared=declared) for vote in votes if vote.record.id in chosen]
     if len(votes) < len(chosen):
         raise bad_request("The sample table has put some of these pictures in another sample.")
-    model = site.model_named(first.model)
+    model = site.model_named(first.model) or site.model()
     return store_verdict(site.journal, first.source or UPLOADS, first.sample, votes, model)
 
 
 def report(site: Site, call: Call) -> Response:
-    entry = entry_of(site, call)
-    model, parts = site.model_named(entry.record.model), pictures_behind(site.journal, entry.record)
-    findings = [_finding(site, model, part) for part in parts or [entry]]
-    page = identification_page(model, findings, entry.record if parts else None)
+    page = report_on(site, entry_of(site, call))
     return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})
-
-
-def _finding(site: Site, model: Model, entry: Entry) -> Finding:
-    """Examine the picture again for its working, which is shown only if it tells the same story."""
-    record = entry.record
-    try:
-        data = file_of(entry)
-    except RefusedError:
-        return Finding(record)
-    pool = site.pools[site.slot.path]
-    (again,) = pool.examine(model, data)
-    same = (again.record.candidates, again.record.page) == (record.candidates, record.page)
-    seen = again._replace(record=record) if same else Examined(record)
-    return site.pictures.pool.call(partial(finding, seen, data), data)
 
 
 ENDPOINTS = (

@@ -1,48 +1,35 @@
 """The history: pages of records, their pictures, corrections, totals, CSV and a stream."""
 
 from collections.abc import AsyncIterator, Iterator
+from datetime import datetime
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta
+from msgspec.structs import asdict
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
 from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.files.rows import Separator, csv_header, csv_rows
-from edgeid.journal.read import Filter, read_moment
+from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise
 from edgeid.journal.votes import Votes
 from edgeid.names import plain, tidy
 from edgeid.plugin.sink import COLUMNS, Entry
-from edgeid.record import Declaration, Status
+from edgeid.record import UPLOADS
 from edgeid.teaching.library import checked_name
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
 from edgeid.web.errors import RefusedError, bad_request, not_found
+from edgeid.web.filters import Filtering
 from edgeid.web.pictures import LARGE, SMALL
-from edgeid.web.setup import UPLOADS
+from edgeid.web.report import declaration_now
 from edgeid.web.site import Site
 
-
-class Filtering(Parameters, frozen=True):
-    """The filters that narrow the history."""
-
-    source: str | None = None
-    status: Status | None = None
-    species: str | None = None
-    sample: str | None = None
-    declaration: Declaration | None = None
-    path: str | None = None
-    since: str | None = None
-    until: str | None = None
-    reviewed: bool | None = None
-
-    def filter(self) -> Filter:
-        given: dict[str, Any] = {name: getattr(self, name) for name in Filtering.__struct_fields__}
-        given.update(since=_moment(self.since), until=_moment(self.until))
-        return Filter(**given)
+UNDONE = "The correction was undone."  # the note, for those who read only the CSV
 
 
 class Paging(Filtering, frozen=True):
@@ -54,9 +41,10 @@ class Paging(Filtering, frozen=True):
 
 
 class Export(Filtering, frozen=True):
-    """Which records are wanted as CSV, and with which separator."""
+    """Which records are wanted as CSV, with which separator, and in which further time zone."""
 
     separator: Separator = ","
+    zone: Name | None = None
 
 
 class After(Parameters, frozen=True):
@@ -84,13 +72,6 @@ class Review(Parameters, frozen=True):
     note: Annotated[str, Meta(max_length=2000)] | None = None
 
 
-def _moment(text: str | None) -> str | None:
-    try:
-        return read_moment(text) if text else None
-    except ValueError as error:
-        raise bad_request(str(error)) from error
-
-
 def entry_with(site: Site, seq: int) -> Entry:
     if entry := site.journal.get(seq):
         return entry
@@ -111,6 +92,7 @@ def _shown(site: Site, entry: Entry) -> object:
         "record": entry.record,
         "percents": entry.record.percents(),
         "correction": entry.correction,
+        "declaration": declaration_now(site, entry),
         "has_picture": pictured,
         "votes_in": sample,
         "withdrawn": withdrawn,
@@ -119,12 +101,14 @@ def _shown(site: Site, entry: Entry) -> object:
 
 def records(site: Site, call: Call) -> object:
     page = call.query(Paging)
+    as_of = site.journal.newest
     found = site.journal.page(
-        page.filter(), before=page.before, after=page.after, limit=page.limit + 1
+        page.matched(site), before=page.before, after=page.after, limit=page.limit + 1
     )
     return {
         "entries": [_shown(site, entry) for entry in found[: page.limit]],
         "more": len(found) > page.limit,
+        "as_of": as_of,
     }
 
 
@@ -151,9 +135,21 @@ def correct(site: Site, call: Call) -> object:
         known = {plain(name): name for name in _known_species(site)}
         # A new name may be taught later, so it must be able to name a folder.
         species = known.get(plain(species)) or checked_name(species, "species")
-    correction = site.journal.correct(entry.seq, species, review.note)
+    with site.journal.transaction():
+        last = entry_with(site, entry.seq).correction
+        if last and (last.species, last.note) == (species, review.note):  # as by a double tap
+            return last
+        correction = site.journal.correct(entry.seq, species, review.note)
     _judge_again(site, entry)
     return correction
+
+
+def undo_correction(site: Site, call: Call) -> None:
+    with site.journal.transaction():
+        if not (entry := entry_of(site, call)).correction:
+            return
+        site.journal.correct(entry.seq, None, UNDONE, undone=True)
+    _judge_again(site, entry)
 
 
 def withdraw(site: Site, call: Call) -> object:
@@ -172,7 +168,7 @@ def withdraw(site: Site, call: Call) -> object:
 def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> None:
     """Renew Bench's verdict after one of its pictures was reviewed. A folder renews its own."""
     record = entry.record
-    if record.path or not (record.sample and record.source):
+    if (record.path and record.source != UPLOADS) or not (record.sample and record.source):
         return
     with site.journal.transaction():
         verdicts = (
@@ -188,22 +184,41 @@ def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> No
                 for vote in Votes(site.journal).of(record.sample)
                 if vote.record.id in pictures or vote.withdrawn
             ]
-            model = site.model_named(last.model)
+            model = site.model_named(last.model) or site.model()
             store_verdict(site.journal, last.source, record.sample, votes, model)
 
 
 def summary(site: Site, call: Call) -> object:
-    return summarise(site.journal, call.query(Filtering).filter())
+    wanted = call.query(Filtering).matched(site)
+    return asdict(summarise(site.journal, wanted)) | {
+        "samples": site.journal.sample_results(wanted)
+    }
+
+
+def _zone(name: str) -> ZoneInfo | None:
+    """Windows has no table of zones, and then this machine's own zone is the best guess."""
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
 
 
 def export(site: Site, call: Call) -> Response:
     wanted = call.query(Export)
-    entries = site.journal.every(wanted.filter())
+    entries = site.journal.every(wanted.matched(site))
+    zone = _zone(wanted.zone) if wanted.zone else None
+
+    def with_local_time(entry: Entry) -> tuple[object, ...]:
+        moment = datetime.fromisoformat(entry.record.time).astimezone(zone)
+        return *entry.to_row(), moment.isoformat(" ")[:19], zone or moment.tzname()
+
+    local = ("local_time", "time_zone") if wanted.zone else ()
+    row = with_local_time if local else Entry.to_row
 
     def lines() -> Iterator[bytes]:
-        yield csv_header(COLUMNS, wanted.separator)
+        yield csv_header((*COLUMNS, *local), wanted.separator)
         while some := list(islice(entries, 1000)):
-            yield csv_rows(map(Entry.to_row, some), wanted.separator)
+            yield csv_rows(map(row, some), wanted.separator)
 
     headers = {"content-disposition": 'attachment; filename="edgeid-records.csv"'}
     return StreamingResponse(lines(), media_type="text/csv", headers=headers)
@@ -255,6 +270,7 @@ ENDPOINTS = (
     Endpoint("GET", "/api/records/{seq}", Role.OPERATOR, record),
     Endpoint("GET", "/api/records/{seq}/picture", Role.OPERATOR, picture),
     Endpoint("POST", "/api/records/{seq}/correction", Role.OPERATOR, correct),
+    Endpoint("DELETE", "/api/records/{seq}/correction", Role.OPERATOR, undo_correction),
     Endpoint("POST", "/api/records/{seq}/withdrawal", Role.OPERATOR, withdraw),
     Endpoint("GET", "/api/summary", Role.OPERATOR, summary),
     Endpoint("GET", "/api/stream", Role.OPERATOR, stream),

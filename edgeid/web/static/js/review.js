@@ -1,6 +1,6 @@
 // The history: which records are listed, and the filters that narrow them.
 
-import { get, url } from "./api.js";
+import { get, send, url } from "./api.js";
 import { charts } from "./review_charts.js";
 import { dialog, oneAtATime } from "./dialogs.js";
 import { count, fill, h, icon } from "./dom.js";
@@ -16,9 +16,10 @@ const TABS = {
   reviewed: ["Reviewed", { reviewed: true }, "Nothing has been confirmed or corrected yet."],
   charts: ["Charts", {}],
 };
+const FILTERS = ["status", "source", "species", "sample", "from", "to", "declaration", "path"];
 
 // Asked for at once, beside the sign-in check, which saves a round trip.
-const early = get("records", { ...TABS.unsure[1], limit: PAGE }).catch(() => null);
+const early = !location.search && get("records", { ...TABS.unsure[1], limit: PAGE }).catch(() => null);
 const { main, status } = await operatorPage("review");
 const [tools, content] = [h(".tools"), h(".content")];
 let tab = "unsure";
@@ -30,7 +31,7 @@ function query() {
   const midnight = (day, later) => {
     const moment = new Date(`${day}T00:00`);
     moment.setDate(moment.getDate() + later);
-    return moment.toISOString();
+    return moment.toJSON();
   };
   const { from, to, ...rest } = filters;
   return {
@@ -65,7 +66,8 @@ async function editFilters() {
   const chosen = await dialog("filters", "Filter the records", (close) => {
     const onsubmit = (event) => {
       event.preventDefault();
-      close(Object.fromEntries([...new FormData(event.target)].filter(([, value]) => value)));
+      const typed = [...new FormData(event.target)].map(([name, value]) => [name, value.trim()]);
+      close(Object.fromEntries(typed.filter(([, value]) => value)));
     };
     return h(
       "form",
@@ -94,12 +96,20 @@ async function editFilters() {
     );
   });
   if (!chosen) return;
-  filters = chosen;
-  const widens = filters.status || filters.species || filters.declaration;
-  await show(tab === "unsure" && widens ? "all" : tab);
+  const widens = chosen.status || chosen.species || chosen.declaration;
+  await go(tab === "unsure" && widens ? "all" : tab, chosen);
 }
 
-function drawTools() {
+/** A link could not ask for the PIN if the sign-in has ended, so a request goes first. */
+async function download(event) {
+  event.preventDefault();
+  const { href } = event.currentTarget;
+  await send("PUT", "session");
+  h("a", { href, download: true }).click();
+}
+
+function drawTools(wanted) {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const active = Object.keys(filters).length;
   // A spreadsheet that writes 0,5 also expects semicolons.
   const separator = (0.5).toLocaleString().includes(",") ? ";" : null;
@@ -108,7 +118,7 @@ function drawTools() {
     h(
       ".tabs",
       Object.entries(TABS).map(([name, [label]]) =>
-        h("button", { "aria-pressed": name === tab, onclick: () => show(name) }, label),
+        h("button", { "aria-pressed": name === tab, onclick: () => go(name, filters) }, label),
       ),
     ),
     h(
@@ -119,7 +129,7 @@ function drawTools() {
     ),
     h(
       "a.button",
-      { href: url("records.csv", { ...query(), separator }), download: true },
+      { href: url("records.csv", { ...wanted, separator, zone }), onclick: download },
       icon("download"),
       "CSV",
     ),
@@ -142,20 +152,35 @@ function list(first, wanted) {
   return first.entries.length ? [cards, more] : h("p.empty", icon("review"), nothing);
 }
 
-async function show(name, ready = null) {
-  const mine = ++turn;
-  tab = name;
+/** Shows the tab and the filters that the address holds, so that a reload and Back keep them. */
+async function show(ready = null) {
+  const [mine, address] = [++turn, new URLSearchParams(location.search)];
+  tab = Object.hasOwn(TABS, address.get("tab")) ? address.get("tab") : "unsure";
+  filters = Object.fromEntries([...address].filter(([name]) => FILTERS.includes(name)));
   const wanted = query();
+  drawTools(wanted);
+  if (!ready) fill(content);
   const answer =
     ready ??
     (await (tab === "charts"
       ? get("summary", wanted)
       : get("records", { ...wanted, limit: PAGE })));
   if (mine !== turn) return;
-  drawTools();
+  // Cards stay when they are reviewed, so later pages and the CSV must hold them too.
+  if (tab === "unsure") drawTools(Object.assign(wanted, { as_of: answer.as_of }));
   fill(content, tab === "charts" ? charts(answer) : list(answer, wanted));
 }
 
+function go(tab, filters) {
+  history.pushState(null, "", `?${new URLSearchParams({ tab, ...filters })}`);
+  return show();
+}
+
+addEventListener("popstate", () => show());
 fill(main, tools, content);
-const unsure = (await early) ?? (await get("records", { ...query(), limit: PAGE }));
-await (unsure.entries.length ? show("unsure", unsure) : show("all"));
+if (location.search) await show();
+else {
+  const unsure = (await early) ?? (await get("records", { ...query(), limit: PAGE }));
+  history.replaceState(null, "", `?tab=${unsure.entries.length ? "unsure" : "all"}`);
+  await show(unsure.entries.length ? unsure : null);
+}

@@ -4,6 +4,12 @@ import { h, icon } from "./dom.js";
 import { STATUSES } from "./verdicts.js";
 
 const SPECIES_SHOWN = 12;
+const RESULTS = {
+  consistent: ["As declared"],
+  inconsistent: ["Not as declared", "error"],
+  cannot_tell: ["Cannot tell", "unsure"],
+  not_declared: ["Nothing declared", "no_subject"],
+};
 
 const short = (number) =>
   number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -29,6 +35,7 @@ function bars(title, note, rows, format = (count) => count.toLocaleString("en"))
 
 export function charts({
   records,
+  samples,
   statuses,
   species,
   exits,
@@ -36,7 +43,14 @@ export function charts({
   operations_saved: saved,
   ms,
 }) {
-  if (!records) return h("p.empty", icon("review"), "There are no records to chart.");
+  const verdicts =
+    Object.keys(samples).length > 0 &&
+    bars(
+      "Samples",
+      "Each one's latest verdict. The other charts count pictures, and no verdicts.",
+      Object.entries(samples).map(([name, number]) => [RESULTS[name][0], number, RESULTS[name][1]]),
+    );
+  if (!records) return verdicts || h("p.empty", icon("review"), "There are no records to chart.");
   const named = Object.entries(species).sort((a, b) => b[1] - a[1]);
   const rest = named.splice(SPECIES_SHOWN);
   if (rest.length)
@@ -45,7 +59,7 @@ export function charts({
   return [
     h(
       "dl.tiles",
-      tile("Records", records.toLocaleString("en")),
+      tile("Pictures", records.toLocaleString("en")),
       tile("Identified", share(statuses.identified ?? 0, records)),
       tile("CPU a picture", `${(ms / records).toFixed(1)} ms`),
       tile("Operations saved", share(saved, saved + operations)),
@@ -55,8 +69,9 @@ export function charts({
       bars("Species", "As the model named them.", named),
       h(
         ".stack",
+        verdicts,
         bars(
-          "Verdicts",
+          "Answers",
           "",
           Object.entries(statuses).map(([name, it]) => [STATUSES[name], it, name]),
         ),

@@ -1,8 +1,8 @@
 // One record in the history, where a tap confirms or corrects it.
 
-import { get, post } from "./api.js";
-import { dialog, toast } from "./dialogs.js";
-import { fill, h, icon, percentText, photo } from "./dom.js";
+import { get, post, send } from "./api.js";
+import { dialog, oneAtATime, toast } from "./dialogs.js";
+import { fill, h, icon, iconButton, percentText, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import {
   declaration,
@@ -21,18 +21,38 @@ export function entryCard(entry, species) {
   const { record } = entry;
   const card = h("article.entry-card.card", { "data-seq": record.seq });
   const choosers = new Map(); // each with the number of candidates that it offers
+  const [tag, standing] = [h("span"), h(".standing")];
+  let saved = Promise.resolve(); // taps are sent one after another, so that the last one counts
 
-  async function say(name) {
-    entry.correction = await post(`records/${record.seq}/correction`, { species: name });
-    const saved = entry.correction.species;
-    if (saved && !species.some((known) => known.name === saved))
-      species.push({ name: saved, common_name: "" });
-    toast(
-      saved
-        ? `${saved === record.species ? "Confirmed" : "Saved"} as ${saved}.`
-        : "Saved as unknown.",
-    );
-    for (const [element, most] of choosers) drawChoices(element, most);
+  function review(method, body) {
+    const sent = saved.then(async () => {
+      await send(method, `records/${record.seq}/correction`, body);
+      Object.assign(entry, await get(`records/${record.seq}`));
+      drawStanding();
+      for (const [element, most] of choosers) drawChoices(element, most);
+    });
+    saved = sent.catch(() => {});
+    return sent;
+  }
+
+  async function say(typed) {
+    await review("POST", { species: typed });
+    const name = entry.correction?.species;
+    if (name && !species.some((known) => known.name === name))
+      species.push({ name, common_name: "" });
+    const verb = name === record.species ? "Confirmed" : "Saved";
+    toast(name ? `${verb} as ${name}.` : "Saved as unknown.");
+  }
+
+  const undo = () => review("DELETE").then(() => toast("The correction is undone."));
+
+  function drawStanding() {
+    const overruled = entry.correction && entry.correction.species !== (record.species ?? "");
+    const stands = entry.declaration;
+    const plain = overruled && stands !== "inconsistent";
+    fill(tag, plain ? h("span.tag", record.species ? "Corrected" : "Reviewed") : statusTag(record, stands));
+    fill(standing, declaration(record, stands));
+    card.classList.toggle("inconsistent", stands === "inconsistent");
   }
 
   function drawChoices(element, most) {
@@ -62,6 +82,7 @@ export function entryCard(entry, species) {
         ".others",
         h("button.plain", { onclick: other }, icon("edit"), "Another"),
         h("button.plain", { "aria-pressed": said === null, onclick: () => say(null) }, "Unknown"),
+        entry.correction && iconButton("undo", "Undo the correction", undo),
       ),
     );
     element.querySelectorAll("button")[focused]?.focus();
@@ -84,12 +105,12 @@ export function entryCard(entry, species) {
       fill(button, `${action} ${picture.votes_in}`);
       return button;
     };
-    button.onclick = async () => {
+    button.onclick = oneAtATime(async () => {
       const path = `records/${picture.record.seq}/withdrawal`;
       Object.assign(picture, await post(path, { withdrawn: !picture.withdrawn }));
       toast(picture.withdrawn ? "Withdrawn. A new verdict follows." : "It counts again.");
       draw();
-    };
+    });
     return picture.votes_in && draw();
   }
 
@@ -132,7 +153,7 @@ export function entryCard(entry, species) {
       h(
         ".right",
         record.status !== "error" && record.message && h("p.soft", record.message),
-        declaration(record),
+        standing,
         dissenting,
         choices(5),
         h("button", { onclick: () => showReport(record) }, icon("print"), "Report"),
@@ -144,13 +165,14 @@ export function entryCard(entry, species) {
   const label = record.sample
     ? `${record.fused_from ? "Verdict on" : "Sample"} ${record.sample}`
     : (record.path ?? record.source);
+  drawStanding();
   return fill(
     card,
     h(
       "button.opener",
-      { onclick: details, "aria-label": `Details of record ${record.seq}` },
+      { onclick: oneAtATime(details), "aria-label": `Details of record ${record.seq}` },
       photo(entry.has_picture && pictureOf(record, "small")),
-      statusTag(record),
+      tag,
       h("span.caption", h("b", label), when(record)),
     ),
     choices(ON_THE_CARD),
