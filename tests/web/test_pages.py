@@ -83,14 +83,16 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         expect(page.get_by_text("Nothing seems to be in view")).to_be_visible()
         tap(page, "Remove it", "Capture", "Keep it")
         expect(page.locator(".thumbnail")).to_have_count(16)
-        tap(page, "Species", "Train")
+        late = kiosk.do("POST", "identify", leaves("Acer fictum", [70])[0]["buffer"])
+        kiosk.do("POST", f"records/{late['seq']}/correction", {"species": "Maple"})
+        tap(page, "Species", "Train", "Train without them")
         expect(page.get_by_role("progressbar")).to_be_visible()
         expect(page.locator(".sides .figure b")).to_have_count(1)
         expect(page.locator(".headline")).to_contain_text(" 0 wrong")
         expect(page.get_by_text("these figures are rough")).to_be_visible()
         expect(page.locator(".finding", has_text="Left out")).to_have_count(1)
         page.locator(".finding", has_text="Left out").tap()
-        tap(page, "Remove", "Pictures changed: train again")
+        tap(page, "Remove", "Pictures changed: train again", "Add them and train")
         expect(page.locator(".finding", has_text="Left out")).to_have_count(0)
         tap(page, "Switch over")
         expect(page.get_by_text("with 0 new pictures")).to_be_visible()
@@ -121,7 +123,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         expect(page.get_by_text("knows 100 species, and not Maple, Willow.")).to_be_visible()
         tap(page, "Roll back")
         expect(page.locator(".in-use")).to_contain_text(bundled)
-        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 30
+        assert len(list(kiosk.photos.glob("*/*/*.jpg"))) == 31
 
 
 def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, texture_model):

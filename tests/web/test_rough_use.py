@@ -58,6 +58,7 @@ def test_a_visitor_sees_only_the_answer_to_their_last_photo(page, station):
     expect(title).to_have_text("That did not work")
     page.keyboard.press("Escape")
     expect(page.locator(".named h1, .candidate .name").first).to_have_text(OAK)
+    expect(page.locator(".candidate").last).to_be_in_viewport(ratio=1)
 
 
 def test_a_seventh_tab_gets_the_live_view(page, station):

@@ -37,7 +37,7 @@ const [strip, buttons, result] = [
   h(".result.card", { "aria-live": "polite" }),
 ];
 const notices = h(".notices");
-const form = h(".form", sample.element, declared.element, buttons, notices);
+const form = h(".form", sample.element, declared.element, buttons);
 const queue = new Queue("bench", draw);
 let finishing = false;
 
@@ -150,7 +150,7 @@ function drawResult(verdict) {
     h(
       ".actions",
       h("button", { onclick: () => showReport(verdict) }, icon("print"), "Report"),
-      h("button", { onclick: reopen }, icon("plus"), "Add or change"),
+      h("button", { onclick: reopen }, "Add or change"),
       h("button.primary.next", { onclick: startOver }, "Next sample"),
     ),
   );
@@ -212,7 +212,7 @@ for (const [{ input }, next] of [
 }
 
 if (status.model) {
-  fill(main, h(".stage", view.element, strip), form, result);
+  fill(main, h(".stage", view.element, notices, strip), form, result);
   if (status.camera) holdCamera();
   draw();
   sample.input.focus();

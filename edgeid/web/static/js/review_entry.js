@@ -163,7 +163,7 @@ export function entryCard(entry, species) {
   }
 
   const label = record.sample
-    ? `${record.fused_from ? "Verdict on" : "Sample"} ${record.sample}`
+    ? `${record.fused_from ? "Verdict on" : "Sample"} ${record.sample}${record.path ? `, ${record.path}` : ""}`
     : (record.path ?? record.source);
   drawStanding();
   return fill(

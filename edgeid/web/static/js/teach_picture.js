@@ -76,7 +76,7 @@ export async function showRemoved() {
       h(
         ".heading",
         h("b", species),
-        h("button", { onclick: restore(species) }, icon("undo"), `Restore all ${own.length}`),
+        h("button", { onclick: restore(species) }, icon("undo"), "Restore all"),
       ),
       h(".thumbnails", own.map(thumbnail)),
     );
