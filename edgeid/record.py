@@ -90,6 +90,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         number = f" {self.leaf}" if self.leaf else ""
         return f"leaf{number} at {self.box[0]},{self.box[1]}" if self.box else ""
 
+    @property
+    def watched_path(self) -> str | None:
+        """The `path` of a file in its own folder. An upload's is a mere name."""
+        return None if self.source == UPLOADS else self.path
+
     def to_json(self) -> str:
         return msgspec.json.encode(self).decode()
 

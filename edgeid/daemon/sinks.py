@@ -285,7 +285,9 @@ class MovingDelivery(Delivery):
         one is a copy.
         """
         place = entry.place
-        if not (place and entry.record.path) or any(map(place.is_relative_to, self.sink.outputs)):
+        if not (place and entry.record.watched_path) or any(
+            map(place.is_relative_to, self.sink.outputs)
+        ):
             return entry, None
         below = _below(entry)
         station = self._folders.get(place.parents[len(below.parts) - 1])

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.errors import StateError
-from edgeid.journal.read import TOTAL, Filter, History
+from edgeid.journal.read import CORRECTIONS, STANDING, TOTAL, Filter, History
 from edgeid.journal.schema import DAY
 from edgeid.journal.write import ADD_TO_TOTALS, OPEN_SAMPLES, Journal, Result
 from edgeid.record import Record
@@ -114,8 +114,8 @@ class Reruns:
 
     def untouched(self, seqs: Sequence[int]) -> set[int]:
         """Return those of these records that are still there, and have no correction."""
-        query = f"""SELECT seq FROM entries WHERE {_LISTED} AND NOT EXISTS (
-                        SELECT 1 FROM entries AS later WHERE later.corrects = entries.seq)"""
+        query = f"""SELECT seq FROM entries WHERE {_LISTED}
+                    AND (SELECT {STANDING} {CORRECTIONS} ORDER BY seq DESC) IS NULL"""
         return {seq for (seq,) in self._database.read(query, (_listed(seqs),))}
 
     def supersede(self, successors: Sequence[tuple[int, Result]]) -> None:

@@ -16,7 +16,7 @@ from edgeid.errors import StateError
 from edgeid.journal.read import CORRECTIONS, TOTAL, Filter, History, Total
 from edgeid.journal.schema import DAY, Database
 from edgeid.plugin.sink import Correction, Entry
-from edgeid.record import SCHEMA, UPLOADS, Record, timestamp
+from edgeid.record import SCHEMA, Record, timestamp
 
 EXPIRY_CHUNK = 5_000  # entries in one transaction, so that new records wait little
 
@@ -107,7 +107,7 @@ class Journal(History):
                     record.seq,
                     record.source,
                     record.sample,
-                    None if record.source == UPLOADS else record.path,
+                    record.watched_path,
                     record.declared,
                     new.replaces,
                 )

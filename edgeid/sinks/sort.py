@@ -41,8 +41,8 @@ class Sort(Sink):
         return moved
 
     def _moves(self, record: Record) -> bool:
-        # With no path, it is a frame that the daemon keeps for review.
-        return self.moves and record.path is not None
+        # With no path, it is a frame or an upload that the daemon keeps for review.
+        return self.moves and record.watched_path is not None
 
     def _sort(self, entry: Entry, place: Path) -> Path | None:
         record = entry.record

@@ -102,6 +102,15 @@ def test_a_correction_takes_the_picture_to_its_right_folder(tmp_path, move):
         place = sort.write([Entry(2, entry.record, correction, os.fsencode(place))]).get(1, place)
         assert tree(tmp_path / "out") == {f"{species}/yard/a.jpg": b"a"}
     assert place.read_bytes() == b"a"
+    undoing = replace(correction, species=None, undone=True)
+    sort.write([Entry(3, entry.record, undoing, os.fsencode(place))])
+    assert tree(tmp_path / "out") == {"Oak/yard/a.jpg": b"a"}
+
+
+def test_a_named_upload_stays_where_the_daemon_keeps_it(tmp_path):
+    entry = arrive(tmp_path, "7.jpg", b"a", source="upload", path="board.jpg")
+    assert Sort(tmp_path / "out", move=True).write([entry]) == {}
+    assert set(tree(tmp_path)) == {"inbox/7.jpg", "out/Oak/7.jpg"}
 
 
 @pytest.mark.parametrize("move", [False, True])

@@ -165,7 +165,7 @@ class Rerunner:
     def _stored_file(self, entries: Sequence[Entry], setup: Setup) -> StoredFile:
         record = entries[0].record
         places = [entry.place_bytes for entry in entries if not entry.correction]
-        is_file = record.path is not None  # a camera's frames are cut to its region already
+        is_file = record.watched_path is not None  # a camera's frames are cut to its region already
         station = self._daemon.stations.get(record.source or "")
         if station and record.path and any(places) and station.config.type == "folder":
             places.append(os.fsencode(f"{station.config.at}/{record.path}"))  # it may have moved

@@ -75,7 +75,7 @@ def _without_replaced(votes: Sequence[Vote], sample: str) -> list[Vote]:
     """Drop the votes of files that were overwritten. A deleted or moved file keeps its vote."""
     by_path: dict[str | None, list[Vote]] = {}
     for vote in votes:
-        path, sha256 = vote.record.path, vote.record.sha256
+        path, sha256 = vote.record.watched_path, vote.record.sha256
         earlier = by_path.setdefault(path, [])
         if path == sample:  # a file in no sample is judged on its latest content
             earlier[:] = [old for old in earlier if old.record.sha256 == sha256]
@@ -170,7 +170,7 @@ def store_verdict(
     with journal.transaction():
         last = journal.verdict_on(source, sample)
         # Until a file in no sample gets a verdict, its own record is one.
-        own = votes[-1].record if votes[-1].record.path == sample else None
+        own = votes[-1].record if votes[-1].record.watched_path == sample else None
         verdict = verdict_from(sample, votes, last.record if last else own, model, names)
         if last and _outcome(last.record) == _outcome(verdict):
             return last.record
@@ -188,7 +188,7 @@ def renew_verdict(journal: Journal, last: Record, model: Model, names: TradeName
     """
     source, sample = last.source or "", last.sample or ""
     votes = Votes(journal).of(sample, source)
-    if any(vote.record.path for vote in votes):
+    if any(vote.record.watched_path for vote in votes):
         close_samples(journal, source, [sample], model, names)
         return
     chosen = set(last.fused_from or ())

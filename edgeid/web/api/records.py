@@ -168,7 +168,7 @@ def withdraw(site: Site, call: Call) -> object:
 def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> None:
     """Renew Bench's verdict after one of its pictures was reviewed. A folder renews its own."""
     record = entry.record
-    if (record.path and record.source != UPLOADS) or not (record.sample and record.source):
+    if record.watched_path or not (record.sample and record.source):
         return
     with site.journal.transaction():
         verdicts = (
