@@ -131,6 +131,7 @@ def test_bench_judges_what_is_on_screen_however_slowly_it_arrives(page, station)
 
 
 def test_teach_loses_no_upload_and_every_slip_can_be_mended(page, station):
+    page.clock.install()
     sign_in(page, station, "/teach")
     tap(page, "Add a species")
     page.keyboard.type("Acer palmatun\n")
@@ -146,6 +147,7 @@ def test_teach_loses_no_upload_and_every_slip_can_be_mended(page, station):
     tap(page, "More of specimen 2")
     page.go_back()
     expect(page.get_by_role("heading", name="Species")).to_be_visible()
+    page.clock.fast_forward("20:00")  # after which an idle page would have locked
     for _ in range(3):
         uploads.next().continue_()
     expect(page.get_by_text("Sending 1 picture")).to_be_visible()
