@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -56,6 +58,12 @@ def test_a_name_that_is_taken_is_refused(tmp_path, monkeypatch, name, complaint)
     run = plugins("new", name, "--kind", "sink")
     assert (run.exit_code, list(tmp_path.glob("edgeid-*/*"))) == (1, [])
     assert complaint in run.stderr
+
+
+def test_a_new_classifier_does_not_bring_scikit_learn_into_identifying(tmp_path):
+    plugins("new", "mine", "--kind", "classifier")
+    script = "import runpy, sys; runpy.run_path(sys.argv[1]); assert 'sklearn' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, "edgeid-mine/edgeid_mine.py"], check=True)
 
 
 def test_pictures_are_drawn_only_into_a_new_folder(tmp_path):
