@@ -22,9 +22,9 @@ from msgspec.structs import replace
 import edgeid
 from benchmarks.figures import figure, heading, options
 from edgeid.daemon.config import Config
-from edgeid.daemon.metrics import Figures
+from edgeid.daemon.metrics import Metrics
 from edgeid.daemon.sinks import Delivery, build_sinks
-from edgeid.daemon.status import Status
+from edgeid.daemon.status import DaemonStatus
 from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise
 from edgeid.journal.write import Journal, Result
@@ -140,8 +140,8 @@ def following(journal: Journal, state: Path) -> Rows:
 
 
 def queries(journal: Journal) -> Rows:
-    status = Status(pid=0, started="", last_seq=0, journal_fault=None, sources=[], sinks=[])
-    figures = Figures(journal, lambda: status)
+    status = DaemonStatus(pid=0, started="", last_seq=0, journal_fault=None, sources=[], sinks=[])
+    figures = Metrics(journal, lambda: status)
     yield "status: the newest seq", cpu_ms(journal.last_seq, 3), ""
     yield "metrics: one scrape", cpu_ms(lambda: list(figures.collect()), 2), ""
     yield "review page: summary", cpu_ms(lambda: summarise(journal, Filter()), 2), ""

@@ -22,7 +22,7 @@ def doctor(
 ) -> None:
     """Check the installation and a config, and time the models on this device."""
     from edgeid.doctor.checkup import Checkup
-    from edgeid.doctor.device import Findings
+    from edgeid.doctor.device import Remarks
     from edgeid.web.setup import photos_folder, read_setup, with_own_model
 
     config = chosen_config(config_file, state)
@@ -32,7 +32,7 @@ def doctor(
 
     checkup = Checkup(config, before_start=before_start)
 
-    def pages() -> Findings:
+    def pages() -> Remarks:
         if config.web:
             names = read_setup(config, config.web).names
             if checkup.species and (unused := names.unused(checkup.species)):

@@ -142,7 +142,7 @@ def _labellers(config: Config, only: str | None) -> dict[str, "Labeller"]:
     return labellers
 
 
-def _show_waiting(rows: list[results.Row], most: int | None) -> None:
+def _show_waiting(rows: list[results.SheetRow], most: int | None) -> None:
     if most and len(rows) > most:
         click.echo(f"{len(rows):,} samples have no verdict; --all shows them all.", err=True)
     for sample, result, *_, source, _ in rows[:most]:

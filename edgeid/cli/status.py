@@ -8,7 +8,7 @@ import msgspec
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
-from edgeid.daemon.status import Status, ask_status, set_aside_warning
+from edgeid.daemon.status import DaemonStatus, ask_status, set_aside_warning
 
 
 @click.command()
@@ -45,7 +45,7 @@ def _from_journal(state: Path) -> tuple[int, list[str]]:
     return history.last_seq(), [f"sink {name}: {set_aside_warning(*one)}" for name, one in aside]
 
 
-def _lines(now: Status) -> Iterator[str]:
+def _lines(now: DaemonStatus) -> Iterator[str]:
     """Plain lines, since loading a library for tables would take longer than all the rest."""
     yield f"Running since {now.started} as process {now.pid}; {now.last_seq:,} entries."
     for source in now.sources:

@@ -30,11 +30,11 @@ ADDRESS_FORM = (
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?", re.ASCII)
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ConfigTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A table of the config. An unknown key in it is refused."""
 
 
-class CameraConfig(Settings, frozen=True):
+class CameraConfig(ConfigTable, frozen=True):
     """A source's `camera` table: when to make a record, and which frames to keep."""
 
     trigger: Literal["object", "interval", "demand"] | None = None
@@ -57,7 +57,7 @@ class CameraConfig(Settings, frozen=True):
         return self.trigger or ("interval" if self.every_seconds else "object")
 
 
-class SamplesConfig(Settings, frozen=True):
+class SamplesConfig(ConfigTable, frozen=True):
     """A source's `samples` table: how its files get a sample id and a declared species."""
 
     pattern: Text | None = None
@@ -67,7 +67,7 @@ class SamplesConfig(Settings, frozen=True):
     separator: Separator = ","
 
 
-class SourceConfig(Settings, frozen=True):
+class SourceConfig(ConfigTable, frozen=True):
     """One `[[source]]` table."""
 
     at: str | int = ""
@@ -93,7 +93,7 @@ class SourceConfig(Settings, frozen=True):
                 raise ValueError("region is [left, top, width, height] and must fit within 0 to 1")
 
 
-class WebConfig(Settings, frozen=True):
+class WebConfig(ConfigTable, frozen=True):
     """The `[web]` table: the pages and the HTTP API."""
 
     host: Text = "127.0.0.1"
@@ -127,20 +127,20 @@ class LocatedSource(SourceConfig, frozen=True):
     is_folder: bool = False  # `at` is the absolute path of a folder that it reads
 
 
-class MetricsConfig(Settings, frozen=True):
+class MetricsConfig(ConfigTable, frozen=True):
     """The `[metrics]` table: where Prometheus metrics and the health check are served."""
 
     host: Text = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65_535)] = 9464
 
 
-class RetentionConfig(Settings, frozen=True):
+class RetentionConfig(ConfigTable, frozen=True):
     """The `[retention]` table: how long records stay in the journal."""
 
     days: Annotated[int, Meta(ge=1, le=36_500)]
 
 
-class Config(Settings, frozen=True):
+class Config(ConfigTable, frozen=True):
     """The whole file."""
 
     base: str = "."  # where relative paths start

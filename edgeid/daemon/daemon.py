@@ -31,10 +31,10 @@ from edgeid.daemon.sources import (
     model_path,
 )
 from edgeid.daemon.status import (
+    DaemonStatus,
     Health,
     SinkStatus,
     SourceStatus,
-    Status,
     StatusSocket,
     notify,
     set_aside_warning,
@@ -50,7 +50,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
 from edgeid.workers.memory import economise
-from edgeid.workers.pool import Limits, Pool, default_size
+from edgeid.workers.pool import Pool, WorkerLimits, default_size
 from edgeid.workers.start import open_launcher
 
 GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
@@ -109,7 +109,7 @@ class Daemon:
         }
         models = [slot.model for slot in self.slots.values() if slot.model]
         self.launcher = stack.enter_context(closing(open_launcher(self.registry, models, lock)))
-        self._limits = Limits(config.deadline_seconds, config.megapixels)
+        self._limits = WorkerLimits(config.deadline_seconds, config.megapixels)
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
         outlets = build_sinks(config, self.registry, self.journal.id)
@@ -284,10 +284,10 @@ class Daemon:
                 thread.join(1.0)
                 grace -= time.monotonic() - started if stopping else 0
 
-    def status(self) -> Status:
+    def status(self) -> DaemonStatus:
         """Say how every part is doing. This touches no source and no sink, which may block."""
         last_seq, rerun = self.journal.newest, self.rerunner.under_way
-        return Status(
+        return DaemonStatus(
             pid=os.getpid(),
             started=self._started,
             last_seq=last_seq,

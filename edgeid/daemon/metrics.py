@@ -16,7 +16,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from edgeid.daemon.config import MetricsConfig
-from edgeid.daemon.status import Status
+from edgeid.daemon.status import DaemonStatus
 from edgeid.errors import ConfigError
 from edgeid.journal.read import Filter
 from edgeid.journal.write import Journal
@@ -39,10 +39,10 @@ GAUGES: dict[str, tuple[str, Callable[[Any], int]]] = {
 }
 
 
-class Figures(Collector):
+class Metrics(Collector):
     """The metrics. They are read when asked for, and so cost nothing for each picture."""
 
-    def __init__(self, journal: Journal, status: Callable[[], Status]) -> None:
+    def __init__(self, journal: Journal, status: Callable[[], DaemonStatus]) -> None:
         self._journal, self._status = journal, status
 
     def collect(self) -> Iterator[Metric]:
@@ -73,11 +73,11 @@ class MetricsServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
 
     def __init__(
-        self, config: MetricsConfig, journal: Journal, status: Callable[[], Status]
+        self, config: MetricsConfig, journal: Journal, status: Callable[[], DaemonStatus]
     ) -> None:
         self.status = status
         self.figures = CollectorRegistry()
-        self.figures.register(Figures(journal, status))
+        self.figures.register(Metrics(journal, status))
         self.address_family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
         try:
             super().__init__((config.host, config.port), _Handler)

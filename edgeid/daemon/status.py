@@ -94,7 +94,7 @@ class SinkStatus(msgspec.Struct, frozen=True):
     warning: str | None = None
 
 
-class Status(msgspec.Struct, frozen=True):
+class DaemonStatus(msgspec.Struct, frozen=True):
     """What a running daemon says about itself."""
 
     pid: int
@@ -211,10 +211,10 @@ else:
                 return stream.read()
 
 
-def ask_status(state: Path) -> Status | None:
+def ask_status(state: Path) -> DaemonStatus | None:
     """Return the running daemon's status, or None if none is running."""
     answer = ask(state, b"")
-    return msgspec.json.decode(answer, type=Status) if answer else None
+    return msgspec.json.decode(answer, type=DaemonStatus) if answer else None
 
 
 def ask(state: Path, question: bytes) -> bytes:

@@ -16,7 +16,7 @@ from edgeid.daemon.samples.labels import Labeller
 from edgeid.daemon.sinks import build_sinks
 from edgeid.daemon.sources import build_source, model_path
 from edgeid.daemon.status import ask_status
-from edgeid.doctor.device import Access, Findings, Grade, check_camera, check_hardware, check_speed
+from edgeid.doctor.device import Access, Grade, Remarks, check_camera, check_hardware, check_speed
 from edgeid.errors import ConfigError, EdgeIdError, describe
 from edgeid.files.mounts import network_file_system, unless_blocked
 from edgeid.journal.schema import FILE_NAME, Database, check_sqlite
@@ -51,11 +51,11 @@ class Checkup:
         self._outputs: list[Path] = []
         self.species: set[str] = set()  # of the models that have been checked
 
-    def findings(self, pages: Callable[[], Findings]) -> Iterator[Diagnosis]:
+    def findings(self, pages: Callable[[], Remarks]) -> Iterator[Diagnosis]:
         """`pages` checks the `[web]` table."""
         sources = named_sources(self._config, self._registry)
         models = {model_path(source, self._config) for source in sources or [LocatedSource(at=".")]}
-        checks: list[tuple[str, Callable[[], Findings]]] = [
+        checks: list[tuple[str, Callable[[], Remarks]]] = [
             ("system", self._system),
             ("plugins", self._plugins),
             *(("model", partial(self._model, path)) for path in sorted(models)),
@@ -84,24 +84,24 @@ class Checkup:
             if grade == "fault":
                 raise ConfigError(message)
 
-    def _names(self) -> Findings:
+    def _names(self) -> Remarks:
         if self._config.names:
             TradeNames(path := self._config.path(self._config.names))
             yield "ok", f"{path} can be read."
 
-    def _system(self) -> Findings:
+    def _system(self) -> Remarks:
         libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
         yield "ok", f"Python {platform.python_version()} on {platform.machine()}; {libraries}."
         if not self._access.known:
             yield "warning", f"To check what {self._access.user} may open, run this with sudo."
         check_sqlite()
 
-    def _plugins(self) -> Findings:
+    def _plugins(self) -> Remarks:
         yield "ok", f"{len(self._registry.registrations)} are installed."
         for fault in self._registry.faults:
             yield "warning", fault
 
-    def _model(self, path: Path) -> Findings:
+    def _model(self, path: Path) -> Remarks:
         if self._config.web and not path.exists():
             yield "warning", f"There is no model at {path} yet; the Teach page makes one."
             return
@@ -118,7 +118,7 @@ class Checkup:
             if not self._before_start:
                 yield from check_speed(model)
 
-    def _taught_models(self) -> Findings:
+    def _taught_models(self) -> Remarks:
         """Those that the Teach page can switch over or roll back to."""
         paths, sound = sorted(self._state.glob("models/*/*.edgeid")), 0
         for path in paths:
@@ -130,7 +130,7 @@ class Checkup:
         if sound:
             yield "ok", f"{sound} of {len(paths)} can be loaded."
 
-    def _journal(self) -> Findings:
+    def _journal(self) -> Remarks:
         check_local(self._state)
         yield self._room(self._state)
         if (self._state / FILE_NAME).exists():
@@ -148,14 +148,14 @@ class Checkup:
         free = shutil.disk_usage(nearest).free
         return "ok" if free > LITTLE_SPACE else "warning", f"{folder} has {free >> 20:,} MB free."
 
-    def _sinks(self) -> Findings:
+    def _sinks(self) -> Remarks:
         sinks = build_sinks(self._config, self._registry, "doctor")
         yield "ok", f"The options of {', '.join(sinks)} are right."
         self._outputs += [folder for sink, _ in sinks.values() for folder in sink.outputs]
         if not self._before_start:
             yield from map(self._room, self._outputs)
 
-    def _source(self, source: LocatedSource) -> Findings:
+    def _source(self, source: LocatedSource) -> Remarks:
         build_source(source, self._config, self._registry, self._outputs, once=False)
         if self._before_start:
             yield "ok", "Its options are right."
@@ -181,7 +181,7 @@ class Checkup:
             return "ok", f"{folder} is on {kind}, so it is polled."
         return "ok", f"{folder} can be read."
 
-    def _daemon(self) -> Findings:
+    def _daemon(self) -> Remarks:
         if (status := ask_status(self._state)) is None:
             yield "warning", "It is not running. If it is a service, see: journalctl -u edgeid"
             return

@@ -19,7 +19,7 @@ from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe
 
 Grade = Literal["ok", "warning", "fault"]
-Findings = Iterator[tuple[Grade, str]]
+Remarks = Iterator[tuple[Grade, str]]
 
 HOT_CELSIUS = 80  # where a Raspberry Pi starts to slow itself down
 TIMED_SIZE = (1280, 720)
@@ -52,7 +52,7 @@ class Access:
         )
 
 
-def check_hardware(sysfs: Path = Path("/sys")) -> Findings:
+def check_hardware(sysfs: Path = Path("/sys")) -> Remarks:
     board = _text_of(sysfs / "firmware/devicetree/base/model") or platform.machine()
     memory = psutil.virtual_memory()
     room = f"{memory.available >> 20:,} of {memory.total >> 20:,} MB of memory free"
@@ -72,7 +72,7 @@ def _text_of(file: Path) -> str:
     return ""
 
 
-def check_speed(model: Model) -> Findings:
+def check_speed(model: Model) -> Remarks:
     leaf = cv2.imdecode(np.frombuffer(draw_probe(), np.uint8), cv2.IMREAD_COLOR)
     assert leaf is not None
     picture = cv2.imencode(".jpg", cv2.resize(leaf, TIMED_SIZE))[1].tobytes()
@@ -88,7 +88,7 @@ def check_speed(model: Model) -> Findings:
     yield "ok", f"{model.name} takes {took} for a drawn {size} JPEG, {levels}."
 
 
-def check_camera(device: Path, access: Access, daemon_pid: int | None) -> Findings:
+def check_camera(device: Path, access: Access, daemon_pid: int | None) -> Remarks:
     """Look at a USB camera without opening it, which would disturb whoever has it."""
     if not device.exists():
         others = ", ".join(map(str, sorted(Path("/dev/v4l/by-id").glob("*-index0"))))

@@ -62,7 +62,10 @@ class Bar:
 
 @dataclass(frozen=True)
 class Table:
-    """A column whose name starts with `>` is aligned to the right, as in `print_table`."""
+    """Rows of cells under named columns.
+
+    A column whose name starts with `>` is aligned to the right, as in `print_table`.
+    """
 
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -82,7 +85,10 @@ Block = str | Tiles | Table | Plot
 
 @dataclass(frozen=True)
 class Section:
-    """A plain string among the blocks is a paragraph. Plots that follow each other share a row."""
+    """A titled part of a page.
+
+    A plain string among the blocks is a paragraph. Plots that follow each other share a row.
+    """
 
     title: str
     blocks: Sequence[Block]

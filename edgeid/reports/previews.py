@@ -17,7 +17,10 @@ from edgeid.reports.page import data_url
 
 
 class Preview(NamedTuple):
-    """`width` and `height` are the picture's own, in which outlines and boxes are given."""
+    """A small copy of a picture, as the `src` of an image.
+
+    `width` and `height` are the picture's own, in which outlines and boxes are given.
+    """
 
     url: str
     width: int

@@ -34,7 +34,10 @@ log = logging.getLogger(__name__)
 
 
 class Mqtt(Sink):
-    """Each connection has a client of its own, so nothing queues up while the broker is away."""
+    """The `mqtt` sink: publishes each entry to a broker.
+
+    Each connection has a client of its own, so nothing queues up while the broker is away.
+    """
 
     batch = 100
 

@@ -22,7 +22,10 @@ REJECTIONS = (400, 409, 413, 422)
 
 
 class Webhook(Sink):
-    """No message of its own holds more of the address than the host, or any header's value."""
+    """The `webhook` sink: posts each entry as JSON.
+
+    No message of its own holds more of the address than the host, or any header's value.
+    """
 
     batch = 20
 

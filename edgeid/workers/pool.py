@@ -40,7 +40,7 @@ class WorkerDiedError(Exception):
         self.death = death
 
 
-class Limits:
+class WorkerLimits:
     """What holds for the workers of all pools: a picture's deadline, and the pixels in memory.
 
     Pixels are reserved in the order of asking. A picture over the whole limit is decoded alone.
@@ -72,7 +72,7 @@ class Pool:
     `end_idle`. The last to finish works next, so a trickle of pictures needs only one process.
     """
 
-    def __init__(self, launcher: Launcher, limits: Limits, size: int = 1) -> None:
+    def __init__(self, launcher: Launcher, limits: WorkerLimits, size: int = 1) -> None:
         self.size = size
         self._handles = [_Handle(launcher, limits) for _ in range(size)]
         self._idle_since = dict.fromkeys(self._handles, 0.0)
@@ -146,7 +146,7 @@ class Pool:
 class _Handle:
     """One place in a pool, with its process if that is running. One thread uses it at a time."""
 
-    def __init__(self, launcher: Launcher, limits: Limits) -> None:
+    def __init__(self, launcher: Launcher, limits: WorkerLimits) -> None:
         self._launcher, self._limits = launcher, limits
         self._child: Child | None = None
         self._model_sha256: str | None = None

@@ -17,10 +17,10 @@ import edgeid
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.imaging.decode import open_picture
 from edgeid.workers import pool, start
-from edgeid.workers.pool import Limits, Pool
+from edgeid.workers.pool import Pool, WorkerLimits
 
 
-class NotedLimits(Limits):
+class NotedLimits(WorkerLimits):
     def __init__(self):
         super().__init__(60, 64)
         self.asked = []
@@ -38,7 +38,7 @@ def launcher(monkeypatch):
 
 
 def test_calls_run_in_a_worker_with_or_without_a_model(launcher, texture_model):
-    workers = Pool(launcher, Limits(60, 1))
+    workers = Pool(launcher, WorkerLimits(60, 1))
     assert workers.call(os.getpid) not in (None, os.getpid())
     with pytest.raises(PictureError) as refusal:
         workers.call(partial(open_picture, b""), b"")
@@ -60,7 +60,7 @@ def test_a_worker_that_never_starts_is_killed_and_no_picture_is_blamed(launcher,
         stuck[0].suspend()
         return child
 
-    workers = Pool(SimpleNamespace(start=start_and_suspend), Limits(60, 1))
+    workers = Pool(SimpleNamespace(start=start_and_suspend), WorkerLimits(60, 1))
     with pytest.raises(EdgeIdError, match="did not start within 1 s") as refusal:
         workers.call(os.getpid)
     assert not isinstance(refusal.value, PictureError)
@@ -68,7 +68,7 @@ def test_a_worker_that_never_starts_is_killed_and_no_picture_is_blamed(launcher,
 
 
 def test_a_trickle_keeps_one_worker_and_lets_the_other_end(launcher, monkeypatch, tmp_path):
-    clock, workers = SimpleNamespace(monotonic=lambda: 0), Pool(launcher, Limits(60, 1), 2)
+    clock, workers = SimpleNamespace(monotonic=lambda: 0), Pool(launcher, WorkerLimits(60, 1), 2)
     monkeypatch.setattr(pool, "time", clock)
     os.mkfifo(pipe := tmp_path / "pipe")  # which keeps each worker busy until the other has come
     with ThreadPoolExecutor(2) as threads:
@@ -84,7 +84,7 @@ def test_a_trickle_keeps_one_worker_and_lets_the_other_end(launcher, monkeypatch
 
 
 def test_large_pictures_take_turns():
-    limits, entered = Limits(60, megapixels=10), threading.Event()
+    limits, entered = WorkerLimits(60, megapixels=10), threading.Event()
     limits.reserve(6_000_000)
     limits.reserve(4_000_000)
     threading.Thread(

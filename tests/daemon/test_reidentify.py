@@ -16,10 +16,10 @@ from watching import Watch, picture
 from edgeid.cli.main import main
 from edgeid.daemon.again.successors import _of_same_part
 from edgeid.daemon.camera.keeper import Keeper
-from edgeid.daemon.metrics import Figures
+from edgeid.daemon.metrics import Metrics
 from edgeid.daemon.requests import Reidentify, send
 from edgeid.daemon.sinks import Delivery
-from edgeid.daemon.status import Status
+from edgeid.daemon.status import DaemonStatus
 from edgeid.journal.read import Filter
 from edgeid.journal.reruns import Reruns
 from edgeid.journal.summary import summarise
@@ -152,7 +152,7 @@ def test_a_summary_forgets_the_old_record_but_no_counter_falls(tmp_path):
     superseded(journal, journal.append(new_record("m", "unsure", source="in")))
     for wanted in (Filter(), Filter(reviewed=False)):
         assert summarise(journal, wanted).statuses == {"identified": 1}
-    records = next(Figures(journal, lambda: Status(0, "", 0, None, [], [])).collect())
+    records = next(Metrics(journal, lambda: DaemonStatus(0, "", 0, None, [], [])).collect())
     assert {one.labels["status"]: one.value for one in records.samples} == {
         "unsure": 1,
         "identified": 1,

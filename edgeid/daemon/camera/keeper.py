@@ -19,7 +19,9 @@ LONGEST_FOLDER_NAME = 100  # well within any file system's limit; stored folders
 
 
 class Keeper:
-    """A picture is named by its record's `seq`, so the folder's listing is all the bookkeeping.
+    """Stores a source's records, and keeps their pictures within a cap on the disk.
+
+    A picture is named by its record's `seq`, so the folder's listing is all the bookkeeping.
 
     Pictures that a person labelled stay for good, and do not count against the cap.
     """

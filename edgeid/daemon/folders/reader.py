@@ -81,7 +81,10 @@ class Wait(msgspec.Struct, tag=1, array_like=True):
 
 
 class Done(msgspec.Struct, tag=2, array_like=True):
-    """No records means that the content is the known one. An unreadable file has no hash."""
+    """The file has settled, and these are its records.
+
+    No records means that the content is the known one. An unreadable file has no hash.
+    """
 
     stamp: str
     sha256: str
@@ -89,13 +92,13 @@ class Done(msgspec.Struct, tag=2, array_like=True):
     records: list[Record]
 
 
-Outcome = Gone | Wait | Done
-_decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
+Checked = Gone | Wait | Done
+_decode_outcomes = msgspec.msgpack.Decoder(list[Checked]).decode
 
 
-def read_files(pool: Pool, model: Model, source: SourceConfig, jobs: list[Job]) -> list[Outcome]:
+def read_files(pool: Pool, model: Model, source: SourceConfig, jobs: list[Job]) -> list[Checked]:
     """In the daemon: return the outcomes of the first jobs, and at least one."""
-    outcomes: list[Outcome] = _decode_outcomes(pool.run(partial(_read_some, source, jobs), model))
+    outcomes: list[Checked] = _decode_outcomes(pool.run(partial(_read_some, source, jobs), model))
     return outcomes
 
 
@@ -103,19 +106,19 @@ def _read_some(source: SourceConfig, jobs: Sequence[Job], worker: Worker) -> byt
     """The outcomes are sent as MessagePack, which is faster than pickling records."""
     outcomes, until = [], time.monotonic() + BATCH_SECONDS
     for job in jobs:
-        outcomes.append(_Look(worker, source, job).outcome())
+        outcomes.append(_FileCheck(worker, source, job).outcome())
         if time.monotonic() > until:
             break
     return msgspec.msgpack.encode(outcomes)
 
 
-class _Look:
+class _FileCheck:
     """One look at one file."""
 
     def __init__(self, worker: Worker, source: SourceConfig, job: Job) -> None:
         self._worker, self._source, self._job = worker, source, job
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Checked:
         job, source = self._job, self._source
         try:
             status = os.stat(job.path)  # noqa: PTH116 - a Path costs more than the call
@@ -188,7 +191,7 @@ class _Look:
             sha256 = sha256_of(Path(os.fsdecode(self._job.path)))
         return self._done([self._error(death, SET_ASIDE[death])], sha256)
 
-    def _unreadable(self, reason: str, message: str) -> Outcome:
+    def _unreadable(self, reason: str, message: str) -> Checked:
         source = self._source
         patience = source.give_up_seconds if reason in MAY_GROW else source.settle_seconds
         if self._still_seconds < patience:

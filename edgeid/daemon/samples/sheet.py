@@ -21,10 +21,10 @@ COLUMNS = (
 # Limits of the file that is kept up to date, since it is written whole. An export has none.
 MOST_VERDICTS, MOST_WAITING = 20_000, 1_000
 
-Row = tuple[object, ...]
+SheetRow = tuple[object, ...]
 
 
-def verdict_rows(entries: Iterable[Entry]) -> Iterator[Row]:
+def verdict_rows(entries: Iterable[Entry]) -> Iterator[SheetRow]:
     for entry in entries:
         record, review = entry.record, entry.correction
         result = record.declaration or ("cannot tell" if record.declared else "not declared")
@@ -39,7 +39,7 @@ def verdict_rows(entries: Iterable[Entry]) -> Iterator[Row]:
         )
 
 
-def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterator[Row]:
+def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterator[SheetRow]:
     """Yield the samples with no verdict: those still arriving, and those only in the table."""
     judged = history.judged_samples(source)
     arriving = sorted(set(history.open_samples(source)) - judged)
@@ -65,10 +65,10 @@ class Sheet:
         ]
         return csv_header([*COLUMNS, *further], self._separator)
 
-    def lines(self, rows: Iterable[Row]) -> bytes:
+    def lines(self, rows: Iterable[SheetRow]) -> bytes:
         return csv_rows(map(self._with_details, rows), self._separator)
 
-    def _with_details(self, row: Row) -> Row:
+    def _with_details(self, row: SheetRow) -> SheetRow:
         sample, *_, source, _ = row
         labeller = self._labellers.get(str(source))
         details = labeller.details(str(sample)) if labeller else {}

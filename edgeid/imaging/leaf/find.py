@@ -40,7 +40,7 @@ _SAME_AREA = 0.05  # two outlines whose areas differ by less show the same leaf
 _VEINS = 0.2  # of a blade; an outline within it that has less area is of its veins or its rim
 
 
-class _Scene(NamedTuple):
+class _Tabletop(NamedTuple):
     """The paper in a thumbnail and the things on it, before any leaf is outlined."""
 
     survey: Survey
@@ -69,7 +69,7 @@ def find_leaves(
     # A round leaf cropped tight can pass for a sheet, on which nothing is then found.
     for sheets in (True, False):
         paper = find_ground(survey.thumbnail, sheets)
-        found = _on_paper(_Scene(survey, paper, *find_spots(paper)), working_pixels, every)
+        found = _on_paper(_Tabletop(survey, paper, *find_spots(paper)), working_pixels, every)
         if found or not paper.on_sheet:
             break
     rough = paper.grain >= _ROUGH
@@ -112,7 +112,7 @@ def _is_better(searched: Leaf, quick: Leaf, rough: bool) -> bool:
     return searched.gaps + searched.measure().cut_off < quick.gaps + quick.measure().cut_off
 
 
-def _on_paper(scene: _Scene, working_pixels: int, every: bool) -> list[Leaf]:
+def _on_paper(scene: _Tabletop, working_pixels: int, every: bool) -> list[Leaf]:
     for place, spot in enumerate(scene.spots[:_TRIES]):
         found = _cut_out(scene, spot, working_pixels)
         if not found:
@@ -158,7 +158,7 @@ def on_plain_background(picture: Picture) -> bool:
     return bool(leaves)
 
 
-def _cut_out(scene: _Scene, spot: Spot, working_pixels: int) -> list[Leaf]:
+def _cut_out(scene: _Tabletop, spot: Spot, working_pixels: int) -> list[Leaf]:
     survey, ground = scene.survey, scene.ground
     if ground.grain >= _ROUGH and spot.area < _LEAST_ON_ROUGH * scene.labels.size:
         return []
