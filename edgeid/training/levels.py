@@ -84,7 +84,13 @@ class CrossValidation:
             places = [specs.index(head) for head in level.heads]
             own = [heads[place] for place in places]
             folds, withheld = [it.folds for it in own], [strangers[place] for place in places]
-            weights = self._weights(level, folds) if level.weighted else None
+            weights = None
+            if level.weighted:  # a head that knows only the day of its pictures should count less
+                tried = [
+                    judged + (later[at] if days else [])
+                    for judged, at in zip(folds, places, strict=True)
+                ]
+                weights = self._weights(level, tried, fold_splits(self.labelling) + days)
             known = self._fuse(level, folds, fold_splits(self.labelling), weights)
             unknown = self._fuse(level, withheld, splits, weights) if splits else None
             if self.rare.photos:
@@ -155,9 +161,10 @@ class CrossValidation:
         opinions = np.concatenate([judged.opinions.mean(axis=1) for judged in head.folds])
         return -log_loss(opinions, self._truth_by_fold)
 
-    def _weights(self, level: LevelSpec, heads: list[list[Judged]]) -> Floats:
+    def _weights(self, level: LevelSpec, heads: list[list[Judged]], splits: list[Split]) -> Floats:
+        truth = np.concatenate([self.labelling.labels[split.judge] for split in splits])
         opinions = [np.concatenate([judged.opinions for judged in folds]) for folds in heads]
-        return fit_weights(opinions, self._truth_by_fold, level.fusion)
+        return fit_weights(opinions, truth, level.fusion)
 
     def _judge(
         self, stage: str, learners: Sequence[tuple[Learner, Settings]], splits: Sequence[Split]

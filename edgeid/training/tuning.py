@@ -26,8 +26,8 @@ from edgeid.training.thresholds import choose_thresholds
 
 SPECIES_TO_ESTIMATE = 8  # fewer say little about how other species will be answered
 # Held-out pictures are too like the others to show every sure mistake of a quick level. On later
-# pictures of seven sets, this margin saved nearly all of those that the network put right.
-LEAST_MARGIN_BEFORE_NETWORK = 0.95
+# pictures of seven sets, this margin saved all of those that the network put right.
+LEAST_MARGIN_BEFORE_NETWORK = 0.98
 
 
 class Tuning(NamedTuple):
