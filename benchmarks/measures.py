@@ -89,7 +89,9 @@ def cost(models: dict[str, Model], data: Path) -> None:
         pictures = sets.labelled(data / name / "test")[0][:200]
         for title, model in models.items():
             both = (model.identify, partial(model.identify, measure=True))
-            times = np.min([[cpu_ms(one, pictures, 1) for one in both] for _ in range(5)], axis=0)
+            # Each picture is timed both ways in turn, so that a change in the load affects both.
+            pairs = [[cpu_ms(one, [picture], 3) for one in both] for picture in pictures]
+            times = np.mean(pairs, axis=0)
             added = 100 * (times[1] / times[0] - 1)
             figure(f"{name}, {title}", added, "%", at_most=10, note=f"to {times[0]:.2f} ms")
 

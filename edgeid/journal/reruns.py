@@ -59,6 +59,7 @@ class Setup(msgspec.Struct, frozen=True):
     dpi: float | None = None
     each_leaf: bool = False
     names: str | None = None  # the path of the names CSV, likewise
+    measure: bool = False
 
 
 def read_rerun(history: History, number: int) -> Rerun:

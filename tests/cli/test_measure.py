@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from contextlib import closing
 
 import cv2
@@ -143,12 +144,18 @@ def test_wrong_calls_are_refused_with_their_cause(identify, texture_model):
         assert words in result.stderr
 
 
-def test_a_watched_folder_measures_into_its_log(tmp_path):
+def test_a_watched_folder_measures_into_its_log_and_again_when_identified_again(tmp_path):
     with closing(Watch(tmp_path, BUNDLED)) as watch:
         watch.configure("measure = true\neach_leaf = true\ndpi = 254")
         watch.start()
         picture, masks = sheet()
         picture.save(watch.inbox / "sheet.png")
         wait_for(lambda: len(watch.records()) == len(masks))
+        watch.stop()
+        watch.model = shutil.copy(BUNDLED, tmp_path / "other.edgeid")
+        watch.configure("dpi = 254")
+        assert watch.run("reidentify").returncode == 0
+        watch.start()
+        wait_for(lambda: len(watch.records()) == 2 * len(masks))
         areas = [record["measures"]["area"] for record in watch.records()]
-    assert areas == pytest.approx([mask.sum() / 100 for mask in masks], rel=0.02)
+    assert areas == pytest.approx(2 * [mask.sum() / 100 for mask in masks], rel=0.02)

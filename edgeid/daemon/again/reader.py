@@ -27,6 +27,7 @@ class StoredFile(NamedTuple):
     dpi: float | None
     region: Region | None
     each_leaf: bool
+    measure: bool
 
 
 _decode = msgspec.msgpack.Decoder(list[list[Record]]).decode
@@ -51,7 +52,9 @@ def _identify(file: StoredFile, worker: Worker) -> list[Record]:
     if (data := _content(file)) is None:
         return []
     try:
-        found = worker.examine(data, file.declared, file.dpi, file.region, file.each_leaf)
+        found = worker.examine(
+            data, file.declared, file.dpi, file.region, file.each_leaf, file.measure
+        )
         return [examination.record for examination in found]
     except Exception as error:  # noqa: BLE001 - a picture is entered here
         message = f"Identifying it failed: {describe(error)}"

@@ -176,6 +176,7 @@ class Rerunner:
             setup.dpi,
             setup.region if is_file else None,
             any(entry.record.box for entry in entries) or (is_file and setup.each_leaf),
+            any(entry.record.measures for entry in entries) or setup.measure,
         )
 
     def _commit(self, number: int, batches: Sequence[Batch]) -> None:

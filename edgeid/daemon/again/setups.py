@@ -45,7 +45,9 @@ def configured_setups(
         source = station.config
         if source.model or config.model or not only_named:
             model = spelt(station.slot.path)
-            setups[name] = Setup(model, source.region, source.dpi, source.each_leaf, names)
+            setups[name] = Setup(
+                model, source.region, source.dpi, source.each_leaf, names, source.measure
+            )
     return setups
 
 
@@ -81,7 +83,7 @@ class Judges:
         """An upload was identified by some source's model, which its record names."""
         alike = [setup for setup in self._setups.values() if Path(setup.model).stem == stem]
         if setup := next(iter(alike), self._setups.get(OTHERS)):
-            return replace(setup, region=None, dpi=None, each_leaf=False)
+            return replace(setup, region=None, dpi=None, each_leaf=False, measure=False)
         raise ConfigError(
             f"The model of the source {record.source!r} is not known; name it with --model."
         )
