@@ -77,6 +77,13 @@ class Head:
         self._species, self._title = species, title
         self._outputs = [name for name in ("probabilities", "embedding") if name in graph.outputs]
 
+    def rows(self, vectors: Vectors) -> Floats:
+        """Return this head's features of a subject, which are joined only once."""
+        rows = vectors.by_head.get(self)
+        if rows is None:
+            rows = vectors.by_head[self] = vectors.joined(self.features, self.grid)
+        return rows
+
     def run(self, rows: Floats) -> tuple[Floats, Floats]:
         """Return probabilities and the embedding. The rows stand in for a missing embedding."""
         try:
@@ -105,10 +112,10 @@ class Level:
     def judge(self, vectors: Vectors) -> tuple[Step, Floats, Ints]:
         """Return the step, the calibrated probabilities, and the best five species."""
         head = self.heads[0]
-        rows = vectors.joined(head.features, head.grid)
+        rows = head.rows(vectors)
         opinions, embedding = head.run(rows)
         if len(self.heads) > 1:
-            others = [it.run(vectors.joined(it.features, it.grid))[0] for it in self.heads[1:]]
+            others = [other.run(other.rows(vectors))[0] for other in self.heads[1:]]
             opinions = np.concatenate([opinions, *others])
         probabilities, best = rank(fuse(opinions, self.fusion, self.weights), self.fit.power)
         signals = self.prototypes.signals(mean_row(embedding), mean_row(rows), best.item(0))
@@ -118,7 +125,7 @@ class Level:
             vectors.check()
             if not math.isfinite(signals.distance + float(np.vdot(opinions, opinions))):
                 for suspect in self.heads:
-                    suspect.check(vectors.joined(suspect.features, suspect.grid))
+                    suspect.check(suspect.rows(vectors))
         return step, probabilities, best
 
 

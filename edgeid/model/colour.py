@@ -39,7 +39,7 @@ class ColourCheck:
 
         `backing` is the species' probability by a large network, which depends little on colour.
         """
-        rule, row = self.rule, mean_row(vectors.joined(self.head.features, self.head.grid))
+        rule, row = self.rule, mean_row(self.head.rows(vectors))
         support, change, score = _second_opinion(row, self.weights, len(rule.doubts), species)
         support = max(support, backing)
         likeliest = "wrong_colour" if change else "lost_colour"

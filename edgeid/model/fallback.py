@@ -64,7 +64,7 @@ class Fallback:
         if not len(self.grounds):
             return False
         head = self.level.heads[0]
-        row = mean_row(vectors.joined(head.features, head.grid))
+        row = mean_row(head.rows(vectors))
         examples = np.concatenate([self.grounds, *self.level.prototypes.features])
         likeness = (examples * row).sum(axis=1) / np.linalg.norm(examples, axis=1)
         return bool(likeness.argmax() < len(self.grounds))

@@ -141,6 +141,7 @@ class Vectors:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.operations = 0
+        self.by_head: dict[object, Floats] = {}
         self._prepared: dict[Feature, Any] = {}
         self._rows: dict[tuple[Feature, int], Floats] = {}
 
@@ -178,7 +179,7 @@ class Vectors:
         return self._prepared[feature]
 
     def joined(self, features: Sequence[Feature], grid: int) -> Floats:
-        return np.concatenate([self.of(it, grid) for it in features], axis=1, dtype=np.float32)
+        return np.concatenate([self.of(one, grid) for one in features], axis=1, dtype=np.float32)
 
 
 def _failure(feature: Feature, error: Exception) -> EdgeIdError:

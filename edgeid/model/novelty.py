@@ -4,7 +4,6 @@ Each species is summed up by a few prototypes, so the check does not grow with t
 """
 
 import math
-import operator
 from typing import NamedTuple
 
 import msgspec
@@ -56,7 +55,9 @@ class NoveltyRule(msgspec.Struct, frozen=True):
 
         A species that the model lacks may look ordinary, but it falls between those that it has.
         """
-        return float(sum(map(operator.mul, self.weights, (*signals, log_odds(probability)))))
+        own, rival, cosine, residual, odds = self.weights
+        nearness = own * signals.distance + rival * signals.rival + cosine * signals.cosine
+        return nearness + residual * signals.residual + odds * log_odds(probability)
 
 
 FAR = 2.0  # the novelty past which no later level is asked

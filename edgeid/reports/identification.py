@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeid.model.cascade import Step
-from edgeid.model.model import Examination, Model, PictureLike
+from edgeid.model.judge import Examination
+from edgeid.model.model import Model, PictureLike
 from edgeid.plugin.sink import Correction
 from edgeid.record import Record
 from edgeid.reports.model_sections import expected_rates

@@ -14,7 +14,7 @@ from edgeid.files.atomic import write_atomically
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.encode import as_jpeg
 from edgeid.imaging.picture import Picture
-from edgeid.model.model import Examination
+from edgeid.model.judge import Examination
 from edgeid.reports.previews import reopened
 
 DRAWN, MASK = ".outlines.jpg", ".mask.png"

@@ -11,7 +11,8 @@ from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.content import paper_content
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.picture import Picture, Region
-from edgeid.model.model import Examination, Model
+from edgeid.model.judge import Examination
+from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe, draw_ruled_probe
 from edgeid.plugin.registry import Registry
 from edgeid.workers.messages import Examined, LoadModel, Raised, Reserve, Returned, Task
