@@ -108,9 +108,7 @@ def _distance(
     It is NaN where there is no single edge, as across a needle. `profile` is room to work in.
     """
     for middle in (0, -_REACH):  # a spur of noise may have taken the point past the edge
-        for step in range(len(profile)):
-            away = middle + step - _REACH
-            _read(pixels, x + away * across, y + away * down, profile[step])
+        _read(pixels, x + middle * across, y + middle * down, across, down, profile)
         covered = whole = 0.0
         for channel in range(profile.shape[1]):
             leaf, ground = profile[0, channel], profile[-1, channel]
@@ -124,14 +122,16 @@ def _distance(
 
 
 @kernel
-def _read(pixels: Pixels, x: float, y: float, out: Floats) -> None:
-    """Interpolate each channel at a place."""
+def _read(pixels: Pixels, x: float, y: float, across: float, down: float, profile: Floats) -> None:
+    """Interpolate each channel at steps of one pixel, along a line whose middle is at x and y."""
     height, width, channels = pixels.shape
-    x, y = min(max(x, 0.0), width - 1.001), min(max(y, 0.0), height - 1.001)
-    column, row = int(x), int(y)
-    across, down = x - column, y - row
-    above, below = pixels[row], pixels[row + 1]
-    for at in range(channels):
-        upper = (1 - across) * above[column, at] + across * above[column + 1, at]
-        lower = (1 - across) * below[column, at] + across * below[column + 1, at]
-        out[at] = upper + down * (lower - upper)
+    for step in range(len(profile)):
+        u = min(max(x + (step - _REACH) * across, 0.0), width - 1.001)
+        v = min(max(y + (step - _REACH) * down, 0.0), height - 1.001)
+        left, top, one = np.uint64(u), np.uint64(v), np.uint64(1)
+        right, low = u - float(left), v - float(top)
+        for at in range(channels):
+            upper = (1 - right) * pixels[top, left, at] + right * pixels[top, left + one, at]
+            lower = (1 - right) * pixels[top + one, left, at]
+            lower += right * pixels[top + one, left + one, at]
+            profile[step, at] = upper + low * (lower - upper)
