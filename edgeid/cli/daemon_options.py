@@ -2,40 +2,36 @@
 
 import logging
 import signal
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from edgeid.addresses import SecretFreeFormatter
+from edgeid.cli.options import all_of
 from edgeid.daemon.config import Config, read_config
 
 if TYPE_CHECKING:
     from edgeid.daemon.daemon import Daemon
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-_config = click.option(
-    "--config",
-    "config_file",
-    type=click.Path(path_type=Path),
-    envvar="EDGEID_CONFIG",
-    show_envvar=True,
-    help="The daemon's TOML file.",
+daemon_options = all_of(
+    click.option(
+        "--config",
+        "config_file",
+        type=click.Path(path_type=Path),
+        envvar="EDGEID_CONFIG",
+        show_envvar=True,
+        help="The daemon's TOML file.",
+    ),
+    click.option(
+        "--state",
+        type=click.Path(path_type=Path, file_okay=False),
+        help="The folder for the journal and the logs.  [default: edgeid-state]",
+    ),
 )
-_state = click.option(
-    "--state",
-    type=click.Path(path_type=Path, file_okay=False),
-    help="The folder for the journal and the logs.  [default: edgeid-state]",
-)
-
-
-def daemon_options(command: Command) -> Command:
-    return _config(_state(command))
 
 
 def chosen_config(

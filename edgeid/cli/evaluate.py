@@ -7,8 +7,9 @@ import click
 import msgspec
 
 from edgeid.cli.console import printable, progress_bars
+from edgeid.cli.options import report_option
 from edgeid.cli.photo_options import photo_arguments
-from edgeid.cli.sections import chosen_model, print_sections, report_option
+from edgeid.cli.sections import chosen_model, print_sections
 from edgeid.record import path_text
 from edgeid.training.photos import Photo, find_photos
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.sections import chosen_model, model_option, report_option, separator_option
+from edgeid.cli.options import dpi_option, model_option, report_option, separator_option
+from edgeid.cli.sections import chosen_model
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import COLUMNS, Entry
@@ -38,11 +39,7 @@ if TYPE_CHECKING:
     type=click.Path(file_okay=False, writable=True, path_type=Path),
     help="Write each picture with its leaves outlined, and its mask.",
 )
-@click.option(
-    "--dpi",
-    type=click.FloatRange(1, 1e8),
-    help="The pictures' scale, where their files do not state it.",
-)
+@dpi_option
 @report_option
 def identify(
     places: tuple[str, ...],
@@ -97,13 +94,9 @@ def identify(
 
     kept, failed = [], False
     silent = together and (as_json or as_csv)
-    show = (
-        _csv_printer(separator)
-        if as_csv
-        else _print_json
-        if as_json
-        else partial(_print_line, measure=measure)
-    )
+    show: Callable[[Record], None] = partial(_print_line, measure=measure)
+    if as_json or as_csv:
+        show = _print_json if as_json else _csv_printer(separator)
     with progress_bars() as progress:
         for done, results in enumerate(map_in_order(examine, enumerate(paths)), 1):
             for record, finding in results:
@@ -186,12 +179,12 @@ def _line(record: Record) -> str:
     name = f"{name}, {record.leaf_name()}" if record.box else name
     percents = [percent_text(percent) for percent in record.percents()]
     if record.species:
-        verdict = f"{record.species} ({percents[0]})"
+        answer = f"{record.species} ({percents[0]})"
     else:
         genus = f", genus {record.genus}" if record.genus else ""
-        verdict = f"{record.status.replace('_', ' ')} ({record.reason}{genus})"
+        answer = f"{record.status.replace('_', ' ')} ({record.reason}{genus})"
     colour = {"identified": "green", "unsure": "yellow", "error": "red"}.get(record.status)
-    line = f"{printable(str(name))}: {click.style(printable(verdict), fg=colour, bold=True)}"
+    line = f"{printable(str(name))}: {click.style(printable(answer), fg=colour, bold=True)}"
     if record.declaration:
         line += printable(f"; declared {record.declared}: {record.declaration.replace('_', ' ')}")
     if record.level:

@@ -12,8 +12,8 @@ import msgspec
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
+from edgeid.cli.options import separator_option
 from edgeid.cli.record_filters import chosen_filter, record_filters
-from edgeid.cli.sections import separator_option
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
 from edgeid.files.rows import Separator, csv_header, csv_rows
@@ -76,7 +76,7 @@ def log(
     if last is None and as_text and not everything:
         last = SHOWN
     labellers = _labellers(config, wanted.source) if samples and not as_json else {}
-    sheet = results.Sheet(labellers, separator)
+    sheet = results.SheetWriter(labellers, separator)
     if as_csv:
         sys.stdout.buffer.write(sheet.header() if samples else csv_header(COLUMNS, separator))
     for rows in _chunks(history, wanted, samples, last, follow, tell=as_text and not follow):

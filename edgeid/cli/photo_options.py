@@ -1,42 +1,35 @@
 """The argument and options of every command that reads labelled pictures."""
 
 import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from edgeid.cli.options import Command, all_of, dpi_option
 from edgeid.training.photos import find_photos
 
-
-def photo_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add PHOTOS and its patterns to a command, as they were typed."""
-    place = click.argument("photos", type=click.Path(exists=True, path_type=Path))
-    return place(reading_options(command))
-
-
-def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options that `find_photos` takes."""
-    command = click.option(
-        "--dpi",
-        type=click.FloatRange(1, 1e8),
-        help="The pictures' scale, where their files do not state it.",
-    )(command)
-    command = click.option(
-        "--specimen-pattern",
-        metavar="REGEX",
-        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
-    )(command)
-    return click.option(
+# Those that `find_photos` takes.
+reading_options = all_of(
+    click.option(
         "--label-pattern",
         metavar="REGEX",
         help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
-    )(command)
+    ),
+    click.option(
+        "--specimen-pattern",
+        metavar="REGEX",
+        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
+    ),
+    dpi_option,
+)
+photo_arguments = all_of(
+    click.argument("photos", type=click.Path(exists=True, path_type=Path)), reading_options
+)
 
 
-def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the same to a command, which then gets the pictures to learn from as `photos`.
+def photo_options(command: Command) -> Command:
+    """Add `photo_arguments` to a command, which then gets the pictures to learn from as `photos`.
 
     Put it nearest to the function. `photos_place()` gives PHOTOS as the user typed it.
     """

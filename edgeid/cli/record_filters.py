@@ -4,7 +4,7 @@ from typing import Any, get_args
 
 import click
 
-from edgeid.cli.daemon_options import Command
+from edgeid.cli.options import all_of
 from edgeid.errors import suggest
 from edgeid.journal.read import Filter, History, read_moment
 from edgeid.names import plain
@@ -15,7 +15,7 @@ def _text(_context: click.Context, _option: click.Parameter, text: str | None) -
     return text and path_text(text)
 
 
-_OPTIONS = (
+record_filters = all_of(
     click.option("--source", callback=_text, help="Only this source's records."),
     click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False)),
     click.option("--species", callback=_text, help="Only those identified as this."),
@@ -32,25 +32,19 @@ _OPTIONS = (
 )
 
 
-def record_filters(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 def chosen_filter(history: History, filters: dict[str, Any]) -> Filter:
-    for field in ("source", "species", "sample"):
-        filters[field] = _as_recorded(history, field, filters[field])
+    for column in ("source", "species", "sample"):
+        filters[column] = _as_recorded(history, column, filters[column])
     return Filter(**filters)
 
 
-def _as_recorded(history: History, field: str, typed: str | None) -> str | None:
+def _as_recorded(history: History, column: str, typed: str | None) -> str | None:
     """Match a name whatever its letter case, spacing and accents' composition."""
-    if typed is None or history.last(Filter(**{field: typed}), 1):  # type: ignore[arg-type]
+    if typed is None or history.last(Filter(**{column: typed}), 1):  # type: ignore[arg-type]
         return typed
-    known = history.names(field)
+    known = history.names(column)
     found = {plain(name): name for name in known}.get(plain(typed))
     if found is None and known:
-        hint = "" if field == "sample" else suggest(typed, known)
-        click.echo(f"No record has the {field} {typed!r} yet. {hint}".rstrip(), err=True)
+        hint = "" if column == "sample" else suggest(typed, known)
+        click.echo(f"No record has the {column} {typed!r} yet. {hint}".rstrip(), err=True)
     return found or typed

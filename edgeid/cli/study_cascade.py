@@ -1,7 +1,6 @@
 """`edgeid study cascade`."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,10 +9,9 @@ import msgspec
 from click.core import ParameterSource
 
 from edgeid.cli.console import progress_bars
+from edgeid.cli.options import FILE, Decorator
 from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.cli.study_options import (
-    FILE,
-    Command,
     Several,
     check_outputs,
     print_tables,
@@ -49,7 +47,7 @@ def plugin_words(text: str) -> dict[str, Any]:
     return {"name": name, "options": options}
 
 
-def _choices(name: str, choices: Any, meaning: str) -> Callable[[Command], Command]:
+def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     kind = Several(click.Choice(choices, case_sensitive=False))
     return click.option(name, type=kind, default=",".join(choices), help=meaning)
 

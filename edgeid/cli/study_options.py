@@ -2,25 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from edgeid.cli.console import print_table, printable
-from edgeid.cli.sections import report_option
+from edgeid.cli.options import FILE, Decorator, all_of, report_option
 from edgeid.errors import EdgeIdError
 from edgeid.files.atomic import write_atomically
 from edgeid.studies.design import MOST_REPEATS, Method
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 MOST_ITEMS = 32
 
 if TYPE_CHECKING:
     from edgeid.reports.page import Table
-
-Command = Callable[..., Any]
 
 
 class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in later clicks
@@ -51,8 +48,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         taken.add(path.resolve())
 
 
-def study_options(repeats: int) -> Callable[[Command], Command]:
-    options = [
+def study_options(repeats: int) -> Decorator:
+    return all_of(
         click.option(
             "--repeats",
             type=click.IntRange(1, MOST_REPEATS),
@@ -70,14 +67,7 @@ def study_options(repeats: int) -> Callable[[Command], Command]:
         report_option,
         click.option("--save-recipe", type=FILE, help="Write the best trade-off for `train`."),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-    ]
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    )
 
 
 def print_tables(lead: str, tables: "Iterable[Table]", conclusion: str = "") -> None:

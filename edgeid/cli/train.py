@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeid.cli.console import print_table, printable, progress_bars
+from edgeid.cli.options import FILE
 from edgeid.cli.photo_options import photo_options, photos_place
 from edgeid.errors import ModelError
 from edgeid.model.recipe import built_in_names
@@ -23,13 +24,7 @@ GOOD_TOP1, GOOD_IDENTIFIED = 0.95, 0.8
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The model file to write.",
-)
+@click.option("-o", "--output", required=True, type=FILE, help="The model file to write.")
 @click.option(
     "--recipe",
     metavar="NAME|FILE",

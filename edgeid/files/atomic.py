@@ -71,7 +71,7 @@ def free_name(wanted: Path, sha256: str) -> Path:
     return next(name for name in names_for(wanted, sha256) if not os.path.lexists(name))
 
 
-class Content:
+class SameFiles:
     """Copies and removes the files that have one hash, reading each as seldom as is safe."""
 
     def __init__(self, sha256: str) -> None:

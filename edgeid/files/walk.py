@@ -11,7 +11,7 @@ from pathlib import Path
 
 from edgeid.errors import PictureError
 
-Entry = os.DirEntry[str]
+FolderEntry = os.DirEntry[str]
 
 MAX_FILE_BYTES = 1 << 30  # an uncompressed 16-bit colour A4 scan at 1200 dpi has 835 MB
 
@@ -54,7 +54,7 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
-def is_real_folder(entry: Entry) -> bool:
+def is_real_folder(entry: FolderEntry) -> bool:
     """Tell a folder from a file, and from a link to a folder (Windows has two kinds of link)."""
     if not entry.is_dir(follow_symlinks=False):
         return False
@@ -65,11 +65,11 @@ def is_real_folder(entry: Entry) -> bool:
 
 def walk(
     root: Path,
-    enters: Callable[[str, Entry], bool] = lambda _name, entry: is_real_folder(entry),
+    enters: Callable[[str, FolderEntry], bool] = lambda _name, entry: is_real_folder(entry),
     unreadable: Callable[[str, OSError], None] = lambda _name, _error: None,
     *,
     in_order: bool = False,
-) -> Iterator[tuple[str, Entry]]:
+) -> Iterator[tuple[str, FolderEntry]]:
     """Yield each picture in and below `root`, and each folder just before it is listed.
 
     Each comes with its name below `root`; a folder's name ends in "/". `enters` says which entries
@@ -104,7 +104,7 @@ def walk_pictures(root: Path, stores: Collection[Path] = ()) -> Iterator[Path]:
     real_root = root.resolve()
     entered = {real_root, *stores}
 
-    def enters(name: str, entry: Entry) -> bool:
+    def enters(name: str, entry: FolderEntry) -> bool:
         if not _leads_to_folder(entry):
             return False
         real = (root / name).resolve()
@@ -126,7 +126,7 @@ def subfolders(parent: Path) -> list[Path]:
     return [parent / entry.name for entry in _listing(parent, True) if _leads_to_folder(entry)]
 
 
-def _listing(folder: Path, in_order: bool) -> Iterator[Entry]:
+def _listing(folder: Path, in_order: bool) -> Iterator[FolderEntry]:
     """Yield subfolders only after the listing has ended, so that one folder is open at a time."""
     later = []
     with os.scandir(folder) as entries:
@@ -140,7 +140,7 @@ def _listing(folder: Path, in_order: bool) -> Iterator[Entry]:
     yield from sorted(later, key=lambda entry: natural_key(entry.name))
 
 
-def _leads_to_folder(entry: Entry) -> bool:
+def _leads_to_folder(entry: FolderEntry) -> bool:
     try:
         return entry.is_dir()
     except OSError:  # a loop of links

@@ -124,7 +124,9 @@ class BusyError(EdgeIdError):
 
 
 class Sink(ABC):
-    """Its factory gets a config's options, and those of these that its signature names:
+    """Delivers the journal's entries somewhere.
+
+    Its factory gets a config's options, and those of these that its signature names:
 
     `state`, the daemon's folder; `journal_id`, which differs for each journal. The factory only
     checks its options: connecting and creating files belong in `write`.

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeid.files.atomic import Content, sha256_of
+from edgeid.files.atomic import SameFiles, sha256_of
 from edgeid.names import plain
 from edgeid.plugin.sink import Entry, Record, Sink
 
@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 
 class Sort(Sink):
-    """A picture keeps its path below the watched folder, so subfolders stay specimens."""
+    """The `sort` sink: files each picture under its species or status.
+
+    A picture keeps its path below the watched folder, so subfolders stay specimens.
+    """
 
     batch = 100
 
@@ -22,7 +25,7 @@ class Sort(Sink):
         self._folder, self.moves = folder, move
         self.outputs = (folder,)
         # The pages of a file come one after another, and share what is known of it.
-        self._below, self._content = Path(), Content("")
+        self._below, self._content = Path(), SameFiles("")
         self._last_copy: Path | None = None
 
     def write(self, entries: Sequence[Entry]) -> dict[int, Path]:
@@ -37,7 +40,7 @@ class Sort(Sink):
             elif self._moves(record) and record.seq:
                 moved[record.seq] = target
             if not entry.more:
-                self._content = Content("")
+                self._content = SameFiles("")
         return moved
 
     def _moves(self, record: Record) -> bool:
@@ -50,7 +53,7 @@ class Sort(Sink):
             return None
         below = Path(*place.parts[-1 - (record.path or "").count("/") :])
         if (below, sha256) != (self._below, self._content.sha256):
-            self._below, self._content, self._last_copy = below, Content(sha256), None
+            self._below, self._content, self._last_copy = below, SameFiles(sha256), None
         earlier = self._copies() if entry.correction or record.supersedes else {}
         own = next(iter(earlier.values()), self._last_copy)
         wanted = self._folder / _folder_name(entry.found) / below

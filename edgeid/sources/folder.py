@@ -10,7 +10,7 @@ from threading import Event
 
 from edgeid.errors import EdgeIdError
 from edgeid.files.mounts import network_file_system
-from edgeid.files.walk import Entry, is_picture_name, is_real_folder, is_stray, walk
+from edgeid.files.walk import FolderEntry, is_picture_name, is_real_folder, is_stray, walk
 from edgeid.plugin.source import FilesGone, FilesSeen, Location, ScanEnded, Sighting, Source, stamp
 from edgeid.record import path_text
 from edgeid.sources.hints import Hints
@@ -150,7 +150,7 @@ class Folder(Source):
         yield FilesSeen(self._root, dict(sorted(stamps.items())))
         yield ScanEnded(self._root)
 
-    def _enters(self, name: str, entry: Entry) -> bool:
+    def _enters(self, name: str, entry: FolderEntry) -> bool:
         return is_real_folder(entry) and name not in self._excluded
 
     def _unreadable(self, name: str, error: OSError) -> None:

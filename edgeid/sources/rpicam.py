@@ -36,7 +36,7 @@ _MODE = re.compile(
 )
 _COMPLAINT = re.compile(r"ERROR.*?(?:\.cpp:\d+|:)[* ]*(.*?)[* ]*$")
 
-Gain = Annotated[float, Meta(gt=0, le=64)]
+SensorGain = Annotated[float, Meta(gt=0, le=64)]
 ModeText = Annotated[str, Meta(pattern=r"^(auto|\d+[:x]\d+(:\d+(:[PU])?)?)$")]
 
 
@@ -66,8 +66,8 @@ class Rpicam(Source):
         height: Side = 720,
         fps: FrameRate = 10.0,
         exposure_microseconds: Microseconds | None = None,
-        gain: Gain | None = None,
-        white_balance_gains: tuple[Gain, Gain] | None = None,
+        gain: SensorGain | None = None,
+        white_balance_gains: tuple[SensorGain, SensorGain] | None = None,
         focus_dioptres: Annotated[float, Meta(ge=0, le=100)] | None = None,
         mode: ModeText | None = None,
     ) -> None:

@@ -22,7 +22,7 @@ TRAIN, VALIDATION, TEST = range(3)
 COLUMNS = ("file", "replication", "part")
 
 # Given the pictures of a species, returns how many of them each part should get.
-Sizes = Callable[[int], dict[int, float]]
+SplitSizes = Callable[[int], dict[int, float]]
 
 
 def cascade_sizes(count: int) -> dict[int, float]:
@@ -35,7 +35,7 @@ def feature_sizes(training: int, count: int) -> dict[int, float]:
 
 
 def draw_splits(
-    photos: Sequence[Photo], sizes: Sizes, method: Method, repeats: int, seed: int
+    photos: Sequence[Photo], sizes: SplitSizes, method: Method, repeats: int, seed: int
 ) -> Ints:
     """Return each picture's part, `[repeats, pictures]`. Every species is in every part."""
     groups = (

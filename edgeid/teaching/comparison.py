@@ -13,6 +13,7 @@ from edgeid.training.evaluation_comparison import Difference
 from edgeid.training.evaluation_figures import rate
 from edgeid.training.evaluation_run import Outcome
 from edgeid.training.folds import specimen_groups
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 
 HELD_OUT_SHARE = 0.25
@@ -116,9 +117,7 @@ def unsure_at_most(total: Score, specimens: int) -> float | None:
 
 def score(outcomes: Sequence[Outcome]) -> Scores:
     """Count a model's answers, in all and for each species."""
-    by_species = defaultdict(list)
-    for outcome in outcomes:
-        by_species[outcome.photo.species].append(outcome)
+    by_species = grouped(outcomes, lambda outcome: outcome.photo.species)
     unknown = [species for species, own in by_species.items() if not own[0].known]
     return Scores(
         _score(outcomes), {name: _score(own) for name, own in by_species.items()}, unknown

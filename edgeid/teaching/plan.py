@@ -1,7 +1,6 @@
 """What the taught pictures are good for: which species are ready, and what a model would forget."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection
 
 import msgspec
@@ -10,6 +9,7 @@ from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.teaching.library import Library, picture_id
 from edgeid.training.audit import ENOUGH_PICTURES, ENOUGH_SPECIMENS, FEWEST_PICTURES
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 
 
@@ -45,9 +45,7 @@ def plan_for(
     `unusable` are the ids of pictures that its training left out, which are thus not new.
     """
     photos = library.photos()
-    by_species: dict[str, list[Photo]] = defaultdict(list)
-    for photo in photos:
-        by_species[photo.species].append(photo)
+    by_species = grouped(photos, lambda photo: photo.species)
     filled = {plain(name) for name in by_species}
     by_species |= {name: [] for name in library.species() if plain(name) not in filled}
     hashes = {photo: library.sha256(photo.path) for photo in photos}

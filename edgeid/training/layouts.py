@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgeid.errors import PhotosError
-from edgeid.files.walk import Entry, is_real_folder, walk
+from edgeid.files.walk import FolderEntry, is_real_folder, walk
 from edgeid.names import find_genera, plain
 
 Part = Literal["train", "test"]
@@ -161,7 +161,7 @@ def link_stores(root: Path) -> set[Path]:
     real_root = root.resolve()
     linkers = defaultdict(set)
 
-    def note_link(name: str, entry: Entry) -> bool:
+    def note_link(name: str, entry: FolderEntry) -> bool:
         if entry.is_symlink() and Path(entry.path).exists():
             link, target = real_root / name, Path(entry.path).resolve()
             above = next(folder for folder in link.parents if target.is_relative_to(folder))

@@ -20,7 +20,7 @@ from edgeid.web.wording import Names, read_text
 OWN_MODEL = "kiosk.edgeid"
 
 
-class Setup(NamedTuple):
+class WebSetup(NamedTuple):
     """The kiosk's text, the species' common names, and the recipe that teaching uses."""
 
     text: dict[str, str]
@@ -28,7 +28,7 @@ class Setup(NamedTuple):
     recipe: str | None
 
 
-def read_setup(config: Config, settings: WebConfig, registry: Registry | None = None) -> Setup:
+def read_setup(config: Config, settings: WebConfig, registry: Registry | None = None) -> WebSetup:
     def path(text: str | None) -> Path | None:
         return config.path(text) if text else None
 
@@ -49,7 +49,7 @@ def read_setup(config: Config, settings: WebConfig, registry: Registry | None = 
     if recipe := settings.recipe:
         recipe = recipe if recipe.casefold() in built_in_names() else str(config.path(recipe))
         load_recipe(recipe)  # a mistake shows at the start, not after an hour of taking pictures
-    return Setup(read_text(path(settings.text)), Names(path(settings.names)), recipe)
+    return WebSetup(read_text(path(settings.text)), Names(path(settings.names)), recipe)
 
 
 def _check_sources(config: Config, settings: WebConfig, registry: Registry | None) -> None:

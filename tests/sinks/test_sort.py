@@ -7,7 +7,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from edgeid.files.atomic import Content
+from edgeid.files.atomic import SameFiles
 from edgeid.plugin.sink import Correction, Entry
 from edgeid.record import new_record
 from edgeid.sinks.sort import Sort
@@ -69,7 +69,7 @@ def test_a_file_replaced_at_the_last_moment_is_put_back(tmp_path):
     old = hashlib.sha256(b"old").hexdigest()
     (tmp_path / f".edgeid-{old[:16]}.held").write_bytes(b"new")
     (tmp_path / "copy.jpg").write_bytes(b"old")
-    Content(old).remove(tmp_path / "a.jpg", tmp_path / "copy.jpg")
+    SameFiles(old).remove(tmp_path / "a.jpg", tmp_path / "copy.jpg")
     assert tree(tmp_path) == {"a.jpg": b"new", "copy.jpg": b"old"}
 
 

@@ -49,7 +49,7 @@ def waiting_rows(history: History, source: str, labeller: "Labeller") -> Iterato
         yield (label.sample, "no pictures", label.declared, *[None] * 7, source, None)
 
 
-class Sheet:
+class SheetWriter:
     """Writes rows as CSV, each followed by its cells in the further columns of its table."""
 
     def __init__(self, labellers: Mapping[str, "Labeller"], separator: Separator) -> None:
@@ -99,7 +99,7 @@ class ResultsFile:
         rows += islice(waiting, MOST_WAITING)
         if next(waiting, None):
             rows.append(("More samples without pictures: edgeid log --samples --csv", *[None] * 11))
-        sheet = Sheet({source: labeller}, self._separator)
+        sheet = SheetWriter({source: labeller}, self._separator)
         data = sheet.header() + sheet.lines(rows)
         if data != old:
             self._path.parent.mkdir(parents=True, exist_ok=True)
