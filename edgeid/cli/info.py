@@ -38,7 +38,7 @@ def info(path: Path | None, as_json: bool) -> None:
             "Recipe": f"{manifest.recipe_name}, on the {manifest.recipe.subject} "
             f"at {manifest.working_pixels} pixels",
             "Extractors": ", ".join(extractors),
-            "Names a species": "never: its training pictures gave no grounds to"
+            "Names a species": "never, as its training pictures were too few or too alike"
             if manifest.sure_above > 1
             else f"at a probability of {manifest.sure_above:.3f}, "
             f"for a precision of {manifest.target_precision:.1%}",

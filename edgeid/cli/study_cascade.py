@@ -70,7 +70,7 @@ def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
 )
 @_choices("--fusion", get_args(Fusion), "The first serves every system; the rest are compared.")
-@_choices("--thresholds", get_args(Thresholds), "One for each level or species; likewise.")
+@_choices("--thresholds", get_args(Thresholds), "Per level or species; several are compared.")
 @click.option(
     "--tolerance",
     type=Number(0, 10),

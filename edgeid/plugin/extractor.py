@@ -73,7 +73,9 @@ class CodeExtractor(Extractor):
         # The kernel that counts them checks no bounds.
         if codes.ndim != 2 or codes.shape[0] > view.height or codes.shape[1] > view.width:
             most = view.height, view.width
-            raise ValueError(f"its codes are shaped {codes.shape}, where at most {most} is due")
+            raise ValueError(
+                f"its codes are shaped {codes.shape}, where at most {most} is expected"
+            )
         if codes.dtype not in (np.uint8, np.uint16):
             codes = _unsigned(codes, self.bins)
         return codes, view.mask

@@ -27,7 +27,7 @@ def array_fault(what: str, given: object, rows: int, columns: int | None) -> str
         kind = f"an array of {given.dtype}" if hasattr(given, "dtype") else type(given).__name__
         return f"gave its {what} as {kind}, and not as a NumPy array of numbers"
     if given.ndim != 2 or given.shape != (rows, columns or given.shape[1]):
-        return f"gave {what} shaped {given.shape} where ({rows}, {columns or 'any'}) is due"
+        return f"gave {what} shaped {given.shape} where ({rows}, {columns or 'any'}) is expected"
     # The product is quicker than the full test, which only an overflow needs.
     if not math.isfinite(np.vdot(given, given)) and not np.isfinite(given).all():
         return f"gave NaN or infinity among its {what}"

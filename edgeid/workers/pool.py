@@ -25,7 +25,7 @@ TICK_SECONDS = 0.25  # how often a busy worker's counter is read
 MOST_SPAWNED = 4  # by default, since each has its own copy of the libraries and the model
 DEATHS = {
     "crashed": "The picture crashed the program that identifies it; take or save it again.",
-    "timeout": "The picture took longer than `deadline_seconds`, so it was given up on.",
+    "timeout": "The picture took longer than `deadline_seconds`, so it is skipped.",
 }
 
 

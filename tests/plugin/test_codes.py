@@ -31,5 +31,5 @@ def test_any_other_code_is_refused(stray):
 
 @pytest.mark.parametrize("shape", [(3, 2), (2, 3), (4,), (2, 2, 3)])
 def test_codes_that_do_not_fit_the_view_are_refused(shape):
-    with pytest.raises(ValueError, match=r"where at most \(2, 2\) is due"):
+    with pytest.raises(ValueError, match=r"where at most \(2, 2\) is expected"):
         histogram(np.zeros(shape, np.uint8))

@@ -40,8 +40,8 @@ FIRST_LINE = r"\(edgeid_odd\.py, line 1\)"
 EXTRACTOR = {
     "extractor nan": TINT + "gave NaN or infinity among its features.",
     "extractor infinite": TINT + "gave NaN or infinity among its features.",
-    "extractor narrow": TINT + "gave features shaped (4, 2) where (4, 3) is due.",
-    "extractor short": TINT + "gave features shaped (1, 3) where (4, 3) is due.",
+    "extractor narrow": TINT + "gave features shaped (4, 2) where (4, 3) is expected.",
+    "extractor short": TINT + "gave features shaped (1, 3) where (4, 3) is expected.",
     "extractor list": TINT + "gave its features as list, and not as a NumPy array of numbers.",
     "extractor raises": TINT + RAISED,
 }

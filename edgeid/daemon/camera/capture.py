@@ -171,7 +171,7 @@ def _receive(
     except TimeoutError as error:
         buffer.put(Ended(f"Its capture process is stuck: {error}."))
     except (EOFError, OSError, pickle.UnpicklingError):
-        buffer.put(Ended("Its capture process ended without a word."))
+        buffer.put(Ended("Its capture process ended and gave no cause."))
 
 
 def main(parent: Parent) -> None:

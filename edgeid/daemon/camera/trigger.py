@@ -206,7 +206,7 @@ class Trigger:
         if not self._model:
             raise CameraError("There is no model yet; teach two species first.")
         if not (stored := self._on_demand(shots, request)):
-            raise CameraError("The verdict was not stored; try again.")
+            raise CameraError("The record was not stored; try again.")
         return stored[0]
 
     def _doubt(self, shot: Shot) -> str | None:

@@ -36,8 +36,8 @@ STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
 # The reasons that a file which is only partly written may give.
 MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
 SET_ASIDE = {
-    "crashed": "The picture crashed the program each time, so it is set aside; save it again.",
-    "timeout": "The picture took longer than `deadline_seconds` each time, so it is set aside.",
+    "crashed": "The picture crashed the program each time, so it is skipped; save it again.",
+    "timeout": "The picture took longer than `deadline_seconds` each time, so it is skipped.",
 }
 
 
