@@ -101,9 +101,10 @@ class Filter:
             None: ["1"],
         }[self.reviewed]
         if self.among is not None:
+            # Through the indexes, SQLite would sort every match to find the newest few.
             among = f"IN ({', '.join('?' * len(self.among))})"
             parts.append(
-                f"(species {among} OR ({corrected} AND {latest.format('species')} {among}))"
+                f"(+species {among} OR ({corrected} AND {latest.format('species')} {among}))"
             )
             values += self.among * 2
         return " AND ".join([*used, *parts]), values

@@ -33,10 +33,17 @@ class Filtering(Parameters, frozen=True):
 
     def matched(self, site: Site) -> Filter:
         """Return the filter with the species and the sample that were meant."""
+        species, among = None, _species_like(site, self.species) if self.species else None
+        if (
+            among
+            and len(among) == 1
+            and not site.journal.last(Filter(reviewed=True, among=among), 1)
+        ):
+            species, among = among[0], None  # which has an index and totals of its own
         return replace(
             self.filter(),
-            species=None,
-            among=_species_like(site, self.species) if self.species else None,
+            species=species,
+            among=among,
             sample=self.sample and _sample_like(site, self.sample),
             path=self.path and self.path.strip(),
         )

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 import edgeid
 from edgeid.daemon.camera.preview import LiveView
+from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.camera.trigger import Trigger
 from edgeid.daemon.config import CameraConfig, SourceConfig
 from edgeid.plugin.source import Frame
@@ -215,7 +216,8 @@ def test_no_name_is_ever_on_show_for_another_object(leaves, seed):
     assert named >= 3
 
 
-def test_a_swap_under_a_hand_gets_its_own_record(leaves):
+def test_a_swap_under_a_hand_gets_its_own_record(leaves, monkeypatch):
+    monkeypatch.setattr(Tray, "is_same", lambda *_: True)  # as for two leaves of one size
     film, hand = Film(0), Film(0).hand()
     views = [tray_with(), tray_with(ACER), hand(tray_with(ACER), 130 + 120j, 0)]
     views += [hand(tray_with(BETULA), 130 + 120j, 0), tray_with(BETULA)]
