@@ -109,6 +109,7 @@ def test_place_see_correct_teach_retrain_and_roll_back(page, tmp_path):
         page.get_by_label("Sample id", exact=True).tap()
         tap(page, *"b-7", "Done", "Keyboard for Declared species", "Maple")
         for taken in (1, 2):
+            show(kiosk, camera, drawn_leaves.photo("Salix ficta", 3 + taken))
             tap(page, "Capture a field")
             expect(page.locator("figure")).to_have_count(taken)
         tap(page, "Verdict")
@@ -147,6 +148,7 @@ def test_a_folder_kiosk_is_translated_takes_photos_and_recovers(page, tmp_path, 
         tap(page, "Fim")
         page.locator("input[type=file]").set_input_files(files([b"junk"]))
         expect(page.get_by_text("I cannot read that picture")).to_be_visible()
+        tap(page, "Fim")
 
         assert kiosk.stop() == 0
         expect(page.get_by_text("Já volto")).to_be_visible()
