@@ -14,12 +14,14 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite.binding import parse_bitcode
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.np import linalg
@@ -68,6 +70,8 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             self._forget()
         if compiled is None:
             _explain_the_wait()
+        else:
+            _pack_source(compiled.library)
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -79,6 +83,17 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def _forget(self) -> None:
         with suppress(OSError):
             self.flush()
+
+
+def _pack_source(library: Any) -> None:
+    """Free a loaded kernel's parsed LLVM code, which can take a megabyte or two.
+
+    It serves only to compile another kernel that calls this one, and is then parsed again.
+    """
+    if module := getattr(library, "_shared_module", None):
+        library._get_module_for_linking = cache(partial(parse_bitcode, module.as_bitcode()))
+        library._shared_module = None
+        module.close()
 
 
 def _ingredients(value: Any, seen: set[object], names: tuple[str, ...] = ()) -> Iterator[object]:

@@ -10,9 +10,8 @@ from itertools import islice
 from pathlib import Path
 
 from watchdog import events
-from watchdog.observers import Observer
 
-MOST_EVENTS = 250
+MOST_EVENTS = 250  # that wait in watchdog's queue, or that it makes up for one folder
 MOST_NAMES = 5_000  # past this, one scan is cheaper, and takes no memory
 
 WANTED_EVENTS: list[type[events.FileSystemEvent]] = [
@@ -28,6 +27,42 @@ WANTED_EVENTS: list[type[events.FileSystemEvent]] = [
 ]
 
 log = logging.getLogger(__name__)
+
+
+if sys.platform == "linux":
+    from watchdog.observers.inotify import InotifyEmitter, InotifyObserver
+
+    class _TooManyError(Exception):
+        """Breaks off the events that watchdog makes up for a folder that was moved in."""
+
+    class _Emitter(InotifyEmitter):
+        """watchdog would hold all of that folder's names until it had told of each file."""
+
+        _made_up = 0
+
+        def queue_events(self, timeout: float, *, full_events: bool = False) -> None:
+            self._made_up = 0
+            try:
+                super().queue_events(timeout, full_events=full_events)
+            except _TooManyError:
+                self.queue_event(events.EventsLostEvent(self.watch.path, is_directory=True))
+
+        def queue_event(self, event: events.FileSystemEvent) -> None:
+            if event.is_synthetic and not event.is_directory:
+                self._made_up += 1
+                if self._made_up > MOST_EVENTS:
+                    raise _TooManyError
+            super().queue_event(event)
+
+    class Observer(InotifyObserver):
+        """watchdog's observer, with that emitter."""
+
+        def __init__(self) -> None:
+            super().__init__()
+            self._emitter_class = _Emitter
+
+else:
+    from watchdog.observers import Observer
 
 
 class Hints(events.FileSystemEventHandler):

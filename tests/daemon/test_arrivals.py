@@ -4,13 +4,17 @@ import hashlib
 import io
 import os
 import shutil
+import sys
+from contextlib import closing
 
 import drawn
 import pillow_heif
 import private_disk
 import pytest
 from PIL import Image
-from watching import picture
+from watching import picture, wait_for
+
+from edgeid.sources.hints import MOST_EVENTS, Hints
 
 TEAK = "Tectona grandis"
 
@@ -251,3 +255,18 @@ def test_folders_of_one_name_are_remembered_apart(watch):
             watch.run("watch", "--once", *(f"inbox/{day}/photos" for day in days)).returncode == 0
         )
     assert watch.paths() == ["mon.jpg", "tue.jpg"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it is about inotify")
+def test_a_large_folder_that_is_moved_in_asks_for_a_scan_and_is_not_listed(tmp_path):
+    for folder in ("inbox", "many"):
+        (tmp_path / folder).mkdir()
+    for number in range(4 * MOST_EVENTS):
+        (tmp_path / f"many/{number}.jpg").touch()
+    with closing(Hints(tmp_path / "inbox", lambda _: True)) as hints:
+        assert hints.listen()
+        (tmp_path / "many").rename(tmp_path / "inbox/many")
+        wait_for(hints.take_doubt)
+        assert len(hints.take(0, 10_000)) == MOST_EVENTS
+        (tmp_path / "inbox/many/later.jpg").touch()
+        assert hints.take(60, 10) == ["many/later.jpg"]

@@ -67,7 +67,8 @@ class HandledFiles:
     def unseen(self) -> Iterator[list[bytes]]:
         """End a scan: yield the known names that it did not see."""
         self._seen.append(-1)  # so that it is not empty; nothing hashes to -1
-        seen, self._seen = np.sort(self._seen), array("q")
+        seen, self._seen = np.frombuffer(self._seen, np.int64), array("q")
+        seen.sort()
         for names in self._files.names():
             hashes = np.fromiter(map(hash, names), np.int64)
             nearest = seen.take(seen.searchsorted(hashes), mode="clip")

@@ -12,7 +12,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import Image, TiffImagePlugin
+from PIL import Image, TiffImagePlugin, _imaging
 
 from edgeid.errors import PictureError
 from edgeid.imaging import OWN_PROCESS
@@ -30,7 +30,7 @@ if OWN_PROCESS in os.environ:
     # libtiff prints what the record says anyway. Pillow has no switch for that, but its module
     # leads to the library, unless that was built in as on Windows.
     with suppress(OSError, AttributeError):
-        ctypes.CDLL(Image.core.__file__).TIFFSetErrorHandler(None)
+        ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
