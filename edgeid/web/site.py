@@ -109,7 +109,7 @@ class Site:
                 newest = self.journal.newest
                 for name in with_stills:
                     for entry in self.journal.page(Filter(source=name), before=newest + 1, limit=1):
-                        if entry.seq > seen:
+                        if entry.seq > seen and not entry.record.supersedes:
                             self.showcase.put(entry)
                 seen = newest
                 self.changes.announce()

@@ -164,6 +164,8 @@ class CameraFeed:
         if recording and not recording.count_record():
             return None
         record = replace(record, source=station.name)
+        if model := station.slot.model:
+            record = station.trade_names.judged(record, model)
         if recording and shot:
             record = replace(record, video_seconds=round(shot.seconds, 3))
         picture = as_jpeg(shot.pixels) if shot and self._config.keep_frames else None

@@ -72,7 +72,8 @@ def _examine(site: Site, data: bytes, wanted: Upload) -> Examined:
         kept = pool.call(partial(accept_upload, data, site.settings.upload_megapixels))
     (found,) = pool.examine(model, data, wanted.declared, wanted.dpi)
     name = PureWindowsPath(wanted.name or "").name or None  # without folders, of either kind
-    record = replace(found.record, source=UPLOADS, sample=wanted.sample, path=name)
+    record = site.daemon.trade_names.judged(found.record, model)
+    record = replace(record, source=UPLOADS, sample=wanted.sample, path=name)
     kept = None if record.status == "error" else kept
     if model.name not in site.journal.full_operations():
         site.journal.note_model(model.name, len(model.levels), full_operations(model))
@@ -132,7 +133,9 @@ def fuse(site: Site, call: Call) -> Record:
     if len(votes) < len(chosen):
         raise bad_request("The sample table has put some of these pictures in another sample.")
     model = site.model_named(first.model) or site.model()
-    return store_verdict(site.journal, first.source or UPLOADS, first.sample, votes, model)
+    return store_verdict(
+        site.journal, first.source or UPLOADS, first.sample, votes, model, site.daemon.trade_names
+    )
 
 
 def report(site: Site, call: Call) -> Response:

@@ -185,7 +185,9 @@ def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> No
                 if vote.record.id in pictures or vote.withdrawn
             ]
             model = site.model_named(last.model) or site.model()
-            store_verdict(site.journal, last.source, record.sample, votes, model)
+            store_verdict(
+                site.journal, last.source, record.sample, votes, model, site.daemon.trade_names
+            )
 
 
 def summary(site: Site, call: Call) -> object:

@@ -1,12 +1,15 @@
 """Taught pictures, retraining, switching over and rolling back."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from starlette.responses import Response
 
-from edgeid.errors import EdgeIdError
-from edgeid.record import path_text
+from edgeid.errors import EdgeIdError, StateError
+from edgeid.journal.read import Filter
+from edgeid.journal.reruns import read_rerun
+from edgeid.record import Status, path_text
 from edgeid.teaching import reviewed
 from edgeid.teaching.job import Order
 from edgeid.teaching.library import is_same_name, picture_id
@@ -14,7 +17,7 @@ from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
-from edgeid.web.errors import RefusedError
+from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import accept_lesson
 from edgeid.web.site import Site
 
@@ -49,6 +52,12 @@ class Training(Parameters, frozen=True):
 
     forget: bool = False  # it may lack species
     deep: bool | None = None  # whether it has DINOv2; by default, as the one in use
+
+
+class Again(Parameters, frozen=True):
+    """Which stored pictures to identify again: those with this status, or else all."""
+
+    status: Status | None = None
 
 
 def overview(site: Site, _: Call) -> object:
@@ -219,6 +228,23 @@ def roll_back(site: Site, _: Call) -> object:
     return {"model": site.model().name}
 
 
+def reidentify(site: Site, call: Call) -> object:
+    return _rerun(site, site.daemon.rerunner.ask(Filter(status=call.json(Again).status)))
+
+
+def reidentifying(site: Site, call: Call) -> object:
+    number: str = call.request.path_params["id"]
+    with suppress(StateError, ValueError, OverflowError):
+        return _rerun(site, int(number))
+    raise not_found("No request to identify pictures again has that id.")
+
+
+def _rerun(site: Site, number: int) -> object:
+    rerun = read_rerun(site.journal, number)
+    summary = " ".join(rerun.counts.sentences())
+    return {"id": number, "ended": rerun.ended, "counts": rerun.counts, "summary": summary}
+
+
 ENDPOINTS = (
     Endpoint("GET", "/api/teach", Role.OPERATOR, overview),
     Endpoint("GET", "/api/teach/species", Role.OPERATOR, needs),
@@ -239,6 +265,8 @@ ENDPOINTS = (
     Endpoint("POST", "/api/teach/training", Role.OPERATOR, train),
     Endpoint("DELETE", "/api/teach/training", Role.OPERATOR, cancel),
     Endpoint("POST", "/api/teach/switch", Role.OPERATOR, switch),
+    Endpoint("POST", "/api/teach/reidentify", Role.OPERATOR, reidentify),
+    Endpoint("GET", "/api/teach/reidentify/{id}", Role.OPERATOR, reidentifying),
     Endpoint("GET", "/api/teach/roll-back", Role.OPERATOR, earlier_model),
     Endpoint("POST", "/api/teach/roll-back", Role.OPERATOR, roll_back),
 )

@@ -6,6 +6,7 @@ import { count, fill, h, icon, pause, photo } from "./dom.js";
 import { askText } from "./keyboard.js";
 import { holdCamera, operatorPage } from "./operator.js";
 import { Queue } from "./queue.js";
+import { identifyAgainButton } from "./teach_again.js";
 import { comparisonView, rivalOf } from "./teach_comparison.js";
 import { mendPicture, showRemoved, taughtPhoto } from "./teach_picture.js";
 import { closeView, needs, speciesView } from "./teach_species.js";
@@ -307,6 +308,7 @@ function modelPanel() {
           "p.callout",
           `Of the pictures that it was trained on, ${plan.missing_pictures} ${plan.missing_pictures > 1 ? "are" : "is"} not here. A new model learns only from those on this page.`,
         ),
+      switched && identifyAgainButton(),
       h(
         ".pair",
         switched && h("button", { onclick: compare }, "Results"),
