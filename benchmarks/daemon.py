@@ -14,7 +14,7 @@ from PIL import Image
 
 import edgeid
 from benchmarks.figures import cpu_ms, figure
-from benchmarks.rig import Bench, Tail, Watch, family, megabytes, run_parts
+from benchmarks.rig import Bench, Tail, Watch, family, megabytes, replace_model, run_parts
 
 BACKLOG = 15_000
 HANDLED = 50_000
@@ -93,6 +93,29 @@ def backlog(bench: Bench) -> None:
     figure(f"A backlog of {BACKLOG:,} files, until logged", ratio, "x", at_least=1.6, note=note)
 
 
+def again(bench: Bench) -> None:
+    """The same running daemon takes a backlog, and then identifies it again with another model."""
+    rounds = []
+    for _ in range(3):
+        with bench.watch(own_model=True) as watch:
+            bench.stock(watch.folder / "all", BACKLOG)
+            watch.start()
+            started = time.perf_counter()
+            (watch.folder / "all").rename(watch.inbox / "all")
+            backlog_seconds = moment_of(watch, BACKLOG, 0.02) - started
+            before = watch.status().sources[0].model
+            replace_model(watch)
+            watch.until(lambda: watch.status().sources[0].model != before)  # noqa: B023
+            started = time.perf_counter()
+            assert watch.run("reidentify").returncode == 0
+            again_seconds = moment_of(watch, 2 * BACKLOG, 0.02) - started
+            assert len({record.get("supersedes") for record in watch.records()}) == BACKLOG + 1
+        rounds.append((backlog_seconds / again_seconds, BACKLOG / again_seconds))
+    ratio, rate = sorted(rounds)[1]
+    note = f"median of 3; {rate:,.0f}/s, from the command's start until logged"
+    figure("`reidentify`, against a backlog's rate", ratio, "x", at_least=0.8, note=note)
+
+
 def resized(data: bytes, size: tuple[int, int]) -> bytes:
     """Return a JPEG with a sensor's noise, so that it is as large as a camera's would be."""
     pixels = np.asarray(Image.open(io.BytesIO(data)).resize(size))
@@ -169,4 +192,6 @@ def idle(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, "The daemon, with the wood model", start, latency, backlog, sizes, idle)
+    run_parts(
+        __doc__, "The daemon, with the wood model", start, latency, backlog, again, sizes, idle
+    )

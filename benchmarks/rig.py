@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -10,6 +11,7 @@ from contextlib import closing, contextmanager
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 import psutil
 
@@ -22,7 +24,17 @@ import broker
 import private_disk
 from watching import EDGEID, Watch
 
-__all__ = ["Bench", "Tail", "Watch", "broker", "family", "megabytes", "private_disk", "run_parts"]
+__all__ = [
+    "Bench",
+    "Tail",
+    "Watch",
+    "broker",
+    "family",
+    "megabytes",
+    "private_disk",
+    "replace_model",
+    "run_parts",
+]
 
 
 class Bench:
@@ -42,12 +54,17 @@ class Bench:
         self.pictures = [path.read_bytes() for path in sorted(data.glob("wood/test/*/*.jpg"))]
 
     @contextmanager
-    def watch(self, more: str = "") -> Iterator[Watch]:
-        """Give a daemon, not yet started, with the default settings."""
+    def watch(self, more: str = "", *, own_model: bool = False) -> Iterator[Watch]:
+        """Give a daemon, not yet started, with the default settings.
+
+        With `own_model`, its model file is a copy that may be replaced.
+        """
         with (
             TemporaryDirectory(dir=self.scratch) as folder,
             closing(Watch(folder, self.model.absolute())) as watch,
         ):
+            if own_model:
+                watch.model = Path(shutil.copy(self.model, watch.folder))
             (watch.folder / "edgeid.toml").write_text(
                 f'state = "state"\nmodel = "{watch.model}"\n[[source]]\nat = "inbox"\n{more}'
             )
@@ -94,6 +111,14 @@ class Tail:
                 if lines := file.read().split(b"\n")[:-1]:
                     return int(json.loads(lines[-1])["seq"])
         return 0
+
+
+def replace_model(watch: Watch) -> None:
+    """Make its model a new one that costs the same: the file gets another hash."""
+    draft = shutil.copy(watch.model, watch.folder / "draft.edgeid")
+    with ZipFile(draft, "a") as archive:
+        archive.comment += b"."
+    Path(draft).replace(watch.model)
 
 
 def family(watch: Watch) -> list[psutil.Process]:

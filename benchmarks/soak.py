@@ -1,25 +1,41 @@
-"""The daemon's promises under strain: kills, a broker and a disk that fail, and a long run."""
+"""The daemon's promises under strain: kills, reloads, a failing broker and disk, and a long run."""
 
 import json
 import os
 import random
 import signal
 import statistics
+import subprocess
 import time
 from collections import Counter
 from contextlib import closing
+from functools import partial
 
 from benchmarks.figures import figure
-from benchmarks.rig import Bench, Tail, Watch, broker, megabytes, private_disk, run_parts
+from benchmarks.rig import (
+    Bench,
+    Tail,
+    Watch,
+    broker,
+    megabytes,
+    private_disk,
+    replace_model,
+    run_parts,
+)
+from edgeid.daemon.status import Status
 from edgeid.journal.read import Filter, History
 from edgeid.journal.schema import Database
+from edgeid.journal.write import Journal
 from edgeid.plugin.sink import COLUMNS
 
 KILLS, KILL_FILES = 200, 5_000
+RELOADS = 30
+AGAIN_KILLS, AGAIN_FILES = 30, 10_000
 OUTAGE_FILES, OUTAGE_SECONDS = 1_000, 10
 FLOOD = 20_000
 LONG_RUN = 100_000
 CSV = '[[sink]]\ntype = "csv"\n'
+SORT = '[[sink]]\ntype = "sort"\nfolder = "sorted"\nmove = true\n'
 
 
 def put(bench: Bench, watch: Watch, numbers: range) -> None:
@@ -80,6 +96,80 @@ def kills(bench: Bench) -> None:
         )
         count_faults(f"{KILLS} kills: faults in the journal", paths, KILL_FILES, damaged)
         check_logs(watch, f"{KILLS} kills", KILL_FILES)
+
+
+def reloads(bench: Bench) -> None:
+    """Files come all the while. Every third config is bad, and must leave the old one running."""
+    chance, each = random.Random(0), KILL_FILES // RELOADS
+    with bench.watch(CSV) as watch:
+        file, first = watch.folder / "edgeid.toml", watch.start().until(watch.status)
+        good, starts = file.read_text(), {first.started}
+        for turn in range(RELOADS):
+            is_bad, split = turn % 3 == 2, turn * each + chance.randrange(each)
+            put(bench, watch, range(turn * each, split))
+            file.write_text(f"{good}{'keep' if is_bad else 'keep_days'} = {turn + 1}\n")
+            watch.process.send_signal(signal.SIGHUP)
+            put(bench, watch, range(split, (turn + 1) * each))
+            starts.add(watch.until(partial(has_answered, watch, is_bad)).started)
+        watch.until(lambda: caught_up(watch, RELOADS * each))
+        assert watch.status().pid == first.pid
+        figure("Reloads that applied a config", len(starts) - 1, note=f"of {RELOADS} signals")
+        check_logs(watch, f"{RELOADS} reloads", RELOADS * each)
+
+
+def has_answered(watch: Watch, is_bad: bool) -> Status | None:
+    """Return the status once the daemon has refused a bad config, or runs with a good one."""
+    status = watch.status()
+    warning = status and status.config_warning
+    return status if ("refused" in (warning or "") if is_bad else not warning) else None
+
+
+def again(bench: Bench) -> None:
+    """`reidentify` is killed, alone and in a daemon, and that daemon is reloaded too."""
+    chance, count = random.Random(0), AGAIN_FILES
+    with bench.watch(CSV + SORT, own_model=True) as watch:
+        put(bench, watch, range(count))
+        assert watch.run("watch", "--once", "--quiet").returncode == 0
+        # As if the first model had been unsure of them all, so that each must be moved.
+        top = watch.folder / "sorted"
+        (top / "unsure").mkdir(exist_ok=True)
+        with closing((journal := Journal(watch.state)).database):
+            places = {entry.seq: entry.place for entry in journal.every(Filter())}
+            journal.set_places(
+                {seq: at.replace(top / "unsure" / at.name) for seq, at in places.items()}
+            )
+        replace_model(watch)
+        tail, mid_work = Tail(watch), 0
+        for turn in range(AGAIN_KILLS):
+            logged = tail.seq()
+            if logged == 2 * count:
+                break
+            if turn % 3:
+                watch.start(ready=False)  # which takes up what the command began
+            else:
+                command = [*watch.command, "reidentify", "--state", watch.state]
+                watch.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            while tail.seq() == logged and watch.process.poll() is None:
+                time.sleep(0.002)
+            if turn % 3 == 2:
+                started = watch.until(watch.status).started
+                watch.process.send_signal(signal.SIGHUP)
+                watch.until(lambda: (now := watch.status()) and now.started != started)  # noqa: B023
+            time.sleep(chance.uniform(0, 0.02))
+            watch.stop(signal.SIGKILL)
+            mid_work += tail.seq() < 2 * count
+        assert watch.run("reidentify").returncode == 0
+        figure("Kills of `reidentify` with pictures still to do", mid_work)
+        for name, rows in (("JSONL", watch.records()), ("CSV", watch.rows())):
+            paths = {row["id"]: row["path"] for row in rows if not row.get("supersedes")}
+            again = [paths.get(row["supersedes"], "") for row in rows if row.get("supersedes")]
+            count_faults(f"`reidentify` killed: faults in the {name}", again, count)
+        new = [record for record in watch.records() if "supersedes" in record]
+        wanted = {top / (one["species"] or one["status"]) / one["path"] for one in new}
+        astray = wanted ^ set(top.glob("*/*"))
+        figure("`reidentify` killed: pictures missing or astray", len(astray), at_most=0)
+        counted = json.loads(watch.run("log", "--summary", "--json").stdout)["records"]
+        figure("`reidentify` killed: error of the summary's count", abs(counted - count), at_most=0)
 
 
 def flood(bench: Bench) -> None:
@@ -158,4 +248,14 @@ def memory(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, "The daemon under strain", kills, flood, broker_outage, disk_outage, memory)
+    run_parts(
+        __doc__,
+        "The daemon under strain",
+        kills,
+        reloads,
+        again,
+        flood,
+        broker_outage,
+        disk_outage,
+        memory,
+    )
