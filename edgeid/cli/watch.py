@@ -16,6 +16,7 @@ from edgeid.cli.entry_lines import Printer
 from edgeid.daemon.config import Config, SourceConfig, WebConfig
 from edgeid.daemon.reload import Reloader
 from edgeid.errors import EdgeIdError
+from edgeid.files.atomic import sha256_of
 from edgeid.journal.read import Filter
 from edgeid.plugin.sink import Sink
 
@@ -137,7 +138,8 @@ def _mention_demonstration(daemon: "Daemon") -> None:
     from edgeid.cli.sections import DEMONSTRATION
     from edgeid.model.model import BUNDLED
 
-    if BUNDLED in daemon.slots:
+    models = [station.slot.model for station in daemon.stations.values()]
+    if sha256_of(BUNDLED) in {model.sha256 for model in models if model}:  # or the pages' copy
         log.warning(DEMONSTRATION)
 
 

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,8 +18,10 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 
 from edgeid.daemon.config import Config
+from edgeid.daemon.status import Health
 from edgeid.errors import EdgeIdError, describe
 from edgeid.files.atomic import sha256_of
+from edgeid.journal.state import is_locked
 
 if TYPE_CHECKING:
     from edgeid.daemon.daemon import Daemon
@@ -63,7 +66,10 @@ class Reloader:
             log.warning("Config: %s", self.warning())
         else:
             self._running = Handover(self._read(), self._sha256)
-        return self._running.config
+        config = self._running.config
+        if self._earlier and self._earlier.config.state == config.state:
+            _wait_until_free(config.path(config.state))
+        return config
 
     def follow(self, daemon: "Daemon", check: Callable[[Config], None]) -> None:
         """From now on, a signal stops this daemon for a reload, unless `check` raises."""
@@ -126,6 +132,14 @@ class Reloader:
         with suppress(OSError):
             return sha256_of(self.file) if self.file else None
         return None
+
+
+def _wait_until_free(state: Path) -> None:
+    """A command may have found no daemon during the reload, and be standing in for it."""
+    health = Health("Reload")
+    while is_locked(state):
+        health.fail(f"It waits for another edgeid, which has begun to use {state} meanwhile.")
+        time.sleep(0.25)
 
 
 def _start_again(handover: Handover) -> NoReturn:

@@ -71,3 +71,12 @@ def lock_state(state: Path) -> int:
             f"Another edgeid is already using {state}; stop it, or choose another state folder."
         ) from error
     return descriptor
+
+
+def is_locked(state: Path) -> bool:
+    """Say whether another edgeid holds the folder now."""
+    try:
+        os.close(lock_state(state))
+    except StateError as error:
+        return isinstance(error.__cause__, BlockingIOError)
+    return False

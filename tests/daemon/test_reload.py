@@ -9,6 +9,7 @@ from watching import wait_for
 
 from edgeid.daemon.config import read_config
 from edgeid.errors import ConfigError
+from edgeid.journal.state import is_locked, lock_state
 
 
 def warning(watch):
@@ -38,6 +39,10 @@ def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
     watch.configure(more='[[sink]]\ntype = "csv"\nfolder = "${LOGS}"\nstart = "now"')
     watch.process.send_signal(signal.SIGHUP)
     watch.until(lambda: watch.status() is None)
+    watch.until(lambda: not is_locked(watch.state))
+    lock = lock_state(watch.state)  # as `reidentify` does if it finds no daemon
+    watch.until(lambda: "It waits for another edgeid" in watch.messages())
+    os.close(lock)
     watch.record_of(watch.put("during.jpg").name)
     now = watch.until(watch.status)
     assert (now.pid, now.config_warning) == (first.pid, None)
