@@ -126,9 +126,9 @@ def small_models(data: Path, names: Sequence[str]) -> None:
         for _ in range(SMALL_DRAWS):
             chosen = random.choice(sorted({photo.species for photo in training}), 5, replace=False)
             few = [
-                it
+                photo
                 for one in chosen
-                for it in [photo for photo in training if photo.species == one][:8]
+                for photo in [own for own in training if own.species == one][:8]
             ]
             pictures, truth = sets.labelled([photo for photo in testing if photo.species in chosen])
             given = sets.names_given(train(few).model, pictures)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 
 from edgeid.errors import PictureError
 from edgeid.imaging.arrays import Floats
-from edgeid.model.describing import Describer, Named, Subject, describer
+from edgeid.model.describing import Describer, Named, SubjectKind, describer
 
 __all__ = ["Features"]
 
@@ -27,7 +27,7 @@ class Features(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         extractors: Named | Sequence[Named] = ("clbp",),
         *,
         grid: int = 1,
-        subject: Subject | None = None,
+        subject: SubjectKind | None = None,
         working_pixels: int | None = None,
     ) -> None:
         self.extractors, self.grid = extractors, grid

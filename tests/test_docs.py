@@ -33,9 +33,7 @@ def test_every_method_of_a_model_is_documented():
 
 
 def test_every_recipe_and_key_is_documented():
-    keys = [
-        name for section in recipe.Section.__subclasses__() for name in section.__struct_fields__
-    ]
+    keys = [name for section in recipe.Spec.__subclasses__() for name in section.__struct_fields__]
     assert missing(keys + recipe.built_in_names(), "docs/recipes.md") == []
 
 

@@ -14,7 +14,7 @@ from edgeid.record import path_text
 from edgeid.training.photos import Photo
 
 if TYPE_CHECKING:
-    from edgeid.training.feature_table import Layout
+    from edgeid.training.feature_table import FeatureLayout
 
 
 @click.command()
@@ -62,7 +62,7 @@ def features(
         raise SystemExit(1)
 
 
-def _recipe_layout(recipe: str | None, photos: list[Photo]) -> "Layout":
+def _recipe_layout(recipe: str | None, photos: list[Photo]) -> "FeatureLayout":
     from edgeid.training.choice import choose_recipe
     from edgeid.training.feature_table import recipe_layout
 

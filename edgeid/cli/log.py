@@ -17,7 +17,7 @@ from edgeid.cli.record_filters import chosen_filter, record_filters
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
 from edgeid.files.rows import Separator, csv_header, csv_rows
-from edgeid.journal.read import Filter, History, Stored, decoded
+from edgeid.journal.read import Filter, History, RawEntry, decoded
 from edgeid.journal.schema import Database
 from edgeid.journal.summary import Summary, summarise
 from edgeid.plugin.sink import COLUMNS, Entry
@@ -100,7 +100,7 @@ def log(
 
 def _chunks(
     history: History, wanted: Filter, samples: bool, last: int | None, follow: bool, tell: bool
-) -> Iterator[list[Stored]]:
+) -> Iterator[list[RawEntry]]:
     after = 0
     if samples or last is not None:
         newest = history.last_seq()
@@ -125,7 +125,7 @@ def _chunks(
             time.sleep(0.2)
 
 
-def _json_line(row: Stored) -> bytes:
+def _json_line(row: RawEntry) -> bytes:
     _, record, correction, _, _ = row
     return b'%b,"correction":%b}\n' % (record[:-1], correction) if correction else record + b"\n"
 

@@ -36,7 +36,7 @@ class ArrayView(View):
         return ArrayView(resize(pixels, side, side)).rgb
 
 
-class Frame(Subject):
+class WholeFrame(Subject):
     """A whole picture as the subject.
 
     `top_scale` is the largest view that will be asked for. The others are reduced from it.

@@ -26,7 +26,7 @@ RECENT = 20_000  # entries of all sources, which bounds the search for a rare so
 LAST_SEQ = 2**63 - 1
 
 # An entry as the journal holds it: seq, the record's JSON, the correction's, place and more.
-Stored = tuple[int, bytes, bytes | None, bytes | None, int]
+RawEntry = tuple[int, bytes, bytes | None, bytes | None, int]
 
 _WILD = re.compile(r"[%_\\]")  # in a pattern of LIKE
 _record = msgspec.json.Decoder(Record).decode
@@ -170,7 +170,7 @@ class History:
         """Yield all such records, oldest first, in constant memory."""
         return chain.from_iterable(map(decoded, self.stored(wanted, after)))
 
-    def stored(self, wanted: Filter, after: int = 0) -> Iterator[list[Stored]]:
+    def stored(self, wanted: Filter, after: int = 0) -> Iterator[list[RawEntry]]:
         """Yield the same in chunks, not yet decoded."""
         span = self._span(wanted, after, LAST_SEQ)
         while rows := self._select(_ENTRY, wanted, span, f"ORDER BY seq LIMIT {CHUNK}"):
@@ -194,7 +194,7 @@ class History:
         """Yield these records with their latest corrections, in the order given."""
         return chain.from_iterable(map(decoded, self.stored_at(seqs)))
 
-    def stored_at(self, seqs: Sequence[int]) -> Iterator[list[Stored]]:
+    def stored_at(self, seqs: Sequence[int]) -> Iterator[list[RawEntry]]:
         query = f"""SELECT {_ENTRY} FROM (SELECT value FROM json_each(?))
                     CROSS JOIN entries ON seq = value WHERE corrects IS NULL"""
         for start in range(0, len(seqs), CHUNK):
@@ -362,7 +362,7 @@ def _next_midnight(moment: str) -> str:
     return (day + timedelta(1)).isoformat()
 
 
-def decoded(rows: list[Stored]) -> list[Entry]:
+def decoded(rows: list[RawEntry]) -> list[Entry]:
     return [
         Entry(
             seq, _record(record), _correction(correction) if correction else None, place, bool(more)

@@ -20,15 +20,20 @@ MAX_FILES = 20_000
 MANIFEST = "manifest.json"
 # Each member's CRC-32 as it was trained. The zip's own ones are made anew by whoever repacks it.
 CHECKSUMS = "checksums.json"
+_ZIP_FAULTS = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError
 
 
 class _Version(msgspec.Struct):
+    """The start of a manifest, which every format shares."""
+
     format: int
     made_by: str
 
 
 @dataclass(frozen=True)
 class Archive:
+    """A model file's manifest and its other members, by name."""
+
     manifest: Manifest
     files: Mapping[str, bytes]
 
@@ -92,22 +97,18 @@ def unpack(data: bytes, name: str) -> Archive:
             members = archive.infolist()
             if MANIFEST not in archive.namelist():
                 raise foreign
-            if len(members) > MAX_FILES or sum(it.file_size for it in members) > MAX_BYTES:
+            if len(members) > MAX_FILES or sum(member.file_size for member in members) > MAX_BYTES:
                 raise ModelError(
                     f"{name} unpacks past the limit of {MAX_BYTES >> 20} MB or "
                     f"{MAX_FILES:,} files for a model."
                 )
-            if any(it.compress_type > zipfile.ZIP_DEFLATED for it in members):
+            if any(member.compress_type > zipfile.ZIP_DEFLATED for member in members):
                 raise foreign  # the other methods cannot be stopped at the stated size
-            files = {it.filename: archive.open(it).read(it.file_size + 1) for it in members}
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        OverflowError,
-    ) as error:
+            files = {
+                member.filename: archive.open(member).read(member.file_size + 1)
+                for member in members
+            }
+    except _ZIP_FAULTS as error:
         raise damaged(name, error) from error
     text = files.pop(MANIFEST)
     try:
@@ -131,7 +132,7 @@ def unpack(data: bytes, name: str) -> Archive:
 
 
 def _compare(checksums: bytes, members: list[zipfile.ZipInfo]) -> None:
-    found = {it.filename: it.CRC for it in members}
+    found = {member.filename: member.CRC for member in members}
     for member, checksum in msgspec.json.decode(checksums, type=dict[str, int]).items():
         if found[member] != checksum:
             raise ValueError(f"{member} has changed since training")

@@ -107,20 +107,14 @@ def fallback_of(archive: Archive, last: Level) -> Fallback | None:
 def check_shapes(levels: list[Level], species: int) -> None:
     """Raise ValueError unless the parts fit together; the novelty kernel checks no bounds."""
     for level in levels:
-        widths = [sum(it.width for it in head.features) for head in level.heads]
+        widths = [sum(feature.width for feature in head.features) for head in level.heads]
         results = [
             head.run(np.zeros((1, width), np.float32))
             for head, width in zip(level.heads, widths, strict=True)
         ]
         axes, each = results[0][1].shape[1], level.prototypes.features.shape[1]
-        patches = sum(head.grid**2 for head in level.heads)
-        wanted = [
-            (axes, species * each),
-            (axes,),
-            (axes,),
-            (species, each, widths[0]),
-            (widths[0],),
-        ]
+        patches, width = sum(head.grid**2 for head in level.heads), widths[0]
+        wanted = [(axes, species * each), (axes,), (axes,), (species, each, width), (width,)]
         if (
             [part.shape for part in level.prototypes] != wanted
             or not each

@@ -68,7 +68,10 @@ def mean_row(rows: Floats) -> Floats:
 
 
 class Head:
-    """`title` names the classifier that made the graph."""
+    """Some extractors on a grid, with the graph that classifies their vectors.
+
+    `title` names the classifier that made the graph.
+    """
 
     def __init__(
         self, features: Sequence[Feature], grid: int, graph: Graph, species: int, title: str
@@ -102,6 +105,8 @@ class Head:
 
 @dataclass(frozen=True)
 class Level:
+    """One stage of the cascade: its heads, and how their opinions become a step."""
+
     heads: Sequence[Head]
     fusion: Fusion
     fit: LevelFit

@@ -49,6 +49,8 @@ BLURRED = {"frame": 0.5, "leaf": 0.8}
 
 
 class Limits(msgspec.Struct, frozen=True):
+    """The bounds within which a picture's measures must lie."""
+
     blank_below: float
     dark_below: float
     bright_above: float

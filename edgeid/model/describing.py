@@ -23,15 +23,15 @@ from edgeid.plugin.registry import Registry
 LEAF_PIXELS = 49152  # the working size of the `leaf` recipe
 KEPT = 16  # built extractors, so that a loop over pictures builds them once
 
-Subject = Literal["frame", "leaf"]
+SubjectKind = Literal["frame", "leaf"]
 Named = str | Mapping[str, Any]  # an extractor's name, or its table as in a recipe
 
 
-class _Request(msgspec.Struct, frozen=True):
+class _Arguments(msgspec.Struct, frozen=True):
     """The arguments, with the limits that a recipe has for them."""
 
     extractors: Annotated[tuple[ExtractorSpec, ...], Some]
-    subject: Subject | None
+    subject: SubjectKind | None
     grid: Annotated[int, msgspec.Meta(ge=1, le=8)]
     working_pixels: Annotated[int, msgspec.Meta(ge=1, le=2**24)] | None
 
@@ -41,7 +41,7 @@ class Describer:
     """Some extractors, ready to turn a picture into one vector. Threads may share it."""
 
     features: Sequence[Feature]
-    subject: Subject
+    subject: SubjectKind
     grid: int
     working_pixels: int | None  # None takes each picture at its own size
     top_scale: float
@@ -69,7 +69,7 @@ def describe(
     *,
     scale: float | None = None,
     grid: int = 1,
-    subject: Subject | None = None,
+    subject: SubjectKind | None = None,
     working_pixels: int | None = None,
     **options: Any,
 ) -> Floats:
@@ -87,7 +87,7 @@ def describe(
 
 
 def describer(
-    extractors: Sequence[Named], subject: Subject | None, grid: int, working_pixels: int | None
+    extractors: Sequence[Named], subject: SubjectKind | None, grid: int, working_pixels: int | None
 ) -> Describer:
     request = {
         "extractors": [_table(extractor) for extractor in extractors],
@@ -101,7 +101,7 @@ def describer(
 @functools.lru_cache(KEPT)
 def _built(text: bytes) -> Describer:
     try:
-        request = msgspec.json.decode(text, type=_Request)
+        request = msgspec.json.decode(text, type=_Arguments)
     except msgspec.ValidationError as error:
         raise RecipeError(f"The extractors cannot be set up: {error}.") from error
     specs, registry, subject = request.extractors, Registry(), request.subject

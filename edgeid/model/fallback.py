@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
-from edgeid.imaging.frame import Frame
+from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize
 from edgeid.model.cascade import Level, Step, mean_row
@@ -34,7 +34,10 @@ class Opinion(NamedTuple):
 
 @dataclass(frozen=True)
 class Fallback:
-    """Its level has thresholds and picture checks of its own, as frames differ from leaves."""
+    """Judges a whole frame with the network alone.
+
+    Its level has thresholds and picture checks of its own, as frames differ from leaves.
+    """
 
     level: Level
     fit: FallbackFit
@@ -42,7 +45,7 @@ class Fallback:
 
     def judge(self, picture: Picture, vectors: Vectors | None) -> Opinion | None:
         """Return None for an empty frame. `vectors` are the cascade's, and serve if of a frame."""
-        if not (vectors and isinstance(vectors.subject, Frame)):
+        if not (vectors and isinstance(vectors.subject, WholeFrame)):
             scale = self.level.heads[0].features[0].spec.scale
             framing = Framing("frame", self.fit.working_pixels, scale, self.fit.field)
             vectors = Vectors(clear_look(picture, framing).subjects[0])

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats, Ints
-from edgeid.imaging.frame import Frame
+from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.leaf.find import Grounds, find_leaves
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
@@ -43,7 +43,7 @@ class Framing:
             side = 1 / math.sqrt(share)
             picture = picture.cropped(((1 - side) / 2, (1 - side) / 2, side, side))
         shrink = max(share, SMALLEST_FIELD) if share < 1 / SAME_FIELD else 1
-        return [Frame(picture, round(self.working_pixels * shrink), self.top_scale)]
+        return [WholeFrame(picture, round(self.working_pixels * shrink), self.top_scale)]
 
     def leaves(self, picture: Picture, every: bool = False) -> list[Leaf]:
         return find_leaves(

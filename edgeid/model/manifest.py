@@ -12,11 +12,15 @@ FORMAT = 1
 
 
 class HeadFit(msgspec.Struct, frozen=True):
+    """What training found for one head."""
+
     settings: dict[str, Any]  # what the classifier's search chose
     operations: int  # for one patch
 
 
 class LevelFit(msgspec.Struct, frozen=True):
+    """What training found for one level."""
+
     heads: tuple[HeadFit, ...]
     power: float  # probabilities are raised to it, which calibrates them
     thresholds: tuple[float, ...]  # for each species, the margin at which it leaves here
@@ -29,13 +33,18 @@ class LevelFit(msgspec.Struct, frozen=True):
 
 
 class LevelRates(msgspec.Struct, frozen=True):
+    """How one level did on the pictures that were held out."""
+
     accuracy: float  # top-1, if every picture stopped here
     exits: float  # the share of pictures that leave here
     exit_accuracy: float | None  # top-1 among those
 
 
 class Rates(msgspec.Struct, frozen=True):
-    """Measured in training, on pictures held out from the classifiers that judged them."""
+    """How well a model is expected to do.
+
+    Measured in training, on pictures held out from the classifiers that judged them.
+    """
 
     pictures: int
     accuracy: float
@@ -60,6 +69,8 @@ class FallbackFit(msgspec.Struct, frozen=True):
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """All that a model file holds besides its graphs, arrays and pictures."""
+
     format: int
     made_by: str
     species: Annotated[tuple[str, ...], msgspec.Meta(min_length=2)]

@@ -38,7 +38,10 @@ PictureLike = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[
 
 
 class Model:
-    """Threads may share a model. A bad picture gives an `error` record, and raises nothing."""
+    """A trained cascade, which turns pictures into records.
+
+    Threads may share a model. A bad picture gives an `error` record, and raises nothing.
+    """
 
     def __init__(self, data: bytes, path: Path, registry: Registry | None = None) -> None:
         self.data, self.path = data, path  # the file as it was read, for another process to load

@@ -14,6 +14,8 @@ from edgeid.imaging.kernel import kernel
 
 
 class Signals(NamedTuple):
+    """The measures of how far a picture lies from the training pictures."""
+
     distance: float  # log of the distance to the species' nearest prototype, in the embedding
     rival: float  # the same for the nearest prototype of any other species
     cosine: float  # of the angle to the species' nearest prototype, seen from the mean picture
@@ -21,6 +23,8 @@ class Signals(NamedTuple):
 
 
 class Prototypes(NamedTuple):
+    """A few typical points for each species, which stand for its training pictures."""
+
     embedded: Floats  # [embedding, species * prototypes], with the origin taken off
     origin: Floats  # [embedding]
     stretch: Floats  # [embedding]
@@ -32,7 +36,10 @@ class Prototypes(NamedTuple):
 
 
 class NoveltyRule(msgspec.Struct, frozen=True):
-    """Novelty is a number that is 0 for a typical training picture and 1 at the limit."""
+    """Turns a picture's signals into its novelty and its kinship.
+
+    Novelty is a number that is 0 for a typical training picture and 1 at the limit.
+    """
 
     usual_distance: float
     distance_span: float

@@ -51,7 +51,8 @@ def record_probe(framing: Framing, heads: Sequence[Head]) -> dict[str, bytes]:
         vectors.check()
         files |= array_file(f"probe/{number}-vectors", rows)
         files |= array_file(f"probe/{number}-probabilities", head.run(rows)[0])
-    packages = {it.spec.name: it.package for head in heads for it in head.features if it.package}
+    used = [feature for head in heads for feature in head.features if feature.package]
+    packages = {feature.spec.name: feature.package for feature in used}
     if packages:
         files[PACKAGES] = msgspec.json.encode(packages)
     return files

@@ -23,11 +23,13 @@ Fusion = Literal["sum", "product", "max", "vote"]
 Some = msgspec.Meta(min_length=1, max_length=64)
 
 
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+class Spec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of a recipe. An unknown key in it is refused."""
 
 
-class ExtractorSpec(Section, frozen=True):
+class ExtractorSpec(Spec, frozen=True):
+    """An extractor with its options and its scale, and perhaps only some of its features."""
+
     name: str
     scale: Scale = 1.0
     options: dict[str, Any] = {}
@@ -45,12 +47,16 @@ class ExtractorSpec(Section, frozen=True):
         return hashlib.sha256(identity).hexdigest()[:12]
 
 
-class ClassifierSpec(Section, frozen=True):
+class ClassifierSpec(Spec, frozen=True):
+    """A classifier with its options."""
+
     name: str
     options: dict[str, Any] = {}
 
 
-class HeadSpec(Section, frozen=True):
+class HeadSpec(Spec, frozen=True):
+    """The extractors of one head, its grid, and the classifiers to choose from."""
+
     extractors: Annotated[tuple[ExtractorSpec, ...], Some]
     # Of several, training keeps the one that does best in cross-validation.
     classifiers: Annotated[tuple[ClassifierSpec, ...], Some]
@@ -58,7 +64,9 @@ class HeadSpec(Section, frozen=True):
     inherit: bool = False  # also read the extractors of the previous level's first head
 
 
-class LevelSpec(Section, frozen=True):
+class LevelSpec(Spec, frozen=True):
+    """The heads of one level, and the rule that fuses their opinions."""
+
     heads: Annotated[tuple[HeadSpec, ...], Some]
     fusion: Fusion = "sum"
     weighted: bool = False  # training fits how much each head counts
@@ -68,7 +76,9 @@ class LevelSpec(Section, frozen=True):
             raise ValueError('weighted needs fusion = "sum" or "product"')
 
 
-class Recipe(Section, frozen=True):
+class Recipe(Spec, frozen=True):
+    """The levels of a cascade, with the settings by which it is trained."""
+
     levels: Annotated[tuple[LevelSpec, ...], msgspec.Meta(min_length=1, max_length=8)]
     subject: Literal["frame", "leaf"] = "frame"
     # What a leaf may lie on. Models that were stored without this key know only plain paper.

@@ -66,7 +66,7 @@ class CascadeStudy:
     def run(self, progress: Progress) -> tuple[StudySet, SystemRuns]:
         design = self._design
         pictures = read_pictures(self._photos, self._parts, self._framing, self._wanted, progress)
-        feature_ops = self._feature_ops(pictures)
+        feature_ops = pictures.table.operations()
         opening_ms = {scale: self._times.opening(scale) for scale in design.scales}
         runs: dict[System, list[SystemRun]] = defaultdict(list)
         settings: dict[HeadKey, Settings] = {}
@@ -100,13 +100,6 @@ class CascadeStudy:
             opinions[head] = own
             progress("Fitting", number * len(heads) + done, len(pictures.parts) * len(heads))
         return opinions
-
-    def _feature_ops(self, pictures: StudySet) -> Mapping[bytes, float]:
-        table, totals = pictures.table, defaultdict[bytes, float](float)
-        means = np.mean([sample.operations for sample in table.samples], axis=0).tolist()
-        for (key, _), operations in zip(table.wanted, means, strict=True):
-            totals[key] += operations  # only the first grid of an extractor shows them
-        return totals
 
     def _cost(
         self, head: HeadKey, opinions: Opinions, feature_ops: Mapping[bytes, float]

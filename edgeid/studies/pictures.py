@@ -12,7 +12,7 @@ from edgeid.imaging.arrays import Ints
 from edgeid.model.features import Framing
 from edgeid.studies.splits import TRAIN, check_splits, file_names
 from edgeid.training.audit import exact_copies
-from edgeid.training.features import Table, Wanted, extract
+from edgeid.training.features import FeatureTable, Wanted, extract
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress
 
@@ -40,7 +40,7 @@ class Census(msgspec.Struct, frozen=True):
 class StudySet:
     """The usable pictures of a study, with their features, labels and splits."""
 
-    table: Table
+    table: FeatureTable
     files: list[str]
     species: list[str]
     labels: Ints

@@ -1,6 +1,6 @@
 """What training noticed about the pictures: duplicates, likely wrong labels, thin species."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 from edgeid.errors import PhotosError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.recipe import HeadSpec
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.folds import assign_folds
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 from edgeid.training.ways import rare_ways, with_focus
 
@@ -23,12 +24,16 @@ ALIKE_LEVELS, ALIKE_SHARE = 1.5, 0.15
 
 
 class Suspect(NamedTuple):
+    """A picture whose label may be wrong, since it was surely taken for another species."""
+
     photo: Photo
     looks_like: str
     probability: float
 
 
 class Thin(NamedTuple):
+    """A species that has few pictures or specimens, or is often missed."""
+
     species: str
     pictures: int
     specimens: int | None  # None where nothing names them
@@ -52,12 +57,12 @@ class OtherWay(NamedTuple):
     left_out: bool
 
 
-def other_ways(table: Table, head: HeadSpec, keep: bool) -> list[OtherWay]:
+def other_ways(table: FeatureTable, head: HeadSpec, keep: bool) -> list[OtherWay]:
     """Return the ways that a classifier would learn as species. Unless kept, they are left out."""
     check_counts(table.photos, table.skipped)
     labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
-    sharpness = np.array([sample.measures.sharpness for sample in table.samples])
-    facts = with_focus([sample.facts for sample in table.samples], sharpness, labels)
+    sharpness = np.array([reading.measures.sharpness for reading in table.readings])
+    facts = with_focus([reading.facts for reading in table.readings], sharpness, labels)
     rows = table.rows(head.extractors, head.grid)[table.originals].mean(axis=1)
     # One leaf's shape can lie far from all others, so there distance says nothing of the camera.
     whole_species = table.framing.subject == "frame"
@@ -99,19 +104,18 @@ def check_counts(
     return few
 
 
-def sheets(table: Table) -> list[Sheet]:
+def sheets(table: FeatureTable) -> list[Sheet]:
     """Return the pictures that show more than one object, the doubtful ones first."""
-    last = dict(zip(table.photos, table.samples, strict=True))
-    found = [Sheet(photo, sample.leaf + 1, sample.passed_over) for photo, sample in last.items()]
+    last = dict(zip(table.photos, table.readings, strict=True))
+    found = [Sheet(photo, reading.leaf + 1, reading.passed_over) for photo, reading in last.items()]
     several = [sheet for sheet in found if sheet.learnt + sheet.passed_over > 1]
     return sorted(several, key=lambda sheet: -sheet.passed_over)
 
 
-def exact_copies(table: Table) -> dict[int, str]:
+def exact_copies(table: FeatureTable) -> dict[int, str]:
     """Return the pictures to leave out, by place, each with the cause."""
-    same = defaultdict(list)
-    for place, sample in enumerate(table.samples):
-        same[sample.sha256, sample.leaf].append(place)
+    contents = [(reading.sha256, reading.leaf) for reading in table.readings]
+    same = grouped(range(len(contents)), contents.__getitem__)
     left_out = {}
     for first, *others in same.values():
         for other in others:
@@ -123,9 +127,9 @@ def exact_copies(table: Table) -> dict[int, str]:
     return left_out
 
 
-def near_copies(table: Table) -> list[tuple[Photo, Photo]]:
+def near_copies(table: FeatureTable) -> list[tuple[Photo, Photo]]:
     """Return pairs that are one picture saved twice: resized, say, or at another quality."""
-    sketches = np.array([sample.sketch.ravel() for sample in table.samples], np.float32)
+    sketches = np.array([reading.sketch.ravel() for reading in table.readings], np.float32)
     sketches -= sketches.mean(axis=1, keepdims=True)
     # A tree is quick in few dimensions only, so it searches the main axes and the rest confirm.
     points = sketches @ np.linalg.eigh(sketches.T @ sketches)[1][:, -12:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.frame import Frame
+from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize
@@ -35,7 +35,7 @@ def bare_grounds(photos: Sequence[Photo], framing: Framing, network: Feature) ->
         if not subjects or not isinstance(leaf := subjects[0], Leaf) or leaf.doubtful or leaf.rival:
             return []
         grounds = [_painted_out(picture, leaf), *_widest_strip(picture, leaf)]
-        frames = [Frame(ground, PIXELS, network.spec.scale) for ground in grounds]
+        frames = [WholeFrame(ground, PIXELS, network.spec.scale) for ground in grounds]
         return [mean_row(Vectors(frame).of(network, 1)) for frame in frames]
 
     found = map_in_order(without_leaf, photos[:: len(photos) // PICTURES + 1])

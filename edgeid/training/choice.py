@@ -15,6 +15,7 @@ from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.plugin.registry import Registry
 from edgeid.training.features import extract, fit_framing
 from edgeid.training.folds import by_species
+from edgeid.training.grouping import evenly
 from edgeid.training.groups import label
 from edgeid.training.nearest_mean import held_out_scores
 from edgeid.training.photos import Photo
@@ -45,7 +46,7 @@ def choose_recipe(
     progress: Progress = silent,
 ) -> Choice:
     registry = registry or Registry()
-    some = photos[:: -(-len(photos) // GLANCED_AT)]
+    some = evenly(photos, GLANCED_AT)
     plain = []
     for photo in some:
         with suppress(PictureError):  # training lists it
@@ -63,12 +64,8 @@ def choose_recipe(
             trusted += bool(found) and not found[0].doubtful
     if trusted < FEW_LEAVES * len(plain):
         return Choice("texture", "the pictures show a surface that fills the frame")
-    species = by_species(photos)
-    tried = [
-        photos[place]
-        for places in species[:: -(-len(species) // TRIED_SPECIES)]
-        for place in places[:: -(-len(places) // TRIED_EACH)]
-    ]
+    species = evenly(by_species(photos), TRIED_SPECIES)
+    tried = [photos[place] for places in species for place in evenly(places, TRIED_EACH)]
     errors = [_errors(tried, recipe, registry, seed, progress) for recipe in (leaf, texture)]
     as_leaves, as_frames = (f"{1 - count / len(tried):.0%}" for count in errors)
     why = f"a trial got {as_leaves} right by the leaf, and {as_frames} by the whole frame"

@@ -16,7 +16,7 @@ from edgeid.model.colour import SURE_WITHOUT_COLOUR
 from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
 from edgeid.model.recipe import HeadSpec, Recipe
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.heads import Labelling
 from edgeid.training.in_order import map_in_order
 from edgeid.training.nearest_mean import fit_nearest_mean, gains, held_out_scores
@@ -72,6 +72,8 @@ CHANGES = [
 
 
 class FittedColour(NamedTuple):
+    """The colour check as training fitted it."""
+
     rule: ColourRule
     weights: Floats
     allowed: Flags  # [pictures, species]: whether the check, held out, lets that name through
@@ -84,10 +86,10 @@ def recoloured(pixels: Pixels, fault: Floats) -> Pixels:
 
 
 def fit_colour(
-    table: Table, labelling: Labelling, features: Mapping[bytes, Feature], recipe: Recipe
+    table: FeatureTable, labelling: Labelling, features: Mapping[bytes, Feature], recipe: Recipe
 ) -> FittedColour | None:
     """Return None where colour cannot mislead: the recipe reads none, or the pictures have none."""
-    if all(reading.colour.saturation < GREY for reading in table.samples):
+    if all(reading.colour.saturation < GREY for reading in table.readings):
         return None
     heads, originals = recipe.heads(), table.originals
 
@@ -109,7 +111,7 @@ def fit_colour(
         return None
     spoilt, places = copies(heads[0], SPOILT_PICTURES, FADINGS + CHANGES)
     labels, folds = labelling.labels[originals], labelling.folds[originals]
-    colours = [reading.colour for reading in table.samples]
+    colours = [reading.colour for reading in table.readings]
     return _fit(rows_of(heads[0]), labels, folds, colours, spoilt, labels[places])
 
 

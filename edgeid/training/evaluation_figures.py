@@ -136,7 +136,10 @@ class Unreadable(Figures, frozen=True):
 
 
 class Evaluation(Figures, frozen=True, kw_only=True):
-    """Unless a name says otherwise, a rate is over the readable pictures of known species."""
+    """Every figure of one model on one set of pictures.
+
+    Unless a name says otherwise, a rate is over the readable pictures of known species.
+    """
 
     schema: int = SCHEMA
     model: str

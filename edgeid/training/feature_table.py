@@ -23,7 +23,7 @@ from edgeid.training.progress import Progress
 log = logging.getLogger(__name__)
 
 
-class Layout(NamedTuple):
+class FeatureLayout(NamedTuple):
     """All that decides a picture's features."""
 
     recipe: Recipe  # spelt out, at one scale
@@ -31,20 +31,20 @@ class Layout(NamedTuple):
     features: Mapping[bytes, Feature]  # by their specs' keys
 
 
-def model_layout(model: Model) -> Layout:
+def model_layout(model: Model) -> FeatureLayout:
     heads = [head for level in model.levels for head in level.heads]
     features = {feature.spec.key: feature for head in heads for feature in head.features}
-    return Layout(model.manifest.recipe, model.framing, features)
+    return FeatureLayout(model.manifest.recipe, model.framing, features)
 
 
-def recipe_layout(recipe: Recipe, photos: Sequence[Photo]) -> Layout:
+def recipe_layout(recipe: Recipe, photos: Sequence[Photo]) -> FeatureLayout:
     """Take the working size from the pictures, and the largest of the recipe's `scales`."""
     recipe = recipe.spelt_out().at_scale(max(recipe.scales))
     features = build_features(recipe.extractors(), recipe.subject, Registry())
     framing = fit_framing(
         photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
     )
-    return Layout(recipe, framing, features)
+    return FeatureLayout(recipe, framing, features)
 
 
 def pictures_at(place: Path, **patterns: Any) -> list[Photo]:
@@ -64,7 +64,7 @@ def pictures_at(place: Path, **patterns: Any) -> list[Photo]:
 
 def feature_table(
     files: Mapping[Photo, str],
-    layout: Layout,
+    layout: FeatureLayout,
     heads: Sequence[HeadSpec],
     by_patch: bool,
     progress: Progress,

@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal, NamedTuple
 
 import joblib
@@ -25,6 +27,7 @@ from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
 from edgeid.model.recipe import ExtractorSpec
 from edgeid.training.copies import Rings, rings_of
+from edgeid.training.grouping import evenly
 from edgeid.training.photos import Photo
 from edgeid.training.progress import Progress, silent
 from edgeid.training.sheets import around, sheet_leaves
@@ -42,7 +45,7 @@ log = logging.getLogger(__name__)
 Wanted = Sequence[tuple[Feature, int]]  # each with a grid
 
 
-class Sample(NamedTuple):
+class Reading(NamedTuple):
     """What one picture gave, or one leaf of a sheet."""
 
     sha256: str
@@ -58,7 +61,7 @@ class Sample(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
     """The features of the pictures that could be read. A copy is a picture or a variation of it.
 
     A sheet of several leaves is in `photos` once for each leaf that was read.
@@ -66,7 +69,7 @@ class Table:
 
     framing: Framing
     photos: list[Photo]
-    samples: list[Sample]
+    readings: list[Reading]
     skipped: list[tuple[Photo, str]]  # each with the cause
     wanted: list[tuple[bytes, int]]  # a spec's key and a grid
     blocks: list[Floats]  # for each of those, [copies, patches, features]
@@ -82,7 +85,15 @@ class Table:
         blocks = [self.blocks[self.wanted.index((spec.key, grid))] for spec in specs]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
 
-    def without(self, causes: Mapping[int, str]) -> "Table":
+    def operations(self) -> dict[bytes, float]:
+        """Return the mean operations of each extractor for a picture, by its spec's key."""
+        totals: dict[bytes, float] = defaultdict(float)
+        means = np.mean([reading.operations for reading in self.readings], axis=0).tolist()
+        for (key, _), operations in zip(self.wanted, means, strict=True):
+            totals[key] += operations  # only the first grid of an extractor shows them
+        return totals
+
+    def without(self, causes: Mapping[int, str]) -> "FeatureTable":
         """Return the table with the pictures at these places skipped."""
         if not causes:
             return self
@@ -90,13 +101,13 @@ class Table:
         skipped = {self.photos[place]: why for place, why in causes.items()}
         return replace(self.only(kept), skipped=[*self.skipped, *skipped.items()])
 
-    def only(self, kept: list[int]) -> "Table":
+    def only(self, kept: list[int]) -> "FeatureTable":
         """Return the table of the pictures at these places, which are in rising order."""
         copies = np.isin(self.owners, kept)
         return replace(
             self,
             photos=[self.photos[place] for place in kept],
-            samples=[self.samples[place] for place in kept],
+            readings=[self.readings[place] for place in kept],
             blocks=[block[copies] for block in self.blocks],
             owners=np.searchsorted(kept, self.owners[copies]),
         )
@@ -111,7 +122,7 @@ def fit_framing(
 ) -> Framing:
     """Take the working size, and any stated scale, from the headers of some of the pictures."""
     sizes, fields = [], []
-    for photo in photos[:: -(-len(photos) // SIZE_SAMPLE)]:
+    for photo in evenly(photos, SIZE_SAMPLE):
         try:
             picture = photo.open()
         except PictureError:
@@ -136,7 +147,7 @@ def fit_framing(
 def _within_margins(photos: Sequence[Photo]) -> int | None:
     """Return the usual size within margins or bars, if most pictures have wide ones."""
     sizes, bordered = [], 0
-    for photo in photos[:: -(-len(photos) // MARGIN_SAMPLE)]:
+    for photo in evenly(photos, MARGIN_SAMPLE):
         with suppress(PictureError):  # extraction lists it
             picture = photo.open()
             sizes.append(pixels_inside(picture))
@@ -154,7 +165,7 @@ def extract(
     seed: int = 0,
     every_leaf: bool = False,
     progress: Progress = silent,
-) -> Table:
+) -> FeatureTable:
     """Read the pictures on threads, or on whatever backend `joblib.parallel_config` has chosen.
 
     Of a sheet of several leaves it reads `every_leaf`, or else the main one, with a warning.
@@ -162,22 +173,14 @@ def extract(
     """
     wanted = list(dict.fromkeys(wanted))
     in_full = variations if costly_variations is None else costly_variations
-    jobs = (
-        joblib.delayed(_read_batch)(
-            photos[start : start + BATCH],
-            framing,
-            wanted,
-            _Variations(variations, in_full),
-            seed,
-            every_leaf,
-        )
-        for start in range(0, len(photos), BATCH)
-    )
+    reader = _Reader(framing, wanted, variations, in_full, seed, every_leaf)
+    starts = range(0, len(photos), BATCH)
+    jobs = (joblib.delayed(reader.read_batch)(photos[start : start + BATCH]) for start in starts)
     kept: list[Photo] = []
     owners: list[int] = []
-    samples, skipped = [], []
+    readings, skipped = [], []
     shapes = [(grid * grid, feature.width) for feature, grid in wanted]
-    blocks = [np.empty((len(photos) * (1 + variations), *it), np.float32) for it in shapes]
+    blocks = [np.empty((len(photos) * (1 + variations), *shape), np.float32) for shape in shapes]
     batches = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
     results = (result for batch in batches for result in batch)
     for done, (result, photo) in enumerate(zip(results, photos, strict=True), 1):
@@ -185,7 +188,7 @@ def extract(
         if isinstance(result, str):
             skipped.append((photo, result))
             continue
-        for sample, copies in result:
+        for reading, copies in result:
             for copy in copies:
                 if len(owners) == len(blocks[0]):  # sheets give more rows than were planned
                     blocks = [np.concatenate([block, np.empty_like(block)]) for block in blocks]
@@ -193,8 +196,8 @@ def extract(
                     block[len(owners)] = rows
                 owners.append(len(kept))
             kept.append(photo)
-            samples.append(sample)
-    sheets = [photo for photo, sample in zip(kept, samples, strict=True) if sample.measures.rival]
+            readings.append(reading)
+    sheets = list(compress(kept, (reading.measures.rival for reading in readings)))
     if sheets and not every_leaf:
         log.warning(
             "Only the main leaf is read where a picture shows several: %r, and %d more.",
@@ -203,74 +206,63 @@ def extract(
         )
     keys = [(feature.spec.key, grid) for feature, grid in wanted]
     filled: list[Floats] = [block[: len(owners)] for block in blocks]
-    return Table(framing, kept, samples, skipped, keys, filled, np.array(owners, np.int64))
+    return FeatureTable(framing, kept, readings, skipped, keys, filled, np.array(owners, np.int64))
 
 
-class _Variations(NamedTuple):
-    """How many variations of each picture are made, and how many of them every extractor sees."""
-
-    made: int
-    in_full: int
+_Read = list[tuple[Reading, list[list[Floats]]]]  # for each subject, the rows of each of its copies
 
 
-_Read = list[tuple[Sample, list[list[Floats]]]]  # for each subject, the rows of each of its copies
+@dataclass(frozen=True)
+class _Reader:
+    """Reads pictures and their variations, here or on a cluster's worker."""
 
+    framing: Framing
+    wanted: Wanted
+    variations: int
+    in_full: int  # so many of the variations are seen by every extractor
+    seed: int
+    every_leaf: bool
 
-def _read_batch(
-    photos: Sequence[Photo],
-    framing: Framing,
-    wanted: Wanted,
-    variations: _Variations,
-    seed: int,
-    every_leaf: bool,
-) -> list[_Read | str]:
-    results: list[_Read | str] = []
-    for photo in photos:
-        try:
-            results.append(_read(photo, framing, wanted, variations, seed, every_leaf))
-        except PictureError as error:
-            results.append(error.message)
-        except PluginError as error:
-            raise PluginError(f"{photo.path}: {error}") from error
-    return results
+    def read_batch(self, photos: Sequence[Photo]) -> list[_Read | str]:
+        results: list[_Read | str] = []
+        for photo in photos:
+            try:
+                results.append(self._read(photo))
+            except PictureError as error:
+                results.append(error.message)
+            except PluginError as error:
+                raise PluginError(f"{photo.path}: {error}") from error
+        return results
 
-
-def _read(
-    photo: Photo,
-    framing: Framing,
-    wanted: Wanted,
-    variations: _Variations,
-    seed: int,
-    every_leaf: bool,
-) -> _Read:
-    data = read_file(photo.path)
-    sha256 = hashlib.sha256(data).hexdigest()
-    whole = photo.open(data)
-    picture, framing, subjects, _ = clear_look(whole, framing)
-    if not subjects:
-        raise PictureError("no_leaf", ADVICE["no_leaf"])
-    parts, passed_over = [picture], 0
-    if every_leaf and isinstance(main := subjects[0], Leaf) and main.rival:
-        leaves, passed_over = sheet_leaves(picture, framing, main)
-        subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
-    # Seeded by content, so that neither the order nor the names of the files matter.
-    random = np.random.default_rng([seed, int(sha256[:16], 16)])
-    rings, (facts, taken) = rings_of(whole), facts_of(data, whole.width, whole.height)
-    read: _Read = []
-    for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
-        measures = subject.measure()
-        if framing.subject == "frame" and measures.contrast < 0.5:
-            raise PictureError("blank", "The picture is blank.")
-        rows, operations = _describe(subject, wanted)
-        view = subject.view(min(feature.spec.scale for feature, _ in wanted))
-        sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
-        copies = [rows]
-        for made in range(variations.made):
-            for varied in vary(part, framing, random):
-                copies.append(_describe(varied, wanted, made < variations.in_full)[0])
-        seen = measures, sketch, rings, facts, taken, colour_of(view)
-        read.append((Sample(sha256, *seen, operations, number, passed_over), copies))
-    return read
+    def _read(self, photo: Photo) -> _Read:
+        data = read_file(photo.path)
+        sha256 = hashlib.sha256(data).hexdigest()
+        whole = photo.open(data)
+        picture, framing, subjects, _ = clear_look(whole, self.framing)
+        if not subjects:
+            raise PictureError("no_leaf", ADVICE["no_leaf"])
+        parts, passed_over = [picture], 0
+        if self.every_leaf and isinstance(main := subjects[0], Leaf) and main.rival:
+            leaves, passed_over = sheet_leaves(picture, framing, main)
+            subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
+        # Seeded by content, so that neither the order nor the names of the files matter.
+        random = np.random.default_rng([self.seed, int(sha256[:16], 16)])
+        rings, (facts, taken) = rings_of(whole), facts_of(data, whole.width, whole.height)
+        read: _Read = []
+        for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
+            measures = subject.measure()
+            if framing.subject == "frame" and measures.contrast < 0.5:
+                raise PictureError("blank", "The picture is blank.")
+            rows, operations = _describe(subject, self.wanted)
+            view = subject.view(min(feature.spec.scale for feature, _ in self.wanted))
+            sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
+            copies = [rows]
+            for made in range(self.variations):
+                for varied in vary(part, framing, random):
+                    copies.append(_describe(varied, self.wanted, made < self.in_full)[0])
+            seen = measures, sketch, rings, facts, taken, colour_of(view)
+            read.append((Reading(sha256, *seen, operations, number, passed_over), copies))
+        return read
 
 
 def _describe(

@@ -1,11 +1,12 @@
 """Folds that keep a specimen together. Shots of one specimen are near copies of each other."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from edgeid.imaging.arrays import Ints
+from edgeid.training.grouping import grouped
 from edgeid.training.photos import Photo
 
 FOLDS = 5
@@ -56,7 +57,4 @@ def assign_folds(
 
 
 def by_species(photos: Sequence[Photo]) -> list[list[int]]:
-    places = defaultdict(list)
-    for place, photo in enumerate(photos):
-        places[photo.species].append(place)
-    return list(places.values())
+    return list(grouped(range(len(photos)), lambda place: photos[place].species).values())

@@ -1,7 +1,8 @@
-"""Sorts pictures, or what was said of them, into groups."""
+"""Sorts pictures, or what was said of them, into groups, and takes some of many."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,3 +15,8 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def evenly(items: Sequence[Item], most: int) -> Sequence[Item]:
+    """Return at most so many of the items, at even steps from the first."""
+    return items[:: math.ceil(len(items) / most)]

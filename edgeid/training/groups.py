@@ -18,7 +18,7 @@ from scipy.spatial.distance import pdist
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.recipe import HeadSpec
 from edgeid.training.copies import find_originals
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.folds import assign_folds, by_species
 from edgeid.training.heads import Labelling
 from edgeid.training.nearest_mean import gains
@@ -34,15 +34,15 @@ LEAST_LEFT = 5  # pictures of its other days, for a species to be learnt without
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_:.]?(0[1-9]|1[0-2])[-_:.]?([0-3]\d)")
 
 
-def label(table: Table, head: HeadSpec, seed: int) -> tuple[Labelling, int]:
+def label(table: FeatureTable, head: HeadSpec, seed: int) -> tuple[Labelling, int]:
     """Return each copy's species, fold and day, and how many pictures are copies of another."""
     labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
-    sources = find_originals(table.photos, [sample.rings for sample in table.samples])
+    sources = find_originals(table.photos, [reading.rings for reading in table.readings])
     distinct, source = np.unique(sources, return_inverse=True)
     photos = [table.photos[place] for place in distinct]
     rows = table.rows(head.extractors, head.grid)[table.originals[distinct]].mean(axis=1)
     folds = assign_folds(photos, seed, together=alike_groups(photos, rows))
-    days = [day_of(table.samples[place].taken, table.photos[place].path) for place in distinct]
+    days = [day_of(table.readings[place].taken, table.photos[place].path) for place in distinct]
     original = np.isin(np.arange(len(table.owners)), table.originals)
     of_copy = source[table.owners]
     turns = day_turns(photos, days)[of_copy]

@@ -29,6 +29,8 @@ class Labelling:
 
 
 class Split(NamedTuple):
+    """The copies to fit a classifier on, and those that it then judges."""
+
     fit: Flags  # over the copies
     judge: Flags
 
@@ -48,30 +50,24 @@ class Judged(NamedTuple):
 
 
 def fold_splits(labelling: Labelling) -> list[Split]:
-    return [
-        Split(labelling.folds != fold, (labelling.folds == fold) & labelling.original)
-        for fold in np.unique(labelling.folds)
-    ]
+    return _splits(labelling, labelling.folds)
 
 
 def day_splits(labelling: Labelling) -> list[Split]:
     """Withhold whole days of the species that have several, to see what carries over."""
-    days = labelling.days
-    if days is None:
-        return []
-    turns = np.unique(days[days >= 0])
-    return [Split(days != turn, (days == turn) & labelling.original) for turn in turns]
+    return [] if labelling.days is None else _splits(labelling, labelling.days)
 
 
 def stranger_splits(labelling: Labelling) -> list[Split]:
     """Withhold each quarter of the species in turn, to see how an unknown one is answered."""
-    if labelling.species_count < 3:
-        return []
-    quarters = labelling.labels % min(labelling.species_count, 4)
-    return [
-        Split(quarters != quarter, (quarters == quarter) & labelling.original)
-        for quarter in np.unique(quarters)
-    ]
+    count = labelling.species_count
+    return _splits(labelling, labelling.labels % min(count, 4)) if count >= 3 else []
+
+
+def _splits(labelling: Labelling, turns: Ints) -> list[Split]:
+    """Withhold the copies of each turn. Those of turn -1 are never withheld."""
+    withheld = [turns == turn for turn in np.unique(turns[turns >= 0])]
+    return [Split(~own, own & labelling.original) for own in withheld]
 
 
 @dataclass(frozen=True)

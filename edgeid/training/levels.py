@@ -14,7 +14,7 @@ from edgeid.model.recipe import HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier, GuardedFit
 from edgeid.plugin.registry import Registry
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.heads import (
     Judged,
     Labelling,
@@ -46,12 +46,16 @@ class OtherDays(NamedTuple):
 
 
 class TrainedHead(NamedTuple):
+    """A head's chosen classifier, and what it made of each fold that it had not seen."""
+
     learner: Learner
     fitted: GuardedFit  # on every picture
     folds: list[Judged]
 
 
 class TrainedLevel(NamedTuple):
+    """A level's trained heads, with their fused answers for held-out pictures."""
+
     heads: list[TrainedHead]
     known: HeldOut  # with the picture's specimen withheld
     strangers: HeldOut | None  # with its whole species withheld; then the rare species' pictures
@@ -61,12 +65,14 @@ class TrainedLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class CrossValidation:
-    table: Table
+    """A set's features and folds, on which the levels of a recipe are trained and judged."""
+
+    table: FeatureTable
     labelling: Labelling
     registry: Registry
     seed: int
     progress: Progress
-    rare: Table  # the pictures of species with too few to learn, which serve as strangers
+    rare: FeatureTable  # the pictures of species with too few to learn, which serve as strangers
 
     def levels(self, recipe: Recipe) -> list[TrainedLevel]:
         """Train every level. A head that several levels share is trained once."""
@@ -83,7 +89,7 @@ class CrossValidation:
         for level in recipe.levels:
             places = [specs.index(head) for head in level.heads]
             own = [heads[place] for place in places]
-            folds, withheld = [it.folds for it in own], [strangers[place] for place in places]
+            folds, withheld = [head.folds for head in own], [strangers[place] for place in places]
             weights = None
             if level.weighted:  # a head that knows only the day of its pictures should count less
                 tried = [
@@ -114,16 +120,16 @@ class CrossValidation:
         scales = sorted(set(recipe.scales))
         lasts = [recipe.at_scale(scale).levels[-1] for scale in scales]
         searched = [self._learners(head)[0] for head in lasts[len(lasts) // 2].heads]
-        fits = self._run("Searching settings", [partial(it.fit, None) for it in searched])
+        fits = self._fit("Searching settings", searched)
         splits = fold_splits(self.labelling)
         accuracies = []
         for scale, level in zip(scales, lasts, strict=True):
             learners = [self._learners(head)[0] for head in level.heads]
-            pairs = [(it, fit.settings) for it, fit in zip(learners, fits, strict=True)]
+            pairs = [(learner, fit.settings) for learner, fit in zip(learners, fits, strict=True)]
             held_out = self._fuse(level, self._judge(f"Scale {scale:g}", pairs, splits), splits)
             accuracies.append(np.mean(held_out.probabilities.argmax(axis=1) == self._truth))
         floor = accuracy_floor(max(accuracies), len(self._truth), recipe.scale_tolerance)
-        return next(scale for scale, it in zip(scales, accuracies, strict=True) if it >= floor)
+        return scales[int(np.argmax(np.array(accuracies) >= floor))]
 
     @property
     def _truth(self) -> Ints:
@@ -145,8 +151,8 @@ class CrossValidation:
     def _heads(self, specs: Sequence[HeadSpec]) -> list[TrainedHead]:
         rivals = [self._learners(head) for head in specs]
         learners = [learner for own in rivals for learner in own]
-        fits = self._run("Fitting classifiers", [partial(it.fit, None) for it in learners])
-        pairs = [(it, fit.settings) for it, fit in zip(learners, fits, strict=True)]
+        fits = self._fit("Fitting classifiers", learners)
+        pairs = [(learner, fit.settings) for learner, fit in zip(learners, fits, strict=True)]
         folds = self._judge("Cross-validating", pairs, fold_splits(self.labelling))
         trained = iter(map(TrainedHead, learners, fits, folds))
         return [max([next(trained) for _ in own], key=self._merit) for own in rivals]
@@ -154,7 +160,7 @@ class CrossValidation:
     @property
     def _truth_by_fold(self) -> Ints:
         return np.concatenate(
-            [self.labelling.labels[it.judge] for it in fold_splits(self.labelling)]
+            [self.labelling.labels[split.judge] for split in fold_splits(self.labelling)]
         )
 
     def _merit(self, head: TrainedHead) -> float:
@@ -166,10 +172,17 @@ class CrossValidation:
         opinions = [np.concatenate([judged.opinions for judged in folds]) for folds in heads]
         return fit_weights(opinions, truth, level.fusion)
 
+    def _fit(self, stage: str, learners: Sequence[Learner]) -> list[GuardedFit]:
+        return self._run(stage, [partial(learner.fit, None) for learner in learners])
+
     def _judge(
         self, stage: str, learners: Sequence[tuple[Learner, Settings]], splits: Sequence[Split]
     ) -> list[list[Judged]]:
-        jobs = [partial(it.judge, settings, split) for it, settings in learners for split in splits]
+        jobs = [
+            partial(learner.judge, settings, split)
+            for learner, settings in learners
+            for split in splits
+        ]
         results = iter(self._run(stage, jobs))
         return [[next(results) for _ in splits] for _ in learners]
 

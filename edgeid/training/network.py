@@ -13,7 +13,7 @@ from edgeid.model.model import Model
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.extractor import Extractor
 from edgeid.plugin.registry import Registry
-from edgeid.training.features import Sample
+from edgeid.training.features import Reading
 from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.photos import Photo
 from edgeid.training.planning import resolve, resolved_options
@@ -84,7 +84,7 @@ class TrainedFallback(NamedTuple):
 
     fit: FallbackFit
     level: TrainedLevel
-    learnt: dict[Photo, Sample]
+    learnt: dict[Photo, Reading]
     grounds: Floats
 
 
@@ -94,7 +94,9 @@ def fit_fallback(
     table, levels = validation.table, validation.levels(recipe)
     labels, framing = validation.labelling.labels[table.originals], table.framing
     tuning = tune(recipe, levels, labels, [1.0], precision)
-    limits = fit_limits([sample.measures for sample in table.samples], framing, outline_only=False)
+    learnt = dict(zip(table.photos, table.readings, strict=True))
+    measures = [reading.measures for reading in table.readings]
+    limits = fit_limits(measures, framing, outline_only=False)
     fit = FallbackFit(
         tuning.levels[0],
         framing.working_pixels,
@@ -103,9 +105,7 @@ def fit_fallback(
         tuning.sure_above,
         tuning.rates,
     )
-    return TrainedFallback(
-        fit, levels[0], dict(zip(table.photos, table.samples, strict=True)), grounds
-    )
+    return TrainedFallback(fit, levels[0], learnt, grounds)
 
 
 def _extractor_for(deep: bool | str) -> str:

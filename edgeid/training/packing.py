@@ -8,7 +8,7 @@ from edgeid.model.features import Feature
 from edgeid.model.manifest import Manifest
 from edgeid.model.probe import record_probe
 from edgeid.plugin.registry import Registry
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.levels import TrainedLevel
 
 
@@ -16,7 +16,7 @@ def pack(
     manifest: Manifest,
     levels: Sequence[TrainedLevel],
     features: Mapping[bytes, Feature],
-    unseen: Table,
+    unseen: FeatureTable,
     extras: Mapping[str, bytes],
     registry: Registry,
 ) -> bytes:
@@ -33,5 +33,5 @@ def pack(
         for name, data in features[extractor.key].extractor.assets().items():
             files[f"assets/{extractor.asset_folder}/{name}"] = data
     assembled = assemble(Archive(manifest, files), features, registry)
-    heads = [head for it in assembled for head in it.heads]
+    heads = [head for level in assembled for head in level.heads]
     return Archive(manifest, files | record_probe(framing_of(manifest), heads)).pack()

@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ ENOUGH_COPIES = 600  # of a species, pictures and variations together
 # The same for a large network. More made no clear difference on two sets of field pictures.
 ENOUGH_COSTLY_COPIES = 12
 
+PluginSpec = TypeVar("PluginSpec", ExtractorSpec, ClassifierSpec)
+
 
 def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = False) -> int:
     """Many real pictures vary by themselves, and each variation costs as much as one of them."""
@@ -29,18 +32,13 @@ def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = Fals
 def resolve(recipe: Recipe, registry: Registry) -> Recipe:
     """Spell out every option, so that a plugin's later defaults cannot change the model."""
 
+    def resolved(kind: Kind, spec: PluginSpec) -> PluginSpec:
+        return replace(spec, options=resolved_options(registry, kind, spec))
+
     def head(spec: HeadSpec) -> HeadSpec:
-        return replace(
-            spec,
-            extractors=tuple(
-                replace(extractor, options=resolved_options(registry, "extractor", extractor))
-                for extractor in spec.extractors
-            ),
-            classifiers=tuple(
-                replace(classifier, options=resolved_options(registry, "classifier", classifier))
-                for classifier in spec.classifiers
-            ),
-        )
+        extractors = tuple(resolved("extractor", own) for own in spec.extractors)
+        classifiers = tuple(resolved("classifier", own) for own in spec.classifiers)
+        return replace(spec, extractors=extractors, classifiers=classifiers)
 
     return recipe.spelt_out().with_heads(head)
 

@@ -11,33 +11,22 @@ from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.model.recipe import Recipe
 from edgeid.record import cost_clock
-from edgeid.training.features import Table
+from edgeid.training.features import FeatureTable
 from edgeid.training.levels import TrainedLevel
 
 NETWORK_PICTURES = 3  # to time a large network on, whose work is the same for any picture
 
 
-def level_operations(recipe: Recipe, levels: Sequence[TrainedLevel], table: Table) -> list[float]:
+def level_operations(
+    recipe: Recipe, levels: Sequence[TrainedLevel], table: FeatureTable
+) -> list[float]:
     """Return the operations that each level adds. Unlike times, they are the same in every run."""
-    extraction = _added(recipe, table, np.mean([it.operations for it in table.samples], axis=0))
-    return [
-        added
-        + sum(
-            spec.grid**2 * head.fitted.operations
-            for spec, head in zip(level.heads, trained.heads, strict=True)
-        )
-        for added, level, trained in zip(extraction, recipe.levels, levels, strict=True)
-    ]
-
-
-def _added(recipe: Recipe, table: Table, amounts: Sequence[float]) -> list[float]:
-    by_feature: dict[bytes, float] = {}
-    for (key, _), amount in zip(table.wanted, amounts, strict=True):
-        by_feature[key] = by_feature.get(key, 0) + amount
-    return [
-        sum(by_feature.pop(spec.key, 0) for head in level.heads for spec in head.extractors)
-        for level in recipe.levels
-    ]
+    unpaid, costs = table.operations(), []
+    for level, trained in zip(recipe.levels, levels, strict=True):
+        own = sum(unpaid.pop(spec.key, 0) for head in level.heads for spec in head.extractors)
+        pairs = zip(level.heads, trained.heads, strict=True)
+        costs.append(own + sum(spec.grid**2 * head.fitted.operations for spec, head in pairs))
+    return costs
 
 
 def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:

@@ -29,7 +29,8 @@ from edgeid.training.bare_ground import bare_grounds
 from edgeid.training.choice import Choice, choose_recipe
 from edgeid.training.colour import fit_colour
 from edgeid.training.embeddings import Embeddings
-from edgeid.training.features import Table, Wanted, extract, fit_framing
+from edgeid.training.features import FeatureTable, Wanted, extract, fit_framing
+from edgeid.training.grouping import evenly
 from edgeid.training.groups import label
 from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
@@ -84,6 +85,8 @@ class Report:
 
 @dataclass(frozen=True)
 class Trained:
+    """A new model, with the report on its training."""
+
     model: Model
     report: Report
 
@@ -147,9 +150,9 @@ def train(
         tuning = tune(recipe, levels, labels, costs, precision, allowed, asks_network)
         needs = {feature.extractor.needs for feature in run.features.values()}
         fallback = run.fallback(recipe, table, precision) if asks_network else None
-        learnt = dict(zip(table.photos, table.samples, strict=True))
+        learnt = dict(zip(table.photos, table.readings, strict=True))
         learnt |= fallback.learnt if fallback else {}
-        measures = [sample.measures for sample in table.samples]
+        measures = [reading.measures for reading in table.readings]
         files = Counter(photo.species for photo in learnt)
         manifest = Manifest(
             format=FORMAT,
@@ -173,7 +176,7 @@ def train(
         )
         if thumbnails:
             references = typical_thumbnails(table.photos, labels, tuning.probabilities)
-        hashes = sorted({int(sample.sha256[:16], 16) for sample in learnt.values()})
+        hashes = sorted({int(reading.sha256[:16], 16) for reading in learnt.values()})
         extras = array_file("hashes", np.array(hashes, np.uint64))
         if colour:
             extras |= array_file(COLOUR_WEIGHTS, colour.weights)
@@ -183,7 +186,7 @@ def train(
             if key in species:
                 extras[reference_file(species.index(key))] = jpeg
         # The classifiers have seen every picture, so their graphs are checked on new variations.
-        some = list(dict.fromkeys(table.photos[:: -(-len(table.photos) // CHECKED_PICTURES)]))
+        some = list(dict.fromkeys(evenly(table.photos, CHECKED_PICTURES)))
         wanted = run.wanted([recipe])
         unseen = extract(
             some,
@@ -220,6 +223,8 @@ def train(
 
 @dataclass(frozen=True)
 class _Run:
+    """What every stage of one training shares."""
+
     photos: Sequence[Photo]
     features: Mapping[bytes, Feature]
     registry: Registry
@@ -241,7 +246,9 @@ class _Run:
         last = replace(recipe, levels=recipe.levels[-1:], scales=scales)
         return self.read([last.at_scale(scale) for scale in scales], 0)[0].best_scale(last)
 
-    def fallback(self, recipe: Recipe, table: Table, precision: float) -> TrainedFallback | None:
+    def fallback(
+        self, recipe: Recipe, table: FeatureTable, precision: float
+    ) -> TrainedFallback | None:
         """Train the network alone on whole frames, with those in which no leaf was found."""
         alone = fallback_recipe(recipe)
         species, learnt = {photo.species for photo in table.photos}, set(table.photos)
@@ -260,23 +267,25 @@ class _Run:
     ) -> tuple[CrossValidation, list[audit.OtherWay], int]:
         """Return the pictures in their folds, those taken another way, and the count of copies."""
         top_scale = max(recipe.top_scale() for recipe in recipes)
-        first = self.features[recipes[0].extractors()[0].key]
+        recipe, head = recipes[0], recipes[-1].heads()[0]
+        framing = fit_framing(
+            self.photos, recipe.subject, recipe.max_pixels, top_scale, recipe.ground
+        )
+        in_full = variations
+        if not self.features[recipe.extractors()[0].key].costly:
+            in_full = variations_needed(self.photos, variations, costly=True)
         table = extract(
             self.photos,
-            fit_framing(
-                self.photos, recipes[0].subject, recipes[0].max_pixels, top_scale, recipes[0].ground
-            ),
+            framing,
             self.wanted(recipes),
             variations=variations,
-            costly_variations=variations
-            if first.costly
-            else variations_needed(self.photos, variations, costly=True),
+            costly_variations=in_full,
             seed=self.seed,
             every_leaf=True,
             progress=self.progress,
         )
         table = table.without(audit.exact_copies(table))
-        ways = audit.other_ways(table, recipes[-1].heads()[0], self.all_pictures)
+        ways = audit.other_ways(table, head, self.all_pictures)
         left_out = {place for way in ways if way.left_out for place in way.places}
         table = table.only(sorted(set(range(len(table.photos))) - left_out)) if left_out else table
         too_few = audit.check_counts(table.photos, table.skipped)
@@ -284,7 +293,7 @@ class _Run:
         rare = table.only(np.flatnonzero(is_rare).tolist())
         if rare.photos:
             table = table.only(np.flatnonzero(~is_rare).tolist())
-        labelling, copies = label(table, recipes[-1].heads()[0], self.seed)
+        labelling, copies = label(table, head, self.seed)
         validation = CrossValidation(
             table, labelling, self.registry, self.seed, self.progress, rare
         )

@@ -31,6 +31,8 @@ LEAST_MARGIN_BEFORE_NETWORK = 0.98
 
 
 class Tuning(NamedTuple):
+    """Each level's calibration and thresholds, and the rates to expect from them."""
+
     levels: tuple[LevelFit, ...]
     sure_above: float
     supported: bool  # the pictures show that the target precision can be reached
@@ -129,7 +131,7 @@ def _fit_level(level: TrainedLevel, labels: Ints) -> LevelFit:
     power = fit_power(probabilities, labels)
     return LevelFit(
         heads=tuple(
-            HeadFit(dict(it.fitted.settings), int(it.fitted.operations)) for it in level.heads
+            HeadFit(dict(head.fitted.settings), int(head.fitted.operations)) for head in level.heads
         ),
         power=power,
         weights=None if level.weights is None else tuple(level.weights.tolist()),

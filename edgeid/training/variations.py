@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.frame import Frame
+from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Subject
 from edgeid.model.features import Framing
@@ -38,7 +38,8 @@ def vary(picture: Picture, framing: Framing, random: np.random.Generator) -> Seq
     zoom = np.exp(random.uniform(-0.1, 0.1)) if random.random() < 0.3 else 1
     share = height * width / (whole.shape[0] * whole.shape[1]) * zoom**2
     working_pixels = round(framing.working_pixels * framing.field_share(picture) * share)
-    return [Frame(Picture.from_array(_retake(part, random)), working_pixels, framing.top_scale)]
+    retaken = Picture.from_array(_retake(part, random))
+    return [WholeFrame(retaken, working_pixels, framing.top_scale)]
 
 
 def _retake(pixels: Pixels, random: np.random.Generator) -> Pixels:

@@ -5,7 +5,6 @@ that is taken so. Files tell which pictures belong together, and features whethe
 """
 
 import io
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +14,7 @@ from PIL import ExifTags, JpegImagePlugin
 from scipy import linalg, stats
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
+from edgeid.training.grouping import grouped
 from edgeid.training.nearest_mean import (
     fit_nearest_mean,
     gains,
@@ -87,9 +87,7 @@ def rare_ways(
     found: list[Way] = []
     count = labels.max() + 1
     for values in zip(*facts, strict=True):
-        members = defaultdict(list)
-        for place, value in enumerate(values):
-            members[value].append(place)
+        members = grouped(range(len(values)), values.__getitem__)
         covered = {value: len(set(labels[own])) / count for value, own in members.items()}
         usual = max(members, key=lambda value: (covered[value], len(members[value])))
         rare = [
@@ -100,7 +98,7 @@ def rare_ways(
         if not rare or covered[usual] < USUAL:
             continue
         own = members[usual]
-        judge = _Judge(rows[own], labels[own], folds[own], count)
+        judge = _UsualPictures(rows[own], labels[own], folds[own], count)
         for value in rare[:MOST_WAYS]:
             pictures = np.isin(np.arange(len(labels)), members[value])
             for way in found:
@@ -122,7 +120,7 @@ def rare_ways(
     return found
 
 
-class _Judge:
+class _UsualPictures:
     """Compares other pictures with those that were taken in the usual way."""
 
     def __init__(self, rows: Floats, labels: Ints, folds: Ints, count: int) -> None:

@@ -20,7 +20,7 @@ from edgeid.record import Record, path_text
 OTHERS = ""  # stands for any source that has no setup of its own, such as the pages' uploads
 
 
-class Judge(NamedTuple):
+class LoadedSetup(NamedTuple):
     """A setup with its files loaded."""
 
     setup: Setup
@@ -63,9 +63,9 @@ class Judges:
     ) -> None:
         self._setups, self._home, self._registry = setups, home, registry
         self._slots = dict(slots)
-        self._judges: dict[tuple[str | None, str], Judge] = {}
+        self._judges: dict[tuple[str | None, str], LoadedSetup] = {}
 
-    def of(self, record: Record) -> Judge:
+    def of(self, record: Record) -> LoadedSetup:
         """Raises `EdgeIdError` if the record has no model that can be used."""
         stem = record.model.rpartition("@")[0]
         if (key := (record.source, stem)) not in self._judges:
@@ -76,7 +76,7 @@ class Judges:
             if slot.health.fault or not (model := slot.model):
                 raise ConfigError(slot.health.fault or f"There is no model at {path} yet.")
             names = TradeNames(self._home / setup.names if setup.names else None)
-            self._judges[key] = Judge(setup, model, names)
+            self._judges[key] = LoadedSetup(setup, model, names)
         return self._judges[key]
 
     def _borrowed(self, record: Record, stem: str) -> Setup:

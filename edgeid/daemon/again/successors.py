@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from edgeid.daemon.again.setups import Judge
+from edgeid.daemon.again.setups import LoadedSetup
 from edgeid.errors import describe
 from edgeid.journal.reruns import Counts
 from edgeid.journal.write import Result
@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     """Old records by file, and each file's new records once a worker has made them."""
 
     files: list[list[Entry]]  # with the sample and the declaration that they have now
-    judge: Judge | None
+    judge: LoadedSetup | None
     found: Future[list[list[Record]]]
 
 
@@ -61,7 +61,7 @@ def _failure(old: Record, news: Sequence[Record], found: Sequence[Record]) -> st
     return None if news else "The model does not find that leaf."
 
 
-def _in_place_of(old: Record, new: Record, judge: Judge | None) -> Record:
+def _in_place_of(old: Record, new: Record, judge: LoadedSetup | None) -> Record:
     assert judge
     new = replace(
         new,
