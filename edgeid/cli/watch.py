@@ -160,7 +160,7 @@ def _pages(
 ) -> WebConfig | None:
     """A `[web]` table serves the pages as `--kiosk` does, but not in a run with `--once`."""
     if once and kiosk:
-        raise click.UsageError("--once would end the pages at once; leave out it or --kiosk.")
+        raise click.UsageError("--once would end the pages at once; leave out --once or --kiosk.")
     if once or not (kiosk or config.web):
         if port or photos:
             raise click.UsageError("--port and --photos are for the pages; add --kiosk.")

@@ -82,10 +82,12 @@ class Reloader:
     def warning(self) -> str | None:
         """Say how the file differs from what is running."""
         running, now = self._running, self._hash()
-        if not running or (now == running.sha256 and now != running.refused_sha256):
+        if not running:
             return None
         if running.refusal and now == running.refused_sha256:
             return f"It was refused, so the earlier one runs on. {running.refusal}"
+        if now == running.sha256:
+            return None
         how = "restart edgeid" if sys.platform == "win32" else "send SIGHUP or `systemctl reload`"
         return f"{self.file} has changed since it was read; to apply it, {how}."
 

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from watching import wait_for
 
-from edgeid.daemon.config import read_config
+from edgeid.daemon.config import Config, read_config
+from edgeid.daemon.reload import Reloader
 from edgeid.errors import ConfigError
 from edgeid.journal.state import is_locked, lock_state
 
@@ -53,6 +54,13 @@ def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
     with manager:
         told = [manager.recv(100) for _ in range(6)]
     assert told == [b"READY=1", b"RELOADING=1"] * 2 + [b"READY=1", b"STOPPING=1"]
+
+
+def test_without_a_config_nothing_has_changed():
+    before = signal.getsignal(signal.SIGHUP)
+    reloader = Reloader(None, Config)
+    signal.signal(signal.SIGHUP, before)
+    assert (reloader.config(), reloader.warning()) == (Config(), None)
 
 
 def test_closing_its_terminal_still_ends_it(watch):
