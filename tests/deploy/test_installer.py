@@ -203,6 +203,26 @@ def test_running_it_again_changes_nothing(device):
     assert device.run(state).stdout == before
 
 
+def test_the_service_s_secrets_reach_doctor_and_root_leaves_no_file_in_its_state(device):
+    device.run(
+        "cp -p /etc/edgeid.toml /tmp\n"
+        """printf '[[sink]]\\ntype = "csv"\\nname = "${NAME}"\\n' >>/etc/edgeid.toml"""
+    )
+    assert "variable NAME" in device.run("edgeid doctor --before-start", 1).stderr
+    device.run("echo \"NAME='a b'\" >/etc/edgeid.env; systemctl stop edgeid")
+    assert "a b, jsonl are right" in device.run("edgeid doctor --before-start").stdout
+    assert "Identified again" in device.run("cd /; edgeid reidentify").stdout
+    assert device.run("find /var/lib/edgeid/log -name '*.csv' -printf %u").stdout == "edgeid"
+    device.run("rm /etc/edgeid.env; cp -p /tmp/edgeid.toml /etc; systemctl start edgeid")
+
+
+def test_a_broken_model_does_not_keep_the_screen(device):
+    installer, broken = "/opt/edgeid/deploy/install.sh", f"{TAUGHT}.broken.edgeid"
+    device.run(f"runuser -u edgeid -- cp /etc/passwd {broken}; {installer} --no-kiosk")
+    assert device.run("systemctl get-default").stdout == "graphical.target\n"
+    device.run(f"rm {broken}; {installer} --kiosk")
+
+
 def test_adding_a_plugin_compiles_nothing_and_runs_nothing_of_the_services(device):
     for wheel in (device.shared / "moved").iterdir():
         wheel.rename(device.shared / "wheels" / wheel.name)
