@@ -19,7 +19,7 @@ PICTURE = "probe/picture.jpg"
 PACKAGES = "probe/packages.json"  # by extractor, for those that are not built in
 TOLERANCE = 0.02
 # A network in 8 bits turns a change in a float's last digit, which a later ONNX Runtime may bring,
-# into about 0.04. Another picture gives 0.5 or more.
+# into a change of several percent. The limit leaves room for that.
 COSTLY_TOLERANCE = 0.15
 
 

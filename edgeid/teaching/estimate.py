@@ -19,10 +19,10 @@ from edgeid.training.planning import variations_needed
 EMBEDDINGS = "embeddings"  # the folder, beside the models
 OPERATIONS = 5.7e9  # of DINOv2-small, for one picture
 DOWNLOAD_MEGABYTES = 88
-# Its time as a share of the same products in floats. It is 0.6 on an x86-64 with VNNI, and this
+# Its time as a share of the same products in floats. It is 0.35 on an x86-64 with VNNI, and this
 # leaves room for processors whose 8 bits gain less.
-SHARE_OF_FLOAT_TIME = 0.8
-# Measured on x86-64 with wood and leaves: the rest of Teach's three trainings, for one picture and
+SHARE_OF_FLOAT_TIME = 0.6
+# Rounded up from runs on x86-64: the rest of Teach's three trainings, for one picture and
 # in runs of the network; and the peak memory, of which most holds the libraries and the networks.
 OTHER_WORK = 4.0
 MEGABYTES, MEGABYTES_A_PICTURE = 800, 0.3
