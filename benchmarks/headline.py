@@ -6,6 +6,7 @@ Every time is measured afresh, on one thread. Only the counts of errors and name
 import argparse
 import math
 import os
+import shutil
 import tempfile
 import time
 from collections import defaultdict
@@ -28,6 +29,7 @@ from edgeid.training.embeddings import Embeddings
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
+PLOT = Path(__file__).parents[1] / "docs" / "errors-and-time.png"
 PASSES = 3
 NETWORK_SAMPLE = 12  # pictures to time DINOv2 on, whose work is the same for any picture
 WRONG_NAMES = 3  # percent of the pictures, at most
@@ -38,6 +40,7 @@ class Result(NamedTuple):
     """What one contender made of one set. The peers give no names, only a first candidate."""
 
     errors: int
+    pictures: int
     ms: float
     right_names: float = math.nan  # percent of the pictures
     wrong_names: float = math.nan
@@ -137,7 +140,11 @@ def judged(records: Sequence[Record], truth: np.ndarray, ms: float) -> Result:
     names = np.array([record.species or "" for record in records])
     wrong = (names != truth) & (names != "")
     return Result(
-        int((first != truth).sum()), ms, 100 * np.mean(names == truth), 100 * wrong.mean()
+        int((first != truth).sum()),
+        len(truth),
+        ms,
+        100 * np.mean(names == truth),
+        100 * wrong.mean(),
     )
 
 
@@ -147,7 +154,7 @@ def beside_mobilenet(folder: Path, script: Path) -> dict[str, Result]:
     records = list(map(model.identify, pictures))
     peer_ms, ms = side_by_side([peer.identify, model.identify], pictures)
     missed = int((peer.answers(pictures) != truth).sum())
-    return {MOBILENET: Result(missed, peer_ms), DEFAULT: judged(records, truth, ms)}
+    return {MOBILENET: Result(missed, len(truth), peer_ms), DEFAULT: judged(records, truth, ms)}
 
 
 def beside_dinov2(folder: Path, args: argparse.Namespace, cache: Embeddings) -> dict[str, Result]:
@@ -173,7 +180,10 @@ def beside_dinov2(folder: Path, args: argparse.Namespace, cache: Embeddings) -> 
     if (folder / "other-camera").is_dir():
         other_camera(remembering, folder / "other-camera")
     missed = int((peer.answers(pictures) != truth).sum())
-    return {DINOV2: Result(missed, peer_ms), DEEP: judged(records, truth, total / len(truth))}
+    return {
+        DINOV2: Result(missed, len(truth), peer_ms),
+        DEEP: judged(records, truth, total / len(truth)),
+    }
 
 
 def other_camera(model: Model, folder: Path) -> None:
@@ -213,6 +223,48 @@ def measure(name: str, args: argparse.Namespace, cache: Embeddings) -> dict[str,
         top1, note = 100 - 100 * blanked / len(pictures), f"{blanked} errors"
         figure("MobileNet, background blanked: top-1", top1, "%", note=note)
     return results
+
+
+def trained_on_other_camera(folder: Path, script: Path) -> None:
+    """Train on one half of each larger species and test on the other, both ways."""
+    heading("Trained on wood/other-camera, on which no accuracy was tuned")
+    species = [sorted(path.iterdir()) for path in sorted(folder.iterdir())]
+    halves = [np.array_split(files, 2) for files in species if len(files) >= 8]
+    ours = theirs = count = 0
+    for learnt in (0, 1):
+        with tempfile.TemporaryDirectory() as scratch:
+            for half, path in ((at, path) for own in halves for at in (0, 1) for path in own[at]):
+                copy = Path(scratch, "train" if half == learnt else "test", *path.parts[-2:])
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, copy)
+            pictures, truth = sets.labelled(Path(scratch, "test"))
+            model = sets.trained(Path(scratch, "train"))
+            ours += int((sets.first_candidates(model, pictures) != truth).sum())
+            theirs += int((Peer(script, Path(scratch, "train")).answers(pictures) != truth).sum())
+            count += len(truth)
+    figure("default: errors", ours, note=f"of {count}; MobileNet makes {theirs}")
+
+
+def plot(results: Results, path: Path) -> None:
+    """Draw each contender's errors against its time, as means over each kind of set."""
+    from matplotlib.figure import Figure
+
+    chart = Figure(figsize=(8, 3.2), layout="constrained")
+    kinds = {"Five sets from a bench": sets.SETS, "Four sets from the field": sets.FIELD}
+    for axes, (title, names) in zip(chart.subplots(1, 2), kinds.items(), strict=True):
+        for who in (DEFAULT, DEEP, MOBILENET, DINOV2):
+            own = [results[name][who] for name in names]
+            ms = np.mean([result.ms for result in own])
+            errors = np.mean([100 * result.errors / result.pictures for result in own])
+            ours = who in (DEFAULT, DEEP)
+            axes.plot(ms, errors, "o", color="#1f7a4d" if ours else "#777777")
+            label = f"edgeid, {who}" if ours else who
+            axes.annotate(label, (ms, errors), (0, 7), textcoords="offset points", ha="center")
+        axes.set(title=title, xscale="log", xlim=(0.2, 200), xlabel="Mean CPU ms a picture")
+        axes.set(ylim=(0, 1.15 * axes.get_ylim()[1]), ylabel="Mean top-1 errors, %")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.spines[["top", "right"]].set_visible(False)
+    chart.savefig(path, dpi=110)
 
 
 def summary(results: Results, names: Sequence[str], title: str, **targets: float) -> None:
@@ -260,6 +312,10 @@ def main() -> None:
     results = {name: measure(name, args, Embeddings(args.cache)) for name in args.sets}
     if {"bark", "pink"} <= set(args.sets):
         phone_photos(args.data, args.peer)
+    if "wood" in args.sets:
+        trained_on_other_camera(args.data / "wood" / "other-camera", args.peer)
+    if args.dinov2 and set(args.sets) >= {*sets.SETS, *sets.FIELD}:
+        plot(results, PLOT)
     summary(results, sets.SETS, "The five bench sets", default_errors=0.43, default_time=0.4)
     field = {"default_errors": 1, "default_time": 1, "default_named": 45}
     summary(results, sets.FIELD, "The four field sets", **field, deep_errors=1, deep_named=70)

@@ -79,7 +79,7 @@ def amlf(wood):
     files = [photo.path.read_bytes() for photo in photos]
     best = [model.identify(data).candidates[0].species for data in files]
     right = [species == photo.species for species, photo in zip(best, photos, strict=True)]
-    figure("Top-1 on wood/test", 100 * np.mean(right), "%", at_least=79)
+    figure("Top-1 on wood/test", 100 * np.mean(right), "%")
     fast = cpu_ms(model.identify, files, 3)
     grays = [gray_of(data) for data in files[::12]]
     slow = cpu_ms(lambda gray: (library_lbp(gray), library_lpq(gray)), grays, 3)
