@@ -73,13 +73,12 @@ class Daemon:
         teachable: bool = False,
         outputs: Sequence[Path] = (),
         extra_sinks: Mapping[str, Sink] | None = None,
-        registry: Registry | None = None,
     ) -> None:
         """If `teachable`, model files need not exist yet. No source reads below `outputs`."""
         economise()
         self.config, self.once, self._config_file = config, once, config_file
         self.state = config.path(config.state)
-        self.registry = registry or Registry()
+        self.registry = Registry()
         self.stop = threading.Event()
         self.journal_health = Health("Journal")
         self.workers = config.workers or default_size()

@@ -58,10 +58,7 @@ class Housekeeping:
 
     def _check(self, station: Station) -> None:
         if model := station.slot.model:
-            if warning := drift_warning(self._journal, station.name, model):
-                station.drift.fail(warning)
-            else:
-                station.drift.recover()
+            station.drift.report(drift_warning(self._journal, station.name, model))
             if model.name not in self._journal.full_operations():
                 self._journal.note_model(model.name, len(model.levels), full_operations(model))
 

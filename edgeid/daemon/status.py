@@ -50,6 +50,9 @@ class Health:
         self._logged, self._logged_at, self._recovery_due = fault, now, True
         log.warning("%s%s: %s", self.subject, ", again" if is_known else "", fault)
 
+    def report(self, fault: str | None) -> None:
+        return self.fail(fault) if fault else self.recover()
+
     def recover(self) -> None:
         if self.fault:
             self.fault = None

@@ -1,4 +1,4 @@
-"""Says in words which check gave a picture its verdict."""
+"""Says in words which check gave a picture its status."""
 
 from collections.abc import Sequence
 

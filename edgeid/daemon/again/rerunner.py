@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from edgeid.daemon.again.reader import StoredFile, identify_again
-from edgeid.daemon.again.setups import Judges, configured_setups
+from edgeid.daemon.again.setups import LoadedSetups, configured_setups
 from edgeid.daemon.again.successors import Batch, successors
 from edgeid.daemon.samples.verdicts import renew_verdict
 from edgeid.daemon.sources import persist
@@ -100,8 +100,8 @@ class Rerunner:
         setups = configured_setups(daemon.config, daemon.stations) | self._reruns.setups()
         # What the last `watch` used counts for more than a default, such as the bundled model.
         setups |= configured_setups(daemon.config, daemon.stations, only_named=True)
-        judges = Judges(setups, daemon.state.parent, daemon.slots, daemon.registry)
-        batches, ahead = self._batches(rerun, judges), deque[Batch]()
+        models = LoadedSetups(setups, daemon.state.parent, daemon.slots, daemon.registry)
+        batches, ahead = self._batches(rerun, models), deque[Batch]()
         done: list[Batch] = []
         commit_at = time.monotonic() + COMMIT_SECONDS
         while not (daemon.stop.is_set() or (self.under_way and self.under_way.ended)):
@@ -116,9 +116,9 @@ class Rerunner:
                 done, commit_at = [], time.monotonic() + COMMIT_SECONDS
         wait([batch.found for batch in ahead if not batch.found.cancel()], 4 * COMMIT_SECONDS)
         if not daemon.stop.is_set():
-            persist(partial(self._finish, rerun, judges), daemon.journal_health, daemon.stop)
+            persist(partial(self._finish, rerun, models), daemon.journal_health, daemon.stop)
 
-    def _batches(self, rerun: Rerun, judges: Judges) -> Iterator[Batch]:
+    def _batches(self, rerun: Rerun, models: LoadedSetups) -> Iterator[Batch]:
         """Yield the records that are left, each batch already on its way to a worker."""
         after = rerun.after
         while entries := self._journal.pictures(rerun.wanted, after, rerun.until):
@@ -128,7 +128,7 @@ class Rerunner:
             for _, run in groupby(files, _judged_by):
                 alike = list(run)
                 for start in range(0, len(alike), size):
-                    yield self._start(alike[start : start + size], judges)
+                    yield self._start(alike[start : start + size], models)
 
     def _as_labelled(self, entries: list[Entry]) -> Iterator[Entry]:
         """A table may have given a picture its labels after its record was made."""
@@ -140,27 +140,27 @@ class Rerunner:
                 entry = replace(entry, record=record)
             yield entry
 
-    def _start(self, files: list[list[Entry]], judges: Judges) -> Batch:
+    def _start(self, files: list[list[Entry]], models: LoadedSetups) -> Batch:
         found: Future[list[list[Record]]] = Future()
         try:
-            judge = judges.of(files[0][0].record)
+            loaded = models.of(files[0][0].record)
         except EdgeIdError as error:
             found.set_exception(error)
             return Batch(files, None, found)
-        if judge.model.sha256 not in self._pools:
-            self._pools[judge.model.sha256] = self._daemon.new_pool(self._daemon.workers)
-        stored = [self._stored_file(entries, judge.setup) for entries in files]
-        pool = self._pools[judge.model.sha256]
+        if loaded.model.sha256 not in self._pools:
+            self._pools[loaded.model.sha256] = self._daemon.new_pool(self._daemon.workers)
+        stored = [self._stored_file(entries, loaded.setup) for entries in files]
+        pool = self._pools[loaded.model.sha256]
 
         def identify() -> None:
             if found.set_running_or_notify_cancel():
                 try:
-                    found.set_result(identify_again(pool, judge.model, stored))
+                    found.set_result(identify_again(pool, loaded.model, stored))
                 except (EdgeIdError, OSError) as error:
                     found.set_exception(error)
 
         self._tasks.put(identify)
-        return Batch(files, judge, found)
+        return Batch(files, loaded, found)
 
     def _stored_file(self, entries: Sequence[Entry], setup: Setup) -> StoredFile:
         record = entries[0].record
@@ -193,7 +193,7 @@ class Rerunner:
         self.under_way = rerun
         self.report(rerun.after, rerun.until)
 
-    def _finish(self, rerun: Rerun, judges: Judges) -> None:
+    def _finish(self, rerun: Rerun, models: LoadedSetups) -> None:
         """Give new verdicts to the samples that no running source looks after."""
         with self._journal.transaction():
             for source, sample in self._reruns.renewed_samples(rerun.until):
@@ -201,7 +201,7 @@ class Rerunner:
                 last = self._journal.verdict_on(source, sample)
                 if last and not (station and station.config.samples):
                     try:
-                        _, model, names = judges.of(verdict := replace(last.record, source=source))
+                        _, model, names = models.of(verdict := replace(last.record, source=source))
                     except EdgeIdError as error:
                         log.warning("%r keeps its verdict: %s", sample, describe(error))
                     else:

@@ -51,7 +51,7 @@ def configured_setups(
     return setups
 
 
-class Judges:
+class LoadedSetups:
     """Holds one rerun's models, so that it ends with those that it began with."""
 
     def __init__(
@@ -63,12 +63,12 @@ class Judges:
     ) -> None:
         self._setups, self._home, self._registry = setups, home, registry
         self._slots = dict(slots)
-        self._judges: dict[tuple[str | None, str], LoadedSetup] = {}
+        self._loaded: dict[tuple[str | None, str], LoadedSetup] = {}
 
     def of(self, record: Record) -> LoadedSetup:
         """Raises `EdgeIdError` if the record has no model that can be used."""
         stem = record.model.rpartition("@")[0]
-        if (key := (record.source, stem)) not in self._judges:
+        if (key := (record.source, stem)) not in self._loaded:
             setup = self._setups.get(record.source or OTHERS) or self._borrowed(record, stem)
             if (path := self._home / setup.model) not in self._slots:
                 self._slots[path] = ModelSlot(path, self._registry, may_be_missing=False)
@@ -76,8 +76,8 @@ class Judges:
             if slot.health.fault or not (model := slot.model):
                 raise ConfigError(slot.health.fault or f"There is no model at {path} yet.")
             names = TradeNames(self._home / setup.names if setup.names else None)
-            self._judges[key] = LoadedSetup(setup, model, names)
-        return self._judges[key]
+            self._loaded[key] = LoadedSetup(setup, model, names)
+        return self._loaded[key]
 
     def _borrowed(self, record: Record, stem: str) -> Setup:
         """An upload was identified by some source's model, which its record names."""

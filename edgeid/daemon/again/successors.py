@@ -21,7 +21,7 @@ class Batch(NamedTuple):
     """Old records by file, and each file's new records once a worker has made them."""
 
     files: list[list[Entry]]  # with the sample and the declaration that they have now
-    judge: LoadedSetup | None
+    loaded: LoadedSetup | None
     found: Future[list[list[Record]]]
 
 
@@ -33,7 +33,7 @@ def successors(batch: Batch, untouched: set[int], counts: Counts) -> Iterator[tu
         chosen: list[tuple[int, Record]] = []
         for entry in entries:
             old = entry.record
-            news = [_in_place_of(old, new, batch.judge) for new in _of_same_part(old, found)]
+            news = [_in_place_of(old, new, batch.loaded) for new in _of_same_part(old, found)]
             if entry.seq not in untouched:
                 counts.reviewed += 1
             elif not (found or error):
@@ -61,8 +61,8 @@ def _failure(old: Record, news: Sequence[Record], found: Sequence[Record]) -> st
     return None if news else "The model does not find that leaf."
 
 
-def _in_place_of(old: Record, new: Record, judge: LoadedSetup | None) -> Record:
-    assert judge
+def _in_place_of(old: Record, new: Record, loaded: LoadedSetup | None) -> Record:
+    assert loaded
     new = replace(
         new,
         source=old.source,
@@ -73,7 +73,7 @@ def _in_place_of(old: Record, new: Record, judge: LoadedSetup | None) -> Record:
         declared=old.declared,
         supersedes=old.id,
     )
-    return judge.names.judged(new, judge.model)
+    return loaded.names.judged(new, loaded.model)
 
 
 def _answer(record: Record) -> tuple[object, ...]:

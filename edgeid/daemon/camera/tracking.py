@@ -55,12 +55,8 @@ class Detection:
     def agrees_with(self, other: "Detection") -> bool:
         """Say whether a person would be told the same about both."""
         own, theirs = self.record, other.record
-        same_verdict = (own.status, own.reason, own.genus) == (
-            theirs.status,
-            theirs.reason,
-            theirs.genus,
-        )
-        return same_verdict and self.nearest == other.nearest
+        same_status = (own.status, own.reason) == (theirs.status, theirs.reason)
+        return same_status and own.genus == theirs.genus and self.nearest == other.nearest
 
     @cached_property
     def place(self) -> Flags:

@@ -310,10 +310,7 @@ class Samples:
             before, seen = seen, self._labeller.version
             if before == seen:  # or else it may be half saved
                 self._relabel()
-            if fault := self._write_results() or self._labeller.fault:
-                station.table_health.fail(fault)
-            else:
-                station.table_health.recover()
+            station.table_health.report(self._write_results() or self._labeller.fault)
             pause = max(TICK_SECONDS, (time.thread_time() - started) / BUSY_SHARE)
 
     def _relabel(self) -> None:
