@@ -25,6 +25,8 @@ from edgeid.extractors.cnn import as_planes
 from edgeid.extractors.lpq import Lpq
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
+from edgeid.imaging.leaf.sizes import map_meets_frame
+from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.leaf.trace import trace_leaves
 from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe, draw_ruled_probe
@@ -45,9 +47,13 @@ def main(kept: Path) -> None:
             train(photos, recipe, thumbnails=True).save(file)
             identify_all(edgeid.load(file), leaf)
     # No built-in recipe has these, and a network would have to be downloaded.
-    view = edgeid.load().framing.subjects(open_picture(draw_probe()))[0].view(1.0)
+    subject = edgeid.load().framing.subjects(open_picture(draw_probe()))[0]
+    view = subject.view(1.0)
     as_planes(view.rgb)
     Lpq(decorrelate=True).codes(view)
+    # Only a leaf with a stalk is asked whether that leaves the frame.
+    assert isinstance(subject, Leaf)
+    map_meets_frame(*subject._blade[2:])
     # A leaf whose stem is lost between its leaflets.
     trace_leaves(np.diag([0, 255, 0, 255, 0]).astype(np.uint8).repeat(9, 0).repeat(9, 1), 128.0)
     # A kernel that comes from the cache holds those that it calls, which then look uncompiled.
