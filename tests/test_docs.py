@@ -28,7 +28,7 @@ def test_every_record_field_and_reason_is_documented():
 
 
 def test_every_method_of_a_model_is_documented():
-    text = (ROOT / "docs/records.md").read_text()
+    text = (ROOT / "docs/python.md").read_text()
     assert [name for name in vars(Model) if name[0] != "_" and f"model.{name}(" not in text] == []
 
 
@@ -44,7 +44,7 @@ def test_every_extractor_classifier_and_option_is_documented():
         if plugin.kind in ("extractor", "classifier") and plugin.origin.startswith("edgeid ")
         for name in (plugin.name, *inspect.signature(plugin.factory()).parameters)
     }
-    assert missing(names - {"assets"}, "docs/extractors.md", "docs/leaves.md") == []
+    assert missing(names - {"assets"}, "docs/extractors.md") == []
 
 
 def test_the_readme_names_every_command_and_page():

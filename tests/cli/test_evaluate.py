@@ -145,7 +145,7 @@ def test_every_field_and_option_is_documented():
         for option in command.params
         if "--" in option.opts[0]
     ]
-    page = (DOCS / "evaluating.md").read_text()
+    page = (DOCS / "commands.md").read_text()
     assert [
         name for name in [*Evaluation.__struct_fields__, *options] if f"`{name}" not in page
     ] == []

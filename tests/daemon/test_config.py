@@ -123,15 +123,15 @@ def test_every_setting_and_metric_is_documented():
 
 
 def test_every_column_and_option_of_the_log_is_on_its_page():
-    folders = ROOT / "docs/folders.md"
     assert {*COLUMNS, *Correction.__struct_fields__} - documented(ROOT / "docs/sinks.md") == set()
-    assert set(results.COLUMNS) - documented(folders) == set()
-    options = set(re.findall(r"--[\w-]+", folders.read_text("utf-8")))
+    assert set(results.COLUMNS) - documented(ROOT / "docs/shipments.md") == set()
+    options = set(re.findall(r"--[\w-]+", (ROOT / "docs/commands.md").read_text("utf-8")))
     assert {option.opts[-1] for option in log.params} - options == set()
 
 
 def test_the_manual_s_patterns_find_the_sample_in_their_examples():
-    rows = re.findall(r"\| `(.+?)` \| `'(.+)'` \|", (ROOT / "docs/folders.md").read_text("utf-8"))
+    page = (ROOT / "docs/shipments.md").read_text("utf-8")
+    rows = re.findall(r"\| `(.+?)` \| `'(.+)'` \|", page)
     assert [
         Labeller(SamplesConfig(pattern=pattern), Config()).label(path) for path, pattern in rows
     ] == [

@@ -112,4 +112,4 @@ def test_the_documented_automation_fits_a_record():
     names["now"] = lambda: datetime.fromisoformat(ENTRY.record.time) + timedelta(seconds=5)
     templates = re.findall(r'"(\{\{.*)"', PAGE.read_text())
     shown = [jinja2.Template(template).render(names) for template in templates]
-    assert shown == ["True", "True", "Dalbergia nigra at camera"]
+    assert shown == ["True", "True", "True", "Dalbergia nigra at camera"]

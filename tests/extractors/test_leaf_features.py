@@ -81,7 +81,7 @@ def test_the_papers_recipe_has_its_37_features_and_each_is_documented():
     built = build_features(specs, "leaf", Registry()).values()
     names = [list(feature.extractor.names) for feature in built]
     assert list(map(len, names)) == [26, 6, 5]
-    text = (Path(__file__).parents[2] / "docs/leaves.md").read_text()
+    text = (Path(__file__).parents[2] / "docs/extractors.md").read_text()
     assert [name for own in names for name in own if f"`{name}`" not in text] == []
     stems = {name.rstrip("0123456789_") for name in LeafContour().names}
     assert [stem for stem in stems if f"`{stem}" not in text] == []

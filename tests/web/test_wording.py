@@ -89,8 +89,8 @@ def test_the_text_file_has_every_reason_and_every_word_of_the_kiosk():
 
 
 def test_every_setting_endpoint_and_error_is_documented():
-    kiosk, api = (DOCS / "kiosk.md").read_text(), (DOCS / "http-api.md").read_text()
-    assert [key for key in WebConfig.__struct_fields__ if f"`{key}`" not in kiosk] == []
+    config, api = (DOCS / "config.md").read_text(), (DOCS / "http-api.md").read_text()
+    assert [key for key in WebConfig.__struct_fields__ if f"`{key}`" not in config] == []
     assert [
         endpoint.path for endpoint in ENDPOINTS if f"`{endpoint.method} {endpoint.path}`" not in api
     ] == []
