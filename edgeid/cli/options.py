@@ -51,5 +51,5 @@ report_option = click.option(
 dpi_option = click.option(
     "--dpi",
     type=click.FloatRange(1, 1e8),
-    help="The pictures' scale, where their files do not state it.",
+    help="The pictures' scale, in place of any that their files state.",
 )

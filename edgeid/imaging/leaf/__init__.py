@@ -1,4 +1,4 @@
-"""Finds a leaf on a plain background, and gives views of its blade.
+"""Finds a leaf on its ground, and gives views of its blade.
 
 `paper` sorts a thumbnail into paper and things, `spots` ranks the things, `contrast` maps one of
 them against the paper, `trace` outlines it, `stalk` takes its stalk off, and `view` draws the
