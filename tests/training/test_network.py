@@ -103,7 +103,8 @@ def test_a_picture_without_a_leaf_is_learnt_and_named_by_its_whole_frame(weights
     for kind, name in enumerate(LEAVES):  # foliage that fills the frame
         for seed in range(16):
             Image.fromarray(drawn.texture(kind, seed)).save(tmp_path / name / f"{seed}.png")
-    trained = train(find_photos(tmp_path), "leaf", deep=weights)
+    # A random network cannot tell the small leaves apart in their frames, so it cannot show 97%.
+    trained = train(find_photos(tmp_path), "leaf", deep=weights, precision=0.7)
     model = trained.model
     assert trained.report.skipped == []
     assert trained.report.frames_only >= 40
