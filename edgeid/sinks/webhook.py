@@ -5,6 +5,7 @@ import http.client
 import re
 import socket
 import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
@@ -58,15 +59,15 @@ class Webhook(Sink):
         self._tls = client_context(ca_file) if secure else None
         self._timeout_seconds = timeout_seconds
         self._accept_redirects = accept_redirects
-        self._delivered: set[int] = set()  # of a batch that failed part of the way
+        # The latest, so that a batch which failed part of the way is not posted again in full.
+        self._delivered: deque[int] = deque(maxlen=4 * self.batch)
 
     def write(self, entries: Sequence[Entry]) -> None:
         with closing(self._connection()) as connection:
             for entry in entries:
                 if entry.seq not in self._delivered:
                     self._post(connection, entry)
-                    self._delivered.add(entry.seq)
-        self._delivered = {seq for seq in self._delivered if not entries or seq > entries[-1].seq}
+                    self._delivered.append(entry.seq)
 
     def _connection(self) -> http.client.HTTPConnection:
         seconds = self._timeout_seconds

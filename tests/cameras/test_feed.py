@@ -85,13 +85,14 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
 
 
 def test_the_live_view_of_a_region_goes_on_while_a_frame_is_identified(tmp_path, tray_model):
+    of_other_tests = set(psutil.Process().children(recursive=True))
     with (
         MjpegServer(tray_with()) as server,
         running(tmp_path, tray_model, server.url, region=(0.1, 0, 0.8, 1)) as camera,
     ):
         live, journal = camera.live, camera.station.journal
         wait_for(lambda: live.scene.state == "empty")
-        family = psutil.Process().children(recursive=True)
+        family = set(psutil.Process().children(recursive=True)) - of_other_tests
         (worker,) = [
             one for one in family if Path(f"/proc/{one.pid}/oom_score_adj").read_text() == "800\n"
         ]
