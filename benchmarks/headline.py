@@ -259,7 +259,8 @@ def plot(results: Results, path: Path) -> None:
             ours = who in (DEFAULT, DEEP)
             axes.plot(ms, errors, "o", color="#1f7a4d" if ours else "#777777")
             label = f"edgeid, {who}" if ours else who
-            axes.annotate(label, (ms, errors), (0, 7), textcoords="offset points", ha="center")
+            shift = (0, -15 if ours else 7)
+            axes.annotate(label, (ms, errors), shift, textcoords="offset points", ha="center")
         axes.set(title=title, xscale="log", xlim=(0.2, 200), xlabel="Mean CPU ms a picture")
         axes.set(ylim=(0, 1.15 * axes.get_ylim()[1]), ylabel="Mean top-1 errors, %")
         axes.xaxis.set_major_formatter("{x:g}")

@@ -22,7 +22,7 @@ from benchmarks.rig import (
     replace_model,
     run_parts,
 )
-from edgeid.daemon.status import Status
+from edgeid.daemon.status import DaemonStatus
 from edgeid.journal.read import Filter, History
 from edgeid.journal.schema import Database
 from edgeid.journal.write import Journal
@@ -117,7 +117,7 @@ def reloads(bench: Bench) -> None:
         check_logs(watch, f"{RELOADS} reloads", RELOADS * each)
 
 
-def has_answered(watch: Watch, is_bad: bool) -> Status | None:
+def has_answered(watch: Watch, is_bad: bool) -> DaemonStatus | None:
     """Return the status once the daemon has refused a bad config, or runs with a good one."""
     status = watch.status()
     warning = status and status.config_warning

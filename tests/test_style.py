@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -38,3 +40,9 @@ def test_no_two_classes_of_the_package_share_a_name(classes):
     for file, node in classes:
         files[node.name.lstrip("_")].add(file)
     assert {name: own for name, own in files.items() if len(own) > 1} == {}
+
+
+def test_every_benchmark_imports():
+    """The benchmarks run too seldom to notice a renamed class by themselves."""
+    names = [f"benchmarks.{file.stem}" for file in ROOT.glob("benchmarks/[a-z]*.py")]
+    subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=ROOT, check=True)
