@@ -99,21 +99,25 @@ class SameFiles:
         With `link`, the copy is a second name for the same file, where the disk allows that.
         """
         target = self.place_for(wanted)
-        if not target.exists() and not (link and self._link(source, target)):
-            draft = target.with_name(f".edgeid-{self.sha256[:16]}.part")
-            try:
+        draft = target.with_name(f".edgeid-{self.sha256[:16]}.part")
+        try:
+            if not target.exists() and not (link and self._link(source, target)):
                 if not self._write(source, draft):
                     return None
                 _rename_to_free_name(draft, target)
-            finally:
-                if draft.exists():
-                    draft.unlink()
+        finally:
+            if draft.exists():  # also one that a crash left beside its finished copy
+                draft.unlink()
         sync_folder(target.parent)
         return target
 
+    def held(self, source: Path) -> Path:
+        """Return the name that a file has while it is being removed, where a retry finds it."""
+        return source.with_name(f".edgeid-{self.sha256[:16]}.held")
+
     def remove(self, source: Path, copy: Path) -> None:
         """Remove a file only if it has this content, even while another program is replacing it."""
-        held = source.with_name(f".edgeid-{self.sha256[:16]}.held")  # a retry finds it
+        held = self.held(source)
         if not os.path.lexists(held):
             if not self.is_in(source):
                 return

@@ -55,7 +55,7 @@ class Sort(Sink):
         if (below, sha256) != (self._below, self._content.sha256):
             self._below, self._content, self._last_copy = below, SameFiles(sha256), None
         earlier = self._copies() if entry.correction or record.supersedes else {}
-        own = next(iter(earlier.values()), self._last_copy)
+        own = next(filter(Path.exists, earlier.values()), self._last_copy)
         wanted = self._folder / _folder_name(entry.found) / below
         if not (target := self._content.copy(own or place, wanted, link=own is not None)):
             return None
@@ -70,10 +70,17 @@ class Sort(Sink):
         return target
 
     def _copies(self) -> dict[str, Path]:
-        """Return the sorted copies of the file in hand, by the name of their folder."""
+        """Return the sorted copies of the file in hand, by the name of their folder.
+
+        One whose removal a crash cut short is among them, so that it is finished.
+        """
         folders = os.listdir(self._folder) if self._folder.is_dir() else []  # noqa: PTH208
         places = (self._content.place_for(self._folder / name / self._below) for name in folders)
-        return {name: place for name, place in zip(folders, places, strict=True) if place.exists()}
+        return {
+            name: place
+            for name, place in zip(folders, places, strict=True)
+            if place.exists() or self._content.held(place).exists()
+        }
 
 
 def _no_longer_wanted(entry: Entry, copies: dict[str, Path]) -> list[Path]:

@@ -137,3 +137,16 @@ def test_a_page_leaves_a_folder_only_if_no_other_page_belongs_there(tmp_path):
     assert set(tree(tmp_path / "out")) == {"Ash/a.tif", "Oak/a.tif"}
     sort.write([replace(again, parts=("Ash",))])
     assert set(tree(tmp_path)) == {"out/Ash/a.tif", "inbox/a.tif"}
+
+
+@pytest.mark.parametrize("move", [False, True])
+@pytest.mark.parametrize("left", ["unsure/.edgeid-{}.held", "Oak/.edgeid-{}.part"])
+def test_a_move_that_a_kill_cut_short_is_finished_without_a_trace(tmp_path, move, left):
+    entry = arrive(tmp_path, "a.jpg", b"a", supersedes="earlier")
+    entry.place.unlink()
+    for name in ("Oak/a.jpg", left.format(entry.record.sha256[:16])):
+        (path := tmp_path / "out" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"a")
+    was = os.fsencode(tmp_path / "out/unsure/a.jpg")
+    Sort(tmp_path / "out", move).write([replace(entry, place_bytes=was)])
+    assert tree(tmp_path / "out") == {"Oak/a.jpg": b"a"}
