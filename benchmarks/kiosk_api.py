@@ -51,9 +51,9 @@ def call(kiosk: Kiosk, request: str, body: object = None, **query: object) -> Ca
 
 
 def unlike(data: bytes) -> Callable[[], bytes]:
-    """Teach takes each picture only once."""
-    numbers = count()
-    return lambda: b"%s%d" % (data, next(numbers))
+    """Teach takes each picture only once, so each gets another density in its JFIF header."""
+    numbers = count(1)
+    return lambda: data[:14] + next(numbers).to_bytes(2) * 2 + data[18:]
 
 
 def photo(width: int, height: int) -> bytes:
