@@ -14,7 +14,7 @@ import psutil
 import edgeid
 from benchmarks.figures import cpu_ms, figure, heading
 from benchmarks.rig import family  # which also puts the tests' helpers on the path
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 

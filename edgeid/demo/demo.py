@@ -15,7 +15,7 @@ from PIL import Image
 from edgeid.demo.leaves import DEMO_LEAVES, PAPER, draw_demo_leaf
 from edgeid.files.rows import csv_text
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.model.model import open_model
 
 FPS = 10

@@ -77,12 +77,11 @@ def _spans(side: int, grid: int) -> list[slice]:
 
 def _obtain(network: str, size: int, stages: int) -> dict[str, bytes]:
     from edgeid.extractors import networks
-    from edgeid.extractors.weights import obtain_weights
 
     if network.lower().endswith(".onnx") or Path(network).exists():
         data, notice = networks.read_network(Path(network))
     else:
-        weights, notice = obtain_weights(network)
+        weights, notice = networks.obtain_weights(network)
         data = networks.build_mobilenet(weights, size, stages)
     operations = networks.count_operations(data, *_input_size(Graph(data), size))
     return {

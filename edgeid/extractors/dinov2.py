@@ -69,7 +69,7 @@ class Dinov2(Extractor):
 
 def _obtain(network: str, size: int) -> dict[str, bytes]:
     from edgeid.extractors.dinov2_graph import build
-    from edgeid.extractors.weights import obtain_weights
+    from edgeid.extractors.networks import obtain_weights
 
     weights, notice = obtain_weights(network)
     try:

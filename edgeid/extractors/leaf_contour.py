@@ -4,8 +4,8 @@ from itertools import chain
 
 import numpy as np
 
-from edgeid.extractors.leaf_bins import WHOLE, numbered, put_histogram, put_joint, share_out
 from edgeid.imaging.arrays import Ints
+from edgeid.imaging.histogram import WHOLE, numbered, put_histogram, put_joint, share_out
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf.polygon import bounds, polygon_area, principal_axis, side_lengths
 from edgeid.imaging.leaf.view import OUTLINE_POINTS, LeafView

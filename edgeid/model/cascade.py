@@ -10,10 +10,9 @@ import numpy as np
 from edgeid.errors import ModelError
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.features import Feature, Vectors
-from edgeid.model.fusion import fuse
+from edgeid.model.fusion import fuse, rank
 from edgeid.model.manifest import LevelFit
 from edgeid.model.novelty import FAR, NoveltyRule, Prototypes, Signals
-from edgeid.model.ranking import rank
 from edgeid.model.recipe import Fusion
 from edgeid.plugin.guards import array_fault, failure, refuse
 from edgeid.runtime import Graph

@@ -14,8 +14,14 @@ from edgeid.imaging.arrays import Floats
 from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.picture import Picture
 from edgeid.model.checks import ADVICE
-from edgeid.model.columns import column_names, spec_labels
-from edgeid.model.features import Feature, Framing, Vectors, build_features
+from edgeid.model.features import (
+    Feature,
+    Framing,
+    Vectors,
+    build_features,
+    column_names,
+    spec_labels,
+)
 from edgeid.model.model import PictureLike
 from edgeid.model.recipe import ExtractorSpec, Some
 from edgeid.plugin.registry import Registry

@@ -1,4 +1,4 @@
-"""From a picture to feature vectors. Training, studies and identifying all go this way."""
+"""From a picture to named feature vectors. Training, studies and identifying all go this way."""
 
 import dataclasses
 import math
@@ -186,3 +186,25 @@ def _failure(feature: Feature, error: Exception) -> EdgeIdError:
     if isinstance(error, PictureError):  # a view decodes more of the file when it must
         return PictureError(error.reason, error.message)
     return failure(feature.title, error)
+
+
+def spec_labels(specs: Sequence[ExtractorSpec]) -> Mapping[bytes, str]:
+    """Name each spec, by its key: the extractor, then its scale and a number only if needed."""
+    labels: dict[bytes, str] = {}
+    for spec in {spec.key: spec for spec in specs}.values():
+        scaled = len({other.scale for other in specs if other.name == spec.name}) > 1
+        label = plain = f"{spec.name}@{spec.scale:g}" if scaled else spec.name
+        number = 1
+        while label in labels.values():
+            number += 1
+            label = f"{plain}_{number}"
+        labels[spec.key] = label
+    return labels
+
+
+def column_names(feature: Feature, grid: int, labels: Mapping[bytes, str]) -> list[list[str]]:
+    """Return a name for each of `[grid * grid, d]` values. `labels` come from `spec_labels`."""
+    label, patches = labels[feature.spec.key], grid * grid
+    starts = [f"{label}.patch{patch + 1}of{patches}" for patch in range(patches)]
+    names = feature.extractor.names
+    return [[f"{start}.{name}" for name in names] for start in (starts if grid > 1 else [label])]

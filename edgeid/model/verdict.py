@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.model.checks import ADVICE, COLOUR_FAULTS, PICTURE_FAULTS
+from edgeid.model.fusion import SHORTLIST
 from edgeid.model.manifest import Manifest
-from edgeid.model.ranking import SHORTLIST
 from edgeid.names import species_named
 from edgeid.record import Candidate, Cost, Declaration, Record, new_record
 

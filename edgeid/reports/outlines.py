@@ -12,7 +12,7 @@ import numpy as np
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.files.atomic import write_atomically
 from edgeid.imaging.arrays import Floats, Ints, Pixels
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.imaging.picture import Picture
 from edgeid.model.judge import Examination
 from edgeid.reports.previews import reopened

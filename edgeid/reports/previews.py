@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.encode import small_jpeg
+from edgeid.imaging.formats.jpeg import small_jpeg
 from edgeid.imaging.picture import Picture
 from edgeid.model.model import PictureLike
 from edgeid.record import Record

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from edgeid.errors import RecipeError
 from edgeid.imaging.arrays import Floats, Ints
-from edgeid.model.columns import spec_labels
-from edgeid.model.features import build_features
+from edgeid.model.features import build_features, spec_labels
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry

@@ -6,8 +6,8 @@ import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.cascade import Step
+from edgeid.model.fusion import calibrate
 from edgeid.model.novelty import NoveltyRule, Signals, log_odds
-from edgeid.model.ranking import calibrate
 from edgeid.training.levels import HeldOut
 from edgeid.training.thresholds import NEVER
 

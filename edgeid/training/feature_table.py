@@ -11,8 +11,7 @@ import numpy as np
 from edgeid.errors import PhotosError
 from edgeid.files.rows import csv_text
 from edgeid.files.walk import is_picture_name, walk_pictures
-from edgeid.model.columns import column_names, spec_labels
-from edgeid.model.features import Feature, Framing, build_features
+from edgeid.model.features import Feature, Framing, build_features, column_names, spec_labels
 from edgeid.model.model import Model
 from edgeid.model.recipe import HeadSpec, Recipe
 from edgeid.plugin.registry import Registry

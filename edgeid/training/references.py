@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.encode import small_jpeg
+from edgeid.imaging.formats.jpeg import small_jpeg
 from edgeid.training.photos import Photo
 
 PIXELS = 200 * 200

@@ -8,10 +8,9 @@ from msgspec.structs import replace
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.model.cascade import Step, make_step
-from edgeid.model.fusion import margins
+from edgeid.model.fusion import calibrate, margins, rank
 from edgeid.model.manifest import HeadFit, LevelFit, LevelRates, Rates
 from edgeid.model.novelty import Signals
-from edgeid.model.ranking import calibrate, rank
 from edgeid.model.recipe import Recipe
 from edgeid.training.abstain import (
     fit_novelty,

@@ -10,7 +10,7 @@ from PIL import Image
 
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
-from edgeid.imaging.encode import small_jpeg
+from edgeid.imaging.formats.jpeg import small_jpeg
 from edgeid.imaging.formats.position import without_position
 from edgeid.imaging.picture import Picture, Region
 from edgeid.journal.read import Filter, History

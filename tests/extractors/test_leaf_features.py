@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeid.extractors.leaf_bins import dot, put_histogram, share_out
 from edgeid.extractors.leaf_contour import LeafContour
 from edgeid.extractors.leaf_shape import LeafShape
 from edgeid.extractors.leaf_texture import LeafTexture
+from edgeid.imaging.histogram import dot, put_histogram, share_out
 from edgeid.imaging.leaf.find import find_leaves
 from edgeid.imaging.picture import Picture
 from edgeid.model.features import build_features

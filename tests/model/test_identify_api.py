@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import edgeid
 from edgeid.extractors.covariance import Covariance
-from edgeid.model.ranking import rank
+from edgeid.model.fusion import rank
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 

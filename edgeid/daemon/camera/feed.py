@@ -21,7 +21,7 @@ from edgeid.daemon.status import Health, pauses
 from edgeid.errors import CameraError, PictureError, describe
 from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.record import Record, new_record
 from edgeid.workers.pool import Pool
 from edgeid.workers.start import Launcher

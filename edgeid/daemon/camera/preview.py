@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.camera.motion import cropped
 from edgeid.imaging.arrays import Floats, Pixels
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.imaging.picture import Region
 from edgeid.imaging.resize import resize
 from edgeid.record import Record

@@ -17,7 +17,7 @@ from edgeid.daemon.camera.tracking import Detection, Tracker
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
 from edgeid.errors import CameraError, EdgeIdError
-from edgeid.imaging.encode import as_jpeg
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.model.model import Model
 from edgeid.plugin.source import Frame
 from edgeid.record import Record

@@ -1,4 +1,4 @@
-"""JPEG, through simplejpeg: it is the fastest decoder, and the only one that notices damage."""
+"""Reads and writes JPEG through simplejpeg, the fastest decoder and the only one to see damage."""
 
 import re
 import struct
@@ -13,6 +13,7 @@ from edgeid.imaging.formats.jpeg_segments import METADATA, PROGRESSIVE, SCAN, se
 from edgeid.imaging.formats.metadata import read_exif, real_dpi
 from edgeid.imaging.formats.refusals import check_size, damaged, truncated, unsupported
 from edgeid.imaging.picture import Picture
+from edgeid.imaging.resize import resize, scaled
 
 _JFIF, _EXIF, _ICC = 0xE0, 0xE1, 0xE2
 _JPEG_LS = 0xF7
@@ -140,3 +141,17 @@ def _upright(pixels: Pixels, orientation: int) -> Pixels:
         pixels = np.asarray(cv2.transpose(pixels))
     axis = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
     return pixels if axis is None else np.asarray(cv2.flip(pixels, axis))
+
+
+def as_jpeg(pixels: Pixels, quality: int = 95, subsampling: str = "444") -> bytes:
+    """The defaults keep the fine grain that a model may later be trained on."""
+    space = "RGB" if pixels.ndim == 3 else "GRAY"
+    planes = np.ascontiguousarray(np.atleast_3d(pixels))
+    return bytes(simplejpeg.encode_jpeg(planes, quality, space, subsampling, fastdct=False))
+
+
+def small_jpeg(picture: Picture, pixels: int) -> bytes:
+    """Return the picture with at most this many pixels, for people to look at."""
+    share = min(pixels / (picture.width * picture.height), 1)
+    width, height = scaled(picture.width, picture.height, share)
+    return as_jpeg(resize(picture.pixels(width * height), width, height), 80, "420")

@@ -11,12 +11,10 @@ from edgeid.imaging.content import paper_content
 from edgeid.imaging.leaf.contrast import contrast_map, fit_paper, split_level
 from edgeid.imaging.leaf.paper import Ground, find_ground
 from edgeid.imaging.leaf.polygon import smoothed
-from edgeid.imaging.leaf.refine import LEVEL
-from edgeid.imaging.leaf.search import search_ground
+from edgeid.imaging.leaf.search import LEVEL, search_ground
 from edgeid.imaging.leaf.spots import Spot, find_spots
 from edgeid.imaging.leaf.stalk import without_stalk
-from edgeid.imaging.leaf.subject import LEAST_OTHER, Leaf
-from edgeid.imaging.leaf.survey import LEAST_SIDE, Survey
+from edgeid.imaging.leaf.subject import LEAST_OTHER, LEAST_SIDE, Leaf, Survey
 from edgeid.imaging.leaf.trace import trace_leaves
 from edgeid.imaging.leaf.view import Blade
 from edgeid.imaging.picture import Picture
