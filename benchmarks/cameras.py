@@ -32,7 +32,7 @@ from kiosks import Kiosk
 LEAVES = 50
 DECODE_ONLY = """
 import cv2, sys
-from edgeid.workers.memory import reuse_frames
+from edgeid.workers.start import reuse_frames
 reuse_frames()  # or the floor would pay for fresh pages, and flatter edgeid
 cv2.setNumThreads(0)
 video = cv2.VideoCapture(sys.argv[1])

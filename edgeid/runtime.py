@@ -1,4 +1,7 @@
-"""The one place that imports ONNX Runtime. The package has already switched its telemetry off."""
+"""What models run on: ONNX Runtime, which nothing else imports, and the machine's cores.
+
+The package has already switched ONNX Runtime's telemetry off.
+"""
 
 import os
 from collections.abc import Sequence
@@ -8,6 +11,11 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from edgeid.errors import ModelError
+
+
+def cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Graph:

@@ -13,14 +13,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from edgeid.daemon.again.rerunner import Rerunner
-from edgeid.daemon.again.setups import configured_setups, from_home
 from edgeid.daemon.camera.feed import CameraFeed
 from edgeid.daemon.config import Config, LocatedSource, named_sources
 from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.requests import Answer, Cancel, Reidentify, Request, Resend
+from edgeid.daemon.reruns import Rerunner
+from edgeid.daemon.setups import configured_setups, from_home
 from edgeid.daemon.sinks import Outlet, build_sinks, deliveries
 from edgeid.daemon.sources import (
     Feed,
@@ -31,8 +30,13 @@ from edgeid.daemon.sources import (
     model_path,
 )
 from edgeid.daemon.status import (
+    Answer,
+    Cancel,
+    Command,
     DaemonStatus,
     Health,
+    Reidentify,
+    Resend,
     SinkStatus,
     SourceStatus,
     StatusSocket,
@@ -49,9 +53,8 @@ from edgeid.model.trade_names import TradeNames
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
-from edgeid.workers.memory import economise
 from edgeid.workers.pool import Pool, WorkerLimits, default_size
-from edgeid.workers.start import open_launcher
+from edgeid.workers.start import economise, open_launcher
 
 GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
 
@@ -235,9 +238,9 @@ class Daemon:
 
         return finish
 
-    def do(self, request: Request) -> int:
-        """Do what a command asks for, or set it going. Any thread may call this."""
-        match request:
+    def do(self, command: Command) -> int:
+        """Carry out a command, or set it going. Any thread may call this."""
+        match command:
             case Reidentify(wanted):
                 return self.rerunner.ask(wanted)
             case Cancel(number):
@@ -253,7 +256,7 @@ class Daemon:
         if not question:
             return msgspec.json.encode(self.status())
         try:
-            answer = Answer(self.do(msgspec.json.decode(question, type=Request)))
+            answer = Answer(self.do(msgspec.json.decode(question, type=Command)))
         except (EdgeIdError, msgspec.DecodeError) as error:
             answer = Answer(refusal=describe(error))
         return msgspec.json.encode(answer)

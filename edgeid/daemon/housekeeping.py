@@ -15,7 +15,7 @@ from edgeid.errors import StateError
 from edgeid.journal.read import History
 from edgeid.journal.write import Journal
 from edgeid.model.model import Model
-from edgeid.workers.memory import give_back
+from edgeid.workers.start import give_back
 
 RETENTION_SECONDS = 6 * 3600
 # Drift is judged on a source's last pictures. Their share of unsure ones must pass the predicted

@@ -6,7 +6,7 @@ import logging
 import queue
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
@@ -19,7 +19,6 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from edgeid.errors import EdgeIdError
 from edgeid.plugin.sink import Entry, Seconds, Sink
-from edgeid.sinks.home_assistant import discovery_messages
 from edgeid.sinks.tls import client_context
 
 Topic = Annotated[str, Meta(pattern=r"^[^#+$\x00][^#+\x00]*$")]
@@ -29,6 +28,15 @@ Message = tuple[str, str, bool]  # topic, payload, retained
 MOST_IN_FLIGHT = 20
 SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
 MACHINE_ID = Path("/etc/machine-id")
+
+# Home Assistant's sensors, by key: name, template, unit. It reads the text "None" as unknown.
+SENSORS = {
+    "species": ("Species", "{{ value_json.species or value_json.status }}", None),
+    "status": ("Status", "{{ value_json.status }}", None),
+    "probability": ("Probability", "{{ value_json }}", "%"),
+    "level": ("Level", "{{ value_json.level }}", None),
+    "ms": ("Time", "{{ value_json.cost.ms }}", "ms"),
+}
 
 log = logging.getLogger(__name__)
 
@@ -206,3 +214,29 @@ def device_id() -> str:
             return serial[-8:]
     system = MACHINE_ID.read_bytes() if MACHINE_ID.exists() else socket.gethostname().encode()
     return hashlib.sha256(b"edgeid" + system).hexdigest()[:8]  # a machine id is not for others
+
+
+def discovery_messages(
+    prefix: str, title: str, source_topic: str, status_topic: str
+) -> Iterator[tuple[str, str]]:
+    """Yield the topics and payloads by which Home Assistant discovers one source's sensors.
+
+    Their ids follow the topic, so they outlive a new journal.
+    """
+    latest_topic = f"{source_topic}/latest"
+    device = f"edgeid_{hashlib.sha256(latest_topic.encode()).hexdigest()[:12]}"
+    for key, (name, template, unit) in SENSORS.items():
+        sensor = {
+            "name": name,
+            "unique_id": f"{device}_{key}",
+            "state_topic": f"{source_topic}/percent" if key == "probability" else latest_topic,
+            "value_template": template,
+            "availability_topic": status_topic,
+            "device": {"identifiers": [device], "name": title.replace("/", " ")},
+            "origin": {"name": "edgeid"},
+        }
+        if unit:
+            sensor["unit_of_measurement"] = unit
+        if key == "species":
+            sensor["json_attributes_topic"] = latest_topic
+        yield f"{prefix}/sensor/{device}/{key}/config", json.dumps(sensor)

@@ -10,8 +10,8 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
-from edgeid.cores import cores
 from edgeid.model.model import Model
+from edgeid.runtime import cores
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.photos import Photo
 from edgeid.training.planning import variations_needed

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
-from edgeid.cores import cores
+from edgeid.runtime import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from edgeid.cores import cores
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.imaging.arrays import Pixels
 from edgeid.model.model import Model
 from edgeid.record import new_record
+from edgeid.runtime import cores
 from edgeid.workers.messages import Examined, Granted, LoadModel, Raised, Reserve, Returned, Task
 from edgeid.workers.start import Child, Launcher
 from edgeid.workers.worker import Worker

@@ -1,7 +1,8 @@
-"""Starts every child process: workers, cameras' capture processes and Teach's training.
+"""Starts every child process, and keeps the memory of the daemon and its children small.
 
-On Linux, children are forked by a fork server, which is a copy of the daemon from before it had
-threads. So they share the memory of the loaded libraries and models, and start in milliseconds.
+The children are workers, cameras' capture processes and Teach's training. On Linux they are forked
+by a fork server, which is a copy of the daemon from before it had threads. So they share the
+memory of the loaded libraries and models, and start in milliseconds.
 `multiprocessing`'s own fork server is a fresh interpreter, which would share none of that.
 Elsewhere each child is a fresh interpreter: Windows cannot fork, and on macOS it is unsafe.
 """
@@ -12,6 +13,7 @@ import mmap
 import multiprocessing
 import os
 import pkgutil
+import platform
 import signal
 import socket
 import struct
@@ -31,7 +33,6 @@ import psutil
 from edgeid.errors import EdgeIdError
 from edgeid.model.model import Model
 from edgeid.plugin.registry import Registry
-from edgeid.workers.memory import give_back
 
 START_SECONDS = 300  # a generous guess at loading the libraries and a model from a cold SD card
 DYING_SECONDS = 1.0  # a driver can hold even a killed process, and nothing should wait for that
@@ -45,6 +46,9 @@ IGNORED_SIGNALS = [
 
 # A number in shared memory, by which a child shows its progress without sending a message.
 Counter = ctypes.c_uint32
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 class Link(Protocol):
@@ -274,3 +278,23 @@ if sys.platform == "linux":
             traceback.print_exc()
             os._exit(1)
         os._exit(0)
+
+
+def economise() -> None:
+    """Have all threads share one heap. Call it before any of them starts."""
+    if _GLIBC:
+        # Each thread would get a heap of its own, which stays at its high-water mark.
+        _GLIBC.mallopt(_M_ARENA_MAX, 1)
+
+
+def give_back() -> None:
+    """Return freed memory to the system. glibc keeps whatever is not at the top of its heap."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
+
+
+def reuse_frames() -> None:
+    """Keep freed frames for the next ones. The system is slow to hand out fresh pages."""
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 64 << 20)

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from watching import picture, wait_for
 
-from edgeid.sources.hints import MOST_EVENTS, Hints
+from edgeid.sources.folder import MOST_EVENTS, Hints
 
 TEAK = "Tectona grandis"
 

@@ -26,8 +26,7 @@ from edgeid.daemon.sources import Station
 from edgeid.errors import CameraError, PictureError, PluginError, describe
 from edgeid.imaging.arrays import Pixels
 from edgeid.plugin.source import Frame, Sighting
-from edgeid.workers.memory import reuse_frames
-from edgeid.workers.start import IGNORED_SIGNALS, Child, Launcher, Parent, kill_group
+from edgeid.workers.start import IGNORED_SIGNALS, Child, Launcher, Parent, kill_group, reuse_frames
 
 OPENING_SECONDS = 5.0  # how much longer the first frame may take than later ones
 GRACE_SECONDS = 1.0  # for a source to free its device, before it is killed

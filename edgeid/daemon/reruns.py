@@ -20,11 +20,10 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from edgeid.daemon.again.reader import StoredFile, identify_again
-from edgeid.daemon.again.setups import LoadedSetups, configured_setups
-from edgeid.daemon.again.successors import Batch, successors
 from edgeid.daemon.samples.verdicts import renew_verdict
+from edgeid.daemon.setups import LoadedSetups, configured_setups
 from edgeid.daemon.sources import persist
+from edgeid.daemon.successors import Batch, StoredFile, identify_again, successors
 from edgeid.errors import EdgeIdError, describe
 from edgeid.journal.read import Filter
 from edgeid.journal.reruns import Rerun, Reruns, Setup, read_rerun
