@@ -16,7 +16,7 @@ from edgeid.imaging.picture import Picture, Region
 from edgeid.journal.read import Filter, History
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
-from edgeid.web.errors import RefusedError, not_found
+from edgeid.web import RefusedError, not_found
 from edgeid.workers.pool import DEATHS, Pool
 
 SMALL, LARGE = 320 * 240, 1280 * 960

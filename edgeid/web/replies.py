@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import msgspec
 from starlette.responses import Response, StreamingResponse
 
-from edgeid.web.errors import RefusedError
+from edgeid.web import RefusedError
 
 HEARTBEAT_SECONDS = 5.0
 

@@ -12,7 +12,7 @@ import msgspec
 from edgeid.model.model import Model
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
-from edgeid.web.wording import Names
+from edgeid.web.setup import Names
 
 
 class Card(msgspec.Struct, frozen=True):

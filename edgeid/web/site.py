@@ -14,9 +14,9 @@ from edgeid.record import UPLOADS
 from edgeid.teaching.job import Retraining
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
+from edgeid.web import RefusedError, not_found
 from edgeid.web.access.guard import RateLimit
 from edgeid.web.access.roles import Role, Roles
-from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import Pictures, compile_kernels
 from edgeid.web.setup import photos_folder, read_setup
 from edgeid.web.showing import Changes, Showcase

@@ -13,7 +13,7 @@ from watching import picture
 
 from edgeid.daemon.config import WebConfig
 from edgeid.web.access.roles import Role, Roles
-from edgeid.web.app import ENDPOINTS, PAGES
+from edgeid.web.server import ENDPOINTS, PAGES
 
 ELSEWHERE = {"host": "kiosk.test"}  # how a request looks that came through a proxy
 OPEN_TO_VISITORS = {"session", "pin", "kiosk", "reference", "camera/frame"}

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from edgeid.errors import StateError
 from edgeid.files.stored import read_stored
+from edgeid.web import RefusedError
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed
-from edgeid.web.errors import RefusedError
-from edgeid.web.filters import Filtering
-from edgeid.web.wording import About, Names
+from edgeid.web.api.records import Filtering
+from edgeid.web.setup import About, Names
 
 STORED = msgspec.json.encode(Hashed(b"salt", b"hash"))
 words = st.text('aé,;"\t|<{ ', min_size=1, max_size=12).map(lambda text: f"A{text}z")

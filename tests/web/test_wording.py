@@ -6,8 +6,8 @@ import pytest
 from edgeid.daemon.config import WebConfig
 from edgeid.errors import EdgeIdError
 from edgeid.model.checks import ADVICE
-from edgeid.web.app import ENDPOINTS, STATIC
-from edgeid.web.wording import About, Names, read_text
+from edgeid.web.server import ENDPOINTS, STATIC
+from edgeid.web.setup import About, Names, read_text
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -10,7 +10,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edgeid.daemon.config import WebConfig
-from edgeid.web.errors import RefusedError
+from edgeid.web import RefusedError
 from edgeid.web.replies import refusal
 
 CLIENTS = 10_000  # the most whose rates are remembered

@@ -16,7 +16,7 @@ from pathlib import Path
 from edgeid.errors import EdgeIdError, StateError
 from edgeid.files.atomic import write_atomically
 from edgeid.files.stored import Stored, read_stored, write_stored
-from edgeid.web.errors import RefusedError, bad_request
+from edgeid.web import RefusedError, bad_request
 
 CODE_DIGITS = 8
 FREE_TRIES = 5

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from edgeid.daemon.config import WebConfig
+from edgeid.web import RefusedError
 from edgeid.web.access.guard import RateLimit, host_name, is_loopback
 from edgeid.web.access.pin import Pin, same, secret_in
-from edgeid.web.errors import RefusedError
 
 SESSIONS = 100
 SHORTEST_TOKEN = 16

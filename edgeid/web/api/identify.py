@@ -7,7 +7,6 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
-from starlette.responses import HTMLResponse, Response
 
 from edgeid.daemon.camera.preview import drawn_outline
 from edgeid.daemon.models import full_operations
@@ -17,21 +16,15 @@ from edgeid.files.walk import suffix_of
 from edgeid.journal.votes import Votes
 from edgeid.record import UPLOADS, Record
 from edgeid.reports.previews import preview
+from edgeid.web import RefusedError, bad_request
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
-from edgeid.web.api.records import entry_of, entry_with
+from edgeid.web.api.review import entry_with
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
-from edgeid.web.errors import RefusedError, bad_request
 from edgeid.web.pictures import SMALL, accept_upload, size_of
-from edgeid.web.report import report_on
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
 from edgeid.workers.messages import Examined
-
-REPORT_POLICY = (
-    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'self'"
-)
 
 
 class Labels(OfSource, frozen=True):
@@ -138,16 +131,10 @@ def fuse(site: Site, call: Call) -> Record:
     )
 
 
-def report(site: Site, call: Call) -> Response:
-    page = report_on(site, entry_of(site, call))
-    return HTMLResponse(page, headers={"content-security-policy": REPORT_POLICY})
-
-
 ENDPOINTS = (
     Endpoint("POST", "/api/identify", Role.OPERATOR, identify, takes_picture=True),
     Endpoint("POST", "/api/capture", Role.OPERATOR, capture),
     Endpoint("POST", "/api/samples", Role.OPERATOR, fuse),
-    Endpoint("GET", "/api/records/{seq}/report", Role.OPERATOR, report),
     Endpoint("POST", "/api/kiosk/identify", Role.VISITOR, identify_for_visitor, takes_picture=True),
     Endpoint("POST", "/api/kiosk/capture", Role.VISITOR, capture_for_visitor),
 )

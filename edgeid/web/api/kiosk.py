@@ -7,10 +7,9 @@ from typing import Annotated
 from msgspec import Meta
 from starlette.responses import Response
 
-from edgeid.web import replies
+from edgeid.web import not_found, replies
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
-from edgeid.web.errors import not_found
 from edgeid.web.pictures import LARGE
 from edgeid.web.showing import shown
 from edgeid.web.site import Site

@@ -1,9 +1,10 @@
-"""The history: pages of records, their pictures, corrections, totals, CSV and a stream."""
+"""The history under a person's filters: pages of records, totals, CSV and a stream."""
 
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Meta
@@ -11,25 +12,79 @@ from msgspec.structs import asdict
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import Response, StreamingResponse
 
-from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.files.rows import Separator, csv_header, csv_rows
-from edgeid.journal.read import Filter
+from edgeid.journal.read import Filter, read_moment
 from edgeid.journal.summary import summarise
-from edgeid.journal.votes import Votes
-from edgeid.names import plain, tidy
+from edgeid.names import find_genera, name_alone, plain, species_named
 from edgeid.plugin.sink import COLUMNS, Entry
-from edgeid.record import UPLOADS
-from edgeid.teaching.library import checked_name
-from edgeid.web import replies
+from edgeid.record import UPLOADS, Declaration, Status
+from edgeid.web import bad_request, replies
 from edgeid.web.access.roles import Role
+from edgeid.web.api.review import described, known_species
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
-from edgeid.web.errors import RefusedError, bad_request, not_found
-from edgeid.web.filters import Filtering
-from edgeid.web.pictures import LARGE, SMALL
-from edgeid.web.report import declaration_now
 from edgeid.web.site import Site
 
-UNDONE = "The correction was undone."  # the note, for those who read only the CSV
+
+class Filtering(Parameters, frozen=True):
+    """The filters that narrow the history."""
+
+    source: str | None = None
+    status: Status | None = None
+    species: Name | None = None
+    sample: str | None = None
+    declaration: Declaration | None = None
+    path: Name | None = None
+    since: str | None = None
+    until: str | None = None
+    reviewed: bool | None = None
+    as_of: Seq | None = None
+
+    def filter(self) -> Filter:
+        """Return the filter with its names exactly as they were typed."""
+        given: dict[str, Any] = {name: getattr(self, name) for name in Filtering.__struct_fields__}
+        given.update(since=_moment(self.since), until=_moment(self.until))
+        return Filter(**given)
+
+    def matched(self, site: Site) -> Filter:
+        """Return the filter with the species and the sample that were meant."""
+        species, among = None, _species_like(site, self.species) if self.species else None
+        if (
+            among
+            and len(among) == 1
+            and not site.journal.last(Filter(reviewed=True, among=among), 1)
+        ):
+            species, among = among[0], None  # which has an index and totals of its own
+        return replace(
+            self.filter(),
+            species=species,
+            among=among,
+            sample=self.sample and _sample_like(site, self.sample),
+            path=self.path and self.path.strip(),
+        )
+
+
+def _species_like(site: Site, typed: str) -> tuple[str, ...]:
+    """Return the recorded species that a name, a genus or a common name stands for."""
+    names, wanted = sorted(site.journal.names("species")), name_alone(typed)
+    found = species_named(typed, names, find_genera(names))
+    for name in names:
+        if wanted in (plain(name).partition(" ")[0], plain(site.names.about(name).common_name)):
+            found.add(name)
+    return tuple(found)
+
+
+def _sample_like(site: Site, typed: str) -> str:
+    if site.journal.last(Filter(sample=typed), 1):
+        return typed
+    alike = (name for name in site.journal.names("sample") if plain(name) == plain(typed))
+    return min(alike, default=typed)
+
+
+def _moment(text: str | None) -> str | None:
+    try:
+        return read_moment(text) if text else None
+    except ValueError as error:
+        raise bad_request(str(error)) from error
 
 
 class Paging(Filtering, frozen=True):
@@ -53,52 +108,6 @@ class After(Parameters, frozen=True):
     after: Seq | None = None
 
 
-class Size(Parameters, frozen=True):
-    """How large a record's picture is wanted."""
-
-    size: Literal["small", "large"] = "large"
-
-
-class Withdrawal(Parameters, frozen=True):
-    """Whether a picture is taken out of its sample's verdict, or put back."""
-
-    withdrawn: bool = True
-
-
-class Review(Parameters, frozen=True):
-    """The species that a person gives to a record."""
-
-    species: Name | None
-    note: Annotated[str, Meta(max_length=2000)] | None = None
-
-
-def entry_with(site: Site, seq: int) -> Entry:
-    if entry := site.journal.get(seq):
-        return entry
-    raise not_found(f"There is no record {seq}.")
-
-
-def entry_of(site: Site, call: Call) -> Entry:
-    seq: str = call.request.path_params["seq"]
-    if not (seq.isdecimal() and len(seq) < 19):
-        raise not_found("A record is found by its seq, which is a number.")
-    return entry_with(site, int(seq))
-
-
-def _shown(site: Site, entry: Entry) -> object:
-    pictured = entry.record.status != "error" and bool(entry.place or entry.record.fused_from)
-    sample, withdrawn = Votes(site.journal).standing(entry.seq)
-    return {
-        "record": entry.record,
-        "percents": entry.record.percents(),
-        "correction": entry.correction,
-        "declaration": declaration_now(site, entry),
-        "has_picture": pictured,
-        "votes_in": sample,
-        "withdrawn": withdrawn,
-    }
-
-
 def records(site: Site, call: Call) -> object:
     page = call.query(Paging)
     as_of = site.journal.newest
@@ -106,88 +115,10 @@ def records(site: Site, call: Call) -> object:
         page.matched(site), before=page.before, after=page.after, limit=page.limit + 1
     )
     return {
-        "entries": [_shown(site, entry) for entry in found[: page.limit]],
+        "entries": [described(site, entry) for entry in found[: page.limit]],
         "more": len(found) > page.limit,
         "as_of": as_of,
     }
-
-
-def record(site: Site, call: Call) -> object:
-    return _shown(site, entry_of(site, call))
-
-
-def picture(site: Site, call: Call) -> Response:
-    pixels = SMALL if call.query(Size).size == "small" else LARGE
-    return replies.picture(site.pictures.of_record(entry_of(site, call), pixels))
-
-
-def _known_species(site: Site) -> list[str]:
-    names = [*site.library.species(), *(name for model in site.models() for name in model.species)]
-    return sorted({plain(name): name for name in names}.values(), key=plain)
-
-
-def correct(site: Site, call: Call) -> object:
-    entry, review = entry_of(site, call), call.json(Review)
-    species = review.species and tidy(review.species)
-    if species is not None:
-        if not species:
-            raise bad_request("The species is blank; give null for one that you cannot name.")
-        known = {plain(name): name for name in _known_species(site)}
-        # A new name may be taught later, so it must be able to name a folder.
-        species = known.get(plain(species)) or checked_name(species, "species")
-    with site.journal.transaction():
-        last = entry_with(site, entry.seq).correction
-        if last and (last.species, last.note) == (species, review.note):  # as by a double tap
-            return last
-        correction = site.journal.correct(entry.seq, species, review.note)
-    _judge_again(site, entry)
-    return correction
-
-
-def undo_correction(site: Site, call: Call) -> None:
-    with site.journal.transaction():
-        if not (entry := entry_of(site, call)).correction:
-            return
-        site.journal.correct(entry.seq, None, UNDONE, undone=True)
-    _judge_again(site, entry)
-
-
-def withdraw(site: Site, call: Call) -> object:
-    entry, wanted, votes = entry_of(site, call), call.json(Withdrawal), Votes(site.journal)
-    sample, withdrawn = votes.standing(entry.seq)
-    if not sample:
-        raise bad_request("Only a picture that is in a sample can be withdrawn.")
-    if withdrawn == "table" and not wanted.withdrawn:
-        message = "A row of the sample table withdraws this picture; change that row."
-        raise RefusedError(409, "withdrawn_by_table", message)
-    votes.withdraw(entry.seq, "review" if wanted.withdrawn else None)
-    _judge_again(site, entry, was_withdrawn=bool(withdrawn))
-    return _shown(site, entry)
-
-
-def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> None:
-    """Renew Bench's verdict after one of its pictures was reviewed. A folder renews its own."""
-    record = entry.record
-    if record.watched_path or not (record.sample and record.source):
-        return
-    with site.journal.transaction():
-        verdicts = (
-            found.record
-            for found in site.journal.page(Filter(sample=record.sample), limit=1000)
-            if found.record.fused_from is not None
-        )
-        last = next(verdicts, None)
-        if last and last.source and (was_withdrawn or record.id in (last.fused_from or ())):
-            pictures = {record.id, *(last.fused_from or ())}
-            votes = [
-                vote._replace(declared=last.declared)
-                for vote in Votes(site.journal).of(record.sample)
-                if vote.record.id in pictures or vote.withdrawn
-            ]
-            model = site.model_named(last.model) or site.model()
-            store_verdict(
-                site.journal, last.source, record.sample, votes, model, site.daemon.trade_names
-            )
 
 
 def summary(site: Site, call: Call) -> object:
@@ -260,7 +191,7 @@ def status(site: Site, _: Call) -> object:
         "sources": [*site.daemon.stations, UPLOADS],
         "species": [
             {"name": name, "common_name": site.names.about(name).common_name}
-            for name in _known_species(site)
+            for name in known_species(site)
         ],
     }
 
@@ -269,11 +200,6 @@ ENDPOINTS = (
     Endpoint("GET", "/api/status", Role.OPERATOR, status),
     Endpoint("GET", "/api/records", Role.OPERATOR, records),
     Endpoint("GET", "/api/records.csv", Role.OPERATOR, export),
-    Endpoint("GET", "/api/records/{seq}", Role.OPERATOR, record),
-    Endpoint("GET", "/api/records/{seq}/picture", Role.OPERATOR, picture),
-    Endpoint("POST", "/api/records/{seq}/correction", Role.OPERATOR, correct),
-    Endpoint("DELETE", "/api/records/{seq}/correction", Role.OPERATOR, undo_correction),
-    Endpoint("POST", "/api/records/{seq}/withdrawal", Role.OPERATOR, withdraw),
     Endpoint("GET", "/api/summary", Role.OPERATOR, summary),
     Endpoint("GET", "/api/stream", Role.OPERATOR, stream),
 )

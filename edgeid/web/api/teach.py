@@ -14,10 +14,9 @@ from edgeid.teaching import reviewed
 from edgeid.teaching.job import Order
 from edgeid.teaching.library import is_same_name, picture_id
 from edgeid.teaching.plan import plan_for, species_of
-from edgeid.web import replies
+from edgeid.web import RefusedError, not_found, replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
-from edgeid.web.errors import RefusedError, not_found
 from edgeid.web.pictures import accept_lesson
 from edgeid.web.site import Site
 
