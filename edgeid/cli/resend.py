@@ -7,7 +7,7 @@ import click
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options, stand_in, stop_on_signals
-from edgeid.daemon.status import Resend, send
+from edgeid.daemon.commands import Resend, send
 
 
 @click.command()

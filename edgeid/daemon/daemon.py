@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.daemon.camera.feed import CameraFeed
+from edgeid.daemon.commands import Answer, Cancel, Command, Reidentify, Resend
 from edgeid.daemon.config import Config, LocatedSource, named_sources
 from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
@@ -30,13 +31,8 @@ from edgeid.daemon.sources import (
     model_path,
 )
 from edgeid.daemon.status import (
-    Answer,
-    Cancel,
-    Command,
     DaemonStatus,
     Health,
-    Reidentify,
-    Resend,
     SinkStatus,
     SourceStatus,
     StatusSocket,

@@ -2,7 +2,7 @@
 
 `edgeid status` asks through a socket in the state folder, so that an idle daemon writes nothing.
 On Windows, where Python has no such sockets, it asks through a pipe named after the folder.
-An empty question asks for the status, and any other is a `Command`.
+An empty question asks for the status, and any other is one of `daemon/commands.py`.
 """
 
 import logging
@@ -13,12 +13,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
 
 import msgspec
 
-from edgeid.errors import EdgeIdError, StateError
-from edgeid.journal.read import LAST_SEQ, Filter
+from edgeid.errors import StateError
 
 STEADY_SECONDS = 60.0  # that a flapping part must work before it counts as mended
 REMINDER_SECONDS = 3600.0  # between log lines about the same fault
@@ -247,44 +245,3 @@ def watchdog_seconds() -> float | None:
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
     return int(microseconds) / 1e6 if ours and microseconds.isdecimal() else None
-
-
-class Reidentify(msgspec.Struct, tag=True):
-    """Identify these records' pictures again. The answer is the number of that rerun."""
-
-    wanted: Filter
-
-
-class Cancel(msgspec.Struct, tag=True):
-    """End a rerun."""
-
-    number: Annotated[int, msgspec.Meta(ge=1, le=LAST_SEQ)]
-
-
-class Resend(msgspec.Struct, tag=True):
-    """Send again what one sink, or any, has set aside. The answer is how many entries that is."""
-
-    sink: str | None
-
-
-Command = Reidentify | Cancel | Resend
-
-
-class Answer(msgspec.Struct, forbid_unknown_fields=True):
-    """A number, or why the command is refused."""
-
-    number: int = 0
-    refusal: str | None = None
-
-
-def send(state: Path, command: Command) -> int | None:
-    """Return the daemon's answer, or None if none is running."""
-    if not (data := ask(state, msgspec.json.encode(command))):
-        return None
-    try:
-        answer = msgspec.json.decode(data, type=Answer)
-    except msgspec.DecodeError as error:
-        raise EdgeIdError("The running daemon is of another version; restart it.") from error
-    if answer.refusal:
-        raise EdgeIdError(answer.refusal)
-    return answer.number
