@@ -4,7 +4,9 @@ The package has already switched ONNX Runtime's telemetry off.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import onnxruntime
@@ -36,12 +38,12 @@ class Graph:
             "session.model_external_initializers_file_folder_path", os.devnull
         )
         try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            with _as_file(data) as model:
+                providers = ["CPUExecutionProvider"]
+                self._session = onnxruntime.InferenceSession(model, options, providers)
         except Exception as error:  # its errors share no narrower base
             raise ModelError(f"ONNX Runtime refuses the graph: {error}") from error
-        # It would keep the file's bytes, in case another provider than the CPU's were asked for.
-        self._session.disable_fallback()
-        self._session._model_bytes = None
+        self._session.disable_fallback()  # which would read the file again after an error
         inputs = self._session.get_inputs()
         if len(inputs) != 1:
             raise ModelError(f"The graph has {len(inputs)} inputs, but it must have one.")
@@ -55,3 +57,20 @@ class Graph:
         except Exception as error:
             raise ModelError(f"ONNX Runtime cannot run the graph: {error}") from error
         return results
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[Path | bytes]:
+    """Give a graph as a file in memory if that is possible, since a session keeps any bytes.
+
+    A graph that may name other files, by the key "location", stays bytes. From a file, older
+    versions of ONNX Runtime would read them.
+    """
+    descriptors = Path("/proc/self/fd")
+    if hasattr(os, "memfd_create") and descriptors.is_dir() and b"location" not in data:
+        with os.fdopen(os.memfd_create("graph"), "wb") as file:
+            file.write(data)
+            file.flush()
+            yield descriptors / str(file.fileno())
+    else:
+        yield data

@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from watchdog import events
+from watchdog.observers.api import BaseObserver
 
 from edgeid.errors import EdgeIdError
 from edgeid.files.mounts import network_file_system
@@ -45,7 +46,8 @@ log = logging.getLogger(__name__)
 
 
 if sys.platform == "linux":
-    from watchdog.observers.inotify import InotifyEmitter, InotifyObserver
+    from watchdog.observers.inotify import InotifyEmitter
+    from watchdog.observers.inotify_c import InotifyFD
 
     class _TooManyError(Exception):
         """Breaks off the events that watchdog makes up for a folder that was moved in."""
@@ -69,12 +71,18 @@ if sys.platform == "linux":
                     raise _TooManyError
             super().queue_event(event)
 
-    class Observer(InotifyObserver):
-        """watchdog's observer, with that emitter."""
+    class Observer(BaseObserver):
+        """An observer with that emitter. Making one raises `OSError` past inotify's limits."""
 
         def __init__(self) -> None:
-            super().__init__()
-            self._emitter_class = _Emitter
+            self._reader = InotifyFD()
+            self._reader.start()
+            super().__init__(_Emitter, inotify_fd=self._reader)
+
+        def on_thread_stop(self) -> None:
+            super().on_thread_stop()
+            self._reader.stop()
+            self._reader.join()
 
 else:
     from watchdog.observers import Observer
@@ -93,14 +101,15 @@ class Hints(events.FileSystemEventHandler):
         self._names: dict[str, None] = {}
         self._doubt = False
         self._changed = threading.Condition()
-        self._observer = Observer()
-        # A folder that is moved in gives an event for each file, faster than they are taken.
-        self._observer.event_queue.maxsize = MOST_EVENTS
+        self._observer: BaseObserver | None = None
         self._stoppable_at = 0.0
 
     def listen(self) -> bool:
         """Start listening, and say if that worked."""
         try:
+            self._observer = Observer()
+            # A folder that is moved in gives an event for each file, faster than they are taken.
+            self._observer.event_queue.maxsize = MOST_EVENTS
             self._observer.schedule(self, self._root, recursive=True, event_filter=WANTED_EVENTS)
             self._observer.start()
         except OSError as error:
@@ -141,6 +150,8 @@ class Hints(events.FileSystemEventHandler):
             return doubt
 
     def close(self) -> None:
+        if not self._observer:
+            return
         time.sleep(max(self._stoppable_at - time.monotonic(), 0))
         queue = self._observer.event_queue
         with queue.not_full:  # stopping waits for a thread that may be waiting for room

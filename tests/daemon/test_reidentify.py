@@ -15,9 +15,10 @@ from watching import Watch, picture
 
 from edgeid.cli.main import main
 from edgeid.daemon.camera.keeper import Keeper
+from edgeid.daemon.commands import Reidentify, send
 from edgeid.daemon.metrics import Metrics
 from edgeid.daemon.sinks import Delivery
-from edgeid.daemon.status import DaemonStatus, Reidentify, send
+from edgeid.daemon.status import DaemonStatus
 from edgeid.daemon.successors import _of_same_part
 from edgeid.journal.read import Filter
 from edgeid.journal.reruns import Reruns
