@@ -20,6 +20,8 @@ from edgeid.sinks.tls import client_context
 MOST_ANSWER_BYTES = 1 << 16
 # These are about one request's content (RFC 9110), so that another record may well be taken.
 REJECTIONS = (400, 409, 413, 422)
+# Only these may point to the result of a POST. The other redirects ask for it to be sent elsewhere.
+RESULT_REDIRECTS = (302, 303)
 
 
 class Webhook(Sink):
@@ -58,7 +60,7 @@ class Webhook(Sink):
         secure = parts.scheme == "https"
         self._tls = client_context(ca_file) if secure else None
         self._timeout_seconds = timeout_seconds
-        self._accept_redirects = accept_redirects
+        self._accepted = {*range(200, 300), *(RESULT_REDIRECTS if accept_redirects else ())}
         # The latest, so that a batch which failed part of the way is not posted again in full.
         self._delivered: deque[int] = deque(maxlen=4 * self.batch)
 
@@ -94,29 +96,32 @@ class Webhook(Sink):
         except (OSError, http.client.HTTPException) as error:
             cause = str(error) if isinstance(error, OSError) else "it does not speak HTTP"
             raise EdgeIdError(f"{self._host} gave no answer: {cause}.") from error
-        if 200 <= answer.status < (400 if self._accept_redirects else 300):
+        if answer.status in self._accepted:
             return
         cause = f"{self._host} answered with the status {answer.status}."
         if 300 <= answer.status < 400:
-            raise RejectedError(
-                entry,
-                f"{cause} That is a redirect: give the new `url` or, if the record has arrived, "
-                "set accept_redirects = true.",
-            )
+            other = " or, if the record has arrived, set accept_redirects = true"
+            advice = f"give the new `url`{other if answer.status in RESULT_REDIRECTS else ''}"
+            raise RejectedError(entry, f"{cause} That is a redirect: {advice}.")
         if answer.status in REJECTIONS:
             raise RejectedError(entry, cause)
-        raise BusyError(cause, _seconds_asked(answer.headers.get("Retry-After", "").strip()))
+        raise BusyError(cause, _seconds_asked(answer.headers))
 
 
-def _seconds_asked(retry_after: str) -> float:
-    """Read the header Retry-After, which holds a number of seconds or a date."""
-    if retry_after.isdecimal():
-        return float(retry_after)
+def _seconds_asked(headers: http.client.HTTPMessage) -> float:
+    """Read Retry-After, which holds seconds or a date. A date is by the receiver's own clock."""
+    if (asked := headers.get("Retry-After", "").strip()).isdecimal():
+        return float(asked)
+    then, now = _moment(asked), _moment(headers.get("Date", "")) or datetime.now(UTC)
+    return (then - now).total_seconds() if then else 0.0
+
+
+def _moment(text: str) -> datetime | None:
     try:
-        moment = parsedate_to_datetime(retry_after)
+        moment = parsedate_to_datetime(text)
     except (ValueError, OverflowError):
-        return 0.0
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _cut(link: socket.socket) -> None:

@@ -7,7 +7,6 @@ import subprocess
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
-from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
@@ -270,20 +269,32 @@ def test_status_shows_what_is_set_aside_and_resend_sends_it(tmp_path, texture_mo
     assert [body["path"] for _, _, body in posts] == ["a.jpg"] * 3
 
 
-def test_a_redirect_counts_as_delivered_if_asked():
-    with receiver([302] * 3) as (address, posts):
+def test_a_redirect_to_a_result_counts_as_delivered_if_asked_and_a_move_never():
+    with receiver([302, 303, 302, 301, 307, 308]) as (address, posts):
         Webhook(f"http://{address}", accept_redirects=True).write(ENTRIES)
-    assert len(posts) == 3
+        assert len(posts) == 3
+        for _ in range(3):
+            with pytest.raises(RejectedError, match=r"give the new `url`\.$"):
+                Webhook(f"http://{address}", accept_redirects=True).write(ENTRIES)
 
 
-def test_retry_after_is_read_and_waited_for(tmp_path):
-    date = formatdate(time.time() + 600, usegmt=True)
-    with receiver([(503, "120"), (429, date), (429, "soon"), (429, "1")]) as (address, _):
+def test_retry_after_is_read_and_waited_for(tmp_path, monkeypatch):
+    """The dates are HTTP's three forms, from a receiver whose clock differs from ours."""
+    now = "Sun, 06 Nov 1994 08:39:37 GMT"
+    monkeypatch.setattr(BaseHTTPRequestHandler, "date_time_string", lambda *_: now)
+    asked = {
+        "120": 120,
+        "Sun, 06 Nov 1994 08:49:37 GMT": 600,
+        "Sunday, 06-Nov-94 08:49:37 GMT": 600,
+        "Sun Nov  6 08:49:37 1994": 600,
+        "soon": 0,
+    }
+    with receiver([*((503, text) for text in asked), (429, "1")]) as (address, _):
         sink = Webhook(f"http://{address}")
-        for seconds in (120, 600, 0):
+        for seconds in asked.values():
             with pytest.raises(BusyError) as caught:
                 sink.write(ENTRIES)
-            assert caught.value.seconds == pytest.approx(seconds, rel=0.1)
+            assert caught.value.seconds == seconds
         (journal := Journal(tmp_path)).append(ENTRIES[0].record)
         started = time.monotonic()
         assert delivered(journal, sink).cursor == 1
