@@ -269,3 +269,9 @@ def test_only_heic_needs_pillow_heif(tmp_path):
     )
     assert run.stdout == "(150, 200, 3)\n"
     assert "HEIC needs pillow-heif" in run.stderr
+
+
+def test_a_scanner_s_nominal_jfif_density_does_not_hide_its_exif():
+    tags = Image.Exif()
+    tags.update({272: "Perfection V600", 282: 600, 283: 600})
+    assert open_picture(saved(SCENE, "JPEG", dpi=(96, 96), exif=tags)).dpi == 600

@@ -58,9 +58,9 @@ def read_exif(block: bytes) -> Exif:
 def real_dpi(
     stated: Sequence[tuple[float, float] | None], device: str, width: int, height: int
 ) -> float | None:
-    """Return the first stated resolution that is a measurement, and not a mere default."""
+    """Return the stated resolution that is a measurement. A common default is the last choice."""
     measured = (_measured(dpi, device, width, height) for dpi in stated if dpi)
-    return next(filter(None, measured), None)
+    return min(filter(None, measured), key=_NOMINAL_DPI.__contains__, default=None)
 
 
 def _measured(stated: tuple[float, float], device: str, width: int, height: int) -> float | None:
