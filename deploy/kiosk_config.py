@@ -18,7 +18,7 @@ from edgeid.errors import EdgeIdError
 
 def complete(file: Path) -> None:
     config, added = read_config(file, needs_secrets=False), ""
-    if all(source.type == "folder" for source in named_sources(config)):
+    if all(source.is_folder for source in named_sources(config)):
         if camera := attached_camera():
             print(f"Adding the camera {camera} to the config.", file=sys.stderr)
             added += f'\n[[source]]\nat = {json.dumps(camera)}\nname = "camera"\n'

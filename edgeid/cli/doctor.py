@@ -41,8 +41,8 @@ def doctor(
             yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
 
     grades = set()
-    for finding in checkup.findings(pages):
-        click.echo(printable(f"{finding.grade:<8} {finding.subject}: {finding.message}"))
-        grades.add(finding.grade)
+    for subject, grade, message in checkup.diagnoses(pages):
+        click.echo(printable(f"{grade:<8} {subject}: {message}"))
+        grades.add(grade)
     if "fault" in grades:
         raise SystemExit(1)

@@ -125,6 +125,7 @@ class LocatedSource(SourceConfig, frozen=True):
     """A source as `named_sources` completes it."""
 
     is_folder: bool = False  # `at` is the absolute path of a folder that it reads
+    device: Path | None = None  # of a camera
 
 
 class MetricsConfig(ConfigTable, frozen=True):
@@ -252,7 +253,7 @@ def _located(source: SourceConfig, config: Config, registry: Registry) -> Locate
         # It is not quoted, since it seems to hold a password.
         raise ConfigError(f"A source is neither a folder nor a whole address; {ADDRESS_FORM}")
     source = replace(source, at=location.at, type=kind, name=source.name or location.name)
-    return LocatedSource(**asdict(source), is_folder=location.is_folder)
+    return LocatedSource(**asdict(source), is_folder=location.is_folder, device=location.device)
 
 
 def _type_that_takes(at: str, path: Path, registry: Registry) -> str:

@@ -166,7 +166,7 @@ class Rerunner:
         places = [entry.place_bytes for entry in entries if not entry.correction]
         is_file = record.watched_path is not None  # a camera's frames are cut to its region already
         station = self._daemon.stations.get(record.source or "")
-        if station and record.path and any(places) and station.config.type == "folder":
+        if station and record.path and any(places) and station.config.is_folder:
             places.append(os.fsencode(f"{station.config.at}/{record.path}"))  # it may have moved
         return StoredFile(
             [place for place in dict.fromkeys(places) if place],

@@ -261,7 +261,7 @@ class MovingDelivery(Delivery):
         self._folders = {
             Path(str(station.config.at)): station
             for station in stations.values()
-            if station.config.type == "folder"
+            if station.config.is_folder
         }
         self._taken: list[tuple[Station, bytes, str]] = []  # files moved since the last save
 
@@ -294,7 +294,7 @@ class MovingDelivery(Delivery):
         station = station or self._stations.get(entry.record.source or "")
         if not station:
             return replace(entry, place_bytes=None), None
-        if station.config.type == "folder":
+        if station.config.is_folder:
             place = Path(str(station.config.at), below)
         return replace(entry, place_bytes=os.fsencode(place)), station
 

@@ -38,7 +38,7 @@ class Feed(Protocol):
 class Station:
     """One configured source, with everything that its feed needs."""
 
-    config: SourceConfig
+    config: LocatedSource
     files: FileTables  # the journal's note of the files that it has handled
     files_are_moved: bool  # by a sink
     daemon_config: Config

@@ -2,7 +2,6 @@
 
 import platform
 import shutil
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -51,7 +50,7 @@ class Checkup:
         self._outputs: list[Path] = []
         self.species: set[str] = set()  # of the models that have been checked
 
-    def findings(self, pages: Callable[[], Remarks]) -> Iterator[Diagnosis]:
+    def diagnoses(self, pages: Callable[[], Remarks]) -> Iterator[Diagnosis]:
         """`pages` checks the `[web]` table."""
         sources = named_sources(self._config, self._registry)
         models = {model_path(source, self._config) for source in sources or [LocatedSource(at=".")]}
@@ -68,12 +67,15 @@ class Checkup:
         ]
         if not self._before_start:
             checks += [("device", check_hardware), ("daemon", self._daemon)]
+        raised = set()  # two parts may need the same file
         for subject, check in checks:
             try:
                 for grade, message in check():
                     yield Diagnosis(subject, grade, message)
             except (EdgeIdError, OSError) as error:
-                yield Diagnosis(subject, "fault", describe(error))
+                if (fault := describe(error)) not in raised:
+                    raised.add(fault)
+                    yield Diagnosis(subject, "fault", fault)
 
     def require_sound_config(self) -> None:
         """Raise `EdgeIdError` for the first fault in the config or in the files that it needs."""
@@ -162,12 +164,11 @@ class Checkup:
             return
         if source.samples:
             Labeller(source.samples, self._config)
-        at = f"/dev/video{int(source.at)}" if str(source.at).isdecimal() else str(source.at)
         if source.is_folder:
             yield self._folder(Path(str(source.at)))
-        elif source.type == "video" and sys.platform == "linux" and at.startswith("/dev/v"):
+        elif source.device:
             daemon = ask_status(self._state)
-            yield from check_camera(Path(at), self._access, daemon.pid if daemon else None)
+            yield from check_camera(source.device, self._access, daemon.pid if daemon else None)
         else:
             yield "ok", "Its options are right. It was not opened."
 

@@ -68,6 +68,7 @@ class Location(NamedTuple):
     at: str
     name: str  # it is stored and shown, so it must hold no secret
     is_folder: bool = False  # then the daemon knows it by its path, and keeps its output out of it
+    device: Path | None = None  # a camera's file in /dev, which `edgeid doctor` looks at
 
 
 class Source(ABC):

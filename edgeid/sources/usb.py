@@ -33,8 +33,8 @@ def open_device(
     at: str, size: tuple[int, int] | None, fps: float, controls: Mapping[str, int]
 ) -> cv2.VideoCapture:
     if sys.platform == "linux":
-        _check(_path(at))
-        video = cv2.VideoCapture(str(_path(at)), cv2.CAP_V4L2)
+        _check(device_path(at))
+        video = cv2.VideoCapture(str(device_path(at)), cv2.CAP_V4L2)
     else:
         video = cv2.VideoCapture(int(at) if at.isdecimal() else at)
     if not video.isOpened():
@@ -62,7 +62,7 @@ def open_device(
 
 def why_silent(at: str) -> str:
     """A camera that is in use opens like any other, and only then gives nothing."""
-    if sys.platform == "linux" and not _path(at).exists():
+    if sys.platform == "linux" and not device_path(at).exists():
         return "The camera was unplugged; plug it in again."
     return (
         "The camera gives no frames; another program may be using it, which `edgeid doctor` "
@@ -70,7 +70,7 @@ def why_silent(at: str) -> str:
     )
 
 
-def _path(at: str) -> Path:
+def device_path(at: str) -> Path:
     return Path(f"/dev/video{int(at)}" if at.isdecimal() else at)
 
 

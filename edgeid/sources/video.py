@@ -1,5 +1,6 @@
 """A USB camera, an RTSP or MJPEG stream, or a video file, through OpenCV."""
 
+import sys
 import time
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -17,7 +18,7 @@ from edgeid.imaging.arrays import Pixels
 from edgeid.plugin.source import Frame, Location, Sighting, Source
 from edgeid.record import path_text
 from edgeid.sources.ffmpeg import leave_jpegs_packed, open_file, open_stream
-from edgeid.sources.usb import is_device, open_device, why_silent
+from edgeid.sources.usb import device_path, is_device, open_device, why_silent
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".ts", ".h264", ".mjpeg")
 # These are estimates, which were tried on generated files and streams only.
@@ -58,9 +59,9 @@ class Video(Source):
     def locate(at: str, path: Path) -> Location:
         if "://" in at:
             return Location(at, host_of(at) or "camera")
-        if at.isdecimal():
-            return Location(at, f"camera{at}")
-        return Location(str(path), path_text(path.name))
+        at, name = (at, f"camera{at}") if at.isdecimal() else (str(path), path_text(path.name))
+        has_file = sys.platform == "linux" and is_device(at)
+        return Location(at, name, device=device_path(at) if has_file else None)
 
     def __init__(
         self,

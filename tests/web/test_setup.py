@@ -15,10 +15,8 @@ def test_doctor_finds_what_the_pages_would_refuse(tmp_path, key):
     value = '["nope"]' if key == "sources" else '"nope"'
     result = doctor(Kiosk(tmp_path, "new.edgeid", web=f"{key} = {value}"))
     faults = [line for line in result.output.splitlines() if line.startswith("fault")]
-    # Declarations are judged by the same file of names.
-    expected = ["names:", "pages:"] if key == "names" else ["pages:"]
-    assert (result.exit_code, sorted(fault.split()[1] for fault in faults)) == (1, expected)
-    assert all("nope" in fault for fault in faults)
+    assert (result.exit_code, len(faults)) == (1, 1)
+    assert "nope" in faults[0]
 
 
 def test_doctor_names_the_rows_that_fit_no_species(tmp_path, texture_model):
