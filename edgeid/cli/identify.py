@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.options import dpi_option, model_option, report_option, separator_option
+from edgeid.cli.options import FILE, dpi_option, model_option, report_option, separator_option
 from edgeid.cli.sections import chosen_model
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.files.rows import Separator, csv_header, csv_rows
@@ -20,6 +20,7 @@ from edgeid.record import Record, path_text, percent_text
 
 if TYPE_CHECKING:
     from edgeid.model.model import Model
+    from edgeid.model.trade_names import TradeNames
     from edgeid.reports.identification import Finding
 
 
@@ -31,6 +32,12 @@ if TYPE_CHECKING:
 @separator_option
 @click.option("--together", is_flag=True, help="Give one verdict for pictures of one specimen.")
 @click.option("--declared", metavar="NAME", help="Check against this declared species or genus.")
+@click.option(
+    "--names",
+    "names_file",
+    type=FILE,
+    help="A CSV of common names, trade names and groups, by which --declared is judged.",
+)
 @click.option("--each-leaf", is_flag=True, help="Give a record for each separate leaf on a scan.")
 @click.option("--measure", is_flag=True, help="Give each leaf's area, length, width and perimeter.")
 @click.option(
@@ -49,6 +56,7 @@ def identify(
     separator: Separator,
     together: bool,
     declared: str | None,
+    names_file: Path | None,
     each_leaf: bool,
     measure: bool,
     outlines: Path | None,
@@ -56,10 +64,14 @@ def identify(
     report: Path | None,
 ) -> None:
     """Name the species in each picture. Folders are read recursively."""
+    from edgeid.model.trade_names import TradeNames
     from edgeid.training.in_order import map_in_order
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
+    if names_file and declared is None:
+        raise click.UsageError("--names serves to judge a declaration; add --declared.")
+    names = TradeNames(names_file)
     if report:
         from edgeid.reports import identification
     paths = list(_pictures(places))
@@ -79,13 +91,14 @@ def identify(
     if dpi and not measure and model.manifest.field is None:
         click.echo("--dpi has no effect: this model holds no scale to compare with.", err=True)
     if declared is not None:
-        declared = _checked_name(declared, model)
+        declared = _checked_name(declared, names, model)
 
     def examine(numbered: tuple[int, str]) -> "list[tuple[Record, Finding | None]]":
         number, path = numbered
         found = model.examine_all(
             path, declared=declared, dpi=dpi, each_leaf=each_leaf, measure=measure
         )
+        found = (seen._replace(record=names.judged(seen.record, model)) for seen in found)
         if outlines:
             found = outline_folder.writing(path, found)
         if report and number < identification.IN_FULL:
@@ -109,7 +122,7 @@ def identify(
                     click.echo(printable(f"{record.path}: {record.message}"), err=True)
             if silent or not sys.stdout.isatty():  # on a terminal, the lines show the progress
                 progress("Identifying", done, len(paths))
-    fused = model.fuse([record for record, _ in kept], declared=declared) if together else None
+    fused = names.fuse([record for record, _ in kept], declared, model) if together else None
     if fused:
         show(fused)
     if report:
@@ -135,14 +148,14 @@ def _pictures(places: Sequence[str]) -> Iterator[str]:
             click.echo(printable(f"{path_text(place)} holds no pictures."), err=True)
 
 
-def _checked_name(declared: str, model: "Model") -> str:
+def _checked_name(declared: str, names: "TradeNames", model: "Model") -> str:
     from edgeid.names import species_named
 
     declared = path_text(declared).strip()
     if not declared:
         raise click.BadParameter("it is empty; give a species or a genus.", param_hint="--declared")
     genera = model.manifest.genera
-    if not species_named(declared, model.species, genera):
+    if not species_named(names.meaning(declared, model), model.species, genera):
         hint = did_you_mean(declared, {*model.species, *genera.values()})
         hint = hint or "`edgeid info` lists its species."
         message = f"The model does not know {declared!r}, so it cannot tell. {hint}"

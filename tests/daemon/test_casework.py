@@ -4,14 +4,18 @@ import csv
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
+from watching import picture
 
+from edgeid.cli.main import main
 from edgeid.daemon.config import Config, SamplesConfig
 from edgeid.daemon.samples.labels import Labeller
-from edgeid.daemon.samples.sheet import COLUMNS, MOST_WAITING, ResultsFile
+from edgeid.daemon.samples.sheet import COLUMNS, MOST_WAITING, ResultsFile, verdict_rows
 from edgeid.journal.write import Journal
 from edgeid.model.trade_names import TradeNames
 from edgeid.model.verdict import with_declaration
 from edgeid.names import find_genera
+from edgeid.plugin.sink import Entry
 from edgeid.record import Candidate, new_record
 
 SPECIES = ["Tectona grandis", "Intsia spp", "Dalbergia nigra", "Dalbergia fusca", "Quercus robur"]
@@ -80,3 +84,22 @@ def test_a_long_table_gives_a_short_sheet(tmp_path):
     rows = sheet(tmp_path, table, "(?P<sample>.+)/")
     assert len(rows) == MOST_WAITING + 2
     assert "edgeid log --samples --csv" in rows[-1][0]
+
+
+def test_identify_judges_a_trade_name_as_the_daemon_does(tmp_path, texture_model, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "names.csv").write_text(NAMES)
+    (tmp_path / "a.jpg").write_bytes(picture())
+    command = ["identify", "a.jpg", "--model", str(texture_model), "--together", "--declared"]
+    for declared, answer in [("Jati", "consistent"), ("Rosewood", "inconsistent")]:
+        output = CliRunner().invoke(main, [*command, declared, "--names", "names.csv"]).output
+        assert output.count(f"declared {declared}: {answer}") == 2
+        assert "does not know" not in output
+
+
+def test_the_sheet_shows_the_probability_that_a_person_is_shown_elsewhere():
+    def shown(share):
+        record = new_record("m", "identified", species="A", candidates=(Candidate("A", share),))
+        return next(verdict_rows([Entry(1, record)]))[COLUMNS.index("probability")]
+
+    assert [shown(1.0), shown(0.8749)] == [0.99, 0.87]

@@ -29,7 +29,7 @@ def verdict_rows(entries: Iterable[Entry]) -> Iterator[SheetRow]:
         record, review = entry.record, entry.correction
         result = record.declaration or ("cannot tell" if record.declared else "not declared")
         found = f"{record.genus} sp." if record.genus else record.status.replace("_", " ")
-        probability = record.candidates[0].probability if record.species else None
+        probability = record.percents()[0] / 100 if record.species else None
         pictures = len(record.fused_from or [record]) if record.counted is None else record.counted
         yield (
             *(record.sample or record.path, result.replace("_", " "), record.declared),
