@@ -1,11 +1,16 @@
 import inspect
+import json
 import re
+import shlex
+import tomllib
 from pathlib import Path
 
 import click
+import msgspec
 import pytest
 
 from edgeid.cli.main import COMMANDS, main
+from edgeid.daemon import config
 from edgeid.model import recipe
 from edgeid.model.checks import ADVICE
 from edgeid.model.model import Model
@@ -13,7 +18,20 @@ from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, Cost, Record
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("models/*.md")]
+PAGES = [
+    page
+    for pattern in ("*.md", "docs/*.md", "models/*.md", "plugins/*/README.md")
+    for page in sorted(ROOT.glob(pattern))
+]
+MANUAL = [page for page in PAGES if page.name != "CHANGELOG.md"]
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def missing(names, *pages):
@@ -77,7 +95,7 @@ def test_each_option_is_on_a_page_that_shows_its_command(words):
     ] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = page.parent / target if target else page
@@ -87,3 +105,75 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_command_that_is_shown_takes_its_options():
+    text = "".join(block for page in MANUAL for block in blocks(page, "(?:sh|text)"))
+    lines = re.findall(r"(?m)^ *(?:\$ |sudo )?(edgeid .*)", text.replace("\\\n", ""))
+    assert len(lines) > 50
+    for line in lines:
+        words = shlex.split(line, comments=True)
+        command = EVERY_COMMAND.get(" ".join(words[:3])) or EVERY_COMMAND[" ".join(words[:2])]
+        known = {spelling for option in command.params for spelling in option.opts}
+        assert {word for word in words if word.startswith("-")} <= known, line
+
+
+def test_every_config_and_recipe_that_is_shown_is_valid():
+    registry = Registry()
+    shown = [tomllib.loads(block) for page in MANUAL for block in blocks(page, "toml")]
+    recipes = [table for table in shown if "levels" in table]
+    configs = [table for table in shown if table.keys() & {"source", "sink"}]
+    assert len(recipes) > 2
+    assert len(configs) > 5
+    for table in recipes:
+        msgspec.convert(table, recipe.Recipe)
+    for table in configs:
+        for sink in msgspec.convert(table, config.Config).sinks:
+            options = sink.keys() - {"type", "name", "only", "start"}
+            if sink["type"] != "relay":  # a plugin, which its own tests cover
+                assert options <= arguments_of("sink", sink["type"], registry).keys()
+
+
+def arguments_of(kind, name, registry):
+    return inspect.signature(registry.find(kind, name).factory()).parameters
+
+
+def defaults_of(thing):
+    """Return the defaults of a config's table, or of a plugin that is named like `sink mqtt`."""
+    if isinstance(thing, str):
+        arguments = arguments_of(*thing.split(), Registry()).values()
+        return {argument.name: argument.default for argument in arguments}
+    return {field.encode_name: field.default for field in msgspec.structs.fields(thing)}
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "thing"),
+    [
+        ("config", "Top level", config.Config),
+        ("config", "`[[source]]`", config.SourceConfig),
+        ("config", "`[[source]]`", "source folder"),
+        ("config", "Samples", config.SamplesConfig),
+        ("config", "`[web]`", config.WebConfig),
+        ("cameras", "The `camera` table", config.CameraConfig),
+        ("cameras", "USB cameras, streams and files", "source video"),
+        ("cameras", "`rpicam`", "source rpicam"),
+        ("sinks", "`sort`", "sink sort"),
+        ("sinks", "`webhook`", "sink webhook"),
+        ("home-assistant", "Keys", "sink mqtt"),
+        ("recipes", "The recipe", recipe.Recipe),
+        ("recipes", "A level", recipe.LevelSpec),
+        ("recipes", "A head", recipe.HeadSpec),
+        *[("extractors", f"`{name}`", f"extractor {name}") for name in ("lbp", "lpq", "glcm")],
+        *[("extractors", f"`{name}`", f"extractor {name}") for name in ("dinov2", "cnn")],
+        *[("extractors", f"`{name}`", f"classifier {name}") for name in ("svm", "forest")],
+    ],
+)
+def test_the_stated_defaults_are_the_real_ones(page, heading, thing):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    section = text.partition(f"# {heading}\n")[2].partition("\n#")[0]
+    # A default in words, such as "one for each core", has no value to compare.
+    rows = re.findall(r'(?m)^\| `(\w+)` \| `?([\d.]+|true|false|"\S*"|\[[^|]*\])`? \|', section)
+    real = {key: value for key, value in defaults_of(thing).items() if value is not None}
+    stated = {key: json.loads(value) for key, value in rows if key in real}
+    assert stated
+    assert stated == {key: json.loads(json.dumps(real[key])) for key in stated}
