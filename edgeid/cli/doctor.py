@@ -37,7 +37,10 @@ def doctor(
             names = read_setup(config, config.web).names
             if checkup.species and (unused := names.unused(checkup.species)):
                 some = ", ".join(map(repr, unused[:5])) + (" and more" if unused[5:] else "")
-                yield "warning", f"Rows of names that fit no model's species are not shown: {some}."
+                yield (
+                    "warning",
+                    f"No model knows these species, so their names are not shown: {some}.",
+                )
             yield "ok", f"Their settings are right. Teach uses {photos_folder(config, config.web)}."
 
     grades = set()

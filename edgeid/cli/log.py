@@ -32,7 +32,10 @@ SHOWN = 20
 @daemon_options
 @record_filters
 @click.option(
-    "--superseded", "with_superseded", is_flag=True, help="Also those that were identified again."
+    "--superseded",
+    "with_superseded",
+    is_flag=True,
+    help="Also the earlier records of pictures that were identified again.",
 )
 @click.option("--samples", is_flag=True, help="Only the latest verdict on each sample.")
 @click.option(
@@ -66,7 +69,9 @@ def log(
     if summary and (as_csv or follow or samples or last is not None):
         raise click.UsageError("--summary does not go with --csv, --follow, --last or --samples.")
     if samples and follow:
-        raise click.UsageError("--samples does not go with --follow; set `results` for that.")
+        raise click.UsageError(
+            "--samples does not go with --follow; for a live table, set `results` in the config."
+        )
     config = chosen_config(config_file, state, needs_secrets=False)
     history = History(Database(config.path(config.state)))
     wanted = chosen_filter(history, filters)

@@ -26,7 +26,7 @@ def _writable_page(_context: click.Context, _option: object, path: Path | None) 
         return None
     # `--report *.jpg` would otherwise write the page over the first picture.
     if path.exists() and path.suffix.lower() not in (".html", ".htm"):
-        raise click.BadParameter(f"{path} exists and is no HTML page; name the page to write.")
+        raise click.BadParameter(f"{path} exists and is not an HTML page; choose another name.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise click.BadParameter(f"{folder} is not a folder that can be written to.")
@@ -43,7 +43,7 @@ separator_option = click.option(
     "--separator",
     type=click.Choice(get_args(Separator)),
     default=",",
-    help="Of the CSV. With ; numbers have a decimal comma.",
+    help="The CSV's separator. With ; numbers have a decimal comma.",
 )
 report_option = click.option(
     "--report", type=FILE, callback=_writable_page, help="Also write a self-contained HTML page."

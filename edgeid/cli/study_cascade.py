@@ -57,7 +57,7 @@ def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     "--extractors",
     type=Several(click.STRING),
     default="lbp,lpq",
-    help="Each alone, then all together; or only the sets joined with +. "
+    help="Tried each alone, and then all together. Join some with + to try only those sets. "
     "Options follow colons, as in lpq:decorrelate=true.",
 )
 @click.option("--classifier", default="svm", metavar="NAME[:KEY=VALUE]")
@@ -69,8 +69,16 @@ def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     show_default=False,
     help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
 )
-@_choices("--fusion", get_args(Fusion), "The first serves every system; the rest are compared.")
-@_choices("--thresholds", get_args(Thresholds), "Per level or species; several are compared.")
+@_choices(
+    "--fusion",
+    get_args(Fusion),
+    "How patches are combined. Every system uses the first rule, and the rest are compared.",
+)
+@_choices(
+    "--thresholds",
+    get_args(Thresholds),
+    "One threshold for each level, or for each species too. Several kinds are compared.",
+)
 @click.option(
     "--tolerance",
     type=Number(0, 10),
@@ -130,7 +138,9 @@ def cascade(
 
     with workers(scheduler):
         study = CascadeStudy(photos, parts, design, Registry())
-        click.echo(f"{study.estimate()} --repeats, --scales and --systems narrow it.", err=True)
+        click.echo(
+            f"{study.estimate()} To shorten it, see --repeats, --scales and --systems.", err=True
+        )
         with progress_bars() as progress:
             pictures, outcomes = study.run(progress)
     results = summarise(design, pictures, outcomes)

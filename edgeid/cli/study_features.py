@@ -40,11 +40,13 @@ from edgeid.training.photos import Photo, find_photos
     "--train-pictures",
     type=click.IntRange(1),
     default=25,
-    help="For each species; half, where it has fewer than twice this.",
+    help="The training pictures of each species, but at most half of them.",
 )
 @click.option("--trees", type=click.IntRange(1, 5000), default=200)
 @click.option("--depth", type=click.IntRange(1, 1000), default=50)
-@click.option("--variables", type=click.IntRange(1), default=5, help="Tried at each node.")
+@click.option(
+    "--variables", type=click.IntRange(1), default=5, help="Features tried at each split."
+)
 @study_options(repeats=3)
 @photo_options
 def features(
@@ -97,7 +99,7 @@ def features(
         ]
         seconds, megabytes = zip(*(study.estimate() for study in studies), strict=True)
         estimate = Estimate(sum(seconds), max(megabytes))
-        click.echo(f"{estimate} --repeats, --top and --trees narrow it.", err=True)
+        click.echo(f"{estimate} To shorten it, see --repeats, --top and --trees.", err=True)
         with progress_bars() as progress:
             results = [
                 study.run(path_text(Path(*place.resolve().parts[-2:])), seed, progress)

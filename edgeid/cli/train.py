@@ -163,10 +163,10 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
     missed = sum(cause == ADVICE["no_leaf"] for _, cause in report.skipped)
     top1 = rates.accuracy * rates.pictures / (rates.pictures + missed)
     if missed:
-        click.echo(f"With the {missed} pictures without a leaf as misses, top-1 is {top1:.1%}.")
+        click.echo(f"If the {missed} pictures without a leaf count as wrong, top-1 is {top1:.1%}.")
     if report.top1_another_day is not None:
         click.echo(
-            f"With a whole day withheld, its pictures' top-1 is {report.top1_another_day:.1%}."
+            f"On a day that was kept out of training, top-1 is {report.top1_another_day:.1%}."
         )
     if rates.unknown_named is None:
         click.echo("With so few species, expect some pictures of others to get a name too.")

@@ -112,7 +112,7 @@ class Reloader:
             if self._had_terminal and not os.isatty(2):  # this is the signal's other meaning
                 daemon.stop.set()
             elif daemon.once or not self.file:
-                log.warning("SIGHUP is ignored: it reloads a --config, and not with --once.")
+                log.warning("SIGHUP is ignored, as a reload needs --config without --once.")
             elif self._is_sound(check):
                 log.info("Reloading %s.", self.file)
                 daemon.is_reloading = True
@@ -140,7 +140,7 @@ def _wait_until_free(state: Path) -> None:
     """A command may have found no daemon during the reload, and be standing in for it."""
     health = Health("Reload")
     while is_locked(state):
-        health.fail(f"It waits for another edgeid, which has begun to use {state} meanwhile.")
+        health.fail(f"Another edgeid is using {state}, so the reload waits until that one ends.")
         time.sleep(0.25)
 
 

@@ -202,7 +202,9 @@ class Rerunner:
                     try:
                         _, model, names = models.of(verdict := replace(last.record, source=source))
                     except EdgeIdError as error:
-                        log.warning("%r keeps its verdict: %s", sample, describe(error))
+                        log.warning(
+                            "The sample %r gets no new verdict. %s", sample, describe(error)
+                        )
                     else:
                         renew_verdict(self._journal, replace(verdict, sample=sample), model, names)
             self._reruns.end(rerun.id)

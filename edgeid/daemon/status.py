@@ -65,7 +65,7 @@ class Health:
 def set_aside_warning(entries: int, last_seq: int, last_cause: str) -> str:
     """Word a journal's `SetAside`."""
     count = "1 entry is" if entries == 1 else f"{entries:,} entries are"
-    return f"{count} set aside until `edgeid resend`. Entry {last_seq} met this: {last_cause}"
+    return f"{count} set aside until `edgeid resend`. The last was {last_seq}: {last_cause}"
 
 
 def pauses(longest_seconds: float = 30.0) -> Iterator[float]:

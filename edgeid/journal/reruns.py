@@ -32,9 +32,9 @@ class Counts(msgspec.Struct):
         ]
         kept = {
             "Already had this model's answer": self.same,
-            "Reviewed by a person, which stands": self.reviewed,
+            "Kept as a person reviewed them": self.reviewed,
             "No longer there": self.gone,
-            "Failed, and keep their old record": self.failed,
+            "Kept as they were, after an error": self.failed,
         }
         lines += [f"{why}: {count:,}." for why, count in kept.items() if count]
         return [*lines, f"The last to fail was {self.last_failure}"] if self.failed else lines

@@ -90,7 +90,7 @@ def sample_verdict(
             declaration = "cannot_tell"
         elif declaration == "consistent" and len(unfamiliar) >= UNFAMILIAR_SHARE * judged:
             declaration = "cannot_tell"
-            notes.append("Too many pictures are unfamiliar to clear the sample.")
+            notes.append("The sample is not cleared, as too many of its pictures are unfamiliar.")
         verdict = replace(verdict, declaration=declaration)
     notes.append(f"Pictures counted: {len(counted)} of {len(records)}.")
     if dissenting := others + unfamiliar:

@@ -47,7 +47,7 @@ def _shortfall(step: Step, sure_above: float, reason: str) -> str:
         causes.append(words.format(*_apart(step.probability, sure_above)))
     if reason == "unfamiliar":
         below = step.rule.stranger_below
-        words = "its kinship, {}, is below {}, as that of a species that the model lacks would be"
+        words = "its kinship, {}, is below {}, which suggests a species that the model lacks"
         limit = step.rule.least_kinship if below is None else below
         causes.insert(0, words.format(*_apart(step.kinship, limit)))
     elif not step.akin:

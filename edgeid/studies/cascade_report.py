@@ -25,7 +25,9 @@ def cascade_report(results: Results) -> str:
         "SLF 1, 2 and 3 classify 1, 4 and 16 patches of every picture. AMLF tries them in turn, "
         "and stops at the first clear answer. S is the share of the pixels kept."
     )
-    trade_offs = plot(partial(_trade_offs, results), "One mark a system and scale.", (9.6, 4.4))
+    trade_offs = plot(
+        partial(_trade_offs, results), "Each mark is one system at one scale.", (9.6, 4.4)
+    )
     sections = [
         Section("", [_tiles(results), tables.conclusion(results), tables.KEY]),
         Section("Accuracy against cost", [key, trade_offs, tables.frontier_table(results)]),

@@ -59,7 +59,10 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
     rings = "Rings mark where a curve comes within a standard error of its best."
     curves = [
         plot(partial(_accuracy, sets), rings),
-        plot(partial(_training_time, sets), "For one forest. Its variables a node stay the same."),
+        plot(
+            partial(_training_time, sets),
+            "The time to fit one forest, always with the same --variables.",
+        ),
     ]
     sections = [Section("How many features are enough", curves)]
     for results in sets:
@@ -75,7 +78,7 @@ def features_report(sets: Sequence[SetResults], both: Agreement | None) -> str:
         sections.append(Section(results.name, blocks))
     if both:
         draw = partial(_shares, sets, both.features[:LISTED])
-        shares = plot(draw, "By the sum of the shares.", (9.6, 4))
+        shares = plot(draw, "Ranked by the sum of their shares in the two sets.", (9.6, 4))
         sections.append(Section("The two sets", [shares, *agreement_tables(sets, both)]))
     lead = " ".join(f"{results.name}: {results.census}." for results in sets)
     return page("Feature study", lead, sections)

@@ -118,16 +118,16 @@ def load_splits(path: Path, photos: Sequence[Photo]) -> Ints:
                 f"like {names[0]!r}."
             )
         if part not in PARTS:
-            raise PhotosError(f"{where}: the part {part!r} is none of {', '.join(PARTS)}.")
+            raise PhotosError(f"{where}: the part {part!r} is not one of {', '.join(PARTS)}.")
         if not (number := re.fullmatch(r"(\d{1,9})([.,]0+)?", row["replication"])):
             raise PhotosError(
-                f"{where}: the replication {row['replication']!r} is no whole number."
+                f"{where}: the replication {row['replication']!r} is not a whole number."
             )
         own = found[int(number[1])]
         if len(found) > MOST_REPEATS:
             raise PhotosError(f"{path} is over the limit of {MOST_REPEATS} replications.")
         if own[place] not in (-1, PARTS.index(part)):
-            raise PhotosError(f"{where} gives {row['file']!r} a second part; keep one.")
+            raise PhotosError(f"{where} puts {row['file']!r} in a second part; keep one.")
         own[place] = PARTS.index(part)
     if not found:
         raise PhotosError(f"{path} has no rows below its header.")

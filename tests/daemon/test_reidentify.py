@@ -81,7 +81,7 @@ def test_with_no_daemon_each_picture_ends_in_one_folder_and_counts_once(watch, t
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines() == [
         "Identified again: 4, of which 4 got another answer.",
-        "Reviewed by a person, which stands: 1.",
+        "Kept as a person reviewed them: 1.",
         "No longer there: 1.",
     ]
     assert sorted_files(watch) == {

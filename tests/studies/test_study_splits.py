@@ -76,12 +76,12 @@ def test_splits_load_after_the_set_has_moved_and_the_rows_were_sorted(saved):
     ("change", "message"),
     [
         (lambda text: text.replace("3.jpg", "33.jpg"), "line 5: '=oak/33.jpg' is not among"),
-        (lambda text: text.replace("validation", "dev"), "the part 'dev' is none of"),
+        (lambda text: text.replace("validation", "dev"), "the part 'dev' is not one of"),
         (lambda text: text.replace("validation", "train"), "no usable pair of validation"),
         (lambda text: text.replace("train", "test"), "no usable training picture of '=oak'"),
         (lambda text: text[: text.rindex('"Ip')], "no row for .* in replication 12"),
         (lambda text: text + "=oak/0.jpg,1,test\n=oak/0.jpg,1,train\n", "a second part"),
-        (lambda text: text + "=oak/0.jpg,,test\n", "the replication '' is no whole number"),
+        (lambda text: text + "=oak/0.jpg,,test\n", "the replication '' is not a whole number"),
         (lambda text: text.splitlines()[0], "no rows"),
     ],
 )
