@@ -20,6 +20,7 @@ Headings = Mapping[str, Sequence[str]]
 MAX_BYTES = 64 << 20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _END = "\uffff"  # Unicode keeps this one out of text
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # full-width signs too
 _REMARK = re.compile(r"[(\[][^()\[\]]*[)\]]$")  # as in the heading "Common name (German)"
@@ -31,7 +32,10 @@ _MAY_HOLD_FORMULA = re.compile(r""",[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20]""")
 # What else people call a column, most telling first, as `_heading` spells it.
 HEADINGS: Headings = {
     "file": ("filename", "filepath", "path", "image", "imagename", "picture", "photo"),
-    "species": ("speciesname", "scientificname", "taxon", "label", "class"),
+    "species": (
+        *("speciesname", "scientificname", "botanicalname", "latinname"),
+        *("taxon", "label", "class"),
+    ),
     "specimen": ("specimenid",),
     "sample": ("sampleid", "sampleno", "samplenumber", "samplename"),
     "declared": ("declaredspecies", "declaredas", "declaredname"),
@@ -70,13 +74,16 @@ def read_table(
     Only a cell of the columns in `prose` may hold a line break.
     """
     text = _read_text(path)
-    for separator in sorted(_SEPARATORS, key=text.count, reverse=True):
+    separators = sorted(_SEPARATORS, key=text.count, reverse=True)
+    for separator in separators:
         rows = _rows(path, text, separator)
         if header := _header(rows, columns, headings):
             return _body(path, header, rows, [*columns, *optional], headings, prose, with_others)
+    wanted = " and ".join(map(repr, columns))
+    top = _top_row(path, text, separators[0])
+    found = f" Its rows start with {', '.join(repr(cell[:40]) for cell in top[:8])}." if top else ""
     raise TableError(
-        f"{path} has no header row with the columns {', '.join(columns)}; "
-        "add one above its rows, or give its columns those names."
+        f"{path} has no header row with {wanted}; rename its headings, or add such a row.{found}"
     )
 
 
@@ -136,6 +143,8 @@ def _read_text(path: Path) -> str:
             raise TableError(f"{path} is larger than {MAX_BYTES >> 20} MB; split it.")
         if not path.is_file():
             raise TableError(f"{path} is not a file; name a CSV file.")
+        if path.suffix.lower() in _WORKBOOKS:
+            raise TableError(f'{path} is a workbook; save its sheet as "CSV UTF-8", and name that.')
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise TableError(f"{path} cannot be read: {error.strerror}.") from error
@@ -152,6 +161,15 @@ def _header(
             if all(_places(cells, column, headings) for column in columns):
                 return cells
     return None
+
+
+def _top_row(path: Path, text: str, separator: str) -> list[str]:
+    """Return the filled cells of the first row that is wider than a title."""
+    with suppress(TableError):
+        for _, cells in islice(_rows(path, text, separator), _HEADER_WITHIN_ROWS):
+            if len(filled := [*filter(None, cells)]) > 1:
+                return filled
+    return []
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -1,7 +1,8 @@
 """Tells the species' folders of a labelled set from the other folders that people keep in it.
 
 Those are the parts of a split set (`train`, `seg_test`), folders that wrap or group the species
-(`dataset`, `field` and `lab`), and folders of pictures with no label (`unsorted`, `masks`).
+(`dataset`, `field` and `lab`, a genus or a family), and folders of pictures with no label
+(`unsorted`, `masks`).
 """
 
 import logging
@@ -44,6 +45,7 @@ _NO_LABEL = _vocabulary(
     "uncategorized uncategorised undetermined indet unsure nosubject inbox misc rejected trash "
     "untitled mask annotation groundtruth thumbnail thumb doc example"
 )
+_HIGHER_RANKS = ("aceae", "oideae", "ales", "opsida", "phyta")  # how their Latin names end
 
 log = logging.getLogger(__name__)
 
@@ -149,6 +151,13 @@ def species_folders(filed: Filed, part: Part, known: Collection[str]) -> Filed:
         starts = {folders[:2] if len(folders) > 2 else () for folders in filed.values() if folders}
         if len(starts) == 1 and all(starts):  # one folder in another, as unpacking leaves them
             filed = {path: folders[:1] + folders[2:] for path, folders in filed.items()}
+        elif binomials := _species_of_genera(tops):
+            example = min(binomials.values())
+            log.warning("The top folders are genera, which hold species such as %r.", example)
+            filed = {
+                path: (binomials[folders[:2]], *folders[2:]) if len(folders) > 1 else ()
+                for path, folders in filed.items()
+            }
         elif _hold_species(tops, known):
             log.warning("The species are taken from the folders inside %s.", _listed(tops))
             filed = {path: folders[1:] for path, folders in filed.items()}
@@ -177,6 +186,24 @@ def link_stores(root: Path) -> set[Path]:
     return {store for store, own in linkers.items() if len(own) > 1 or is_generic(store.name)}
 
 
+def _species_of_genera(tops: Mapping[str, set[str]]) -> dict[tuple[str, ...], str]:
+    """Return the species of each pair like `Acer/rubrum` or `Acer/Acer rubrum`, if most are so."""
+    pairs = [(top, name) for top, below in tops.items() for name in below - {""}]
+    uses = Counter(plain(name) for _, name in pairs)
+    species: dict[tuple[str, ...], str] = {}
+    binomials = 0
+    for top, name in pairs:
+        is_whole = plain(name).startswith(f"{plain(top)} ")
+        species[top, name] = name if is_whole else f"{top} {name}"
+        # A camera's name may end as Latin does, but it is found in most of the folders.
+        is_epithet = name.islower() and 2 * uses[plain(name)] <= len(tops)
+        is_genus = top.isalpha() and not (is_generic(top) or plain(top).endswith(_HIGHER_RANKS))
+        if is_genus and (is_whole or is_epithet) and not is_generic(name):
+            binomials += bool(find_genera([species[top, name]]) and not re.search(r"\d", name))
+    most_hold_folders = 2 * len({top for top, _ in pairs}) > len(tops)
+    return species if most_hold_folders and 2 * binomials > len(pairs) else {}
+
+
 def _hold_species(tops: Mapping[str, set[str]], known: Collection[str]) -> bool:
     """Say whether the folders inside these are species. If not, they are specimens."""
     below = Counter(plain(name) for own in tops.values() for name in own if name)
@@ -184,20 +211,23 @@ def _hold_species(tops: Mapping[str, set[str]], known: Collection[str]) -> bool:
         return False
     if any(name in known for name in below) or all(map(is_generic, tops)):
         return True
+    if sum(plain(name).endswith(_HIGHER_RANKS) for name in tops) > len(tops) / 2:
+        return True
     unnumbered = [name for name in below if not (re.search(r"\d", name) or is_generic(name))]
     if find_genera(list(tops)) or len(unnumbered) <= len(below) / 2:
         return False
     if len(tops) == 1:
         return len(below) > 1 and not any("" in own for own in tops.values())
-    if 2 * sum(count > 1 for count in below.values()) < len(below):
-        return False
-    if len(find_genera(unnumbered)) > len(below) / 2:
+    are_shared = 2 * sum(count > 1 for count in below.values()) >= len(below)
+    are_binomials = len(find_genera(unnumbered)) > len(below) / 2
+    if are_shared and are_binomials:
         return True
-    if len(below) > len(tops):
+    if (are_shared or are_binomials) and len(below) > len(tops):
         log.warning(
-            "%s are taken for species, though they hold the same folders. If those are the "
-            "species, name one of these folders instead.",
+            "%s are taken for the species. If the species are the folders inside them, such as %r, "
+            "give --label-pattern '/([^/]+)/'.",
             _listed(tops),
+            min(set().union(*tops.values()) - {""}),
         )
     return False
 

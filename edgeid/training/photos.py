@@ -6,13 +6,15 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeid.errors import PhotosError
-from edgeid.files.walk import is_picture_name, natural_key, walk_pictures
+from edgeid.files.rows import TableError
+from edgeid.files.walk import is_picture_name, is_stray, natural_key, walk_pictures
 from edgeid.names import commonest_spellings, tidy
 from edgeid.record import path_text
 from edgeid.training import layouts
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from edgeid.imaging.picture import Picture
 
 ARCHIVES = frozenset({".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst"})
+TABLES = frozenset({".csv", ".tsv"})
+BEFORE_NUMBER = r"^(\D+?)[\W_]*\d"  # the label of `Acer_rubrum_03` or `Red oak (2)`
 
 log = logging.getLogger(__name__)
 
@@ -56,18 +60,22 @@ def find_photos(
 ) -> list[Photo]:
     """Return the labelled pictures of a folder or a CSV, by species and then in shooting order.
 
-    A pattern is a regular expression that is searched for in each file's name. It gives its group
-    named `species` or `specimen`, or else its first group, or else all that it matched. Of a set
-    that is split, one `part` is returned. A folder named as one of `species` is always a species.
-    `dpi` states the pictures' scale.
+    A pattern is a regular expression that is searched for in each file's name, and if it holds a
+    `/`, also in the path below the folder. It gives its group named `species` or `specimen`, or
+    else its first group, or else all that it matched. Of a set that is split, one `part` is
+    returned. A folder named as one of `species` is always a species. `dpi` states the scale.
     """
     place = Path(place)
     if place.is_dir():
-        filed = layouts.one_part(place, _pictures_in(place), part, by_folder=not label_pattern)
+        filed = _pictures_in(place)
         if label_pattern:
-            photos = _by_pattern(list(filed), label_pattern)
+            used = layouts.one_part(place, filed, part, by_folder=False)
+            photos = _by_pattern(place, list(used), label_pattern)
+        elif listed := _by_own_table(place, filed, part):
+            photos = listed
         else:
-            photos = _by_folder(place, layouts.species_folders(filed, part, species))
+            used = layouts.one_part(place, filed, part, by_folder=True)
+            photos = _by_folder(place, layouts.species_folders(used, part, species))
     elif not place.exists():
         raise PhotosError(f"{place} does not exist; name a folder of pictures or a CSV file.")
     elif is_picture_name(place.name):
@@ -79,7 +87,7 @@ def find_photos(
     else:
         photos = [Photo(*labelled) for labelled in listed_pictures(place, part)]
     if specimen_pattern:
-        photos = _with_specimens(photos, specimen_pattern)
+        photos = _with_specimens(place, photos, specimen_pattern)
     return at_scale(in_order(photos), dpi)
 
 
@@ -134,33 +142,73 @@ def _file_in(folder: Path, suffixes: Collection[str]) -> Path | None:
     return min(found, key=lambda path: ("train" not in path.name.lower(), path), default=None)
 
 
+def _by_own_table(root: Path, filed: layouts.Filed, part: layouts.Part) -> list[Photo]:
+    """Return what a set's one CSV for this part lists, if no folder could be a species."""
+    folders = set(filed.values())
+    if not all(layouts.is_generic(name) for names in folders for name in names):
+        return []
+    above = {root.joinpath(*names[:depth]) for names in folders for depth in range(len(names) + 1)}
+    tables = defaultdict(list)
+    for path in (path for folder in above for path in folder.glob("*")):
+        if path.suffix.lower() in TABLES and not is_stray(path.name):
+            names = [*path.parent.relative_to(root).parts, path.stem.lower().replace("labels", "")]
+            tables[next(filter(None, map(layouts.part_named, names)), None)].append(path)
+    parts = ["train", None] if part == "train" else ["test", "validation", None]
+    found = next((tables[name] for name in parts if name in tables), [])
+    # A competition's sample submission has the right columns, and made-up labels.
+    found = [path for path in found if "submission" not in path.name.lower()]
+    if len(found) != 1:
+        return []
+    log.warning("The species are taken from %s.", path_text(found[0]))
+    try:
+        photos = [Photo(*labelled) for labelled in listed_pictures(found[0], part)]
+    except TableError as error:
+        raise PhotosError(str(error)) from error
+    if found[0] not in tables[None]:
+        return photos
+    other_parts = filed.keys() - layouts.one_part(root, filed, part, by_folder=False).keys()
+    return [photo for photo in photos if photo.path not in other_parts]
+
+
 def _by_folder(root: Path, filed: layouts.Filed) -> list[Photo]:
     photos = [Photo(path, *folders[:2]) for path, folders in filed.items() if folders]
-    table = _file_in(root, [".csv", ".tsv"])
+    table = _file_in(root, TABLES)
     names = {photo.species for photo in photos}
     if all(map(layouts.is_generic, names)) and (table or len(names) < 2):
+        example = f", such as {table}" if table else ""
         raise PhotosError(
-            f"{root} has pictures but no species folders; put each species in its own folder, "
-            f"give --label-pattern, or name a CSV of file and species{f': {table}' * bool(table)}."
+            f"{root} has pictures but no species folders; put each species in its own folder, give "
+            f"--label-pattern, or name a CSV of file and species{example}.{_pattern_hint(filed)}"
         )
     _warn([path for path in filed if not filed[path]], "Left out, as no species folder holds it")
     return photos
 
 
-def _by_pattern(paths: list[Path], pattern: str) -> list[Photo]:
-    labels = _matches(paths, pattern, "species", "--label-pattern")
+def _pattern_hint(paths: Iterable[Path]) -> str:
+    """Return a sentence with the pattern that would fit, if the files seem named by species."""
+    matches = (re.search(BEFORE_NUMBER, path_text(path.stem)) for path in paths)
+    labels = Counter(match[1] for match in matches if match and not layouts.is_generic(match[1]))
+    if len(labels) < 2:
+        return ""
+    (first, _), (second, _) = labels.most_common(2)
+    return f" If {first!r} and {second!r} are species, give --label-pattern '{BEFORE_NUMBER}'."
+
+
+def _by_pattern(root: Path, paths: list[Path], pattern: str) -> list[Photo]:
+    labels = _matches(root, paths, pattern, "species")
     _warn([path for path in paths if path not in labels], "Left out, as --label-pattern misses it")
     return [Photo(path, species) for path, species in labels.items()]
 
 
-def _with_specimens(photos: list[Photo], pattern: str) -> list[Photo]:
+def _with_specimens(root: Path, photos: list[Photo], pattern: str) -> list[Photo]:
     paths = [photo.path for photo in photos]
-    specimens = _matches(paths, pattern, "specimen", "--specimen-pattern")
+    specimens = _matches(root if root.is_dir() else root.parent, paths, pattern, "specimen")
     _warn([path for path in paths if path not in specimens], "--specimen-pattern misses")
     return [replace(photo, specimen=specimens.get(photo.path, photo.specimen)) for photo in photos]
 
 
-def _matches(paths: list[Path], pattern: str, group: str, option: str) -> dict[Path, str]:
+def _matches(root: Path, paths: list[Path], pattern: str, group: str) -> dict[Path, str]:
+    option = "--label-pattern" if group == "species" else "--specimen-pattern"
     try:
         compiled = re.compile(unicodedata.normalize("NFC", pattern), re.IGNORECASE)
     except re.error as error:
@@ -168,9 +216,10 @@ def _matches(paths: list[Path], pattern: str, group: str, option: str) -> dict[P
     wanted = group if group in compiled.groupindex else min(compiled.groups, 1)
     found = {}
     for path in paths:
-        match = compiled.search(tidy(path_text(path.stem))) or compiled.search(
-            tidy(path_text(path.name))
-        )
+        names = [path.stem, path.name]
+        if "/" in pattern and path.is_relative_to(root):
+            names.append(path.relative_to(root).as_posix())
+        match = next(filter(None, (compiled.search(tidy(path_text(one))) for one in names)), None)
         if match and (text := (match[wanted] or "").strip()):
             found[path] = text
     if not found:

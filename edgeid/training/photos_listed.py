@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from edgeid.errors import PhotosError
-from edgeid.files.rows import HEADINGS, Row, read_table
+from edgeid.files.rows import HEADINGS, Row, TableError, read_table
 from edgeid.files.walk import walk_pictures
-from edgeid.names import plain, tidy
+from edgeid.names import find_genera, plain, tidy
 from edgeid.record import path_text
 from edgeid.training.layouts import Part, choose_part, is_no_label, part_named
 
@@ -21,7 +21,7 @@ _FILE = (
 _SPECIES = (
     "speciesname scientificname latinname botanicalname taxon taxonname classname labelname "
     "categoryname label class labels category commonname target speciesid classid labelid "
-    "categoryid"
+    "categoryid specificepithet epithet"
 )
 _HEADINGS = {**HEADINGS, "file": (*HEADINGS["file"], *_FILE.split()), "species": _SPECIES.split()}
 _SPLIT_COLUMNS = ("split", "set", "subset", "dataset", "part", "partition", "phase", "usage")
@@ -49,7 +49,7 @@ def listed_pictures(table: Path, part: Part) -> list[tuple[Path, str, str | None
             )
     if unfilled:
         lines = ", ".join(map(str, unfilled[:10])) + (" and more" if len(unfilled) > 10 else "")
-        log.warning("%s: left out, for want of a file or a species: line %s.", table, lines)
+        log.warning("%s: left out, as the row lacks a file or one species: line %s.", table, lines)
     if not rows:
         raise PhotosError(f"{table} has no row with both a file and a species; fill them in.")
     if not any(map(os.path.isfile, rows)):
@@ -62,8 +62,7 @@ def listed_pictures(table: Path, part: Part) -> list[tuple[Path, str, str | None
 
 def _rows_of_part(table: Path, part: Part) -> list[tuple[Row, str | None]]:
     """Return the rows to use, each with its part if a column or the file's name says so."""
-    optional = ["specimen", *_SPLIT_COLUMNS]
-    rows = read_table(table, ["file", "species"], optional, headings=_HEADINGS)
+    rows = _labelled_rows(table)
     for column in _SPLIT_COLUMNS:
         marks = {cell: part_named(cell) or "other" for cell in {row[column] for row in rows}}
         if 2 * sum(marks[row[column]] != "other" for row in rows) > len(rows):
@@ -73,8 +72,43 @@ def _rows_of_part(table: Path, part: Part) -> list[tuple[Row, str | None]]:
     return [(row, named) for row in rows]
 
 
+def _labelled_rows(table: Path) -> list[Row]:
+    """Return the rows, each with the whole name of its species in that cell."""
+    optional = ["genus", "specimen", *_SPLIT_COLUMNS]
+    try:
+        rows = read_table(table, ["file", "species"], optional, headings=_HEADINGS)
+    except TableError as error:
+        if not (rows := _marked_rows(table, optional)):
+            raise error from None
+    for row in rows:
+        genus, name = row["genus"], row["species"]
+        # By its epithet alone, Quercus rubra would be one species with Alnus rubra.
+        if genus and name and not (plain(name).startswith(plain(genus)) or is_no_label(name)):
+            binomial = f"{genus} {name}"
+            if (name[0].islower() and " " not in plain(name)) or find_genera([binomial]):
+                row.cells["species"] = binomial
+    return rows
+
+
+def _marked_rows(table: Path, optional: list[str]) -> list[Row]:
+    """Read a table that has a column of 0 and 1 for each species. Any other gives no rows."""
+    try:
+        rows = read_table(table, ["file"], optional, headings=_HEADINGS, with_others=True)
+    except TableError:
+        return []
+    columns = set()
+    for row in rows:
+        cells = row.others or {}
+        if not {"0", "1", "0.0", "1.0"}.issuperset(cells.values()):
+            return []
+        marked = [name for name, cell in cells.items() if float(cell)]
+        row.cells["species"] = marked[0] if len(marked) == 1 else ""
+        columns.update(marked)
+    return rows if len(columns) > 1 else []
+
+
 class _Finder:
-    """Finds a file that is named in another case, or without its extension or its folders."""
+    """Finds a file that is named in another case, or with too few or too many folders."""
 
     def __init__(self, table: Path) -> None:
         self._table = table
@@ -86,7 +120,11 @@ class _Finder:
             return exact
         name = _folded(str(typed))
         # A spreadsheet may have turned the id 17 into 17.0.
-        found = self._by_ending.get(name) or self._by_ending.get(name.removesuffix(".0"), [exact])
+        found = self._by_ending.get(name) or self._by_ending.get(name.removesuffix(".0"))
+        if not found:  # the path may start at a folder of the machine that wrote the table
+            starts = range(1, len(typed.parts))
+            endings = (self._table.parent.joinpath(*typed.parts[start:]) for start in starts)
+            return next(filter(os.path.isfile, endings), exact)
         if len(found) > 1 and part:  # each part of a set may number its files from 1
             depth = len(self._table.parent.parts)
             found = [

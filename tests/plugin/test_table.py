@@ -36,7 +36,8 @@ def test_each_way_of_saving_gives_the_same_rows(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "no header row with the columns file, species"),
+        ("", "no header row with 'file' and 'species'"),
+        ("Liste 2026;\nDatei;Art\n", "rows start with 'Datei', 'Art'"),
         ("a.jpg,Oak\n", "no header row"),
         ("file,species,Species\n", "2 columns for species"),
         ("file,species\n\nb.jpg,Oak, red\n", "line 3 has more cells"),

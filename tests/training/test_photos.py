@@ -108,8 +108,9 @@ def test_an_unclear_csv_is_refused(tmp_path, rows, complaint):
         (["a.jpg"], "gone", {}, "does not exist"),
         (["val/Oak/a.jpg", "test/Oak/a.jpg"], "", {}, "no labelled train part"),
         (["train/Oak/a.jpg", "test/a.jpg"], "", {"part": "test"}, "no labelled test part"),
-        (["train/1.jpg", "test/2.jpg", "test.csv", "train.csv"], "", {}, "CSV.*train.csv"),
-        (["images/1.jpg", "labels.csv"], "", {}, "no species folders.*labels.csv"),
+        (["train/1.jpg", "test/2.jpg", "test.csv", "train.csv"], "", {}, "train.csv has no header"),
+        (["images/1.jpg", "a.csv", "b.csv"], "", {}, "no species folders.*a.csv"),
+        (["images/1.jpg", "sample_submission.csv"], "", {}, "no species folders"),
         (["images/train/1.jpg", "images/val/2.jpg"], "", {}, "no species folders"),
         (["set.zip"], "", {}, "unpack .*set.zip"),
         *(([name], name, {}, "unpack it") for name in ("a.ZIP", "a.tar.gz", "a.7z", "a.7z.001")),
@@ -163,6 +164,14 @@ def test_a_split_set_gives_the_part_that_is_asked_for(tmp_path, caplog, training
         ("MedPlants/Neem MedPlants/Tulsi", "Neem Tulsi"),
         ("Kew/Acer_rubrum Kew/Tilia_cordata Ness/Acer_rubrum", "Acer_rubrum Tilia_cordata"),
         ("Oak Ash Unlabeled unknown _unsorted to_sort Unknown_species raw masks", "Ash Oak"),
+        ("Acer/rubrum/t1 Acer/negundo Alnus/rubra", "Acer_negundo Acer_rubrum Alnus_rubra"),
+        (
+            "Quercus/rubra Alnus/rubra Acer/rubrum Tilia/sp.",
+            "Acer_rubrum Alnus_rubra Quercus_rubra Tilia_sp.",
+        ),
+        ("Acer/Acer_rubrum Acer/Acer_negundo/t1", "Acer_negundo Acer_rubrum"),
+        ("Fagaceae/Quercus/robur Betulaceae/Alnus/rubra", "Alnus_rubra Quercus_robur"),
+        ("Fagaceae/Oak Fagaceae/Beech Betulaceae/Alder", "Alder Beech Oak"),
         ("Red_oak Red_Oak red_oak/2 Ash", "Ash Red_Oak"),
         # These only look like the above.
         ("Oak/field Oak/lab Ash/field Ash/lab", "Ash Oak"),
@@ -177,12 +186,64 @@ def test_a_split_set_gives_the_part_that_is_asked_for(tmp_path, caplog, training
         ("01/a 01/b 02/a 02/b A B 柚", "01 02 A B 柚"),
         ("Wood_1/north Wood_1/south Wood_2/north", "Wood_1 Wood_2"),
         ("Oak Ash Leaf_B Nan", "Ash Leaf_B Nan Oak"),
+        ("Acer/nikon Acer/canon Tilia/nikon Tilia/canon", "Acer Tilia"),
+        ("Acer/indoor Acer/tree1 Tilia/outdoor Tilia/Tilia_2", "Acer Tilia"),
+        ("Trees/acacia Trees/eucalyptus", "acacia eucalyptus"),
+        ("Acer Alnus Tilia/cordata", "Acer Alnus Tilia"),
         ("Oak/Quercus_robur Maple/Acer_rubrum", "Maple Oak"),
     ],
 )
 def test_species_are_told_from_the_folders_around_them(tmp_path, folders, species):
     lay_out(tmp_path, *(f"{folder}/a.jpg" for folder in folders.split()))
-    assert sorted({name for name, _, _ in found(tmp_path)}) == species.split()
+    assert sorted({name.replace(" ", "_") for name, _, _ in found(tmp_path)}) == species.split()
+
+
+def test_a_species_in_its_genus_keeps_its_specimens(tmp_path):
+    lay_out(tmp_path, "Acer/rubrum/t1/a.jpg", "Alnus/rubra/b.jpg", "Alnus/loose.jpg")
+    assert found(tmp_path) == [("Acer rubrum", "t1", "a.jpg"), ("Alnus rubra", None, "b.jpg")]
+    assert {one[0] for one in found(tmp_path, label_pattern="^([^/]+)/")} == {"Acer", "Alnus"}
+
+
+def test_the_pattern_that_a_message_offers_works(tmp_path, caplog):
+    flat = lay_out(tmp_path / "flat", "Acer_rubrum_01.JPG", "Red oak (2).jpg", "Red oak 3.jpg")
+    with pytest.raises(PhotosError, match="'Red oak' and 'Acer_rubrum'") as refusal:
+        find_photos(flat)
+    offered = str(refusal.value).split("'")[-2]
+    assert {one[0] for one in found(flat, label_pattern=offered)} == {"Acer_rubrum", "Red oak"}
+    names = "Hard/Acer rubrum", "Hard/Alnus rubra", "Soft/Pinus nigra"
+    groups = lay_out(tmp_path / "groups", *(f"{name}/t/a.jpg" for name in names))
+    assert {one[0] for one in found(groups)} == {"Hard", "Soft"}
+    offered = caplog.text.split("'")[-2]
+    assert [one[0] for one in found(groups, label_pattern=offered)] == [name[5:] for name in names]
+
+
+def test_a_set_with_a_table_in_each_part_is_read_from_its_top(tmp_path):
+    for part, rows in {
+        "train": "1.jpg, 0, 1\n2.jpg, 1, 0\n3.jpg, 1, 1",
+        "valid": "1.jpg, 1, 0\n2.jpg, 0, 1",
+    }.items():
+        lay_out(tmp_path / part, "1.jpg", "2.jpg", "3.jpg")
+        (tmp_path / part / "_classes.csv").write_text(f"filename, Ash, Oak\n{rows}")
+    assert [photo.path for photo in find_photos(tmp_path)] == [
+        tmp_path / "train/2.jpg",
+        tmp_path / "train/1.jpg",
+    ]
+    assert found(tmp_path, part="test") == [("Ash", None, "1.jpg"), ("Oak", None, "2.jpg")]
+
+
+def test_one_table_for_all_parts_keeps_them_apart(tmp_path):
+    lay_out(tmp_path, "train/1.jpg", "test/2.jpg")
+    (tmp_path / "labels.csv").write_text("file,species\n1.jpg,Oak\n2.jpg,Ash")
+    assert found(tmp_path) == [("Oak", None, "1.jpg")]
+    assert found(tmp_path, part="test") == [("Ash", None, "2.jpg")]
+
+
+def test_a_genus_column_completes_an_epithet(tmp_path):
+    lay_out(tmp_path, "1.jpg", "2.jpg", "3.jpg", "4.jpg")
+    rows = "1;Quercus;rubra\n2;Alnus;rubra\n3;Acer;Acer rubrum\n4;Tilia;Small lime"
+    (tmp_path / "list.csv").write_text(f"Photo;Genus;Species\n{rows}")
+    names = ["Acer rubrum", "Alnus rubra", "Quercus rubra", "Small lime"]
+    assert [one[0] for one in found(tmp_path / "list.csv")] == names
 
 
 def test_a_model_settles_which_folders_are_species(tmp_path):
@@ -211,6 +272,8 @@ def test_species_may_link_into_the_set_itself(tmp_path, store, links, to_files):
         "image_path,class_name\ntrain/1.jpg,Oak\ntrain/2.jpg,Red_ash\ntrain/2.jpg,red ash",
         "id,label,class name\n1.0,0,Oak\n2.0,1,Red_ash",
         "filepaths,labels,data set\n1,Oak,train\n2,Red_ash,Train\n1,Elm,test\n3,Elm,valid",
+        "file,species\nC:\\Users\\me\\train\\1.jpg,Oak\n../input/set/train/2.jpg,Red_ash",
+        "image_id,Oak,Red_ash\n1,1,0\n2,0,1\n3,0,0",
         "file,species,part\n1,Oak,leaf\n2,Red_ash,bark",
     ],
 )
@@ -218,6 +281,7 @@ def test_a_csv_from_a_competition_is_read(tmp_path, table):
     lay_out(tmp_path, "train/1.jpg", "train/2.jpg", "train/3.jpg", "test/1.jpg")
     (tmp_path / "train.csv").write_text(table)
     photos = find_photos(tmp_path / "train.csv")
+    assert find_photos(tmp_path) == photos
     assert [(photo.species, photo.path) for photo in photos] == [
         ("Oak", tmp_path / "train/1.jpg"),
         ("Red_ash", tmp_path / "train/2.jpg"),
