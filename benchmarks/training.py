@@ -12,6 +12,7 @@ from benchmarks.processes import run_edgeid
 from benchmarks.rig import Bench, Tail, megabytes
 from edgeid.training.photos import find_photos
 from edgeid.training.variations import expose
+from tests import drawn, drawn_leaves
 
 
 def write_tenfold(source: Path, target: Path) -> None:
@@ -24,6 +25,22 @@ def write_tenfold(source: Path, target: Path) -> None:
             moved = np.rot90(changes.zoomed(pixels, random.uniform(1, 1.1)), copy)
             data = changes.saved(expose(moved.copy(), random.uniform(0.9, 1.1)), 98)
             (target / photo.species / f"{photo.path.stem}-{copy}.jpg").write_bytes(data)
+
+
+def write_hundreds(folder: Path, leaves: bool) -> Path:
+    """Draw a hundred pictures of each of a hundred species, in ten specimens."""
+    forms = list(drawn_leaves.SPECIES)
+    for kind, seed in np.ndindex(100, 100):
+        if leaves:
+            colour = tuple(np.random.default_rng(kind).integers(30, 150, 3).tolist())
+            form, own_seed = forms[kind % len(forms)], 100 * kind + seed
+            pixels = drawn_leaves.photo(form, own_seed, size=(200, 150), colour=colour)
+        else:
+            pixels = drawn.texture(kind, seed)
+        path = folder / f"Species {kind}" / f"specimen {seed // 10}" / f"{seed}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(drawn.encoded(pixels))
+    return folder
 
 
 def deep(data: Path, scratch: Path) -> None:
