@@ -1,32 +1,18 @@
-"""Discriminant analysis: the few directions in which species differ. Two classifiers use it."""
+"""What `linear` and `kernel` share: a discriminant embedding, and the search for its settings."""
 
-import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_node
-from edgeid.imaging.clusters import cluster, group_means
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
+from edgeid.plugin.discriminant import FLOOR, Analysis, Space
 from edgeid.plugin.graph import Nodes
+from edgeid.plugin.rows import Rows
 
-ROWS_A_CENTRE = 3  # at least, on average
 SEARCH_FOLDS = 3
 MOST_HELD_OUT = 8000  # of a fold; each keeps a score for every species and setting
-
-
-class Space(NamedTuple):
-    """An embedding in which the pictures around a centre spread about equally every way."""
-
-    mean: Floats  # [features]
-    projection: Floats  # [features, embedding]
-    centres: Floats  # [centres, embedding]
-    owners: Ints  # each centre's species, in order
-
-    def embed(self, rows: Floats) -> Floats:
-        return (rows - self.mean) @ self.projection
 
 
 class Scorer(ABC):
@@ -45,6 +31,8 @@ class Scorer(ABC):
 class Discriminant(Classifier):
     """A classifier that embeds the features, and leaves the scoring of species to a subclass."""
 
+    takes_rows = True
+
     def __init__(
         self, shrinkage: tuple[float, ...], centres: tuple[int, ...], dimensions: int
     ) -> None:
@@ -55,90 +43,65 @@ class Discriminant(Classifier):
         self._shrinkages, self._centres, self._dimensions = shrinkage, centres, dimensions
 
     @abstractmethod
-    def scorer(self, space: Space, features: Floats, labels: Ints) -> Scorer: ...
+    def scorer(self, space: Space, rows: Rows, labels: Ints) -> Scorer: ...
 
     def fit(
         self,
-        features: Floats,
+        features: Floats | Rows,
         labels: Ints,
         folds: Ints,
         seed: int,
         settings: Settings | None = None,
     ) -> Fitted:
-        settings = settings or self._search(features, labels, folds, seed)
-        (space,) = self._spaces(features, labels, settings["centres"], [settings["shrinkage"]])
-        return _Fit(space, self.scorer(space, features, labels), settings)
+        rows = features if isinstance(features, Rows) else Rows([features])
+        settings = settings or self._search(rows, labels, folds, seed)
+        analysis = _analysis(rows, labels, settings["centres"])
+        space = analysis.space(settings["shrinkage"], self._dimensions)
+        return _Fit(space, self.scorer(space, rows, labels), settings)
 
-    def _search(self, features: Floats, labels: Ints, folds: Ints, seed: int) -> Settings:
-        grid = list(itertools.product(self._centres, self._shrinkages))
-        scores: list[list[Floats]] = [[] for _ in grid]
-        truth = []
-        # Folds are merged, as fewer and harder trials choose as well and cost less.
-        folds = np.where(folds < 0, -1, folds % SEARCH_FOLDS)
-        for fold in np.unique(folds[folds >= 0]):
-            rows, (known, own) = (
-                features[folds != fold],
-                np.unique(labels[folds != fold], return_inverse=True),
-            )
-            held = np.flatnonzero((folds == fold) & np.isin(labels, known))
-            if len(known) < 2 or not len(held):
-                continue
-            held = np.sort(np.random.default_rng(seed).permutation(held)[:MOST_HELD_OUT])
-            truth.append(labels[held])
-            spaces = (self._spaces(rows, own, count, self._shrinkages) for count in self._centres)
-            for found, space in zip(scores, itertools.chain.from_iterable(spaces), strict=True):
-                given = self.scorer(space, rows, own).scores(space.embed(features[held]))
-                found.append(np.full((len(given), labels.max() + 1), given.min(), np.float32))
-                found[-1][:, known] = given
-        fits = [(0.1, 0.0)]  # with nothing to hold out, the first settings stand
-        if truth:
-            fits = [fit_temperature(np.concatenate(own), np.concatenate(truth)) for own in scores]
-        best = int(np.argmin([loss for _, loss in fits]))
-        return {"centres": grid[best][0], "shrinkage": grid[best][1], "temperature": fits[best][0]}
-
-    def _spaces(
-        self, features: Floats, labels: Ints, centres: int, shrinkages: Sequence[float]
-    ) -> Iterator[Space]:
-        from scipy import linalg
-
-        mean, deviation = features.mean(axis=0), features.std(axis=0)
-        # The floor keeps a bin that is almost always empty from being blown up into noise.
-        gain = np.where(deviation > 1e-7, 1 / (deviation + 0.05 * np.median(deviation) + 1e-12), 0)
-        rows = features - mean
-        rows *= gain
-        parts = []
-        for species in range(labels.max() + 1):
-            own = np.flatnonzero(labels == species)
-            groups = cluster(rows[own], min(centres, len(own) // ROWS_A_CENTRE))
-            parts.append(group_means(rows[own], groups))
-            rows[own] -= parts[-1][groups]
-        means = np.concatenate(parts)
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        middle = group_means(means, owners).mean(axis=0)
-        means -= middle
-        within = rows.T @ rows / len(rows)
-        target = (within.diagonal() + within.diagonal().mean()) / 2 + 1e-6
-        for shrinkage in shrinkages:
-            spread = within * np.float32(1 - shrinkage) + np.diag(target * np.float32(shrinkage))
-            lower = linalg.cholesky(spread, lower=True, check_finite=False)
-            axes = _main_axes(linalg.solve_triangular(lower, means.T, lower=True), self._dimensions)
-            projection = linalg.solve_triangular(lower, axes, lower=True, trans="T")
-            if not axes.size:  # no feature tells any species apart
-                projection = np.zeros((len(mean), 1), np.float32)
-            origin = mean + np.divide(middle, gain, out=np.zeros_like(mean), where=gain > 0)
-            yield Space(origin, projection * gain[:, None], means @ projection, owners)
+    def _search(self, rows: Rows, labels: Ints, folds: Ints, seed: int) -> Settings:
+        trials = list(_trials(labels, folds, seed))
+        if not trials:  # with nothing to hold out, the first settings stand
+            return _settings(self._centres[0], self._shrinkages[0], 0.1)
+        truth = np.concatenate([labels[held] for _, held in trials])
+        tried = []
+        for centres in self._centres:
+            scores = np.empty((len(self._shrinkages), len(truth), labels.max() + 1), np.float32)
+            ends = np.cumsum([len(held) for _, held in trials])
+            for (kept, held), end in zip(trials, ends, strict=True):
+                known, own = np.unique(labels[kept], return_inverse=True)
+                analysis = _analysis(rows.only(kept), own, centres)
+                for shrinkage, found in zip(self._shrinkages, scores, strict=True):
+                    space = analysis.space(shrinkage, self._dimensions)
+                    scorer = self.scorer(space, rows.only(kept), own)
+                    given = scorer.scores(rows.only(held).map(space.embed))
+                    found[end - len(held) : end] = given.min()
+                    found[end - len(held) : end, known] = given
+            for shrinkage, found in zip(self._shrinkages, scores, strict=True):
+                temperature, loss = fit_temperature(found, truth)
+                tried.append((loss, _settings(centres, shrinkage, temperature)))
+        return min(tried, key=lambda trial: trial[0])[1]
 
 
-def _main_axes(columns: Floats, most: int) -> Floats:
-    """Return unit vectors along which the columns spread most, solving the smaller problem."""
-    from scipy import linalg
+def _settings(centres: int, shrinkage: float, temperature: float) -> Settings:
+    return {"centres": centres, "shrinkage": shrinkage, "temperature": temperature}
 
-    wide = columns.shape[1] > len(columns)
-    products = columns @ columns.T if wide else columns.T @ columns
-    sizes, axes = linalg.eigh(products.astype(np.float64), driver="evd")
-    kept = np.flatnonzero(sizes > sizes.max() * 1e-5)[-most:]
-    found = axes[:, kept] if wide else columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
-    return np.asarray(found, np.float32)
+
+def _trials(labels: Ints, folds: Ints, seed: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield rows to fit and rows to score. Folds are merged, as fewer trials choose as well."""
+    folds = np.where(folds < 0, -1, folds % SEARCH_FOLDS)
+    for fold in np.unique(folds[folds >= 0]):
+        kept = np.flatnonzero(folds != fold)
+        known = np.unique(labels[kept])
+        held = np.flatnonzero((folds == fold) & np.isin(labels, known))
+        if len(known) > 1 and len(held):
+            yield kept, np.sort(np.random.default_rng(seed).permutation(held)[:MOST_HELD_OUT])
+
+
+def _analysis(rows: Rows, labels: Ints, centres: int) -> Analysis:
+    mean, deviation = rows.moments()
+    gain = np.where(deviation > 1e-7, 1 / (deviation + FLOOR * np.median(deviation) + 1e-12), 0)
+    return Analysis(rows, labels, mean, gain, centres)
 
 
 class _Fit(Fitted):

@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from edgeid.classifiers.discriminant import Discriminant, Scorer, Space
+from edgeid.classifiers.discriminant import Discriminant, Scorer
 from edgeid.imaging.clusters import cluster, group_means
 from edgeid.plugin.classifier import Floats, Ints
+from edgeid.plugin.discriminant import Space
 from edgeid.plugin.graph import Nodes
+from edgeid.plugin.rows import Rows
 
 MOST_LANDMARKS_EACH = 16
 RIDGE = 0.05
-BLOCK_ROWS = 4096
+BLOCK_ROWS = 1024  # each has a kernel value for every landmark
 
 
 class Kernel(Discriminant):
@@ -32,10 +34,10 @@ class Kernel(Discriminant):
             raise ValueError("landmarks must be 1 or more, and gamma above 0 and up to 100")
         self._landmarks, self._gamma = landmarks, gamma
 
-    def scorer(self, space: Space, features: Floats, labels: Ints) -> Scorer:
+    def scorer(self, space: Space, rows: Rows, labels: Ints) -> Scorer:
         counts = np.bincount(labels)
-        points = space.embed(features)
         each = int(np.clip(self._landmarks // len(counts), 2, MOST_LANDMARKS_EACH))
+        points = rows.map(space.embed)
         members = (points[labels == species] for species in range(len(counts)))
         landmarks = np.concatenate([group_means(own, cluster(own, each)) for own in members])
         gamma = self._gamma / (2 * (space.centres**2).sum(axis=1).mean() + 1e-9)
@@ -72,7 +74,8 @@ class _Ridge(Scorer):
         return kernels
 
     def scores(self, embedding: Floats) -> Floats:
-        return self._kernels(embedding) @ self._weights
+        blocks = np.split(embedding, range(BLOCK_ROWS, len(embedding), BLOCK_ROWS))
+        return np.concatenate([self._kernels(block) @ self._weights for block in blocks])
 
     def add_to(self, nodes: Nodes, embedding: str) -> str:
         nearness = nodes.add("Gemm", embedding, self._slopes, self._offsets)

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from edgeid.classifiers.discriminant import Discriminant, Scorer, Space
+from edgeid.classifiers.discriminant import Discriminant, Scorer
 from edgeid.plugin.classifier import Floats, Ints
+from edgeid.plugin.discriminant import Space
 from edgeid.plugin.graph import Nodes
+from edgeid.plugin.rows import Rows
 
 
 class Linear(Discriminant):
@@ -22,7 +24,7 @@ class Linear(Discriminant):
     ) -> None:
         super().__init__(shrinkage, centres, dimensions)
 
-    def scorer(self, space: Space, features: Floats, labels: Ints) -> Scorer:
+    def scorer(self, space: Space, rows: Rows, labels: Ints) -> Scorer:
         return _Nearest(space)
 
 

@@ -41,6 +41,8 @@ class Fitted(ABC):
 class Classifier(ABC):
     """Fits feature rows to species. One instance serves every thread."""
 
+    takes_rows = False  # `fit` also takes `Rows` for its features, which spares a copy of them
+
     @abstractmethod
     def fit(
         self,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,6 +17,7 @@ from edgeid.imaging.arrays import Floats, Ints
 from edgeid.plugin.classifier import Classifier, Fitted, Settings
 from edgeid.plugin.estimator import as_fitted
 from edgeid.plugin.registry import Registry, in_words
+from edgeid.plugin.rows import Rows
 from edgeid.runtime import Graph
 
 EXPORT_TOLERANCE = 5e-3
@@ -99,14 +101,17 @@ class GuardedClassifier(Classifier):
 
     def fit(
         self,
-        features: Floats,
+        features: Floats | Rows,
         labels: Ints,
         folds: Ints,
         seed: int,
         settings: Settings | None = None,
     ) -> "GuardedFit":
+        given: Any = features
+        if isinstance(features, Rows) and not getattr(self.classifier, "takes_rows", False):
+            given = features[:]
         with entered(self.title):
-            fitted = as_fitted(self.classifier.fit(features, labels, folds, seed, settings))
+            fitted = as_fitted(self.classifier.fit(given, labels, folds, seed, settings))
             return GuardedFit(self.title, fitted, int(labels.max()) + 1)
 
 

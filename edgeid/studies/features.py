@@ -129,7 +129,7 @@ class FeatureStudy:
     def run(self, name: str, seed: int, progress: Progress) -> SetResults:
         wanted = [(feature, 1) for feature in self._features]
         pictures = read_pictures(self._photos, self._parts, self._framing, wanted, progress)
-        rows = pictures.table.rows([feature.spec for feature in self._features], 1)[:, 0]
+        rows = pictures.table.rows([feature.spec for feature in self._features], 1).flat()[:]
         trial = partial(_trial, self._forest, pictures.labels, seed)
         jobs = [partial(trial, rows, parts, rank=True) for parts in pictures.parts]
         whole = _run_all("Ranking", jobs, progress)

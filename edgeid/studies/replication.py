@@ -94,9 +94,9 @@ def fit_head(learner: Learner, parts: Ints, settings: Settings | None) -> Opinio
     """Without `settings`, they are searched for with the validation pictures held out."""
     final = learner.fit(settings, parts != TEST)
     trial = learner.fit(final.settings, parts == TRAIN)
-    validation = learner.opinions(trial, learner.rows[parts == VALIDATION])
+    validation = learner.opinions(trial, learner.rows.only(parts == VALIDATION))
     started = cost_clock()
-    test = learner.opinions(final, learner.rows[parts == TEST])
+    test = learner.opinions(final, learner.rows.only(parts == TEST))
     ms = 1000 * (cost_clock() - started) / len(test)
     return Opinions(validation, test, final.settings, final.operations, ms)
 

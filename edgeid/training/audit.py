@@ -60,10 +60,10 @@ class OtherWay(NamedTuple):
 def other_ways(table: FeatureTable, head: HeadSpec, keep: bool) -> list[OtherWay]:
     """Return the ways that a classifier would learn as species. Unless kept, they are left out."""
     check_counts(table.photos, table.skipped)
-    labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
+    labels = table.labels
     sharpness = np.array([reading.measures.sharpness for reading in table.readings])
     facts = with_focus([reading.facts for reading in table.readings], sharpness, labels)
-    rows = table.rows(head.extractors, head.grid)[table.originals].mean(axis=1)
+    rows = table.vectors(head)
     # One leaf's shape can lie far from all others, so there distance says nothing of the camera.
     whole_species = table.framing.subject == "frame"
     found, left = [], Counter(photo.species for photo in table.photos)

@@ -12,12 +12,12 @@ from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import on_plain_background
 from edgeid.model.features import build_features
 from edgeid.model.recipe import Recipe, load_recipe
+from edgeid.plugin.discriminant import held_out_scores
 from edgeid.plugin.registry import Registry
 from edgeid.training.features import extract, fit_framing
 from edgeid.training.folds import by_species
 from edgeid.training.grouping import evenly
 from edgeid.training.groups import label
-from edgeid.training.nearest_mean import held_out_scores
 from edgeid.training.photos import Photo
 from edgeid.training.planning import resolve
 from edgeid.training.progress import Progress, silent
@@ -87,7 +87,7 @@ def _errors(
     if len({photo.species for photo in table.photos}) < 2:
         return len(photos)
     labelling = label(table, head, seed)[0]
-    rows = table.rows(head.extractors, head.grid).mean(axis=1)
+    rows = table.rows(head.extractors, head.grid).means()[:]
     scores = held_out_scores(rows, labelling.labels, labelling.folds)
     right = (scores.argmax(axis=1) == labelling.labels)[table.originals]
     return len(photos) - len({photo for photo, hit in zip(table.photos, right, strict=True) if hit})

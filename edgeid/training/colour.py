@@ -16,10 +16,10 @@ from edgeid.model.colour import SURE_WITHOUT_COLOUR
 from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
 from edgeid.model.recipe import HeadSpec, Recipe
+from edgeid.plugin.discriminant import fit_nearest_mean, gains, held_out_scores
 from edgeid.training.features import FeatureTable
 from edgeid.training.heads import Labelling
 from edgeid.training.in_order import map_in_order
-from edgeid.training.nearest_mean import fit_nearest_mean, gains, held_out_scores
 from edgeid.training.photos import Photo
 from edgeid.training.variations import LEAF_FRAME_PIXELS
 from edgeid.training.weights import log_loss
@@ -93,9 +93,6 @@ def fit_colour(
         return None
     heads, originals = recipe.heads(), table.originals
 
-    def rows_of(head: HeadSpec) -> Floats:
-        return np.asarray(table.rows(head.extractors, head.grid)[originals].mean(axis=1))
-
     def copies(head: HeadSpec, pictures: int, faults: Sequence[Floats]) -> tuple[Floats, Ints]:
         places = np.unique(np.linspace(0, len(originals) - 1, pictures).astype(int))
         read = partial(_spoilt_rows, table.framing, features, head, faults)
@@ -104,7 +101,7 @@ def fit_colour(
 
     def reads_colour(head: HeadSpec) -> bool:
         pairs = copies(head, TRIED_IN_GREY, FADINGS[:1])[0]
-        moved = np.abs(pairs[:, 1] - pairs[:, 0]).mean(axis=0) * gains(rows_of(head))
+        moved = np.abs(pairs[:, 1] - pairs[:, 0]).mean(axis=0) * gains(table.vectors(head))
         return bool(np.sum(moved > MOVED) >= max(2, MOVED_SHARE * len(moved)))
 
     if not any(map(reads_colour, heads)):
@@ -112,7 +109,7 @@ def fit_colour(
     spoilt, places = copies(heads[0], SPOILT_PICTURES, FADINGS + CHANGES)
     labels, folds = labelling.labels[originals], labelling.folds[originals]
     colours = [reading.colour for reading in table.readings]
-    return _fit(rows_of(heads[0]), labels, folds, colours, spoilt, labels[places])
+    return _fit(table.vectors(heads[0]), labels, folds, colours, spoilt, labels[places])
 
 
 def _spoilt_rows(

@@ -25,7 +25,8 @@ from edgeid.model.checks import ADVICE, Colour
 from edgeid.model.colour import colour_of
 from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
-from edgeid.model.recipe import ExtractorSpec
+from edgeid.model.recipe import ExtractorSpec, HeadSpec
+from edgeid.plugin.rows import Rows
 from edgeid.training.copies import Rings, rings_of
 from edgeid.training.grouping import evenly
 from edgeid.training.photos import Photo
@@ -74,16 +75,26 @@ class FeatureTable:
     wanted: list[tuple[bytes, int]]  # a spec's key and a grid
     blocks: list[Floats]  # for each of those, [copies, patches, features]
     owners: Ints  # each copy's place in `photos`; a picture's own copy comes first
+    places: Ints  # each copy's place in the blocks, which keep the rows of pictures left out
 
     @property
     def originals(self) -> Ints:
         """Each picture's own copy."""
         return np.flatnonzero(np.diff(self.owners, prepend=-1))
 
-    def rows(self, specs: Sequence[ExtractorSpec], grid: int) -> Floats:
+    @property
+    def labels(self) -> Ints:
+        """Each picture's species, numbered in the order of their names."""
+        return np.unique([photo.species for photo in self.photos], return_inverse=True)[1]
+
+    def rows(self, specs: Sequence[ExtractorSpec], grid: int) -> Rows:
         """Return `[copies, grid * grid, features]`."""
         blocks = [self.blocks[self.wanted.index((spec.key, grid))] for spec in specs]
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
+        return Rows(blocks, self.places)
+
+    def vectors(self, head: HeadSpec) -> Floats:
+        """Return `[pictures, features]`: each picture's own copy, as a mean over its patches."""
+        return self.rows(head.extractors, head.grid).only(self.originals).means()[:]
 
     def operations(self) -> dict[bytes, float]:
         """Return the mean operations of each extractor for a picture, by its spec's key."""
@@ -108,7 +119,7 @@ class FeatureTable:
             self,
             photos=[self.photos[place] for place in kept],
             readings=[self.readings[place] for place in kept],
-            blocks=[block[copies] for block in self.blocks],
+            places=self.places[copies],
             owners=np.searchsorted(kept, self.owners[copies]),
         )
 
@@ -206,7 +217,8 @@ def extract(
         )
     keys = [(feature.spec.key, grid) for feature, grid in wanted]
     filled: list[Floats] = [block[: len(owners)] for block in blocks]
-    return FeatureTable(framing, kept, readings, skipped, keys, filled, np.array(owners, np.int64))
+    copies_of, places = np.array(owners, np.int64), np.arange(len(owners))
+    return FeatureTable(framing, kept, readings, skipped, keys, filled, copies_of, places)
 
 
 _Read = list[tuple[Reading, list[list[Floats]]]]  # for each subject, the rows of each of its copies

@@ -17,11 +17,11 @@ from scipy.spatial.distance import pdist
 
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.recipe import HeadSpec
+from edgeid.plugin.discriminant import gains
 from edgeid.training.copies import find_originals
 from edgeid.training.features import FeatureTable
 from edgeid.training.folds import assign_folds, by_species
 from edgeid.training.heads import Labelling
-from edgeid.training.nearest_mean import gains
 from edgeid.training.photos import Photo
 
 # Pictures this near, as a share of the usual distance within their species, show one plant or
@@ -36,17 +36,16 @@ _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_:.]?(0[1-9]|1[0-2])[-_:.]?([0-3]\d
 
 def label(table: FeatureTable, head: HeadSpec, seed: int) -> tuple[Labelling, int]:
     """Return each copy's species, fold and day, and how many pictures are copies of another."""
-    labels = np.unique([photo.species for photo in table.photos], return_inverse=True)[1]
     sources = find_originals(table.photos, [reading.rings for reading in table.readings])
     distinct, source = np.unique(sources, return_inverse=True)
     photos = [table.photos[place] for place in distinct]
-    rows = table.rows(head.extractors, head.grid)[table.originals[distinct]].mean(axis=1)
+    rows = table.vectors(head)[distinct]
     folds = assign_folds(photos, seed, together=alike_groups(photos, rows))
     days = [day_of(table.readings[place].taken, table.photos[place].path) for place in distinct]
     original = np.isin(np.arange(len(table.owners)), table.originals)
     of_copy = source[table.owners]
     turns = day_turns(photos, days)[of_copy]
-    labelling = Labelling(labels[table.owners], folds[of_copy], original, turns)
+    labelling = Labelling(table.labels[table.owners], folds[of_copy], original, turns)
     return labelling, len(set(table.photos)) - len(distinct)
 
 

@@ -1,17 +1,22 @@
 """Fits one head, and judges each picture with a copy of it that never saw that specimen."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
-from edgeid.model.novelty import Prototypes, Signals
+from edgeid.imaging.clusters import cluster
+from edgeid.model.novelty import Prototypes
 from edgeid.model.recipe import ClassifierSpec
 from edgeid.plugin.classifier import Fitted, Settings
 from edgeid.plugin.guards import GuardedClassifier, GuardedFit
-from edgeid.training.prototypes import fit_prototypes
+from edgeid.plugin.rows import Rows, Which
+
+MOST_PROTOTYPES = 4  # of a species
+PICTURES_A_PROTOTYPE = 5
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -39,14 +44,16 @@ class Judged(NamedTuple):
     """What a head made of pictures that it was not fitted on."""
 
     opinions: Floats  # [pictures, patches, species]
-    embeddings: Floats  # [pictures, embedding]
-    features: Floats  # [pictures, features]
+    embeddings: Rows  # [pictures, embedding]
+    features: Rows  # [pictures, features]
     prototypes: Prototypes
     known: Ints  # the species that it was fitted on
 
-    def signals(self, picture: int, species: int) -> Signals:
-        place = int(np.searchsorted(self.known, species))
-        return self.prototypes.signals(self.embeddings[picture], self.features[picture], place)
+    def signals(self, species: Ints) -> Floats:
+        """Return each picture's novelty signals, given the species that it is taken for."""
+        places = np.searchsorted(self.known, species).tolist()
+        rows = (chain.from_iterable(own.parts()) for own in (self.embeddings, self.features))
+        return np.array(list(map(self.prototypes.signals, *rows, places)))
 
 
 def fold_splits(labelling: Labelling) -> list[Split]:
@@ -76,71 +83,72 @@ class Learner:
 
     spec: ClassifierSpec
     classifier: GuardedClassifier
-    rows: Floats
+    rows: Rows
     labelling: Labelling
     seed: int
 
-    @cached_property
-    def _seen(self) -> Flags:
-        return _were_seen(self.rows)
-
-    def fit(self, settings: Settings | None, copies: Flags | slice = slice(None)) -> GuardedFit:
-        copies = self._seen & _as_flags(copies, len(self.rows))
-        rows = self.rows[copies]
-        labels = np.unique(self.labelling.labels[copies], return_inverse=True)[1]
-        patches = rows.shape[1]
+    def fit(self, settings: Settings | None, copies: Which = ALL) -> GuardedFit:
+        # A costly extractor sees only some of the variations.
+        places = self._among(copies, self.rows.filled())
+        labels = np.unique(self.labelling.labels[places], return_inverse=True)[1]
+        patches = self.rows.shape[1]
         return self.classifier.fit(
-            _flat(rows),
+            self.rows.only(places).flat(),
             labels.repeat(patches),
-            self.labelling.folds[copies].repeat(patches),
+            self.labelling.folds[places].repeat(patches),
             self.seed,
             settings,
         )
 
-    def opinions(self, fitted: Fitted, rows: Floats) -> Floats:
+    def opinions(self, fitted: Fitted, rows: Rows) -> Floats:
         """Return `[copies, patches, species]`, over the species that it was fitted on."""
-        return fitted.probabilities(_flat(rows)).reshape(*rows.shape[:2], -1)
+        return rows.flat().map(fitted.probabilities).reshape(*rows.shape[:2], -1)
 
-    def prototypes(self, fitted: Fitted, copies: Flags | slice = slice(None)) -> Prototypes:
-        copies = self.labelling.original & _as_flags(copies, len(self.rows))
-        embeddings, features = self._place(fitted, self.rows[copies])
-        whitened = embeddings is not features
-        return fit_prototypes(embeddings, features, self.labelling.labels[copies], whitened)
+    def prototypes(self, fitted: Fitted, copies: Which = ALL) -> Prototypes:
+        places = self._among(copies, self.labelling.original)
+        embeddings, features = _placed(fitted, self.rows.only(places))
+        return _fit_prototypes(embeddings, features, self.labelling.labels[places])
 
     def judge(self, settings: Settings, split: Split) -> Judged:
-        return self.judge_rows(self.fit(settings, split.fit), self.rows[split.judge], split.fit)
+        fitted = self.fit(settings, split.fit)
+        return self.judge_rows(fitted, self.rows.only(split.judge), split.fit)
 
-    def judge_rows(
-        self, fitted: Fitted, rows: Floats, fitted_on: Flags | slice = slice(None)
-    ) -> Judged:
+    def judge_rows(self, fitted: Fitted, rows: Rows, fitted_on: Which = ALL) -> Judged:
         known = np.unique(self.labelling.labels[fitted_on])
         opinions = np.zeros((*rows.shape[:2], self.labelling.species_count), np.float32)
         opinions[..., known] = self.opinions(fitted, rows)
-        return Judged(
-            opinions, *self._place(fitted, rows), self.prototypes(fitted, fitted_on), known
-        )
+        return Judged(opinions, *_placed(fitted, rows), self.prototypes(fitted, fitted_on), known)
 
-    def export(self, fitted: GuardedFit, unseen: Floats) -> bytes:
-        """Return the graph, if it answers as the classifier does on rows it was not fitted on."""
-        return fitted.export_checked(_flat(unseen[_were_seen(unseen)]))
-
-    def _place(self, fitted: Fitted, rows: Floats) -> tuple[Floats, Floats]:
-        """Return each picture's embedding and features, as means over its patches."""
-        features = rows.mean(axis=1)
-        embedding = fitted.embedding(_flat(rows))
-        if embedding is None:
-            return features, features
-        return embedding.reshape(*rows.shape[:2], -1).mean(axis=1, dtype=np.float32), features
+    def _among(self, copies: Which, wanted: Flags) -> Ints:
+        return np.arange(len(wanted))[copies][wanted[copies]]
 
 
-def _were_seen(rows: Floats) -> Flags:
-    """Return which copies have features, as a costly extractor sees only some variations."""
-    return np.asarray(~np.isnan(rows[:, 0]).any(axis=1))
+def _placed(fitted: Fitted, rows: Rows) -> tuple[Rows, Rows]:
+    """Return each picture's embedding and features, as means over its patches.
+
+    The features stand in for an embedding that the classifier lacks.
+    """
+    features, patches = rows.means(), rows.flat()
+    if fitted.embedding(patches[:1]) is None:
+        return features, features
+    each = patches.map(lambda part: np.asarray(fitted.embedding(part), np.float32))
+    return Rows([each.reshape(*rows.shape[:2], -1)]).means(), features
 
 
-def _flat(rows: Floats) -> Floats:
-    return np.ascontiguousarray(rows.reshape(-1, rows.shape[2]))
-
-
-def _as_flags(copies: Flags | slice, count: int) -> Flags:
-    return np.ones(count, bool) if isinstance(copies, slice) else copies
+def _fit_prototypes(embeddings: Rows, features: Rows, labels: Ints) -> Prototypes:
+    """Sum up each species' pictures in a few prototypes, for the novelty check."""
+    members = [np.flatnonzero(labels == species) for species in np.unique(labels)]
+    deviation = features.moments()[1]
+    weights = np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-7)
+    origin = np.mean([embeddings[own].mean(axis=0) for own in members], axis=0)
+    stretch = weights if embeddings is features else np.ones_like(origin)
+    counts = [int(np.clip(len(own) // PICTURES_A_PROTOTYPE, 1, MOST_PROTOTYPES)) for own in members]
+    groups = []
+    for own, count in zip(members, counts, strict=True):
+        clusters = cluster(features[own] * weights, count)
+        # A species with fewer prototypes repeats them, so that all have the same number.
+        groups += [own[clusters == place % (clusters.max() + 1)] for place in range(max(counts))]
+    embedded = np.array([((embeddings[own] - origin) * stretch).mean(axis=0) for own in groups]).T
+    centres = np.array([features[own].mean(axis=0) for own in groups])
+    parts = (embedded, origin, stretch, centres.reshape(len(members), max(counts), -1), weights)
+    return Prototypes(*(np.ascontiguousarray(part, np.float32) for part in parts))

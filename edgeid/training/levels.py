@@ -187,7 +187,7 @@ class CrossValidation:
         return [[next(results) for _ in splits] for _ in learners]
 
     def _judge_rare(self, spec: HeadSpec, head: TrainedHead) -> Judged:
-        rows = self.rare.rows(spec.extractors, spec.grid)[self.rare.originals]
+        rows = self.rare.rows(spec.extractors, spec.grid).only(self.rare.originals)
         return head.learner.judge_rows(head.fitted, rows)
 
     def _fuse(
@@ -218,5 +218,4 @@ class CrossValidation:
 def _fused(level: LevelSpec, heads: Sequence[Judged], weights: Floats | None) -> HeldOut:
     opinions = np.concatenate([judged.opinions for judged in heads], axis=1)
     fused = fuse(opinions, level.fusion, weights)
-    signals = [heads[0].signals(*pair) for pair in enumerate(fused.argmax(axis=1))]
-    return HeldOut(fused.astype(np.float32), np.array(signals))
+    return HeldOut(fused.astype(np.float32), heads[0].signals(fused.argmax(axis=1)))

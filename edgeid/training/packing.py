@@ -25,7 +25,8 @@ def pack(
     for number, ((spec, _), level) in enumerate(zip(planned_levels(manifest), levels, strict=True)):
         for place, (head, trained) in enumerate(zip(spec.heads, level.heads, strict=True)):
             rows = unseen.rows(head.extractors, head.grid)
-            files[graph_file(number, place)] = trained.learner.export(trained.fitted, rows)
+            seen = rows.only(rows.filled()).flat()[:]
+            files[graph_file(number, place)] = trained.fitted.export_checked(seen)
         first = level.heads[0]
         for part, array in first.learner.prototypes(first.fitted)._asdict().items():
             files |= array_file(prototype_array(number, part), array)

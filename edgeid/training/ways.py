@@ -14,14 +14,14 @@ from PIL import ExifTags, JpegImagePlugin
 from scipy import linalg, stats
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
-from edgeid.training.grouping import grouped
-from edgeid.training.nearest_mean import (
+from edgeid.plugin.discriminant import (
     fit_nearest_mean,
     gains,
     held_out_scores,
     scatter,
     scores_of,
 )
+from edgeid.training.grouping import grouped
 
 FEWEST = 5  # pictures, to be judged as a way of their own
 MOST_WAYS = 12  # that are judged for each fact, the largest first
