@@ -65,7 +65,7 @@ def identify(
 ) -> None:
     """Name the species in each picture. Folders are read recursively."""
     from edgeid.model.trade_names import TradeNames
-    from edgeid.training.in_order import map_in_order
+    from edgeid.training.jobs import map_in_order
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")

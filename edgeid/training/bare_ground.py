@@ -14,7 +14,7 @@ from edgeid.imaging.resize import resize
 from edgeid.model.cascade import mean_row
 from edgeid.model.features import Feature, Framing, Vectors
 from edgeid.model.looks import clear_look
-from edgeid.training.in_order import map_in_order
+from edgeid.training.jobs import map_in_order
 from edgeid.training.photos import Photo
 
 PICTURES = 40

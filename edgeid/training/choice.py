@@ -17,7 +17,7 @@ from edgeid.plugin.registry import Registry
 from edgeid.training.features import extract, fit_framing
 from edgeid.training.folds import by_species
 from edgeid.training.grouping import evenly
-from edgeid.training.groups import label
+from edgeid.training.labelling import label
 from edgeid.training.photos import Photo
 from edgeid.training.planning import resolve
 from edgeid.training.progress import Progress, silent

@@ -19,7 +19,7 @@ from edgeid.model.recipe import HeadSpec, Recipe
 from edgeid.plugin.discriminant import fit_nearest_mean, gains, held_out_scores
 from edgeid.training.features import FeatureTable
 from edgeid.training.heads import Labelling
-from edgeid.training.in_order import map_in_order
+from edgeid.training.jobs import map_in_order
 from edgeid.training.photos import Photo
 from edgeid.training.variations import LEAF_FRAME_PIXELS
 from edgeid.training.weights import log_loss

@@ -31,7 +31,7 @@ from edgeid.training.colour import fit_colour
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.features import FeatureTable, Wanted, extract, fit_framing
 from edgeid.training.grouping import evenly
-from edgeid.training.groups import label
+from edgeid.training.labelling import label
 from edgeid.training.levels import CrossValidation, TrainedLevel
 from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
 from edgeid.training.packing import pack

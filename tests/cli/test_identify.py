@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from edgeid.cli.main import main
-from edgeid.training.in_order import map_in_order
+from edgeid.training.jobs import map_in_order
 
 
 @pytest.fixture
