@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.rig import EDGEID  # which also puts the tests' helpers on the path
-from edgeid.demo.leaves import DEMO_LEAVES
+from edgeid.demo.demo import DEMO_LEAVES
 
 # isort: split
 from kiosks import chromium

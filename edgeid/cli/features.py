@@ -63,8 +63,8 @@ def features(
 
 
 def _recipe_layout(recipe: str | None, photos: list[Photo]) -> "FeatureLayout":
-    from edgeid.training.choice import choose_recipe
     from edgeid.training.feature_table import recipe_layout
+    from edgeid.training.planning import choose_recipe
 
     if recipe is None:
         recipe = choose_recipe(photos).recipe

@@ -130,11 +130,10 @@ def cascade(
     from edgeid.plugin.registry import Registry
     from edgeid.reports.page import save_page
     from edgeid.studies.cascade import CascadeStudy
-    from edgeid.studies.cascade_report import cascade_report
+    from edgeid.studies.cascade_report import KEY, all_tables, cascade_report, conclusion
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
-    from edgeid.studies.cascade_tables import KEY, all_tables, conclusion
-    from edgeid.studies.cluster import workers
     from edgeid.studies.recipe_text import recipe_text
+    from edgeid.training.jobs import workers
 
     with workers(scheduler):
         study = CascadeStudy(photos, parts, design, Registry())

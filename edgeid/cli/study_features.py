@@ -85,11 +85,11 @@ def features(
     from edgeid.plugin.registry import Registry
     from edgeid.reports.page import save_page
     from edgeid.studies import features_report as shown
-    from edgeid.studies.cluster import workers
     from edgeid.studies.estimate import Estimate
     from edgeid.studies.features import FeatureStudy
     from edgeid.studies.importance import agreement
     from edgeid.studies.recipe_text import recipe_text
+    from edgeid.training.jobs import workers
 
     forest, registry = ClassifierSpec(name="forest", options=forest_options), Registry()
     with workers(scheduler):

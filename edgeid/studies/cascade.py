@@ -11,16 +11,14 @@ from edgeid.model.features import build_features
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
-from edgeid.studies.cluster import run_jobs
 from edgeid.studies.design import Design, HeadKey, System
 from edgeid.studies.estimate import Estimate, measure_pace, measure_times
-from edgeid.studies.pictures import StudySet, read_pictures
 from edgeid.studies.replication import HeadCost, Opinions, Replication, SystemRun, fit_head
-from edgeid.studies.splits import TEST, TRAIN, VALIDATION
+from edgeid.studies.splits import TEST, TRAIN, VALIDATION, StudySet, read_pictures
 from edgeid.training.features import fit_framing
 from edgeid.training.heads import Labelling, Learner
+from edgeid.training.jobs import Progress, run_jobs
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress
 
 SystemRuns = Mapping[System, Sequence[SystemRun]]  # one for each replication
 

@@ -9,9 +9,8 @@ import numpy as np
 from edgeid.model.recipe import Recipe
 from edgeid.studies.cascade import SystemRuns
 from edgeid.studies.design import BEST, Design, HeadKey, System
-from edgeid.studies.pictures import Census, StudySet
 from edgeid.studies.replication import Costs, SystemRun
-from edgeid.studies.splits import TEST
+from edgeid.studies.splits import TEST, Census, StudySet
 from edgeid.studies.statistics import Gain, Spread, cheapest_of_the_best, frontier
 
 

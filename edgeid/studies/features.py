@@ -1,7 +1,7 @@
 """The leaf paper's experiments: which features matter, and how few are enough."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import compress
 from statistics import fmean
@@ -19,15 +19,13 @@ from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, LevelSp
 from edgeid.plugin.guards import GuardedClassifier
 from edgeid.plugin.registry import Registry
 from edgeid.record import cost_clock
-from edgeid.studies.cluster import run_jobs
 from edgeid.studies.estimate import Estimate, measure_pace, measure_times
 from edgeid.studies.importance import Ranked, permutation_importance, ranking, shares, tiers
-from edgeid.studies.pictures import Census, read_pictures
-from edgeid.studies.splits import TEST, TRAIN
+from edgeid.studies.splits import TEST, TRAIN, Census, read_pictures
 from edgeid.studies.statistics import Spread, cheapest_of_the_best
 from edgeid.training.features import fit_framing
+from edgeid.training.jobs import Progress, run_stage
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress
 
 MOST_FEATURES = 2000
 MOST_TIMED_APART = 64  # an extractor with more is a histogram, whose bins all come at once
@@ -132,7 +130,7 @@ class FeatureStudy:
         rows = pictures.table.rows([feature.spec for feature in self._features], 1).flat()[:]
         trial = partial(_trial, self._forest, pictures.labels, seed)
         jobs = [partial(trial, rows, parts, rank=True) for parts in pictures.parts]
-        whole = _run_all("Ranking", jobs, progress)
+        whole = run_stage("Ranking", jobs, progress)
         importances = np.array([trial.importance for trial in whole])
         # Each replication tests the ranking that its own training pictures gave.
         orders = [ranking(importance) for importance in importances]
@@ -144,7 +142,7 @@ class FeatureStudy:
             for own in subsets.values()
             for columns, parts in zip(own, pictures.parts, strict=True)
         ]
-        trials = iter(_run_all("Trying fewer features", jobs, progress))
+        trials = iter(run_stage("Trying fewer features", jobs, progress))
         tried = [
             _subset(key, len(own[0]), [next(trials) for _ in own]) for key, own in subsets.items()
         ]
@@ -197,14 +195,6 @@ def _trial(
     right = fitted.probabilities(rows[test][:, columns]).argmax(axis=1) == labels[test]
     importance = permutation_importance(fitted.trees, known, truth, seed) if rank else None
     return Trial(float(right.mean()), seconds, importance)
-
-
-def _run_all(stage: str, jobs: Sequence[Callable[[], Trial]], progress: Progress) -> list[Trial]:
-    trials = []
-    for trial in run_jobs(jobs):
-        trials.append(trial)
-        progress(stage, len(trials), len(jobs))
-    return trials
 
 
 def _subset(name: str, count: int, trials: Sequence[Trial]) -> Subset:

@@ -1,20 +1,27 @@
-"""Stratified splits into training, validation and test pictures, drawn or read from a file."""
+"""A study's pictures, and their splits into three parts, drawn or read from a file."""
 
+import logging
 import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from edgeid.errors import PhotosError
 from edgeid.files.rows import read_table
 from edgeid.imaging.arrays import Ints
+from edgeid.model.features import Framing
 from edgeid.record import path_text
 from edgeid.studies.design import MOST_REPEATS, Method
-from edgeid.training.folds import by_species, specimen_groups
+from edgeid.training.audit import exact_copies
+from edgeid.training.features import FeatureTable, Wanted, extract
+from edgeid.training.grouping import by_species, specimen_groups
+from edgeid.training.jobs import Progress
 from edgeid.training.photos import Photo
 
 PARTS = ("train", "validation", "test")
@@ -23,6 +30,8 @@ COLUMNS = ("file", "replication", "part")
 
 # Given the pictures of a species, returns how many of them each part should get.
 SplitSizes = Callable[[int], dict[int, float]]
+
+log = logging.getLogger(__name__)
 
 
 def cascade_sizes(count: int) -> dict[int, float]:
@@ -157,3 +166,54 @@ def check_splits(photos: Sequence[Photo], parts: Ints, held_out: Sequence[int]) 
             raise PhotosError(
                 f"Replication {replication} has no usable {lacking[0]}; add pictures or split anew."
             )
+
+
+class Census(msgspec.Struct, frozen=True):
+    """How many pictures a study used, and which it skipped."""
+
+    pictures: int
+    species: int
+    working_pixels: int
+    replications: int
+    skipped: dict[str, str]  # each file with the cause
+
+    def __str__(self) -> str:
+        skipped = f" ({len(self.skipped)} skipped)" if self.skipped else ""
+        return (
+            f"{self.pictures:,} pictures{skipped} of {self.species} species, "
+            f"{self.replications} replication{'s' * (self.replications > 1)}"
+        )
+
+
+@dataclass(frozen=True)
+class StudySet:
+    """The usable pictures of a study, with their features, labels and splits."""
+
+    table: FeatureTable
+    files: list[str]
+    species: list[str]
+    labels: Ints
+    parts: Ints  # [replications, pictures]
+    census: Census
+
+
+def read_pictures(
+    photos: Sequence[Photo], parts: Ints, framing: Framing, wanted: Wanted, progress: Progress
+) -> StudySet:
+    # A cluster's workers have another working folder.
+    photos = [replace(photo, path=photo.path.absolute()) for photo in photos]
+    table = extract(photos, framing, wanted, progress=progress)
+    table = table.without(exact_copies(table))  # a copy could stand on both sides of a split
+    names = file_names(photos)
+    skipped = {names[photo]: cause for photo, cause in table.skipped}
+    for name, cause in skipped.items():
+        log.warning("Skipped %r: %s", name, cause)
+    species, labels = np.unique([photo.species for photo in table.photos], return_inverse=True)
+    if lost := {photo.species for photo in photos}.difference(species):
+        raise PhotosError(f"No picture of {min(lost)!r} is usable; replace them or leave it out.")
+    held_out = [part for part in np.unique(parts).tolist() if part != TRAIN]
+    parts = parts[:, [names[photo] not in skipped for photo in photos]]
+    check_splits(table.photos, parts, held_out)
+    census = Census(len(labels), len(species), framing.working_pixels, len(parts), skipped)
+    files = [names[photo] for photo in table.photos]
+    return StudySet(table, files, species.tolist(), labels, parts, census)

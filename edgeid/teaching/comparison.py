@@ -8,12 +8,10 @@ from typing import Literal
 import msgspec
 
 from edgeid.files.stored import Stored
-from edgeid.training.audit import FEWEST_PICTURES
 from edgeid.training.evaluation_comparison import Difference
 from edgeid.training.evaluation_figures import rate
 from edgeid.training.evaluation_run import Outcome
-from edgeid.training.folds import specimen_groups
-from edgeid.training.grouping import grouped
+from edgeid.training.grouping import FEWEST_PICTURES, grouped, specimen_groups
 from edgeid.training.photos import Photo
 
 HELD_OUT_SHARE = 0.25

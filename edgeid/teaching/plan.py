@@ -8,8 +8,7 @@ import msgspec
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.teaching.library import Library, picture_id
-from edgeid.training.audit import ENOUGH_PICTURES, ENOUGH_SPECIMENS, FEWEST_PICTURES
-from edgeid.training.grouping import grouped
+from edgeid.training.grouping import ENOUGH_PICTURES, ENOUGH_SPECIMENS, FEWEST_PICTURES, grouped
 from edgeid.training.photos import Photo
 
 

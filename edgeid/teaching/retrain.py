@@ -33,14 +33,13 @@ from edgeid.teaching.job import Order, RetrainingState
 from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
-from edgeid.training.audit import FEWEST_PICTURES
-from edgeid.training.choice import choose_recipe
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.evaluation_comparison import compare
 from edgeid.training.evaluation_run import Outcome, run_model
+from edgeid.training.grouping import FEWEST_PICTURES
 from edgeid.training.network import Deep, without_network
 from edgeid.training.photos import Photo
-from edgeid.training.planning import resolve
+from edgeid.training.planning import choose_recipe, resolve
 from edgeid.training.train import Trained, train
 
 MAY_BE_MISSING = 0.2  # of the old model's pictures

@@ -1,7 +1,9 @@
-"""What training noticed about the pictures: duplicates, likely wrong labels, thin species."""
+"""The report on a training: its speed, duplicates, likely wrong labels and thin species."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +11,28 @@ from scipy.spatial import KDTree
 
 from edgeid.errors import PhotosError
 from edgeid.imaging.arrays import Floats, Ints
+from edgeid.imaging.decode import open_picture, read_file
+from edgeid.model.features import Vectors
+from edgeid.model.looks import clear_look
+from edgeid.model.model import Model
 from edgeid.model.recipe import HeadSpec
+from edgeid.record import cost_clock
 from edgeid.training.features import FeatureTable
-from edgeid.training.folds import assign_folds
-from edgeid.training.grouping import grouped
+from edgeid.training.grouping import (
+    ENOUGH_PICTURES,
+    ENOUGH_SPECIMENS,
+    FEWEST_PICTURES,
+    assign_folds,
+    grouped,
+)
 from edgeid.training.photos import Photo
+from edgeid.training.planning import Choice
 from edgeid.training.ways import rare_ways, with_focus
 
-FEWEST_PICTURES = 3
-ENOUGH_PICTURES = 8
-ENOUGH_SPECIMENS = 3
 # Two sketches of one picture differ by less, in grey levels and as a share of their contrast.
 ALIKE_LEVELS, ALIKE_SHARE = 1.5, 0.15
+
+NETWORK_PICTURES = 3  # to time a large network on, whose work is the same for any picture
 
 
 class Suspect(NamedTuple):
@@ -55,6 +67,44 @@ class OtherWay(NamedTuple):
     species: dict[str, int]  # with the number of such pictures
     how: str
     left_out: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a person should know about a training run, beyond the manifest."""
+
+    scale: float
+    supported: bool  # the pictures show that the target precision can be reached
+    level_ms: list[float]  # from a file's bytes to the end of each level, on this machine
+    skipped: list[tuple[Photo, str]]  # each with the cause
+    near_copies: list[tuple[Photo, Photo]]
+    suspects: list[Suspect]
+    thin: list[Thin]
+    too_few: dict[str, int]  # the species that were left out, each with its usable pictures
+    sheets: list[Sheet]
+    frames_only: int  # pictures without a leaf, which only the network's fallback has learnt
+    copies: int  # pictures that are a turned, mirrored or resized copy of another
+    ways: list[OtherWay]
+    colours: dict[str, str]  # the species whose colours are unlike the others', each with how
+    choice: Choice | None  # why this recipe, if none was given
+    top1_another_day: float | None  # where some species were taken on several days
+    named: dict[str, float]  # the share of each species' held-out pictures that got a name
+
+    def differences(self) -> list[str]:
+        """Return a sentence for each way in which some species' pictures were taken differently."""
+        sentences = []
+        for way in self.ways:
+            whose = ", ".join(f"{count} of {name}" for name, count in way.species.items())
+            sentences.append(
+                f"{'Left out' if way.left_out else 'Check'} {len(way.places)} pictures ({whose}): "
+                f"they are {way.how}, and they look so different that other species taken that "
+                "way would get these names. Take every species that way, or none."
+            )
+        return sentences + [
+            f"The pictures of {name} are {how} those of the other species. The model "
+            "gives this name only where it is sure of it without colour."
+            for name, how in self.colours.items()
+        ]
 
 
 def other_ways(table: FeatureTable, head: HeadSpec, keep: bool) -> list[OtherWay]:
@@ -166,3 +216,23 @@ def thin_species(
         if len(own) < ENOUGH_PICTURES or 0 < len(named) < ENOUGH_SPECIMENS or thin.accuracy < 0.8:
             found.append(thin)
     return sorted(found, key=lambda thin: thin.accuracy)
+
+
+def level_ms(model: Model, paths: Sequence[Path]) -> list[float]:
+    """Return the median CPU time from a file's bytes to the end of each level."""
+    times = []
+    for path in paths[:NETWORK_PICTURES] if model.network else paths:
+        data = read_file(path)
+        started = cost_clock()
+        picture = open_picture(data)
+        for subject in (
+            model.framing.subjects(picture) or clear_look(picture, model.framing).subjects
+        ):
+            subject.measure()
+            vectors, ends = Vectors(subject), []
+            for level in model.levels:
+                level.judge(vectors)
+                ends.append((cost_clock() - started) * 1000)
+            times.append(ends)
+    medians: list[float] = np.median(times, axis=0).tolist()
+    return medians

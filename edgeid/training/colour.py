@@ -20,9 +20,9 @@ from edgeid.plugin.discriminant import fit_nearest_mean, gains, held_out_scores
 from edgeid.training.features import FeatureTable
 from edgeid.training.heads import Labelling
 from edgeid.training.jobs import map_in_order
+from edgeid.training.levels import log_loss
 from edgeid.training.photos import Photo
 from edgeid.training.variations import LEAF_FRAME_PIXELS
-from edgeid.training.weights import log_loss
 
 GREY_ONE, PALE_ONE = "grey, unlike", "much paler than"
 LUMA = np.array([0.299, 0.587, 0.114])

@@ -15,7 +15,7 @@ from scipy import fft, ndimage, sparse
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.picture import Picture
-from edgeid.training.folds import by_species
+from edgeid.training.grouping import by_species
 from edgeid.training.photos import Photo
 
 SIDE = 96  # pixels across the picture, at least, when the rings are read

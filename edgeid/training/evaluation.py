@@ -15,8 +15,8 @@ from edgeid.training import evaluation_figures as figures
 from edgeid.training.evaluation_figures import Evaluation, Rate, rate
 from edgeid.training.evaluation_run import Outcome, run_model
 from edgeid.training.grouping import grouped
+from edgeid.training.jobs import Progress, silent
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress, silent
 
 WORST = 12
 SLIP = 0.92  # how alike two names are when one is the other mistyped

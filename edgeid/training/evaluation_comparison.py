@@ -11,8 +11,8 @@ from edgeid.training.evaluation import sum_up
 from edgeid.training.evaluation_figures import SCHEMA, Evaluation, Figures
 from edgeid.training.evaluation_run import Outcome, run_model
 from edgeid.training.grouping import grouped
+from edgeid.training.jobs import Progress, silent
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress, silent
 
 Pair = tuple[Outcome, Outcome]  # the old model's and the new one's, for one picture
 

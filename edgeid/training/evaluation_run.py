@@ -12,9 +12,8 @@ from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.record import Record
-from edgeid.training.jobs import map_in_order
+from edgeid.training.jobs import Progress, map_in_order, silent
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress, silent
 
 
 class Stop(NamedTuple):

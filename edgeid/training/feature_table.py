@@ -16,8 +16,8 @@ from edgeid.model.model import Model
 from edgeid.model.recipe import HeadSpec, Recipe
 from edgeid.plugin.registry import Registry
 from edgeid.training.features import extract, fit_framing
+from edgeid.training.jobs import Progress
 from edgeid.training.photos import Photo, find_photos
-from edgeid.training.progress import Progress
 
 log = logging.getLogger(__name__)
 

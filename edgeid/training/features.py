@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Literal, NamedTuple
 
-import joblib
 import numpy as np
 
 from edgeid.errors import PhotosError, PictureError, PluginError
@@ -29,8 +29,8 @@ from edgeid.model.recipe import ExtractorSpec, HeadSpec
 from edgeid.plugin.rows import Rows
 from edgeid.training.copies import Rings, rings_of
 from edgeid.training.grouping import evenly
+from edgeid.training.jobs import Progress, run_jobs, silent
 from edgeid.training.photos import Photo
-from edgeid.training.progress import Progress, silent
 from edgeid.training.sheets import around, sheet_leaves
 from edgeid.training.variations import vary
 from edgeid.training.ways import Facts, facts_of
@@ -177,7 +177,7 @@ def extract(
     every_leaf: bool = False,
     progress: Progress = silent,
 ) -> FeatureTable:
-    """Read the pictures on threads, or on whatever backend `joblib.parallel_config` has chosen.
+    """Read the pictures on threads, or on a study's cluster.
 
     Of a sheet of several leaves it reads `every_leaf`, or else the main one, with a warning.
     Costly extractors see only the first `costly_variations`, and their other rows are NaN.
@@ -186,14 +186,13 @@ def extract(
     in_full = variations if costly_variations is None else costly_variations
     reader = _Reader(framing, wanted, variations, in_full, seed, every_leaf)
     starts = range(0, len(photos), BATCH)
-    jobs = (joblib.delayed(reader.read_batch)(photos[start : start + BATCH]) for start in starts)
+    jobs = (partial(reader.read_batch, photos[start : start + BATCH]) for start in starts)
     kept: list[Photo] = []
     owners: list[int] = []
     readings, skipped = [], []
     shapes = [(grid * grid, feature.width) for feature, grid in wanted]
     blocks = [np.empty((len(photos) * (1 + variations), *shape), np.float32) for shape in shapes]
-    batches = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")(jobs)
-    results = (result for batch in batches for result in batch)
+    results = (result for batch in run_jobs(jobs) for result in batch)
     for done, (result, photo) in enumerate(zip(results, photos, strict=True), 1):
         progress("Reading pictures", done, len(photos))
         if isinstance(result, str):

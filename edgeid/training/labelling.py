@@ -20,7 +20,7 @@ from edgeid.model.recipe import HeadSpec
 from edgeid.plugin.discriminant import gains
 from edgeid.training.copies import find_originals
 from edgeid.training.features import FeatureTable
-from edgeid.training.folds import assign_folds, by_species
+from edgeid.training.grouping import assign_folds, by_species
 from edgeid.training.heads import Labelling
 from edgeid.training.photos import Photo
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-import joblib
 import numpy as np
+from scipy.optimize import minimize
 
 from edgeid.imaging.arrays import Floats, Ints
 from edgeid.model.fusion import fuse
-from edgeid.model.recipe import HeadSpec, LevelSpec, Recipe
+from edgeid.model.recipe import Fusion, HeadSpec, LevelSpec, Recipe
 from edgeid.plugin.classifier import Settings
 from edgeid.plugin.guards import GuardedClassifier, GuardedFit
 from edgeid.plugin.registry import Registry
@@ -24,9 +24,8 @@ from edgeid.training.heads import (
     fold_splits,
     stranger_splits,
 )
-from edgeid.training.progress import Progress
+from edgeid.training.jobs import Progress, run_stage
 from edgeid.training.thresholds import accuracy_floor
-from edgeid.training.weights import fit_weights, log_loss
 
 Result = TypeVar("Result")
 
@@ -206,16 +205,33 @@ class CrossValidation:
 
     def _run(self, stage: str, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         # The last are the largest, and starting them first keeps every core busy to the end.
-        pool = joblib.Parallel(n_jobs=-1, prefer="threads", return_as="generator")
-        results: list[Result] = []
-        self.progress(stage, 0, len(jobs))
-        for result in pool(joblib.delayed(job)() for job in reversed(jobs)):
-            results.append(result)
-            self.progress(stage, len(results), len(jobs))
-        return results[::-1]
+        return run_stage(stage, jobs[::-1], self.progress)[::-1]
 
 
 def _fused(level: LevelSpec, heads: Sequence[Judged], weights: Floats | None) -> HeldOut:
     opinions = np.concatenate([judged.opinions for judged in heads], axis=1)
     fused = fuse(opinions, level.fusion, weights)
     return HeldOut(fused.astype(np.float32), heads[0].signals(fused.argmax(axis=1)))
+
+
+def log_loss(probabilities: Floats, labels: Ints) -> float:
+    """Steadier than the error rate. The floor keeps a few hopeless pictures from deciding it."""
+    return -float(np.log(probabilities[np.arange(len(labels)), labels] + 0.01).mean())
+
+
+def fit_weights(heads: Sequence[Floats], labels: Ints, rule: Fusion) -> Floats:
+    """Return a weight for each patch of each head, given their `[pictures, patches, species]`."""
+    patches = [head.shape[1] for head in heads]
+    opinions = np.concatenate(heads, axis=1, dtype=np.float64)
+
+    def weights(logs: Floats) -> Floats:
+        return np.asarray(np.repeat(np.exp(logs) / patches, patches) * sum(patches) / len(heads))
+
+    def loss(logs: Floats) -> float:
+        # Equal weights stand unless the pictures speak against them.
+        return log_loss(fuse(opinions, rule, weights(logs)), labels) + float(logs.var()) / len(
+            labels
+        )
+
+    best = weights(minimize(loss, np.zeros(len(heads)), bounds=[(-4, 1.5)] * len(heads)).x)
+    return np.asarray(best / best.mean(), np.float32)

@@ -25,62 +25,32 @@ from edgeid.model.recipe import Recipe, load_recipe
 from edgeid.names import find_genera
 from edgeid.plugin.registry import Registry
 from edgeid.training import audit
-from edgeid.training.bare_ground import bare_grounds
-from edgeid.training.choice import Choice, choose_recipe
 from edgeid.training.colour import fit_colour
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.features import FeatureTable, Wanted, extract, fit_framing
-from edgeid.training.grouping import evenly
+from edgeid.training.grouping import FEWEST_PICTURES, evenly
+from edgeid.training.jobs import Progress, silent
 from edgeid.training.labelling import label
 from edgeid.training.levels import CrossValidation, TrainedLevel
-from edgeid.training.network import Deep, Network, TrainedFallback, fallback_recipe, fit_fallback
-from edgeid.training.packing import pack
+from edgeid.training.network import (
+    Deep,
+    Network,
+    TrainedFallback,
+    bare_grounds,
+    fallback_recipe,
+    fit_fallback,
+)
+from edgeid.training.packing import pack, typical_thumbnails
 from edgeid.training.photos import Photo
-from edgeid.training.planning import check_classifiers, resolve, variations_needed
-from edgeid.training.progress import Progress, silent
-from edgeid.training.references import typical_thumbnails
-from edgeid.training.timing import level_ms, level_operations
-from edgeid.training.tuning import tune
+from edgeid.training.planning import (
+    check_classifiers,
+    choose_recipe,
+    resolve,
+    variations_needed,
+)
+from edgeid.training.tuning import level_operations, tune
 
 CHECKED_PICTURES = 48
-
-
-@dataclass(frozen=True)
-class Report:
-    """What a person should know about a training run, beyond the manifest."""
-
-    scale: float
-    supported: bool  # the pictures show that the target precision can be reached
-    level_ms: list[float]  # from a file's bytes to the end of each level, on this machine
-    skipped: list[tuple[Photo, str]]  # each with the cause
-    near_copies: list[tuple[Photo, Photo]]
-    suspects: list[audit.Suspect]
-    thin: list[audit.Thin]
-    too_few: dict[str, int]  # the species that were left out, each with its usable pictures
-    sheets: list[audit.Sheet]
-    frames_only: int  # pictures without a leaf, which only the network's fallback has learnt
-    copies: int  # pictures that are a turned, mirrored or resized copy of another
-    ways: list[audit.OtherWay]
-    colours: dict[str, str]  # the species whose colours are unlike the others', each with how
-    choice: Choice | None  # why this recipe, if none was given
-    top1_another_day: float | None  # where some species were taken on several days
-    named: dict[str, float]  # the share of each species' held-out pictures that got a name
-
-    def differences(self) -> list[str]:
-        """Return a sentence for each way in which some species' pictures were taken differently."""
-        sentences = []
-        for way in self.ways:
-            whose = ", ".join(f"{count} of {name}" for name, count in way.species.items())
-            sentences.append(
-                f"{'Left out' if way.left_out else 'Check'} {len(way.places)} pictures ({whose}): "
-                f"they are {way.how}, and they look so different that other species taken that "
-                "way would get these names. Take every species that way, or none."
-            )
-        return sentences + [
-            f"The pictures of {name} are {how} those of the other species. The model "
-            "gives this name only where it is sure of it without colour."
-            for name, how in self.colours.items()
-        ]
 
 
 @dataclass(frozen=True)
@@ -88,7 +58,7 @@ class Trained:
     """A new model, with the report on its training."""
 
     model: Model
-    report: Report
+    report: audit.Report
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_atomically(Path(path), self.model.data)
@@ -200,10 +170,10 @@ def train(
         every = [*levels, fallback.level] if fallback else levels
         data = pack(manifest, every, run.features, unseen, extras, registry)
     model = Model(data, Path(name), plugins)
-    report = Report(
+    report = audit.Report(
         scale,
         tuning.supported,
-        level_ms(model, [photo.path for photo in some]),
+        audit.level_ms(model, [photo.path for photo in some]),
         [(photo, cause) for photo, cause in table.skipped if photo not in learnt],
         audit.near_copies(table),
         audit.suspects(table.photos, species, labels, tuning.probabilities),
@@ -254,7 +224,7 @@ class _Run:
         species, learnt = {photo.species for photo in table.photos}, set(table.photos)
         learnt |= {photo for photo, cause in table.skipped if cause == ADVICE["no_leaf"]}
         photos = [photo for photo in self.photos if photo in learnt and photo.species in species]
-        if min(Counter(photo.species for photo in photos).values()) < audit.FEWEST_PICTURES:
+        if min(Counter(photo.species for photo in photos).values()) < FEWEST_PICTURES:
             return None  # a species was learnt from the many leaves of a few sheets
         run = dataclasses.replace(self, photos=photos, all_pictures=True)
         variations = variations_needed(self.photos, recipe.variations, costly=True)

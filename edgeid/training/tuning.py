@@ -20,6 +20,7 @@ from edgeid.training.abstain import (
     fit_sure_among_strangers,
     fit_sure_on_other_days,
 )
+from edgeid.training.features import FeatureTable
 from edgeid.training.levels import HeldOut, TrainedLevel
 from edgeid.training.thresholds import choose_thresholds
 
@@ -190,3 +191,15 @@ def _rates(
 
 def _share(flags: np.typing.ArrayLike) -> float:
     return round(float(np.asarray(flags).mean()), 4)
+
+
+def level_operations(
+    recipe: Recipe, levels: Sequence[TrainedLevel], table: FeatureTable
+) -> list[float]:
+    """Return the operations that each level adds. Unlike times, they are the same in every run."""
+    unpaid, costs = table.operations(), []
+    for level, trained in zip(recipe.levels, levels, strict=True):
+        own = sum(unpaid.pop(spec.key, 0) for head in level.heads for spec in head.extractors)
+        pairs = zip(level.heads, trained.heads, strict=True)
+        costs.append(own + sum(spec.grid**2 * head.fitted.operations for spec, head in pairs))
+    return costs

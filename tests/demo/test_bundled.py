@@ -10,7 +10,7 @@ import pytest
 import edgeid
 from edgeid.demo import build
 from edgeid.demo.build import mean_outline
-from edgeid.demo.leaves import DEMO_LEAVES
+from edgeid.demo.demo import DEMO_LEAVES
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
 

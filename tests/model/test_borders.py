@@ -10,8 +10,8 @@ import edgeid
 from benchmarks import marks
 from edgeid.imaging.content import paper_content, texture_content
 from edgeid.imaging.picture import Picture
-from edgeid.training.choice import choose_recipe
 from edgeid.training.photos import find_photos
+from edgeid.training.planning import choose_recipe
 from edgeid.training.train import train
 
 MARKS = marks.TUNED + marks.UNSEEN

@@ -22,8 +22,8 @@ from edgeid.cli.study_options import Several
 from edgeid.extractors.lbp import Lbp
 from edgeid.imaging.frame import ArrayView
 from edgeid.model.recipe import load_recipe
-from edgeid.studies import cluster as clusters
 from edgeid.studies import estimate
+from edgeid.training import jobs
 
 RECIPE = """
 [[levels]]
@@ -236,7 +236,7 @@ def test_a_dask_cluster_gives_the_same_results(texture_photos, recipe):
 
 
 def test_a_scheduler_that_is_not_there_is_named(texture_photos, monkeypatch):
-    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(jobs, "CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

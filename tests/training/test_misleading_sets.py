@@ -15,10 +15,10 @@ from PIL import Image
 import edgeid
 from edgeid.cli.main import main
 from edgeid.imaging.picture import Picture
-from edgeid.training.choice import choose_recipe
 from edgeid.training.copies import find_originals, rings_of
 from edgeid.training.labelling import alike_groups, day_of, day_turns
 from edgeid.training.photos import Photo, find_photos
+from edgeid.training.planning import choose_recipe
 from edgeid.training.train import train
 
 NEW = range(100, 108)  # seeds that no model was trained on

@@ -11,10 +11,10 @@ from PIL import Image
 
 from edgeid.extractors.dinov2 import Dinov2
 from edgeid.model.archive import unpack
+from edgeid.training.audit import NETWORK_PICTURES
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.network import without_network
 from edgeid.training.photos import find_photos
-from edgeid.training.timing import NETWORK_PICTURES
 from edgeid.training.train import train
 
 LEAVES = list(drawn_leaves.SPECIES)[:3]

@@ -21,12 +21,12 @@ from edgeid.model.recipe import built_in_names, load_recipe
 from edgeid.plugin import hookimpl
 from edgeid.plugin.registry import Registry
 from edgeid.training.abstain import fit_power, fit_sure_above
-from edgeid.training.folds import assign_folds
+from edgeid.training.grouping import assign_folds
+from edgeid.training.levels import fit_weights
 from edgeid.training.photos import Photo, find_photos
 from edgeid.training.planning import resolve, variations_needed
 from edgeid.training.thresholds import NEVER, choose_thresholds, exit_levels
 from edgeid.training.train import train
-from edgeid.training.weights import fit_weights
 
 QUICK = """
 [[levels]]

@@ -6,7 +6,7 @@ from urllib.request import urlopen
 from kiosks import next_event
 from watching import EDGEID, free_port
 
-from edgeid.demo.leaves import DEMO_LEAVES
+from edgeid.demo.demo import DEMO_LEAVES
 
 
 def test_the_demo_kiosk_names_a_leaf_with_no_camera_and_leaves_nothing_behind(tmp_path):

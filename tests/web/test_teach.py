@@ -129,7 +129,7 @@ def test_teach_embeds_no_picture_again(tmp_path, texture_photos, monkeypatch):
     for name in drawn.SPECIES[:2]:
         shutil.copytree(texture_photos / name, photos / name)
     seen, describe = Counter(), Dinov2.describe
-    monkeypatch.setattr("edgeid.training.timing.NETWORK_PICTURES", 1)
+    monkeypatch.setattr("edgeid.training.audit.NETWORK_PICTURES", 1)
     monkeypatch.setattr(
         Dinov2, "describe", lambda *given: seen.update([given[1].tobytes()]) or describe(*given)
     )
