@@ -201,7 +201,7 @@ def _species_of_genera(tops: Mapping[str, set[str]]) -> dict[tuple[str, ...], st
         if is_genus and (is_whole or is_epithet) and not is_generic(name):
             binomials += bool(find_genera([species[top, name]]) and not re.search(r"\d", name))
     most_hold_folders = 2 * len({top for top, _ in pairs}) > len(tops)
-    return species if most_hold_folders and 2 * binomials > len(pairs) else {}
+    return species if most_hold_folders and 2 * binomials >= len(pairs) else {}
 
 
 def _hold_species(tops: Mapping[str, set[str]], known: Collection[str]) -> bool:
