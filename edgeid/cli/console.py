@@ -1,8 +1,15 @@
-"""Tables on standard output, and progress on standard error."""
+"""What commands write: tables and sections on standard output, progress on standard error."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from edgeid.reports.page import Section
 
 
 def printable(text: str) -> str:
@@ -51,3 +58,29 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
             bars.update(tasks[stage], completed=done, total=total)
 
         yield report
+
+
+def print_sections(sections: "Iterable[Section]") -> None:
+    from edgeid.reports.page import Table, Tiles
+
+    for section in sections:
+        if section.title:
+            click.secho(printable(section.title), bold=True)
+        for block in section.blocks:
+            if isinstance(block, Table):
+                print_table(block.columns, block.rows)
+            elif isinstance(block, Tiles):
+                width = max(len(tile.label) for tile in block.tiles)
+                for tile in block.tiles:
+                    click.echo(f"{tile.label:<{width}}  {tile.value:>8}  {tile.note}")
+            elif isinstance(block, str):
+                click.echo(printable(block))
+        if isinstance(section.blocks[-1], str):
+            click.echo()
+
+
+def save_text(path: Path, text: str) -> None:
+    from edgeid.files.atomic import write_atomically
+
+    write_atomically(path.resolve(), text.encode(errors="backslashreplace"))
+    click.echo(printable(f"Saved {path}."), err=True)

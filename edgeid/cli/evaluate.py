@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.options import report_option
-from edgeid.cli.photo_options import photo_arguments
-from edgeid.cli.sections import chosen_model, print_sections
+from edgeid.cli.console import print_sections, printable, progress_bars
+from edgeid.cli.options import chosen_model, photo_arguments, report_option
 from edgeid.record import path_text
 from edgeid.training.photos import Photo, find_photos
 

@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.options import FILE
-from edgeid.cli.photo_options import reading_options
-from edgeid.cli.study_options import check_outputs, save_text
+from edgeid.cli.console import printable, progress_bars, save_text
+from edgeid.cli.options import FILE, check_outputs, reading_options
 from edgeid.model.recipe import HeadSpec, Recipe, load_recipe
 from edgeid.record import path_text
 from edgeid.training.photos import Photo

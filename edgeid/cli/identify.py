@@ -11,8 +11,14 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.options import FILE, dpi_option, model_option, report_option, separator_option
-from edgeid.cli.sections import chosen_model
+from edgeid.cli.options import (
+    FILE,
+    chosen_model,
+    dpi_option,
+    model_option,
+    report_option,
+    separator_option,
+)
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import COLUMNS, Entry

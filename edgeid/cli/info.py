@@ -1,13 +1,18 @@
 """`edgeid info`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
-from edgeid.cli.console import printable
-from edgeid.cli.sections import print_sections
+from edgeid.cli.console import print_sections, printable
 from edgeid.record import path_text
+
+if TYPE_CHECKING:
+    from edgeid.model.manifest import Manifest
+    from edgeid.model.recipe import HeadSpec
+    from edgeid.reports.page import Table
 
 
 @click.command()
@@ -19,7 +24,7 @@ def info(path: Path | None, as_json: bool) -> None:
 
     from edgeid.model.archive import read_model_file, unpack
     from edgeid.model.model import BUNDLED, Model
-    from edgeid.reports.model_sections import expected_rates, levels_table
+    from edgeid.reports.identification import expected_rates
     from edgeid.reports.page import Section, Table
 
     path = path or BUNDLED
@@ -52,8 +57,36 @@ def info(path: Path | None, as_json: bool) -> None:
         print_sections(
             [
                 Section("Species", [Table(["Name", ">Pictures"], species)]),
-                Section("Levels", [levels_table(manifest)]),
+                Section("Levels", [_levels(manifest)]),
                 Section("Expected, from pictures held out in turn", [expected_rates(manifest)]),
             ]
         )
     Model(data, path)  # last, so that a model whose plugin is missing is still described
+
+
+def _levels(manifest: "Manifest") -> "Table":
+    from edgeid.reports.page import Table, percent
+
+    rows = []
+    levels = zip(manifest.recipe.levels, manifest.levels, manifest.expected.levels, strict=True)
+    for number, (spec, fit, rates) in enumerate(levels, 1):
+        shares = percent(rates.exits), percent(rates.exit_accuracy)
+        rows.append([number, "; ".join(map(_head, spec.heads)), _range(fit.thresholds), *shares])
+    rows[-1][2] = "-"  # nothing comes after the last level
+    leaving = ">Margin to leave", ">Leave here", ">Top-1 of those"
+    return Table(["Level", "Heads (extractor@scale)", *leaving], rows)
+
+
+def _head(head: "HeadSpec") -> str:
+    extractors = ", ".join(
+        dict.fromkeys(f"{spec.name}@{spec.scale:.3g}" for spec in head.extractors)
+    )
+    patches = f" in {head.grid}x{head.grid} patches" if head.grid > 1 else ""
+    return f"{head.classifiers[0].name} on {extractors}{patches}"
+
+
+def _range(thresholds: tuple[float, ...]) -> str:
+    low, high = min(thresholds), max(thresholds)
+    if low > 1:
+        return "never"
+    return f"{low:.3f}" if low == high else f"{low:.3f} to {high:.3f}"

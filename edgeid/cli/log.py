@@ -1,10 +1,10 @@
-"""`edgeid log`."""
+"""`edgeid log`, and its filters, which `reidentify` has too."""
 
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
@@ -12,20 +12,61 @@ import msgspec
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.daemon_options import chosen_config, daemon_options
 from edgeid.cli.entry_lines import entry_line
-from edgeid.cli.options import separator_option
-from edgeid.cli.record_filters import chosen_filter, record_filters
+from edgeid.cli.options import all_of, separator_option
 from edgeid.daemon.config import Config, named_sources
 from edgeid.daemon.samples import sheet as results
+from edgeid.errors import suggest
 from edgeid.files.rows import Separator, csv_header, csv_rows
-from edgeid.journal.read import Filter, History, RawEntry, decoded
+from edgeid.journal.read import Filter, History, RawEntry, decoded, read_moment
 from edgeid.journal.schema import Database
 from edgeid.journal.summary import Summary, summarise
+from edgeid.names import plain
 from edgeid.plugin.sink import COLUMNS, Entry
+from edgeid.record import Declaration, Status, path_text
 
 if TYPE_CHECKING:
     from edgeid.daemon.samples.labels import Labeller
 
 SHOWN = 20
+
+
+def _text(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    return text and path_text(text)
+
+
+record_filters = all_of(
+    click.option("--source", callback=_text, help="Only this source's records."),
+    click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False)),
+    click.option("--species", callback=_text, help="Only those identified as this."),
+    click.option("--sample", callback=_text, help="Only this sample's."),
+    click.option("--declaration", type=click.Choice(get_args(Declaration), case_sensitive=False)),
+    click.option("--path", callback=_text, help="Only those whose path holds this text."),
+    click.option(
+        "--since",
+        type=read_moment,
+        metavar="TIME",
+        help="From a UTC day or time, or so long ago: 7d.",
+    ),
+    click.option("--until", type=read_moment, metavar="TIME", help="Before such a moment."),
+)
+
+
+def chosen_filter(history: History, filters: dict[str, Any]) -> Filter:
+    for column in ("source", "species", "sample"):
+        filters[column] = _as_recorded(history, column, filters[column])
+    return Filter(**filters)
+
+
+def _as_recorded(history: History, column: str, typed: str | None) -> str | None:
+    """Match a name whatever its letter case, spacing and accents' composition."""
+    if typed is None or history.last(Filter(**{column: typed}), 1):  # type: ignore[arg-type]
+        return typed
+    known = history.names(column)
+    found = {plain(name): name for name in known}.get(plain(typed))
+    if found is None and known:
+        hint = "" if column == "sample" else suggest(typed, known)
+        click.echo(f"No record has the {column} {typed!r} yet. {hint}".rstrip(), err=True)
+    return found or typed
 
 
 @click.command()

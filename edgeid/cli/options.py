@@ -1,15 +1,23 @@
-"""The options that several commands have."""
+"""The arguments and options that several commands have, and the checks on their files."""
 
 import os
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable
+from functools import reduce, wraps
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from edgeid.errors import EdgeIdError
 from edgeid.files.rows import Separator
 
+if TYPE_CHECKING:
+    from edgeid.model.model import Model
+
+DEMONSTRATION = (
+    "The bundled demonstration model is answering. It knows 100 leaves by their outline, and "
+    "rarely names a photo; train your own, and give it with --model."
+)
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 Command = Callable[..., Any]
@@ -53,3 +61,66 @@ dpi_option = click.option(
     type=click.FloatRange(1, 1e8),
     help="The pictures' scale, in place of any that their files state.",
 )
+
+# Those that `find_photos` takes.
+reading_options = all_of(
+    click.option(
+        "--label-pattern",
+        metavar="REGEX",
+        help="Take the species from each file's name, as '^(\\d\\d)' takes 01 from 0107.jpg.",
+    ),
+    click.option(
+        "--specimen-pattern",
+        metavar="REGEX",
+        help="Take the specimen from each file's name, as '^(.*)-' takes b7 from b7-2.jpg.",
+    ),
+    dpi_option,
+)
+photo_arguments = all_of(
+    click.argument("photos", type=click.Path(exists=True, path_type=Path)), reading_options
+)
+
+
+def photo_options(command: Command) -> Command:
+    """Add `photo_arguments` to a command, which then gets the pictures to learn from as `photos`.
+
+    Put it nearest to the function. `photos_place()` gives PHOTOS as the user typed it.
+    """
+
+    @photo_arguments
+    @wraps(command)
+    def with_photos(photos: Path, **others: Any) -> Any:
+        from edgeid.training.photos import find_photos
+
+        reading = {name: others.pop(name) for name in ("label_pattern", "specimen_pattern", "dpi")}
+        return command(photos=find_photos(photos, **reading), **others)
+
+    return with_photos
+
+
+def photos_place() -> Path:
+    """Return the folder or CSV that the running command was given."""
+    place: Path = click.get_current_context().params["photos"]
+    return place
+
+
+def chosen_model(path: Path | None) -> "Model":
+    """Open the model of `--model`. Whoever names none is told which one answers."""
+    from edgeid.model.model import open_model
+
+    if path is None:
+        click.echo(DEMONSTRATION, err=True)
+    return open_model(path)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse now what could not be written after the work, or would overwrite one of its files."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+            raise EdgeIdError(f"{path} cannot be written: its folder is missing or read-only.")
+        if path.exists() and not path.is_file():
+            raise click.UsageError(f"{path} is not a regular file; name one to write.")
+        if path.resolve() in taken:
+            raise click.UsageError(f"{path} is named twice; give each file its own name.")
+        taken.add(path.resolve())

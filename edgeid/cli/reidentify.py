@@ -11,7 +11,7 @@ import msgspec
 
 from edgeid.cli.console import printable, progress_bars
 from edgeid.cli.daemon_options import chosen_config, daemon_options, stand_in, stop_on_signals
-from edgeid.cli.record_filters import chosen_filter, record_filters
+from edgeid.cli.log import chosen_filter, record_filters
 from edgeid.daemon.commands import Cancel, Reidentify, send
 from edgeid.daemon.status import ask_status
 from edgeid.errors import EdgeIdError

@@ -8,16 +8,9 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from edgeid.cli.console import progress_bars
-from edgeid.cli.options import FILE, Decorator
-from edgeid.cli.photo_options import photo_options, photos_place
-from edgeid.cli.study_options import (
-    Several,
-    check_outputs,
-    print_tables,
-    save_text,
-    study_options,
-)
+from edgeid.cli.console import progress_bars, save_text
+from edgeid.cli.options import FILE, Decorator, check_outputs, photo_options, photos_place
+from edgeid.cli.study_options import Several, print_tables, study_options
 from edgeid.files.toml import toml_value
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, Fusion
 from edgeid.studies.design import LEVELS, Design, Method, Thresholds

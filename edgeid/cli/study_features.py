@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from edgeid.cli.console import progress_bars
-from edgeid.cli.photo_options import photo_options, photos_place
-from edgeid.cli.study_options import Several, check_outputs, print_tables, save_text, study_options
+from edgeid.cli.console import progress_bars, save_text
+from edgeid.cli.options import check_outputs, photo_options, photos_place
+from edgeid.cli.study_options import Several, print_tables, study_options
 from edgeid.model.recipe import ClassifierSpec, load_recipe
 from edgeid.record import path_text
 from edgeid.studies.design import Method

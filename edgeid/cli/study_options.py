@@ -1,17 +1,13 @@
-"""The options and the output that both studies have, and the checks on their files."""
+"""The options and the output that both studies have."""
 
-import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from edgeid.cli.console import print_table, printable
 from edgeid.cli.options import FILE, Decorator, all_of, report_option
-from edgeid.errors import EdgeIdError
-from edgeid.files.atomic import write_atomically
 from edgeid.studies.design import MOST_REPEATS, Method
 
 MOST_ITEMS = 32
@@ -33,19 +29,6 @@ class Several(click.ParamType):  # type: ignore[type-arg]  # generic only in lat
         if not 0 < len(words) <= MOST_ITEMS:
             self.fail(f"give 1 to {MOST_ITEMS} values, with commas between them.", param, ctx)
         return list(dict.fromkeys(self._item.convert(word, param, ctx) for word in words))
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse now what could not be written after the work, or would overwrite one of its files."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
-            raise EdgeIdError(f"{path} cannot be written: its folder is missing or read-only.")
-        if path.exists() and not path.is_file():
-            raise click.UsageError(f"{path} is not a regular file; name one to write.")
-        if path.resolve() in taken:
-            raise click.UsageError(f"{path} is named twice; give each file its own name.")
-        taken.add(path.resolve())
 
 
 def study_options(repeats: int) -> Decorator:
@@ -76,8 +59,3 @@ def print_tables(lead: str, tables: "Iterable[Table]", conclusion: str = "") -> 
         print_table(table.columns, table.rows, printable(table.caption))
     if conclusion:
         click.echo(printable(conclusion) + "\n")
-
-
-def save_text(path: Path, text: str) -> None:
-    write_atomically(path.resolve(), text.encode(errors="backslashreplace"))
-    click.echo(printable(f"Saved {path}."), err=True)

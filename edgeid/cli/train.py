@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeid.cli.console import print_table, printable, progress_bars
-from edgeid.cli.options import FILE
-from edgeid.cli.photo_options import photo_options, photos_place
+from edgeid.cli.options import FILE, photo_options, photos_place
 from edgeid.errors import ModelError
 from edgeid.model.recipe import built_in_names
 from edgeid.record import path_text

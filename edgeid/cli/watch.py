@@ -135,7 +135,7 @@ def _check(config: Config) -> None:
 
 
 def _mention_demonstration(daemon: "Daemon") -> None:
-    from edgeid.cli.sections import DEMONSTRATION
+    from edgeid.cli.options import DEMONSTRATION
     from edgeid.model.model import BUNDLED
 
     models = [station.slot.model for station in daemon.stations.values()]

@@ -13,8 +13,7 @@ from edgeid.model.checks import COLOUR_FAULTS, PICTURE_FAULTS
 from edgeid.model.manifest import FallbackFit
 from edgeid.model.novelty import NoveltyRule
 from edgeid.record import new_record
-from edgeid.reports.identification import finding, identification_page
-from edgeid.reports.why import why
+from edgeid.reports.identification import finding, identification_page, why
 
 RULE = NoveltyRule(0, 1, 0, 1, (0, 0, 0, 0, 0), least_kinship=0.5, stranger_below=-1)
 SURE = Step(0, 0.99, 0.98, 0.5, 0.67, 2, RULE)
