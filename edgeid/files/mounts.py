@@ -84,7 +84,35 @@ elif sys.platform == "win32":
         return False
 
 else:
+    import subprocess
+    import time
+
+    LISTING_SECONDS = 1.0  # for which a file that was open is taken to be open still
+    _listed_at = 0.0
+    _written: set[tuple[int, int]] = set()  # each file's inode and size
 
     def has_writer(path: bytes) -> bool:
-        """Other systems do not tell."""
-        return False
+        """Ask lsof, which macOS has. It is slow, so one listing serves for all older files."""
+        global _listed_at, _written
+        try:
+            status = os.stat(path)  # noqa: PTH116 - the path is bytes
+        except OSError:
+            return False
+        file, now = (status.st_ino, status.st_size), time.time()
+        is_stale = file in _written and abs(now - _listed_at) > LISTING_SECONDS
+        if is_stale or _listed_at <= status.st_ctime:
+            _listed_at, _written = now, _files_being_written()
+        return file in _written
+
+    def _files_being_written() -> set[tuple[int, int]]:
+        command = ["lsof", "-w", "-n", "-P", "-F", "fais"]  # one field a line, after its letter
+        try:
+            listing = subprocess.run(command, capture_output=True, timeout=30).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return set()
+        files = ({line[:1]: line[1:] for line in part.split()} for part in listing.split(b"\nf"))
+        return {
+            (int(file[b"i"]), int(file[b"s"]))
+            for file in files
+            if file.get(b"a") in (b"w", b"u") and {b"i", b"s"} <= file.keys()
+        }

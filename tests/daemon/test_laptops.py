@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -76,14 +77,17 @@ def test_watching_with_file_sinks_status_and_log(laptop):
     assert laptop.status() is None
 
 
-@pytest.mark.skipif(
-    sys.platform != "win32", reason="Linux has its own tests, and macOS cannot tell"
-)
-def test_windows_leaves_an_open_file_alone_and_refuses_cameras(laptop):
+@pytest.mark.skipif(sys.platform != "win32" and not shutil.which("lsof"), reason="it needs lsof")
+def test_a_file_is_left_alone_while_it_is_open_for_writing(laptop):
     with (laptop.inbox / "open.bmp").open("wb", buffering=0) as file:
         file.write(picture(saved_as="BMP"))
         assert "'open.bmp' is still being written" in laptop.run("watch", "--once").stderr
-    assert "open.bmp" in laptop.run("watch", "--once").stdout
+    with (laptop.inbox / "open.bmp").open("rb"):
+        assert "open.bmp" in laptop.run("watch", "--once").stdout
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="the others read cameras")
+def test_windows_refuses_cameras(laptop):
     assert "cannot read on Windows" in laptop.run("watch", "0").stderr
 
 
