@@ -55,6 +55,9 @@ class Broker:
     def payloads(self, topic):
         return [payload for its_topic, payload in list(self.heard) if its_topic == topic]
 
+    def forget(self, topic):
+        self._subscriber.publish(topic, qos=1, retain=True).wait_for_publish()
+
     def stop(self):
         if self._process:
             self._subscriber.disconnect()

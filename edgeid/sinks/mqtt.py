@@ -6,6 +6,7 @@ import logging
 import queue
 import re
 import socket
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,8 @@ Message = tuple[str, str, bool]  # topic, payload, retained
 
 # Messages that await the broker's answer. An MQTT 5 broker may allow fewer, and hangs up on more.
 MOST_IN_FLIGHT = 20
+DEFAULT_TOPIC, OWNER_TOPIC = "edgeid", "edgeid/owner"
+RETAINED_SECONDS = 0.5  # for a retained message to follow its subscription; a generous guess
 SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
 MACHINE_ID = Path("/etc/machine-id")
 
@@ -54,7 +57,7 @@ class Mqtt(Sink):
         journal_id: str,
         host: str,
         port: Annotated[int, Meta(ge=1, le=65_535)] | None = None,
-        topic: Topic = "edgeid",
+        topic: Topic | None = None,
         username: str | None = None,
         password: str | None = None,
         tls: bool = False,
@@ -66,6 +69,7 @@ class Mqtt(Sink):
         client_id: str | None = None,
         protocol: Literal["5", "3.1.1"] = "5",
         timeout_seconds: Seconds = 10.0,
+        state: Path | None = None,
     ) -> None:
         if re.search(r"[/@\s]", host) or host.count(":") == 1 or not host:
             raise ValueError("host is only a name or an address; port and username are keys too")
@@ -78,8 +82,8 @@ class Mqtt(Sink):
                 self._tls.load_cert_chain(cert_file, key_file, password="")  # never prompt
         self._host, self._port = host, port or (8883 if self._tls else 1883)
         device = device_id()
-        self._topic = topic.rstrip("/").replace("{device}", device)
-        self._status_topic = f"{self._topic}/status"
+        self._topic = (topic or DEFAULT_TOPIC).rstrip("/").replace("{device}", device)
+        self._claim = None if topic else _Claim(journal_id, state)
         self._username, self._password = username, password
         self._prefix = discovery_prefix if discovery else None
         # A cloned card has the same journal, and a broker drops the first of two with one id.
@@ -94,8 +98,14 @@ class Mqtt(Sink):
         self._announced: set[str] = set()
         self._may_listen, self._called_offline, self._warned = True, False, False
 
+    @property
+    def _status_topic(self) -> str:
+        return f"{self._topic}/status"
+
     def write(self, entries: Sequence[Entry]) -> None:
         try:
+            if self._claim and self._claim.is_lost:
+                self._drop()
             if not self._client or not self._client.is_connected() or self._called_offline:
                 self._connect()
             self._publish(self._messages(entries))
@@ -111,6 +121,8 @@ class Mqtt(Sink):
 
     def _connect(self) -> None:
         self._drop()
+        if self._claim and self._claim.is_lost:
+            self._topic, self._claim = self._claim.give_up(), None
         answers = self._answers = queue.SimpleQueue()
         client = self._client = Client(
             CallbackAPIVersion.VERSION2,
@@ -135,6 +147,13 @@ class Mqtt(Sink):
         client.connect(self._host, self._port, keepalive=30)
         client.loop_start()
         self._await_answer()
+        if self._claim and self._may_listen:
+            self._may_listen = self._claim.look(client, self._timeout_seconds)
+            if self._claim.is_lost:
+                self._connect()
+                return
+            client.publish(OWNER_TOPIC, self._claim.name, retain=True)  # at QoS 0, it cannot fail
+            self._await_answer()
         self._announced.clear()  # the broker may have lost what it retained
         self._called_offline = False
         self._publish([(self._status_topic, "online", True)])
@@ -204,16 +223,69 @@ class Mqtt(Sink):
             client.loop_stop()
 
 
+class _Claim:
+    """Keeps the default topic for the first daemon that used it, so that no records mix.
+
+    The broker retains that daemon's name. Any other moves to a topic of its own, for good.
+    """
+
+    def __init__(self, journal_id: str, state: Path | None) -> None:
+        # The host's name will not do, since a container gets a new one at each start.
+        self.name = _short_hash(f"{_fixed_id() or journal_id} {state}".encode())
+        self._owner = self.name
+        self._note = state and state / f"mqtt-{self.name}"  # a broker may forget what it retained
+
+    @property
+    def is_lost(self) -> bool:
+        return self._owner != self.name or bool(self._note and self._note.exists())
+
+    def look(self, client: Client, seconds: float) -> bool:
+        """Listen for the owner's name from now on, and say whether the broker allows that."""
+        subscribed, heard = threading.Event(), threading.Event()
+
+        def hear(_client: Client, _data: object, message: MQTTMessage) -> None:
+            self._owner = message.payload.decode(errors="replace") or self.name
+            heard.set()
+
+        client.on_subscribe = lambda *_: subscribed.set()
+        client.message_callback_add(OWNER_TOPIC, hear)
+        client.subscribe(OWNER_TOPIC)
+        if subscribed.wait(seconds):
+            heard.wait(RETAINED_SECONDS)
+        return subscribed.is_set()
+
+    def give_up(self) -> str:
+        """Return the topic to use instead."""
+        if self._note:
+            self._note.touch()
+        topic = f"{DEFAULT_TOPIC}/{self.name}"
+        log.warning(
+            "Another edgeid has the MQTT topic %s, so this one reports to %s. To choose, set "
+            "`topic`.",
+            DEFAULT_TOPIC,
+            topic,
+        )
+        return topic
+
+
 def device_id() -> str:
     """Return a short name for this device that a copy of its SD card does not share.
 
     On a Raspberry Pi it is the end of the serial number. Other computers have none to be read.
     """
+    return _fixed_id() or _short_hash(socket.gethostname().encode())
+
+
+def _fixed_id() -> str | None:
     with suppress(OSError):
         if serial := SERIAL.read_bytes().strip(b"\0\n").decode():
             return serial[-8:]
-    system = MACHINE_ID.read_bytes() if MACHINE_ID.exists() else socket.gethostname().encode()
-    return hashlib.sha256(b"edgeid" + system).hexdigest()[:8]  # a machine id is not for others
+    system = MACHINE_ID.read_bytes() if MACHINE_ID.exists() else b""
+    return _short_hash(system) if system else None  # a machine id is not for others
+
+
+def _short_hash(data: bytes) -> str:
+    return hashlib.sha256(b"edgeid" + data).hexdigest()[:8]
 
 
 def discovery_messages(

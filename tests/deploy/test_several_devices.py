@@ -93,10 +93,11 @@ def test_one_config_serves_two_boards(broker, on_board):
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_two_boards_on_one_topic_stay_connected_and_warn(broker, on_board, caplog, protocol):
-    with on_board("aaaa1111", protocol=protocol) as first:
+    options = {"topic": "edgeid", "protocol": protocol}
+    with on_board("aaaa1111", **options) as first:
         first.write([ENTRY])
         assert "Another edgeid" not in caplog.text
-        with on_board("bbbb2222", protocol=protocol) as second:
+        with on_board("bbbb2222", **options) as second:
             second.write([ENTRY])
             first.write([ENTRY])
             wait_for(lambda: len(broker.payloads("edgeid/camera/record")) == 3)
@@ -104,6 +105,24 @@ def test_two_boards_on_one_topic_stay_connected_and_warn(broker, on_board, caplo
             wait_for(lambda: "Another edgeid" in caplog.text)
         wait_for(lambda: first.write([]) or len(broker.payloads("edgeid/status")) > 3)
         assert broker.payloads("edgeid/status")[2:] == ["offline", "online"]
+
+
+def test_the_default_topic_stays_with_the_first_board(broker, on_board, tmp_path, caplog):
+    def topics_of(serial):
+        before = len(broker.heard)
+        with on_board(serial, state=tmp_path) as sink:
+            sink.write([ENTRY])
+        wait_for(lambda: "offline" in dict(broker.heard[before:]).values())
+        return {topic for topic, _ in broker.heard[before:] if topic.endswith(("record", "status"))}
+
+    first = topics_of("aaaa1111")
+    assert first == {"edgeid/camera/record", "edgeid/status"}
+    second = topics_of("bbbb2222")
+    assert (len(second), second & first) == (2, set())
+    assert "so this one reports to edgeid/" in caplog.text
+    assert topics_of("aaaa1111") == first
+    broker.forget("edgeid/owner")
+    assert (topics_of("bbbb2222"), topics_of("aaaa1111")) == (second, first)
 
 
 def test_the_documented_automation_fits_a_record():

@@ -127,7 +127,7 @@ def test_mqtt_keeps_within_the_broker_s_receive_maximum(allowed):
         threading.Thread(
             target=strict_broker, args=(listener, allowed, published), daemon=True
         ).start()
-        with closing(Mqtt("j", *listener.getsockname())) as sink:
+        with closing(Mqtt("j", *listener.getsockname(), topic="edgeid")) as sink:
             sink.write(ENTRIES * (1 + allowed))
     assert published.count(b"edgeid/a__/record") == 3 * (1 + allowed)
 
