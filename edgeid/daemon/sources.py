@@ -107,7 +107,7 @@ def identity_of(source: LocatedSource, state: Path) -> str:
 
 
 def follow_renames(journal: Journal, config: Config, sources: Sequence[LocatedSource]) -> None:
-    """Keep each folder's records and samples with it when its source's name changes.
+    """Keep each folder's files, records and samples with it when its source's name changes.
 
     A name changes when it is typed, and also when a second folder of the same name is added.
     """
@@ -116,6 +116,14 @@ def follow_renames(journal: Journal, config: Config, sources: Sequence[LocatedSo
     folders = {source.name: identity_of(source, state) for source in sources if source.is_folder}
     unsettled = {name: folder for name, folder in folders.items() if known.get(name) != folder}
     typed = {source.name for source in config.sources}
+    # Handled files are noted under a source's typed name, or else under its folder.
+    keys = {name: name if name in typed else folder for name, folder in folders.items()}
+    for old, folder in known.items():
+        heirs = [name for name in folders if folders[name] == folder]
+        if not heirs and old in folders and unless_blocked((state.parent / folder).exists) is False:
+            heirs = [old]  # the folder itself has moved
+        for key in {old, folder} - {*keys.values()} if heirs else ():
+            FileTables(journal.database, keys[heirs[0]]).take_over(key)
     for old, folder in known.items():
         if folders.get(old) == folder:
             continue

@@ -16,6 +16,7 @@ class HandledFile(NamedTuple):
     stamp: str
     sha256: str
     device: str
+    pages: bytes  # a TIFF's `page_checksums`
 
 
 class VideoProgress(NamedTuple):
@@ -40,7 +41,7 @@ class FileTables:
             chunk = names[start : start + most]
             length = min(length for length in LOOKUP_LENGTHS if length >= len(chunk))
             rows = self._database.read(
-                "SELECT name, stamp, sha256, device FROM files "
+                "SELECT name, stamp, sha256, device, pages FROM files "
                 f"WHERE source = ? AND name IN ({','.join('?' * length)})",
                 (self._source, *chunk, *[b""] * (length - len(chunk))),
             )
@@ -57,13 +58,19 @@ class FileTables:
 
     def remember(self, files: Iterable[tuple[bytes, HandledFile]]) -> None:
         rows = [(self._source, name, *file) for name, file in files]
-        self._database.write("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", *rows)
+        self._database.write("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", *rows)
 
     def forget(self, files: Iterable[tuple[bytes, str]]) -> None:
         """Forget files by name and hash. A name that has other content by now is left alone."""
         if rows := [(self._source, name, sha256) for name, sha256 in files]:
             statement = "DELETE FROM files WHERE source = ? AND name = ? AND sha256 = ?"
             self._database.write(statement, *rows)
+
+    def take_over(self, source: str) -> None:
+        """Take the files that were noted while this source was known as another."""
+        if self._database.read("SELECT 1 FROM files WHERE source = ? LIMIT 1", (source,)):
+            statement = "UPDATE OR REPLACE files SET source = ? WHERE source = ?"
+            self._database.write(statement, (self._source, source))
 
     def video_hash(self, stamp: str) -> str | None:
         """Return the hash of the video that had this stamp, which saves reading it again."""

@@ -14,6 +14,7 @@ from edgeid.journal.schema import (
     DECLARATION,
     IS_PART,
     IS_VERDICT,
+    SHA256,
     SUBJECT,
     Database,
     json_field,
@@ -219,8 +220,14 @@ class History:
     def parts_of(self, record: Record) -> list[Entry]:
         """Return the present record of each page and leaf of this record's file."""
         query = f"""SELECT {_ENTRY} FROM entries WHERE path = ? AND {IS_PART}
-                    AND {json_field("sha256")} = ? AND {IS_PRESENT}"""
+                    AND {SHA256} = ? AND {IS_PRESENT}"""
         return decoded(self.database.read(query, (record.path, record.sha256)))
+
+    def of_file(self, source: str, place: bytes, sha256: str) -> list[Entry]:
+        """Return the present records of a file, oldest first. This reads all of the source's."""
+        query = f"""SELECT {_ENTRY} FROM entries WHERE source = ? AND place = ?
+                    AND {SHA256} = ? AND {IS_PRESENT} ORDER BY seq"""
+        return decoded(self.database.read(query, (source, place, sha256)))
 
     def verdicts(self, wanted: Filter) -> list[int]:
         """Return the `seq` of each sample's latest verdict, if it is such a record.

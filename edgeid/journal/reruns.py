@@ -119,14 +119,14 @@ class Reruns:
                     AND (SELECT {STANDING} {CORRECTIONS} ORDER BY seq DESC) IS NULL"""
         return {seq for (seq,) in self._database.read(query, (_listed(seqs),))}
 
-    def supersede(self, successors: Sequence[tuple[int, Result]]) -> None:
+    def supersede(self, successors: Sequence[tuple[int, Result]]) -> list[Record]:
         """Store new records, each in the place of the record with the `seq` beside it.
 
         It takes over that record's place on the disk, its vote, and its share of the totals. One
         record has several successors if its file now turns out to have pages or leaves.
         """
         with self._journal.transaction() as connection:
-            stored: list[Record] = self._journal.insert([result for _, result in successors])
+            stored = self._journal.insert([result for _, result in successors])
             pairs = [(old, new.seq) for (old, _), new in zip(successors, stored, strict=True)]
             olds = (_listed([old for old, _ in pairs]),)
             connection.executemany("INSERT OR IGNORE INTO superseded VALUES (?, ?)", pairs)
@@ -149,6 +149,7 @@ class Reruns:
                 connection.executemany(
                     f"INSERT INTO {table} VALUES ({values}) {ADD_TO_TOTALS}", totals
                 )
+        return stored
 
     def renewed_samples(self, after: int) -> list[tuple[str, str]]:
         """Return the source and name of each sample in which a vote after this is a successor."""

@@ -22,6 +22,7 @@ def json_field(name: str) -> str:
 # A query uses an index on an expression only if it spells the expression alike.
 DAY = "substr(time, 1, 10)"
 DECLARATION = json_field("declaration")
+SHA256 = json_field("sha256")
 SUBJECT = "ifnull(sample, path)"
 IS_VERDICT = f"(of_sample OR (sample IS NULL AND {json_field('declared')} IS NOT NULL))"
 IS_PART = f"ifnull({json_field('page')}, {json_field('box')}) IS NOT NULL"  # of a file with several
@@ -92,7 +93,7 @@ CREATE TABLE votes (
     seq INTEGER PRIMARY KEY,     -- of the picture's record
     source TEXT, sample TEXT NOT NULL, path TEXT,
     declared TEXT,               -- now, which a corrected table changes
-    withdrawn TEXT,              -- by 'review' or by 'table'
+    withdrawn TEXT,              -- by 'review', by 'table', or since it was 'moved'
     replaces TEXT,               -- the hash of the file that this one overwrote
     json BLOB                    -- the record, once retention has taken it out of entries
 );
@@ -149,9 +150,20 @@ CREATE TABLE setups (source TEXT PRIMARY KEY, json BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE {_SET_ASIDE};
 """
 
+_CHANGED_FILES = f"""
+-- A checksum of each page of a TIFF, by which they are known again once the file has grown.
+ALTER TABLE files ADD COLUMN pages BLOB NOT NULL DEFAULT x'';
+
+-- Finds a picture that has moved from one sample to another.
+CREATE INDEX by_content ON entries ({SHA256}) WHERE sample IS NOT NULL;
+
+-- What the daemon last wrote to each results file, so that it notices a person's changes.
+CREATE TABLE sheets (path BLOB PRIMARY KEY, sha256 TEXT NOT NULL) WITHOUT ROWID;
+"""
+
 # A journal's `user_version` counts how many of these it has had. A released one never changes.
 # Only the daemon migrates, so `History` keeps to the first one's tables and to `_READ_AS_EMPTY`.
-MIGRATIONS = (_ENTRIES, _INDEXES, _VOTES, _AGAIN)
+MIGRATIONS = (_ENTRIES, _INDEXES, _VOTES, _AGAIN, _CHANGED_FILES)
 _READ_AS_EMPTY = {_AGAIN: (_SUPERSEDED, _LAST_CONFIG, _SET_ASIDE)}  # where that migration is due
 
 

@@ -6,12 +6,20 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from edgeid.journal.read import IS_PRESENT, STANDING
-from edgeid.journal.schema import IS_PART, json_field
+from edgeid.journal.schema import IS_PART, SHA256, json_field
 from edgeid.journal.write import OPEN_SAMPLES, Journal
 from edgeid.plugin.sink import Correction
 from edgeid.record import Record
 
-Withdrawn = Literal["review", "table"] | None
+Withdrawn = Literal["review", "table", "moved"] | None
+
+# A sample's pictures that come further apart may be of other wood under the same id. It is
+# chosen to be shorter than a night, and longer than any break in a working day.
+APART_DAYS = 8 / 24
+# When a vote's picture first came, in days.
+_ARRIVED = f"""julianday(coalesce(
+    (SELECT time FROM entries WHERE seq = ifnull(votes.first, votes.seq)),
+    (SELECT time FROM entries WHERE seq = votes.seq), {json_field("time")}))"""
 
 _record = msgspec.json.Decoder(Record).decode
 _correction = msgspec.json.Decoder(Correction).decode
@@ -25,6 +33,7 @@ class Vote(NamedTuple):
     declared: str | None  # now, which need not be what the record says
     withdrawn: Withdrawn
     replaces: str | None  # the hash of the file that this one overwrote
+    arrived_days: float
 
 
 class Labelled(NamedTuple):
@@ -49,7 +58,7 @@ class Votes:
         rows = self._database.read(
             f"""SELECT ifnull(json, (SELECT json FROM entries WHERE seq = votes.seq)),
                       (SELECT {STANDING} FROM entries WHERE corrects = votes.seq ORDER BY seq DESC),
-                      declared, withdrawn, replaces
+                      declared, withdrawn, replaces, {_ARRIVED}
                FROM votes WHERE sample = ?1 AND (?2 IS NULL OR source = ?2)
                ORDER BY ifnull(first, seq), seq""",
             (sample, source),
@@ -66,6 +75,24 @@ class Votes:
         with self._journal.transaction() as connection:
             connection.execute("UPDATE votes SET withdrawn = ? WHERE seq = ?", (withdrawn, seq))
             connection.execute(f"{OPEN_SAMPLES} seq = ?", (seq,))
+
+    def in_other_samples(self, sample: str, source: str) -> list[tuple[int, str, bytes]]:
+        """Return the `seq`, sample and place of the last other vote of each of these pictures."""
+        records = [vote.record for vote in self.of(sample, source) if not vote.withdrawn]
+        same = f"{SHA256} = ?1 AND sample IS NOT NULL AND +source = ?2 AND seq < ?3"
+        query = f"""SELECT seq, sample, place FROM entries INDEXED BY by_content WHERE {same}
+                    AND (sample, place) = (SELECT sample, place FROM entries INDEXED BY by_content
+                                           WHERE {same} AND sample != ?4 ORDER BY seq DESC)
+                    AND (SELECT withdrawn IS NULL FROM votes WHERE seq = entries.seq)"""
+        newest = {record.sha256: record.seq for record in records if record.watched_path}
+        keys = ((sha256, source, seq, sample) for sha256, seq in newest.items())
+        return [row for key in keys for row in self._database.read(query, key)]
+
+    def reuses_name(self, source: str, picture: Labelled) -> bool:
+        """Say whether this picture's sample had another of the same path long before it."""
+        query = f"""SELECT 1 FROM votes WHERE sample = ? AND source = ? AND path = ?
+                    AND {_ARRIVED} < (SELECT {_ARRIVED} FROM votes WHERE seq = ?) - {APART_DAYS}"""
+        return bool(self._database.read(query, (picture.sample, source, picture.path, picture.seq)))
 
     def labelled(self, source: str, after: int, until: int) -> list[Labelled]:
         """Return a source's pictures in this range of `seq`, whether in a sample or not."""
@@ -91,7 +118,7 @@ class Votes:
     def relabel(self, source: str, changed: Sequence[Labelled], version: str, until: int) -> None:
         """Store pictures' new labels, together with how far this version has been applied.
 
-        What a person did in Review meanwhile is kept.
+        What a person did meanwhile, in Review or by moving a file, is kept.
         """
         seqs = [(picture.seq,) for picture in changed]
         with self._journal.transaction() as connection:
@@ -100,7 +127,7 @@ class Votes:
                 """INSERT INTO votes SELECT ?1, ?6, ?3, ?2, ?4, ?5, NULL, NULL, NULL
                    WHERE ?1 NOT IN (SELECT seq FROM superseded)
                    ON CONFLICT DO UPDATE SET sample = ?3, declared = ?4,
-                   withdrawn = iif(withdrawn = 'review', withdrawn, nullif(?5, 'review'))""",
+                   withdrawn = iif(withdrawn != 'table', withdrawn, iif(?5 = 'table', ?5, NULL))""",
                 [(*picture[:5], source) for picture in changed],
             )
             connection.executemany(f"{OPEN_SAMPLES} seq = ?", seqs)

@@ -212,6 +212,14 @@ class Journal(History):
     def note_model(self, name: str, levels: int, operations: float) -> None:
         self.database.write("REPLACE INTO models VALUES (?, ?, ?)", (name, levels, operations))
 
+    def note_sheet(self, path: Path, sha256: str) -> None:
+        self.database.write("REPLACE INTO sheets VALUES (?, ?)", (os.fsencode(path), sha256))
+
+    def sheet_hash(self, path: Path) -> str | None:
+        """Return the hash of what was last written to a results file."""
+        rows = self.database.read("SELECT sha256 FROM sheets WHERE path = ?", (os.fsencode(path),))
+        return rows[0][0] if rows else None
+
     def source_folders(self) -> dict[str, str]:
         """Return the folder that each source's name last stood for."""
         return dict(self.database.read("SELECT name, folder FROM sources"))

@@ -140,7 +140,7 @@ class Worker:
         """Start a picture's deadline, and wait for the room that its header says it needs."""
         self._restart_deadline()
         pixels = 0
-        for page in range(_pages(data)):
+        for page in range(pages_in(data)):
             with suppress(PictureError):  # such a page will not be decoded
                 picture = open_picture(data, page)
                 if picture.width * picture.height > SMALL_PIXELS:
@@ -156,7 +156,8 @@ class Worker:
         self._counter.value = self._pictures = self._pictures % 1_000_000 + 1
 
 
-def _pages(data: bytes) -> int:
+def pages_in(data: bytes) -> int:
+    """Count a file's pages. One that is refused has none."""
     try:
         return count_pages(data) if data else 0
     except PictureError:

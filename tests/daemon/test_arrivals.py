@@ -14,6 +14,9 @@ import pytest
 from PIL import Image
 from watching import picture, wait_for
 
+from edgeid.daemon.config import read_config
+from edgeid.daemon.daemon import Daemon
+from edgeid.journal.read import Filter
 from edgeid.sources.folder import MOST_EVENTS, Hints
 
 TEAK = "Tectona grandis"
@@ -270,3 +273,37 @@ def test_a_large_folder_that_is_moved_in_asks_for_a_scan_and_is_not_listed(tmp_p
         assert len(hints.take(0, 10_000)) == MOST_EVENTS
         (tmp_path / "inbox/many/later.jpg").touch()
         assert hints.take(60, 10) == ["many/later.jpg"]
+
+
+def test_a_tiff_that_is_closed_between_pages_counts_each_page_once(watch):
+    def scan(*pages):
+        first, *others = (Image.fromarray(drawn.texture(*page)) for page in pages)
+        watch.put("L/scan.tif", saved(first, "TIFF", save_all=True, append_images=others))
+        with closing(Daemon(read_config(watch.folder / "edgeid.toml"), once=True)) as daemon:
+            daemon.run()
+            *pictures, verdict = daemon.journal.every(Filter())
+            if verdict.seq == 2:  # a person corrects the first page before the second comes
+                daemon.journal.correct(1, "Quercus robur")
+        shown = [(entry.record.page, entry.found) for entry in pictures if entry.record.path]
+        return shown, verdict.record.counted
+
+    watch.configure("samples = {pattern = '(?P<sample>L)'}", top="workers = 1")
+    pages, found = [(2, 1), (2, 2), (3, 3)], [(1, "Quercus robur"), (2, TEAK), (3, "Quercus robur")]
+    assert scan(*pages[:1]) == ([(None, TEAK)], 1)
+    assert scan(*pages[:2]) == (found[:2], 2)
+    assert scan(*pages) == (found, 3)
+    shown, counted = scan((2, 4), (2, 5), (2, 6), (2, 7))  # another scan under the same name
+    assert (len(shown), counted) == (3 + 4, 4)
+
+
+def test_a_source_that_is_renamed_or_moved_makes_no_record_again(watch):
+    watch.put("a.jpg")
+    file = watch.folder / "edgeid.toml"
+    for name in ("", 'name = "inbox"', 'name = "yard"', "", "moved"):
+        watch.configure("" if name == "moved" else name, top="workers = 1")
+        if name == "moved":
+            os.renames(watch.inbox, watch.folder / "disk/inbox")
+            file.write_text(file.read_text().replace('"inbox"', '"disk/inbox"'))
+        with closing(Daemon(read_config(file), once=True)) as daemon:
+            daemon.run()
+        assert watch.paths() == ["a.jpg"], name

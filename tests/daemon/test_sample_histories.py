@@ -198,3 +198,18 @@ def test_other_users_reach_the_sorted_pictures_but_not_the_journal(watch, shared
     private = [*watch.state.glob("journal.sqlite*"), *watch.state.glob("log/*")]
     assert private
     assert not any(map(others_read, private))
+
+
+def test_a_picture_that_is_moved_to_another_lot_votes_there_alone(watch):
+    def results():
+        History(watch, seed=0).restart()
+        with (watch.folder / "results.csv").open(encoding="utf-8-sig") as file:
+            return {row["sample"]: (row["result"], row["pictures"]) for row in csv.DictReader(file)}
+
+    teak, oak = watch.put("L/teak.jpg", picture(1)), watch.put("L/oak.jpg", picture(1, OAK))
+    assert results() == {"L": ("cannot tell", "2")}
+    watch.put("M/copy.jpg", teak.read_bytes())
+    oak.rename(watch.inbox / "M/oak.jpg")
+    assert results() == {"L": ("consistent", "1"), "M": ("not declared", "2")}
+    (watch.inbox / "M/oak.jpg").rename(oak)
+    assert results() == {"L": ("cannot tell", "2"), "M": ("not declared", "1")}

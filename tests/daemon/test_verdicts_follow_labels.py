@@ -24,6 +24,7 @@ TEAK, OAK = "Tectona grandis", "Quercus robur"
 class Lab:
     def __init__(self, folder, journal, model):
         self.folder, self.journal, self.model = folder, journal, model
+        self.day = 1
         self.label_by(None)
 
     def label_by(self, pattern):
@@ -35,10 +36,11 @@ class Lab:
         self.labeller.refresh()
         return self.results()
 
-    def take(self, path, species, seed=None, page=None):
+    def take(self, path, species, /, seed=None, page=None, **changes):
         sample, declared = self.labeller.label(path)
         data = picture(seed or self.journal.newest, kind={TEAK: 2, OAK: 3}[species])
         record = self.model.identify(data, declared=declared)
+        record = replace(record, time=f"2027-01-{self.day:02}T12:00:00.000Z", **changes)
         self.journal.append(replace(record, source="in", path=path, sample=sample, page=page))
         if sample:
             self.rows()
@@ -247,3 +249,41 @@ def test_a_sample_whose_pictures_are_all_withdrawn_is_not_cleared(lab):
     lab.label_by("^(?P<sample>[^/]+)/")
     lab.take("A/1.jpg", OAK)
     assert lab.table(f"sample,declared,file,withdrawn\nA,{TEAK},1,x\n") == {"A": ("cannot tell", 0)}
+
+
+@pytest.mark.parametrize("declared", [TEAK, OAK, ""])
+def test_old_pictures_never_decide_for_new_ones_under_the_same_id(lab, declared):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.table(f"sample,declared\nA,{declared}\nB,{TEAK}\n")
+    for number in range(4):
+        lab.take(f"A/{number}.jpg", TEAK)
+    [sure] = lab.rows()
+    assert sure[3] == TEAK
+    lab.day += 1
+    lab.take("A/blurred.jpg", TEAK, status="unsure", species=None, reason="blurred")
+    [row] = lab.rows()
+    assert row[1:4:2] == (("cannot tell", TEAK) if declared else ("not declared", "unsure"))
+    assert "own sample id" in row[6]
+    lab.take("A/sharp.jpg", TEAK)
+    assert lab.rows()[0][:4] == sure[:4]
+
+
+def test_a_camera_s_next_batch_joins_its_own_sample_though_it_came_before_its_table(lab):
+    lab.table(f"file,sample,declared\n1.jpg,jan,{TEAK}\n")
+    lab.take("1.jpg", TEAK)
+    lab.day += 1
+    lab.take("1.jpg", OAK)
+    results = lab.table(f"file,sample,declared\n1.jpg,feb,{OAK}\n")
+    assert results == {"jan": ("consistent", 1), "feb": ("consistent", 1)}
+
+
+def test_notes_that_are_typed_into_the_results_are_kept(lab):
+    lab.table(f"file,sample,declared\na,A,{TEAK}\n")
+    path = lab.folder / "results.csv"
+    for _ in range(2):
+        lab.take("a.jpg", TEAK)
+        ResultsFile(path, ",", lab.journal, "in").update(lab.labeller)
+    path.write_bytes(noted := path.read_bytes() + b"rang the supplier\r\n")
+    ResultsFile(path, ",", lab.journal, "in").update(lab.labeller)
+    assert [copy.read_bytes() for copy in lab.folder.glob("results-*.csv")] == [noted]
+    assert b"supplier" not in path.read_bytes()

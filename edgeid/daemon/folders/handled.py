@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgeid.daemon.folders.reader import Done, Job
 from edgeid.daemon.sources import Station
 from edgeid.journal.files import HandledFile
+from edgeid.journal.reruns import Reruns
 from edgeid.journal.write import Result
 
 
@@ -42,20 +44,42 @@ class HandledFiles:
             results: list[Result] = []
             handled = []
             for name, (job, done) in zip(names, finished, strict=True):
-                old, new = known.get(name), HandledFile(done.stamp, done.sha256, done.device)
+                old = known.get(name)
+                new = HandledFile(done.stamp, done.sha256, done.device, done.pages)
                 if not old or old.sha256 != new.sha256:
                     if not done.records:  # forgotten meanwhile, so the next look finds it new
                         continue
                     # Where a sink moves the files away, a name that comes again is a new picture.
                     replaces = old.sha256 if old and self._files_stay else None
-                    for record in done.records:
-                        more = record is not done.records[-1]
-                        results.append(Result(record, job.path, more, replaces=replaces))
-                if not old or (old.stamp, old.sha256) != (new.stamp, new.sha256):
+                    own = [
+                        Result(record, job.path, record is not done.records[-1], replaces=replaces)
+                        for record in done.records
+                    ]
+                    if old and (same := _same_pages(old, new)):
+                        self._store_grown(own, old, same)
+                    else:
+                        results += own
                     handled.append((name, new))
+                elif old.stamp != new.stamp:
+                    handled.append((name, new._replace(pages=old.pages)))
             if results:
                 self._journal.insert(results)
             self._files.remember(handled)
+
+    def _store_grown(self, results: list[Result], old: HandledFile, same: set[int]) -> None:
+        """Store a TIFF that has grown. A page that is the `same` supersedes its earlier record."""
+        journal, (first, place, *_) = self._journal, results[0]
+        entries = journal.of_file(first.source or "", place or b"", old.sha256)
+        earlier = {(entry.record.page or 1, entry.record.box): entry for entry in entries}
+        for result in results:
+            page = result.record.page or 1
+            if page not in same or not (entry := earlier.get((page, result.record.box))):
+                journal.insert([result])
+                continue
+            successor = result._replace(record=replace(result.record, supersedes=entry.record.id))
+            [stored] = Reruns(journal).supersede([(entry.seq, successor)])
+            if review := entry.correction:
+                journal.add_correction(stored, review.species, review.note)
 
     def forget(self, root: Path, names: Sequence[bytes]) -> None:
         """Forget those of these files that were removed, but none that an unmount has hidden."""
@@ -73,6 +97,13 @@ class HandledFiles:
             hashes = np.fromiter(map(hash, names), np.int64)
             nearest = seen.take(seen.searchsorted(hashes), mode="clip")
             yield [names[index] for index in np.flatnonzero(nearest != hashes)]
+
+
+def _same_pages(old: HandledFile, new: HandledFile) -> set[int]:
+    """Return the numbers of the pages that a file of several still has."""
+    before, now = array("I", old.pages), array("I", new.pages)
+    pairs = enumerate(zip(before, now, strict=False), 1) if len(now) > 1 else ()
+    return {number for number, (one, other) in pairs if one and one == other}
 
 
 def _removed(root: Path, name: bytes, device: str) -> bool:

@@ -8,6 +8,7 @@ import hashlib
 import os
 import stat
 import time
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,11 +23,12 @@ from edgeid.errors import PictureError, describe
 from edgeid.files.atomic import sha256_of
 from edgeid.files.mounts import has_writer
 from edgeid.imaging.decode import is_complete, read_file
+from edgeid.imaging.formats.tiff import page_checksums
 from edgeid.model.model import Model
 from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
 from edgeid.workers.pool import Death, Pool
-from edgeid.workers.worker import Worker
+from edgeid.workers.worker import Worker, pages_in
 
 BATCH_SECONDS = 0.1  # then a worker hands back what it has, and the rest is shared out again
 MOST_DEATHS = 3  # of workers that were given a file: one with its batch, and two with it alone
@@ -90,6 +92,7 @@ class Done(msgspec.Struct, tag=2, array_like=True):
     sha256: str
     device: str
     records: list[Record]
+    pages: bytes = b""  # a TIFF's `page_checksums`, as an array
 
 
 Checked = Gone | Wait | Done
@@ -144,14 +147,20 @@ class _FileCheck:
             return self._wait()
         if job.known_sha256 and job.known_sha256 == hashlib.sha256(data).hexdigest():
             return self._done([], job.known_sha256)
+        patience = source.give_up_seconds - self._still_seconds
+        if patience > 0 and job.known_sha256 and pages_in(data) > 1:
+            return self._wait(patience)  # a scanner closes it between pages, and more may come
         records = self._identify(data)
         reasons = [record.reason for record in records if record.status == "error"]
         if reasons and not settled:
             return self._wait()
-        patience = source.give_up_seconds - self._still_seconds
         if patience > 0 and any(reason in MAY_GROW for reason in reasons):
             return self._wait(patience)
-        return self._done(records, records[0].sha256 or hashlib.sha256(data).hexdigest())
+        done = self._done(records, records[0].sha256 or hashlib.sha256(data).hexdigest())
+        if sound := {record.page or 1 for record in records if record.status != "error"}:
+            with suppress(TypeError):  # Pillow reads some files whose tags have odd types
+                done.pages = array("I", page_checksums(data, sound)).tobytes()
+        return done
 
     def _note(self, now: str, device: str) -> None:
         """Take the file's present stamp. New content is not to blame for earlier deaths."""

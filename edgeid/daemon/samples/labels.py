@@ -248,9 +248,10 @@ class Relabeller:
         if picture.sample in (None, path) and not label.sample:
             return self._lone(picture, label.declared, opened)
         listed = self._labeller.listed(picture.sample or "")
-        # A table that has dropped the old sample is about other pictures with the same names.
+        # A table that has dropped the old sample is about later pictures with the same names.
         if label.sample and label.sample != picture.sample:
-            if listed or picture.sample in (None, path):
+            is_free = listed or picture.sample in (None, path)
+            if is_free or self._votes.reuses_name(self._source, picture):
                 return picture._replace(sample=label.sample, declared=label.declared)
             return picture
         declared = label.declared if label.sample else listed and listed.declared
@@ -274,7 +275,7 @@ class Relabeller:
         return picture._replace(sample=path, declared=declared) if needs_verdict else picture
 
     def _withdrawn(self, picture: Labelled) -> Labelled:
-        if not picture.sample or picture.withdrawn == "review":
+        if not picture.sample or picture.withdrawn in ("review", "moved"):
             return picture
         withdraws = self._labeller.withdraws(picture.path, picture.sample)
         if withdraws is None:

@@ -1,5 +1,7 @@
 """The results sheet: one row a sample, with its latest verdict, for someone with a spreadsheet."""
 
+import hashlib
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -9,6 +11,7 @@ from edgeid.errors import ConfigError
 from edgeid.files.atomic import write_atomically
 from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.journal.read import Filter, History
+from edgeid.journal.write import Journal
 from edgeid.plugin.sink import Entry
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ COLUMNS = (
 MOST_VERDICTS, MOST_WAITING = 20_000, 1_000
 
 SheetRow = tuple[object, ...]
+
+log = logging.getLogger(__name__)
 
 
 def verdict_rows(entries: Iterable[Entry]) -> Iterator[SheetRow]:
@@ -78,24 +83,24 @@ class SheetWriter:
 class ResultsFile:
     """Keeps one source's sheet up to date, newest first."""
 
-    def __init__(self, path: Path, separator: Separator, history: History, source: str) -> None:
-        self._path, self._history, self._source = path, history, source
+    def __init__(self, path: Path, separator: Separator, journal: Journal, source: str) -> None:
+        self._path, self._journal, self._source = path, journal, source
         self._separator: Separator = separator
         self._written: object = None
 
     def update(self, labeller: "Labeller") -> None:
-        history, source = self._history, self._source
-        now = (history.last_seq(), history.open_samples(source), labeller.version)
+        journal, source = self._journal, self._source
+        now = (journal.last_seq(), journal.open_samples(source), labeller.version)
         if now == self._written and self._path.exists():
             return
         old = self._path.read_bytes() if self._path.exists() else b""
         if old and not all(name.encode() in old[:200] for name in COLUMNS):
             raise ConfigError(f"{self._path} is not a results sheet; move it, or name another.")
-        newest = history.verdicts(Filter(source=source))[::-1]
-        rows = [*verdict_rows(history.at(newest[:MOST_VERDICTS]))]
+        newest = journal.verdicts(Filter(source=source))[::-1]
+        rows = [*verdict_rows(journal.at(newest[:MOST_VERDICTS]))]
         if len(newest) > MOST_VERDICTS:
             rows.append(("Older samples: edgeid log --samples --csv", *[None] * 11))
-        waiting = waiting_rows(history, source, labeller)
+        waiting = waiting_rows(journal, source, labeller)
         rows += islice(waiting, MOST_WAITING)
         if next(waiting, None):
             rows.append(("More samples without pictures: edgeid log --samples --csv", *[None] * 11))
@@ -103,5 +108,15 @@ class ResultsFile:
         data = sheet.header() + sheet.lines(rows)
         if data != old:
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._keep_if_changed(old)
             write_atomically(self._path, data)
+            journal.note_sheet(self._path, hashlib.sha256(data).hexdigest())
         self._written = now
+
+    def _keep_if_changed(self, old: bytes) -> None:
+        """Save a sheet that a person has written in under another name."""
+        sha256 = hashlib.sha256(old).hexdigest()
+        if old and self._journal.sheet_hash(self._path) not in (None, sha256):
+            copy = self._path.with_stem(f"{self._path.stem}-edited-{sha256[:8]}")
+            write_atomically(copy, old)
+            log.warning("%s was changed by someone else, so that is kept as %s.", self._path, copy)

@@ -1,10 +1,12 @@
 """Makes a sample's verdict from its stored votes, and makes it again whenever they change."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -14,7 +16,8 @@ from edgeid.daemon.samples.labels import Labeller, Relabeller
 from edgeid.daemon.samples.sheet import ResultsFile
 from edgeid.daemon.sources import Station
 from edgeid.errors import EdgeIdError, describe
-from edgeid.journal.votes import Vote, Votes
+from edgeid.files.mounts import unless_blocked
+from edgeid.journal.votes import APART_DAYS, Vote, Votes
 from edgeid.journal.write import Journal
 from edgeid.model.model import Model
 from edgeid.model.trade_names import NO_NAMES, TradeNames
@@ -28,6 +31,10 @@ SEVERITY = {None: 0, "consistent": 0, "cannot_tell": 1, "inconsistent": 2}
 MIXED = (
     "Its pictures are declared as different species. If they show different boards, "
     "give each its own sample id."
+)
+REUSED = (
+    "Its latest pictures came much later than the others, and alone give another answer. If they "
+    "show other wood, give them their own sample id; if not, take more."
 )
 OTHER_MODEL = "The model has changed since these pictures; run `edgeid reidentify`."
 
@@ -59,10 +66,15 @@ def verdict_from(
             verdict, declared=declared, declaration=declaration, fused_from=(), counted=0
         )
     notes = [verdict.message]
+    later = [_as_reviewed(vote, model) for vote in _came_much_later(voting)]
+    alone = names.fuse(later, declared, model) if later else None
     unproven = verdict.declaration == "inconsistent" and not _could_tell(pictures, declared, model)
     if len(distinct) > 1 or unproven:
         verdict = replace(verdict, declaration="cannot_tell")
         notes.insert(0, MIXED if len(distinct) > 1 else OTHER_MODEL)
+    elif alone and _conclusion(verdict) not in (None, _conclusion(alone)):
+        verdict = replace(verdict, declaration="cannot_tell") if declared else _unsure(verdict)
+        notes.insert(0, REUSED)
     if withdrawn:
         notes.append(f"Withdrawn: {picture_list(withdrawn)}.")
     if last and last.declaration and SEVERITY[verdict.declaration] < SEVERITY[last.declaration]:
@@ -71,8 +83,26 @@ def verdict_from(
     return replace(verdict, sample=sample, message=" ".join(filter(None, notes)))
 
 
+def _came_much_later(votes: Sequence[Vote]) -> list[Vote]:
+    """Return the votes since the last long pause, or none if there was no such pause."""
+    days = sorted(vote.arrived_days for vote in votes)
+    restarts = [later for earlier, later in pairwise(days) if later - earlier > APART_DAYS]
+    return [vote for vote in votes if restarts and vote.arrived_days >= restarts[-1]]
+
+
+def _conclusion(verdict: Record) -> str | None:
+    """Return what a verdict is sure of, if anything."""
+    if verdict.declaration:
+        return None if verdict.declaration == "cannot_tell" else verdict.declaration
+    return verdict.species or verdict.genus
+
+
+def _unsure(verdict: Record) -> Record:
+    return replace(verdict, status="unsure", reason="disagreement", species=None, genus=None)
+
+
 def _without_replaced(votes: Sequence[Vote], sample: str) -> list[Vote]:
-    """Drop the votes of files that were overwritten. A deleted or moved file keeps its vote."""
+    """Drop the votes of files that were overwritten. A deleted file keeps its vote."""
     by_path: dict[str | None, list[Vote]] = {}
     for vote in votes:
         path, sha256 = vote.record.watched_path, vote.record.sha256
@@ -93,9 +123,9 @@ def _one_for_each_picture(votes: Sequence[Vote]) -> list[Vote]:
         record = vote.record
         key = (record.sha256 or record.id, record.page, record.box)
         old = latest.get(key, vote)
-        latest[key] = vote._replace(
-            correction=vote.correction or old.correction, withdrawn=vote.withdrawn or old.withdrawn
-        )
+        withdrawn = vote.withdrawn or (None if old.withdrawn == "moved" else old.withdrawn)
+        correction = vote.correction or old.correction
+        latest[key] = vote._replace(correction=correction, withdrawn=withdrawn)
     return list(latest.values())
 
 
@@ -298,9 +328,20 @@ class Samples:
                     del self._due[sample]
             with self._judging:
                 journal, names = station.journal, station.trade_names
+                if not station.files_are_moved:  # or else no file is in its place
+                    station.persist(partial(self._withdraw_moved, samples))
                 station.persist(
                     partial(close_samples, journal, station.name, samples, model, names)
                 )
+
+    def _withdraw_moved(self, samples: set[str]) -> None:
+        """Take a file's vote from the sample that it was moved out of, and add that to these."""
+        votes = Votes(self._station.journal)
+        for sample in list(samples):
+            for seq, left, place in votes.in_other_samples(sample, self._station.name):
+                if unless_blocked(partial(os.path.lexists, place)) is False:
+                    votes.withdraw(seq, "moved")
+                    samples.add(left)
 
     def _keep_up(self) -> None:
         station, seen, pause = self._station, "", TICK_SECONDS

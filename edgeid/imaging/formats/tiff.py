@@ -2,13 +2,16 @@
 
 import io
 import struct
-from typing import NamedTuple
+import zlib
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from edgeid.imaging.formats.refusals import MAX_PAGES, too_many
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 _SUBFILE_TYPE, _COMPRESSION, _SHORT = 254, 259, 3
+_STRIPS, _TILES = (273, 279), (324, 325)  # the tags of their offsets and lengths
 _PREVIEW_OR_MASK = 0b101
 # Compressions that are in use, and that the libtiff in Pillow's wheel cannot unpack.
 _UNREAD_CODINGS = {
@@ -70,11 +73,27 @@ def find_pages(data: bytes) -> list[Page]:
 
 def unread_coding(data: bytes, page: Page) -> str | None:
     """Name a page's compression if it is a known one that is not read."""
+    return _UNREAD_CODINGS.get(_tags(data, page).get(_COMPRESSION, 0))
+
+
+def page_checksums(data: bytes, sound: Collection[int]) -> list[int]:
+    """Return a checksum of each page's stored pixels. It is 0 unless its number is `sound`."""
+    checksums, view = [], memoryview(data)
+    for number, page in enumerate(find_pages(data) if data.startswith(SIGNATURES) else (), 1):
+        tags, checksum = _tags(data, page) if number in sound else {}, 0
+        starts, lengths = (tags.get(tag, ()) for tag in (_TILES if _TILES[0] in tags else _STRIPS))
+        for start, length in zip(starts, lengths, strict=False):
+            checksum = zlib.crc32(view[start : start + length], checksum)
+        checksums.append(checksum)
+    return checksums
+
+
+def _tags(data: bytes, page: Page) -> Mapping[int, Any]:
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
     if not page.header:
-        return None
+        return {}
     tags, file = ImageFileDirectory_v2(page.header), io.BytesIO(data)
     file.seek(tags.next)
     tags.load(file)
-    return _UNREAD_CODINGS.get(tags.get(_COMPRESSION, 0))
+    return tags
