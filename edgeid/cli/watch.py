@@ -138,7 +138,7 @@ def _mention_demonstration(daemon: "Daemon") -> None:
     from edgeid.cli.options import DEMONSTRATION
     from edgeid.model.model import BUNDLED
 
-    models = [station.slot.model for station in daemon.stations.values()]
+    models = [context.slot.model for context in daemon.contexts.values()]
     if sha256_of(BUNDLED) in {model.sha256 for model in models if model}:  # or the pages' copy
         log.warning(DEMONSTRATION)
 

@@ -24,7 +24,7 @@ from edgeid.daemon.setups import configured_setups, from_home
 from edgeid.daemon.sinks import Outlet, build_sinks, deliveries
 from edgeid.daemon.sources import (
     Feed,
-    Station,
+    SourceContext,
     build_source,
     follow_renames,
     identity_of,
@@ -114,7 +114,7 @@ class Daemon:
         outlets |= {name: Outlet(sink) for name, sink in extra_sinks.items()}
         sinks = {name: outlet.sink for name, outlet in outlets.items()}
         outputs = [*outputs, *(folder for sink in sinks.values() for folder in sink.outputs)]
-        self.stations: dict[str, Station] = {}
+        self.contexts: dict[str, SourceContext] = {}
         for given, source in zip(config.sources, sources, strict=True):
             if self.once:  # nobody waits half a minute to hear that a file is damaged
                 source = replace(source, give_up_seconds=source.settle_seconds)
@@ -125,7 +125,7 @@ class Daemon:
                     "on Windows; have its pictures saved to a folder, and watch that."
                 )
             identity = given.name or identity_of(source, self.state)
-            self.stations[source.name] = Station(
+            self.contexts[source.name] = SourceContext(
                 config=source,
                 files=FileTables(self.journal.database, identity),
                 files_are_moved=any(sink.moves for sink in sinks.values()),
@@ -143,17 +143,17 @@ class Daemon:
                 once=self.once,
                 spawn=self.spawn,
             )
-        self.deliveries = deliveries(outlets, self.journal, self.stations)
+        self.deliveries = deliveries(outlets, self.journal, self.contexts)
         follow_renames(self.journal, config, sources)
         if self.journal.database.was_migrated:
             make_private(self.state, _shared_places(config, sources, sinks))
-        self.feeds = {name: self._feed(station) for name, station in self.stations.items()}
+        self.feeds = {name: self._feed(context) for name, context in self.contexts.items()}
         self.rerunner = Rerunner(self)
 
-    def _feed(self, station: Station) -> Feed:
-        if station.source.gives_frames:
-            return CameraFeed(station, self.launcher, self.new_pool())
-        return FileFeed(station, self.new_pool(self.workers))
+    def _feed(self, context: SourceContext) -> Feed:
+        if context.source.gives_frames:
+            return CameraFeed(context, self.launcher, self.new_pool())
+        return FileFeed(context, self.new_pool(self.workers))
 
     def new_pool(self, size: int = 1) -> Pool:
         return Pool(self.launcher, self._limits, size)
@@ -185,19 +185,19 @@ class Daemon:
         if ready:
             ready()
         with suppress(StateError):  # a full disk is reported by whoever has records to write
-            Reruns(self.journal).note_setups(configured_setups(self.config, self.stations))
+            Reruns(self.journal).note_setups(configured_setups(self.config, self.contexts))
             file = self._config_file
             self.journal.note_config(from_home(self.config, file.absolute()) if file else None)
         finish_sinks = self._start_sinks()
         reruns = self.spawn("reruns", self.rerunner.run if self.once else self.rerunner.serve)
         feeds = [self.spawn(name, feed.run) for name, feed in self.feeds.items()]
         housekeeping = Housekeeping(
-            self.journal, [*self.stations.values()], self.deliveries, self.config.retention
+            self.journal, [*self.contexts.values()], self.deliveries, self.config.retention
         )
         self.spawn("housekeeping", partial(housekeeping.run, self.stop))
         notify("READY=1")
-        if self.stations and not self.once:
-            log.info("Watching %s. Records are kept in %s.", ", ".join(self.stations), self.state)
+        if self.contexts and not self.once:
+            log.info("Watching %s. Records are kept in %s.", ", ".join(self.contexts), self.state)
         while until_stopped and not self.stop.wait(1.0):  # signals are handled between waits
             pass
         self._join([*feeds, reruns] if self.once else feeds)
@@ -293,13 +293,13 @@ class Daemon:
             sources=[
                 SourceStatus(
                     name=name,
-                    type=station.config.type,
-                    model=station.slot.model.name if station.slot.model else None,
+                    type=context.config.type,
+                    model=context.slot.model.name if context.slot.model else None,
                     activity=self.feeds[name].activity(),
-                    fault=station.health.fault,
-                    warnings=station.warnings(),
+                    fault=context.health.fault,
+                    warnings=context.warnings(),
                 )
-                for name, station in self.stations.items()
+                for name, context in self.contexts.items()
             ],
             sinks=[
                 SinkStatus(

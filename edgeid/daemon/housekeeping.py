@@ -9,7 +9,7 @@ from threading import Event
 from edgeid.daemon.config import RetentionConfig
 from edgeid.daemon.models import ModelSlot, full_operations
 from edgeid.daemon.sinks import Delivery
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.daemon.status import notify
 from edgeid.errors import StateError
 from edgeid.journal.read import History
@@ -30,11 +30,11 @@ class Housekeeping:
     def __init__(
         self,
         journal: Journal,
-        stations: Sequence[Station],
+        contexts: Sequence[SourceContext],
         deliveries: Sequence[Delivery],
         retention: RetentionConfig | None,
     ) -> None:
-        self._journal, self._stations, self._retention = journal, stations, retention
+        self._journal, self._contexts, self._retention = journal, contexts, retention
         self._deliveries = [delivery for delivery in deliveries if not delivery.sink.live]
         self._checked_seq = -1
         self._expire_at = 0.0
@@ -47,8 +47,8 @@ class Housekeeping:
         self._journal.database.check_present()  # to raise here stops the daemon
         with suppress(StateError):  # a full disk is reported by whoever has records to write
             if self._checked_seq != (newest := self._journal.newest):
-                for station in self._stations:
-                    self._check(station)
+                for context in self._contexts:
+                    self._check(context)
                 self._checked_seq = newest
                 give_back()
             if self._retention and time.monotonic() >= self._expire_at:
@@ -56,9 +56,9 @@ class Housekeeping:
                 self._journal.expire(self._retention.days, delivered)
                 self._expire_at = time.monotonic() + RETENTION_SECONDS
 
-    def _check(self, station: Station) -> None:
-        if model := station.slot.model:
-            station.drift.report(drift_warning(self._journal, station.name, model))
+    def _check(self, context: SourceContext) -> None:
+        if model := context.slot.model:
+            context.drift.report(drift_warning(self._journal, context.name, model))
             if model.name not in self._journal.full_operations():
                 self._journal.note_model(model.name, len(model.levels), full_operations(model))
 

@@ -96,9 +96,9 @@ class Rerunner:
         while any(mover.saved < rerun.until and not mover.fault for mover in movers):
             if daemon.stop.wait(COMMIT_SECONDS / 5):
                 return
-        setups = configured_setups(daemon.config, daemon.stations) | self._reruns.setups()
+        setups = configured_setups(daemon.config, daemon.contexts) | self._reruns.setups()
         # What the last `watch` used counts for more than a default, such as the bundled model.
-        setups |= configured_setups(daemon.config, daemon.stations, only_named=True)
+        setups |= configured_setups(daemon.config, daemon.contexts, only_named=True)
         models = LoadedSetups(setups, daemon.state.parent, daemon.slots, daemon.registry)
         batches, ahead = self._batches(rerun, models), deque[Batch]()
         done: list[Batch] = []
@@ -165,9 +165,9 @@ class Rerunner:
         record = entries[0].record
         places = [entry.place_bytes for entry in entries if not entry.correction]
         is_file = record.watched_path is not None  # a camera's frames are cut to its region already
-        station = self._daemon.stations.get(record.source or "")
-        if station and record.path and any(places) and station.config.is_folder:
-            places.append(os.fsencode(f"{station.config.at}/{record.path}"))  # it may have moved
+        context = self._daemon.contexts.get(record.source or "")
+        if context and record.path and any(places) and context.config.is_folder:
+            places.append(os.fsencode(f"{context.config.at}/{record.path}"))  # it may have moved
         return StoredFile(
             [place for place in dict.fromkeys(places) if place],
             record.sha256,
@@ -196,9 +196,9 @@ class Rerunner:
         """Give new verdicts to the samples that no running source looks after."""
         with self._journal.transaction():
             for source, sample in self._reruns.renewed_samples(rerun.until):
-                station = self._daemon.stations.get(source)
+                context = self._daemon.contexts.get(source)
                 last = self._journal.verdict_on(source, sample)
-                if last and not (station and station.config.samples):
+                if last and not (context and context.config.samples):
                     try:
                         _, model, names = models.of(verdict := replace(last.record, source=source))
                     except EdgeIdError as error:

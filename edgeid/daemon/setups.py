@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.config import Config
 from edgeid.daemon.models import ModelSlot
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.errors import ConfigError
 from edgeid.journal.reruns import Setup
 from edgeid.model.model import Model
@@ -35,16 +35,16 @@ def from_home(config: Config, path: Path) -> str:
 
 
 def configured_setups(
-    config: Config, stations: Mapping[str, Station], *, only_named: bool = False
+    config: Config, contexts: Mapping[str, SourceContext], *, only_named: bool = False
 ) -> dict[str, Setup]:
     """Return what a config says, by source. With `only_named`, no default model counts."""
     spelt = partial(from_home, config)
     names = spelt(config.path(config.names)) if config.names else None
     setups = {OTHERS: Setup(spelt(config.path(config.model)), names=names)} if config.model else {}
-    for name, station in stations.items():
-        source = station.config
+    for name, context in contexts.items():
+        source = context.config
         if source.model or config.model or not only_named:
-            model = spelt(station.slot.path)
+            model = spelt(context.slot.path)
             setups[name] = Setup(
                 model, source.region, source.dpi, source.each_leaf, names, source.measure
             )

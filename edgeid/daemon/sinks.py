@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from edgeid.daemon.config import Config
 from edgeid.daemon.sink_scope import KEYS, Scope
-from edgeid.daemon.sources import Station, plugin_keywords
+from edgeid.daemon.sources import SourceContext, plugin_keywords
 from edgeid.daemon.status import Health, pauses
 from edgeid.errors import ConfigError, EdgeIdError, PluginError, StateError, describe, suggest
 from edgeid.files.mounts import unless_blocked
@@ -70,16 +70,16 @@ def build_sinks(config: Config, registry: Registry, journal_id: str) -> dict[str
 
 
 def deliveries(
-    outlets: Mapping[str, Outlet], journal: Journal, stations: Mapping[str, Station]
+    outlets: Mapping[str, Outlet], journal: Journal, contexts: Mapping[str, SourceContext]
 ) -> list["Delivery"]:
     """Return one for each sink. The sink that moves pictures follows those that copy them."""
     highest = max(unless_blocked(outlet.sink.highest_seq) or 0 for outlet in outlets.values())
     if highest > journal.newest:
         log.warning("The journal is older than its logs, so it goes on from entry %d.", highest + 1)
         journal.skip_to(highest)
-    models = [station.slot.model for station in stations.values() if station.slot.model]
+    models = [context.slot.model for context in contexts.values() if context.slot.model]
     known = {
-        "source": {*stations, *journal.names("source")},
+        "source": {*contexts, *journal.names("source")},
         "species": {name for model in models for name in model.species},
     }
     made = []
@@ -91,7 +91,7 @@ def deliveries(
     copiers = [delivery for delivery in made if delivery.sink.outputs and not delivery.sink.live]
     for name, outlet in outlets.items():
         if outlet.sink.moves:
-            made.append(MovingDelivery(name, outlet, journal, stations, copiers))
+            made.append(MovingDelivery(name, outlet, journal, contexts, copiers))
     return made
 
 
@@ -253,17 +253,17 @@ class MovingDelivery(Delivery):
         name: str,
         outlet: Outlet,
         journal: Journal,
-        stations: Mapping[str, Station],
+        contexts: Mapping[str, SourceContext],
         copiers: Sequence[Delivery],
     ) -> None:
         super().__init__(name, outlet.sink, journal, outlet.scope)
-        self._stations, self._copiers = stations, copiers
+        self._contexts, self._copiers = contexts, copiers
         self._folders = {
-            Path(str(station.config.at)): station
-            for station in stations.values()
-            if station.config.is_folder
+            Path(str(context.config.at)): context
+            for context in contexts.values()
+            if context.config.is_folder
         }
-        self._taken: list[tuple[Station, bytes, str]] = []  # files moved since the last save
+        self._taken: list[tuple[SourceContext, bytes, str]] = []  # files moved since the last save
 
     def _write(self, entries: list[Entry]) -> None:
         for copier in self._copiers if entries else ():
@@ -273,12 +273,12 @@ class MovingDelivery(Delivery):
                 time.sleep(0.02)
         located = [self._locate(entry) for entry in entries]
         super()._write([entry for entry, _ in located])
-        for entry, station in located:
-            if station and entry.seq in self._moved and not entry.more:
+        for entry, context in located:
+            if context and entry.seq in self._moved and not entry.more:
                 name = os.fsencode(_below(entry).as_posix())
-                self._taken.append((station, name, entry.record.sha256 or ""))
+                self._taken.append((context, name, entry.record.sha256 or ""))
 
-    def _locate(self, entry: Entry) -> tuple[Entry, Station | None]:
+    def _locate(self, entry: Entry) -> tuple[Entry, SourceContext | None]:
         """Return an entry with the place that the sink may use, and the source that has the file.
 
         The stored place may be in a folder that was watched once, or in the project of which this
@@ -290,13 +290,13 @@ class MovingDelivery(Delivery):
         ):
             return entry, None
         below = _below(entry)
-        station = self._folders.get(place.parents[len(below.parts) - 1])
-        station = station or self._stations.get(entry.record.source or "")
-        if not station:
+        context = self._folders.get(place.parents[len(below.parts) - 1])
+        context = context or self._contexts.get(entry.record.source or "")
+        if not context:
             return replace(entry, place_bytes=None), None
-        if station.config.is_folder:
-            place = Path(str(station.config.at), below)
-        return replace(entry, place_bytes=os.fsencode(place)), station
+        if context.config.is_folder:
+            place = Path(str(context.config.at), below)
+        return replace(entry, place_bytes=os.fsencode(place)), context
 
     def _deliver(self) -> bool:
         delivered = super()._deliver()
@@ -307,8 +307,8 @@ class MovingDelivery(Delivery):
     def _save(self) -> None:
         """Forget the files that were moved, so that one that is put back is new."""
         super()._save()
-        for station, name, sha256 in self._taken:
-            station.files.forget([(name, sha256)])
+        for context, name, sha256 in self._taken:
+            context.files.forget([(name, sha256)])
 
 
 def _below(entry: Entry) -> Path:

@@ -28,14 +28,14 @@ class Feed(Protocol):
     """Turns one source's sightings into records."""
 
     def run(self) -> None:
-        """Work until the station's `stop` is set, or the source has no more to give."""
+        """Work until the daemon stops, or the source has no more to give."""
 
     def activity(self) -> str:
         """Return a few words for `edgeid status`, at once."""
 
 
 @dataclass(frozen=True)
-class Station:
+class SourceContext:
     """One configured source, with everything that its feed needs."""
 
     config: LocatedSource

@@ -104,7 +104,7 @@ def _stem(entry: Entry, correction_seq: int) -> str:
 
 
 def _picture(daemon: Daemon, entry: Entry, judged_part: JudgedPart) -> bytes:
-    station = daemon.stations.get(entry.record.source or "")
+    context = daemon.contexts.get(entry.record.source or "")
     is_file = entry.record.path  # a camera's frames are cut already
-    region = station.config.region if station and is_file else None
+    region = context.config.region if context and is_file else None
     return judged_part(entry, region)

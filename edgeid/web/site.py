@@ -35,7 +35,7 @@ class Site:
         self.cameras = {
             name: feed for name, feed in daemon.feeds.items() if isinstance(feed, CameraFeed)
         }
-        self.source = next(iter(settings.sources or self.cameras or daemon.stations), None)
+        self.source = next(iter(settings.sources or self.cameras or daemon.contexts), None)
         self.slot = self._main_slot()
         self.pools = {path: daemon.new_pool() for path in daemon.slots}  # for uploads
         self.roles = Roles(daemon.state, settings)
@@ -56,13 +56,13 @@ class Site:
     def _main_slot(self) -> ModelSlot:
         daemon = self.daemon
         if self.source:
-            return daemon.stations[self.source].slot
+            return daemon.contexts[self.source].slot
         path = daemon.config.path(daemon.config.model or BUNDLED)
         daemon.slots[path] = ModelSlot(path, daemon.registry, may_be_missing=True)
         return daemon.slots[path]
 
     def source_named(self, name: str | None) -> str | None:
-        if name and name not in self.daemon.stations:
+        if name and name not in self.daemon.contexts:
             raise not_found(f"There is no source {name!r}.")
         return name or self.source
 
@@ -73,7 +73,7 @@ class Site:
 
     def slot_of(self, name: str | None) -> ModelSlot:
         source = self.source_named(name)
-        return self.daemon.stations[source].slot if source else self.slot
+        return self.daemon.contexts[source].slot if source else self.slot
 
     def model(self, source: str | None = None) -> Model:
         if model := self.slot_of(source).model:

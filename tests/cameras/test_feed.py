@@ -48,7 +48,7 @@ def running(folder, model, at, **keys):
 def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
     model = tmp_path / "taught.edgeid"
     with MjpegServer(tray_with(ACER)) as server, running(tmp_path, model, server.url) as camera:
-        live, journal = camera.live, camera.station.journal
+        live, journal = camera.live, camera.context.journal
         wait_for(lambda: live.scene.state == "still")
         still = simplejpeg.decode_jpeg(camera.still().jpeg)
         assert np.abs(still - tray_with(ACER).astype(int)).mean() < 3
@@ -59,7 +59,7 @@ def test_from_an_empty_start_to_verdicts_on_demand(tmp_path, tray_model):
 
         camera.hold(600)
         model.write_bytes(tray_model.read_bytes())
-        camera.station.slot.reload()
+        camera.context.slot.reload()
         record = camera.trigger("box 7", BETULA)
         assert (record.seq, record.sample, record.declared) == (1, "box 7", BETULA)
         assert record.candidates[0].species == ACER
@@ -90,7 +90,7 @@ def test_the_live_view_of_a_region_goes_on_while_a_frame_is_identified(tmp_path,
         MjpegServer(tray_with()) as server,
         running(tmp_path, tray_model, server.url, region=(0.1, 0, 0.8, 1)) as camera,
     ):
-        live, journal = camera.live, camera.station.journal
+        live, journal = camera.live, camera.context.journal
         wait_for(lambda: live.scene.state == "empty")
         family = set(psutil.Process().children(recursive=True)) - of_other_tests
         (worker,) = [

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeid.addresses import SecretFreeFormatter
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.errors import CameraError, PictureError, PluginError, describe
 from edgeid.imaging.arrays import Pixels
 from edgeid.plugin.source import Frame, Sighting
@@ -99,21 +99,21 @@ class FrameBuffer:
 
 
 def capture(
-    station: Station, launcher: Launcher, show: Callable[[Pixels], None]
+    context: SourceContext, launcher: Launcher, show: Callable[[Pixels], None]
 ) -> Generator[Frame, None, None]:
     """Yield frames, each with `seconds`, until the source ends or the daemon stops.
 
     `show` gets every frame as it comes, on another thread. Raises `PictureError` for a bad
     recording, and `CameraError` for what may yet pass.
     """
-    order = Open(station.config.type, station.source_keywords, station.daemon_config.addresses())
+    order = Open(context.config.type, context.source_keywords, context.daemon_config.addresses())
     child, buffer = launcher.start(f"{__name__}:main"), FrameBuffer()
     with closing(child), socket.socket(fileno=os.dup(child.link.fileno())) as stream:
-        receiver = station.spawn(
-            f"{station.name} frames", lambda: _receive(child, stream, order, buffer, show)
+        receiver = context.spawn(
+            f"{context.name} frames", lambda: _receive(child, stream, order, buffer, show)
         )
         try:
-            yield from _frames(buffer, station)
+            yield from _frames(buffer, context)
         finally:
             buffer.close()
             # The first asks the child to end. The second frees the receiver if it does not.
@@ -123,16 +123,16 @@ def capture(
                 receiver.join(GRACE_SECONDS)
 
 
-def _frames(buffer: FrameBuffer, station: Station) -> Generator[Frame, None, None]:
-    pulse, limit, waited = station.source.pulse_seconds, math.inf, 0.0
-    patience = math.inf if pulse is None else station.config.camera.silent_seconds + pulse
-    while not station.stop.is_set():
+def _frames(buffer: FrameBuffer, context: SourceContext) -> Generator[Frame, None, None]:
+    pulse, limit, waited = context.source.pulse_seconds, math.inf, 0.0
+    patience = math.inf if pulse is None else context.config.camera.silent_seconds + pulse
+    while not context.stop.is_set():
         match buffer.take(TICK_SECONDS):
             case None:
                 if (waited := waited + TICK_SECONDS) > limit:
                     raise CameraError(f"No frame has come for {limit:.0f} s.")
             case Opening():
-                limit, waited = patience + OPENING_SECONDS + station.source.opening_seconds, 0.0
+                limit, waited = patience + OPENING_SECONDS + context.source.opening_seconds, 0.0
             case Frame() as frame:
                 limit, waited = patience, 0.0
                 yield frame

@@ -16,7 +16,7 @@ from edgeid.daemon.camera.motion import BLACK, Shot
 from edgeid.daemon.camera.preview import LiveView
 from edgeid.daemon.camera.recording import Recording
 from edgeid.daemon.camera.trigger import STEADYING_SECONDS, Request, Still, Trigger
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.daemon.status import Health, pauses
 from edgeid.errors import CameraError, PictureError, describe
 from edgeid.files.mounts import unless_blocked
@@ -50,16 +50,16 @@ class CameraFeed:
     Other threads may use `live`, `mode`, `trigger`, `still` and `hold`.
     """
 
-    def __init__(self, station: Station, launcher: Launcher, pool: Pool) -> None:
-        self.station, self._launcher, self._pool = station, launcher, pool
-        self.live = LiveView(station.config.region)
-        self._config = station.config.camera
+    def __init__(self, context: SourceContext, launcher: Launcher, pool: Pool) -> None:
+        self.context, self._launcher, self._pool = context, launcher, pool
+        self.live = LiveView(context.config.region)
+        self._config = context.config.camera
         self.mode = self._config.mode
-        self._keeper = Keeper(station.journal, station.name, self._config.keep_megabytes)
-        self._trigger = Trigger(station.config, self.live, self._store, pool)
+        self._keeper = Keeper(context.journal, context.name, self._config.keep_megabytes)
+        self._trigger = Trigger(context.config, self.live, self._store, pool)
         self._recording: Recording | None = None
         self._ended = False
-        self._signal = SignalCheck(self._config.frozen_seconds, station.view_health)
+        self._signal = SignalCheck(self._config.frozen_seconds, context.view_health)
 
     def trigger(self, sample: str | None = None, declared: str | None = None) -> Record:
         """Identify what is in view, and return its stored record."""
@@ -87,85 +87,85 @@ class CameraFeed:
         return size + ACTIVITIES[scene.state] + (f"; {trouble}" if trouble else "")
 
     def run(self) -> None:
-        station, waits = self.station, pauses()
-        while not station.stop.is_set():
+        context, waits = self.context, pauses()
+        while not context.stop.is_set():
             started = time.monotonic()
             try:
-                if unless_blocked(Path(str(station.config.at)).is_file):
+                if unless_blocked(Path(str(context.config.at)).is_file):
                     self._read_recording()
                 else:
                     self._watch()
                 break
             except (CameraError, PictureError, OSError) as error:
-                station.health.fail(describe(error))
+                context.health.fail(describe(error))
                 self._trigger.lose()
-            if station.once:
+            if context.once:
                 break
             if time.monotonic() - started > STEADY_SECONDS + self._config.silent_seconds:
                 waits = pauses()
-            station.stop.wait(next(waits))
+            context.stop.wait(next(waits))
         self._ended = True
         self._trigger.lose()
 
     def _watch(self) -> None:
-        station, first, only = self.station, None, None
-        if station.once:
+        context, first, only = self.context, None, None
+        if context.once:
             self.hold(math.inf)
-        with closing(capture(station, self._launcher, self.live.show)) as frames:
+        with closing(capture(context, self._launcher, self.live.show)) as frames:
             for frame in frames:
                 assert frame.seconds is not None
                 first = frame.seconds if first is None else first
                 if not self._signal.is_alive(frame.pixels, frame.seconds, opened=first):
                     continue  # a frozen picture does not show what lies there now
-                station.health.recover()
-                if station.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
+                context.health.recover()
+                if context.once and not only and frame.seconds - first >= WARM_UP_SECONDS:
                     self._trigger.requests.put(only := Request(wants_record=True))
-                self._trigger.see(frame, station.slot.model)
+                self._trigger.see(frame, context.slot.model)
                 if only and only.answer.done():
                     only.answer.result()
                     return
 
     def _read_recording(self) -> None:
-        station = self.station
-        self._recording = recording = Recording(station, Path(str(station.config.at)))
+        context = self.context
+        self._recording = recording = Recording(context, Path(str(context.config.at)))
         if recording.finished:
-            log.info("%s has been handled before, so it gives no new records.", station.name)
+            log.info("%s has been handled before, so it gives no new records.", context.name)
             return
-        while not (model := station.slot.model):
-            if station.stop.wait(TICK_SECONDS):
+        while not (model := context.slot.model):
+            if context.stop.wait(TICK_SECONDS):
                 return
-        self._trigger = Trigger(station.config, self.live, self._store, self._pool)
+        self._trigger = Trigger(context.config, self.live, self._store, self._pool)
         fault = None
         try:
-            with closing(capture(station, self._launcher, self.live.show)) as frames:
+            with closing(capture(context, self._launcher, self.live.show)) as frames:
                 for frame in frames:
                     assert frame.seconds is not None
-                    station.health.recover()
+                    context.health.recover()
                     recording.reach(frame.seconds)
                     self._trigger.see(frame, model)
         except PictureError as error:
             fault = new_record(model.name, "error", reason=error.reason, message=str(error))
-        if station.stop.is_set():
+        if context.stop.is_set():
             return
         self._trigger.finish()
         if fault:
             self._store(replace(fault, sha256=recording.sha256), None)
-        if not station.stop.is_set():
-            station.persist(lambda: recording.save(finished=True))
+        if not context.stop.is_set():
+            context.persist(lambda: recording.save(finished=True))
         if not recording.has_records:
             log.warning(
                 "%s gave no record: nothing came to rest in it. To judge it by the clock, set "
                 "every_seconds in its source's camera table.",
-                station.name,
+                context.name,
             )
 
     def _store(self, record: Record, shot: Shot | None) -> Record | None:
-        station, recording = self.station, self._recording
+        context, recording = self.context, self._recording
         if recording and not recording.count_record():
             return None
-        record = replace(record, source=station.name)
-        if model := station.slot.model:
-            record = station.trade_names.judged(record, model)
+        record = replace(record, source=context.name)
+        if model := context.slot.model:
+            record = context.trade_names.judged(record, model)
         if recording and shot:
             record = replace(record, video_seconds=round(shot.seconds, 3))
         picture = as_jpeg(shot.pixels) if shot and self._config.keep_frames else None
@@ -178,13 +178,13 @@ class CameraFeed:
                 record, picture, also=recording.save if recording else None
             )
 
-        return stored if station.persist(write) else None
+        return stored if context.persist(write) else None
 
     def _ask(self, request: Request) -> Any:
         if self.live.scene.state == "offline" or self._recording:
             raise CameraError(self._silence())
         self._trigger.requests.put(request)
-        pulse = self.station.source.pulse_seconds or 0
+        pulse = self.context.source.pulse_seconds or 0
         patience = STEADYING_SECONDS + self._config.silent_seconds + 2 * pulse
         try:
             return request.answer.result(patience)
@@ -193,7 +193,7 @@ class CameraFeed:
             raise CameraError(self._silence()) from error
 
     def _silence(self) -> str:
-        name, fault = self.station.name, self.station.health.fault
+        name, fault = self.context.name, self.context.health.fault
         if self._recording:
             return f"{name} is a video file, so it takes no picture on demand."
         return f"The camera {name} gives no picture. {fault or 'Try again in a moment.'}"

@@ -4,7 +4,7 @@ import hashlib
 import time
 from pathlib import Path
 
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.journal.files import FileTables, VideoProgress
 from edgeid.plugin.source import stamp
 
@@ -17,9 +17,9 @@ class Recording:
     That rebuilds what lay in view, and the records up to the stored place are left out.
     """
 
-    def __init__(self, station: Station, path: Path) -> None:
-        self._tables = FileTables(station.journal.database, station.name)
-        self._stamp = _settled(path, station)
+    def __init__(self, context: SourceContext, path: Path) -> None:
+        self._tables = FileTables(context.journal.database, context.name)
+        self._stamp = _settled(path, context)
         if not (sha256 := self._tables.video_hash(self._stamp)):
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
@@ -52,13 +52,13 @@ class Recording:
         self._tables.save_progress(self.sha256, self._stamp, VideoProgress(*self._stored, finished))
 
 
-def _settled(path: Path, station: Station) -> str:
+def _settled(path: Path, context: SourceContext) -> str:
     """Return a file's stamp once nobody seems to be writing to it."""
-    seconds = station.config.settle_seconds
+    seconds = context.config.settle_seconds
     while True:
         before = path.stat()
         age = time.time() - before.st_ctime
-        if age >= seconds or station.stop.wait(seconds - max(age, 0)):
+        if age >= seconds or context.stop.wait(seconds - max(age, 0)):
             return stamp(before)
         if stamp(path.stat()) == stamp(before):
             return stamp(before)

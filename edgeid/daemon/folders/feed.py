@@ -16,7 +16,7 @@ from edgeid.daemon.folders.handled import HandledFiles
 from edgeid.daemon.folders.queue import FileQueue
 from edgeid.daemon.folders.reader import Done, Gone, Job, Wait, read_files
 from edgeid.daemon.samples.verdicts import Samples
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.daemon.status import pauses
 from edgeid.errors import describe
 from edgeid.model.model import Model
@@ -37,17 +37,17 @@ log = logging.getLogger(__name__)
 class FileFeed:
     """Turns the files that a source sees into records in the journal."""
 
-    def __init__(self, station: Station, pool: Pool) -> None:
-        self._station, self._pool = station, pool
-        self._handled = HandledFiles(station)
-        self.samples = Samples(station)
+    def __init__(self, context: SourceContext, pool: Pool) -> None:
+        self._context, self._pool = context, pool
+        self._handled = HandledFiles(context)
+        self.samples = Samples(context)
         self._queue = FileQueue(pool.size)
         self._finished: queue.Queue[list[tuple[Job, Done]] | None] = queue.Queue(MOST_UNCOMMITTED)
         self._exhausted = threading.Event()
         self._asked_at: float | None = None  # while the source is being waited for
 
     def activity(self) -> str:
-        if not self._station.slot.model:
+        if not self._context.slot.model:
             return "waiting for a model"
         waiting = self._queue.waiting
         unreadable = sum(job.settling.unreadable for job in waiting)
@@ -59,20 +59,20 @@ class FileFeed:
         return ", ".join(f"{count} {what}" for what, count in counts.items() if count) or "idle"
 
     def run(self) -> None:
-        station = self._station
-        station.spawn(f"{station.name} source", self._listen)
+        context = self._context
+        context.spawn(f"{context.name} source", self._listen)
         dispatchers = [
-            station.spawn(f"{station.name} batches", self._dispatch) for _ in range(self._pool.size)
+            context.spawn(f"{context.name} batches", self._dispatch) for _ in range(self._pool.size)
         ]
-        committer = station.spawn(f"{station.name} commits", self._commit)
-        while not station.stop.is_set():
+        committer = context.spawn(f"{context.name} commits", self._commit)
+        while not context.stop.is_set():
             if not self._exhausted.is_set():
                 self._exhausted.wait(TICK_SECONDS)
             elif self._queue.wait_until_empty(TICK_SECONDS) or self._only_open_files_are_left():
                 break
             self._notice_blocking()
             self._pool.end_idle()
-            if not self._queue.ready and not station.once:  # a backlog may hold more of them
+            if not self._queue.ready and not context.once:  # a backlog may hold more of them
                 self.samples.fuse_quiet(job.name for job in self._queue.waiting)
         self._queue.close()
         until = time.monotonic() + GRACE_SECONDS
@@ -81,54 +81,54 @@ class FileFeed:
         if committer.is_alive():
             self._finished.put(None)
             committer.join()
-        if not station.stop.is_set():
+        if not context.stop.is_set():
             self.samples.fuse_all()
 
     def _notice_blocking(self) -> None:
-        station, now = self._station, time.monotonic()
-        pulse, asked_at = station.source.pulse_seconds, self._asked_at
+        context, now = self._context, time.monotonic()
+        pulse, asked_at = context.source.pulse_seconds, self._asked_at
         if pulse and asked_at and now - asked_at > pulse + BLOCKED_SECONDS:
-            station.health.fail("It is blocked and does not answer; check its disk or mount.")
+            context.health.fail("It is blocked and does not answer; check its disk or mount.")
         elif self._reading_is_blocked():
-            station.health.fail("Reading a file is blocked; check its disk or mount.")
+            context.health.fail("Reading a file is blocked; check its disk or mount.")
 
     def _reading_is_blocked(self) -> bool:
-        limit = self._station.daemon_config.deadline_seconds + BLOCKED_SECONDS
+        limit = self._context.daemon_config.deadline_seconds + BLOCKED_SECONDS
         return self._pool.reading_seconds > limit
 
     def _only_open_files_are_left(self) -> bool:
         """With `--once`, leave files that another program keeps open to the next run."""
-        station, waiting = self._station, self._queue.waiting
-        overdue = sum(job.is_overdue(station.config) for job in waiting)
-        if not station.once or overdue < len(self._queue):
+        context, waiting = self._context, self._queue.waiting
+        overdue = sum(job.is_overdue(context.config) for job in waiting)
+        if not context.once or overdue < len(self._queue):
             return False
         for job in waiting:
             log.warning("%r is still being written, so it is left for the next run.", job.name)
         return True
 
     def _listen(self) -> None:
-        station, waits = self._station, pauses(LONGEST_PAUSE_SECONDS)
-        while not station.stop.is_set():
+        context, waits = self._context, pauses(LONGEST_PAUSE_SECONDS)
+        while not context.stop.is_set():
             try:
                 self._asked_at = time.monotonic()
-                with closing(station.source.watch(station.stop)) as sightings:
+                with closing(context.source.watch(context.stop)) as sightings:
                     for sighting in sightings:
                         self._asked_at = None
                         self._take_in(sighting)
-                        if station.stop.is_set():
+                        if context.stop.is_set():
                             break
                         if isinstance(sighting, ScanEnded):
                             waits = pauses(LONGEST_PAUSE_SECONDS)
                         if not self._reading_is_blocked():
-                            station.health.recover()
+                            context.health.recover()
                         self._asked_at = time.monotonic()
                 break
             except Exception as error:  # noqa: BLE001 - a source is entered here
                 self._asked_at = None
-                station.health.fail(describe(error, *station.daemon_config.addresses()))
-                if station.once:
+                context.health.fail(describe(error, *context.daemon_config.addresses()))
+                if context.once:
                     break
-                station.stop.wait(next(waits))
+                context.stop.wait(next(waits))
         self._asked_at = None
         self._exhausted.set()
 
@@ -138,24 +138,24 @@ class FileFeed:
                 self._queue.add(self._handled.changed(root, stamps))
             case FilesGone(root, names):
                 spelt = [os.fsencode(name) for name in names]
-                self._station.persist(partial(self._handled.forget, root, spelt))
+                self._context.persist(partial(self._handled.forget, root, spelt))
             case ScanEnded(root):
                 for unseen in filter(None, self._handled.unseen()):
-                    self._station.persist(partial(self._handled.forget, root, unseen))
+                    self._context.persist(partial(self._handled.forget, root, unseen))
             case _:
                 raise TypeError("a source that yields frames must set `gives_frames`")
 
     def _dispatch(self) -> None:
         while jobs := self._queue.take():
-            if model := self._station.slot.model:
+            if model := self._context.slot.model:
                 self._work(self.samples.labelled(jobs), model)
             else:
                 self._queue.put_back(jobs)
-                self._station.stop.wait(TICK_SECONDS)
+                self._context.stop.wait(TICK_SECONDS)
 
     def _work(self, jobs: list[Job], model: Model) -> None:
         try:
-            outcomes = read_files(self._pool, model, self._station.config, jobs)
+            outcomes = read_files(self._pool, model, self._context.config, jobs)
         except WorkerDiedError as error:
             if jobs[0].settling.deaths:  # so it was alone
                 log.warning("A worker ended (%s) on %r.", error.death, jobs[0].name)
@@ -166,7 +166,7 @@ class FileFeed:
         for job, outcome in zip(jobs, outcomes, strict=False):
             match outcome:
                 case Done():
-                    names = self._station.trade_names
+                    names = self._context.trade_names
                     outcome.records = [names.judged(record, model) for record in outcome.records]
                     finished.append((job, outcome))
                 case Wait(settling, seconds):
@@ -186,6 +186,6 @@ class FileFeed:
             batches += [self._finished.get() for _ in range(self._finished.qsize())]
             ending = None in batches
             finished = [file for batch in batches for file in batch or ()]
-            if finished and self._station.persist(partial(self._handled.commit, finished)):
+            if finished and self._context.persist(partial(self._handled.commit, finished)):
                 self.samples.note(done for _, done in finished)
                 self._queue.finish((job, done.sha256) for job, done in finished)

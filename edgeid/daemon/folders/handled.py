@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeid.daemon.folders.reader import Done, Job
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.journal.files import HandledFile
 from edgeid.journal.reruns import Reruns
 from edgeid.journal.write import Result
@@ -18,9 +18,9 @@ from edgeid.journal.write import Result
 class HandledFiles:
     """Decides which files need records, and commits each file's records exactly once."""
 
-    def __init__(self, station: Station) -> None:
-        self._journal, self._files = station.journal, station.files
-        self._files_stay = not station.files_are_moved
+    def __init__(self, context: SourceContext) -> None:
+        self._journal, self._files = context.journal, context.files
+        self._files_stay = not context.files_are_moved
         self._seen = array("q")  # hashes of the names seen in this scan: 8 bytes a file
 
     def changed(self, root: Path, stamps: Mapping[str, str]) -> list[Job]:

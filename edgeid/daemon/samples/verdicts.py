@@ -14,7 +14,7 @@ from edgeid.daemon.config import SamplesConfig
 from edgeid.daemon.folders.reader import Done, Job
 from edgeid.daemon.samples.labels import Labeller, Relabeller
 from edgeid.daemon.samples.sheet import ResultsFile
-from edgeid.daemon.sources import Station
+from edgeid.daemon.sources import SourceContext
 from edgeid.errors import EdgeIdError, describe
 from edgeid.files.mounts import unless_blocked
 from edgeid.journal.votes import APART_DAYS, Vote, Votes
@@ -260,24 +260,24 @@ class Samples:
     methods, and one more thread follows the table, people's reviews and the results sheet.
     """
 
-    def __init__(self, station: Station) -> None:
-        self._station, config = station, station.config.samples or SamplesConfig()
+    def __init__(self, context: SourceContext) -> None:
+        self._context, config = context, context.config.samples or SamplesConfig()
         self._config = config
-        self._labeller = Labeller(config, station.daemon_config, patient=not station.once)
-        self._relabeller = Relabeller(station.journal, station.name, self._labeller)
+        self._labeller = Labeller(config, context.daemon_config, patient=not context.once)
+        self._relabeller = Relabeller(context.journal, context.name, self._labeller)
         self._results: ResultsFile | None = None
         if config.results:
-            path = station.daemon_config.path(config.results)
-            self._results = ResultsFile(path, config.separator, station.journal, station.name)
+            path = context.daemon_config.path(config.results)
+            self._results = ResultsFile(path, config.separator, context.journal, context.name)
         self._lock = threading.Lock()
         self._judging = threading.Lock()  # so that no verdict slips past a change of the table
         self._upkeep: threading.Thread | None = None
         self._warned = False
         self._due: dict[str, float] = {}
-        self._await(station.journal.open_samples(station.name), config.quiet_seconds)
+        self._await(context.journal.open_samples(context.name), config.quiet_seconds)
 
     def labelled(self, jobs: list[Job]) -> list[Job]:
-        if not self._station.config.samples:
+        if not self._context.config.samples:
             return jobs
         self._labeller.refresh()
         jobs = [job._replace(**self._labeller.label(job.name)._asdict()) for job in jobs]
@@ -297,10 +297,10 @@ class Samples:
 
     def fuse_quiet(self, unfinished: Iterable[str]) -> None:
         """Fuse the quiet samples, except any with one of these files still to come."""
-        station, now = self._station, time.monotonic()
-        if station.config.samples and not self._upkeep:
+        context, now = self._context, time.monotonic()
+        if context.config.samples and not self._upkeep:
             # In a thread of its own, since the table may be on a mount that blocks.
-            self._upkeep = station.spawn(f"{station.name} samples", self._keep_up)
+            self._upkeep = context.spawn(f"{context.name} samples", self._keep_up)
         with self._lock:
             quiet = {sample for sample, due in self._due.items() if due <= now}
         if quiet:
@@ -308,12 +308,12 @@ class Samples:
             self._fuse(quiet - {self._labeller.label(name).sample for name in unfinished})
 
     def fuse_all(self) -> None:
-        if self._station.config.samples:
+        if self._context.config.samples:
             self._labeller.refresh()
         self._relabel()
         self._fuse(set(self._due))
         if fault := self._write_results() or self._labeller.fault:
-            self._station.health.fail(fault)
+            self._context.health.fail(fault)
 
     def _await(self, samples: Iterable[str], seconds: float) -> None:
         due = time.monotonic() + seconds
@@ -321,46 +321,46 @@ class Samples:
             self._due |= {sample: max(due, self._due.get(sample, 0)) for sample in samples}
 
     def _fuse(self, samples: set[str]) -> None:
-        station = self._station
-        if samples and (model := station.slot.model):
+        context = self._context
+        if samples and (model := context.slot.model):
             with self._lock:
                 for sample in samples:
                     del self._due[sample]
             with self._judging:
-                journal, names = station.journal, station.trade_names
-                if not station.files_are_moved:  # or else no file is in its place
-                    station.persist(partial(self._withdraw_moved, samples))
-                station.persist(
-                    partial(close_samples, journal, station.name, samples, model, names)
+                journal, names = context.journal, context.trade_names
+                if not context.files_are_moved:  # or else no file is in its place
+                    context.persist(partial(self._withdraw_moved, samples))
+                context.persist(
+                    partial(close_samples, journal, context.name, samples, model, names)
                 )
 
     def _withdraw_moved(self, samples: set[str]) -> None:
         """Take a file's vote from the sample that it was moved out of, and add that to these."""
-        votes = Votes(self._station.journal)
+        votes = Votes(self._context.journal)
         for sample in list(samples):
-            for seq, left, place in votes.in_other_samples(sample, self._station.name):
+            for seq, left, place in votes.in_other_samples(sample, self._context.name):
                 if unless_blocked(partial(os.path.lexists, place)) is False:
                     votes.withdraw(seq, "moved")
                     samples.add(left)
 
     def _keep_up(self) -> None:
-        station, seen, pause = self._station, "", TICK_SECONDS
-        while not station.stop.wait(pause):
+        context, seen, pause = self._context, "", TICK_SECONDS
+        while not context.stop.wait(pause):
             started = time.thread_time()
             self._labeller.refresh()
             before, seen = seen, self._labeller.version
             if before == seen:  # or else it may be half saved
                 self._relabel()
-            station.table_health.report(self._write_results() or self._labeller.fault)
+            context.table_health.report(self._write_results() or self._labeller.fault)
             pause = max(TICK_SECONDS, (time.thread_time() - started) / BUSY_SHARE)
 
     def _relabel(self) -> None:
         """Apply the table, and await the samples that it or a person's review has opened."""
-        station = self._station
+        context = self._context
         with self._judging:  # for all steps, as a sample's pictures may be far apart
-            while station.config.samples and self._relabeller.behind and not station.stop.is_set():
-                station.persist(self._relabeller.step)
-            opened = set(station.journal.open_samples(station.name)) - set(self._due)
+            while context.config.samples and self._relabeller.behind and not context.stop.is_set():
+                context.persist(self._relabeller.step)
+            opened = set(context.journal.open_samples(context.name)) - set(self._due)
         self._await(opened, min(self._config.quiet_seconds, TICK_SECONDS))
 
     def _write_results(self) -> str | None:

@@ -188,7 +188,7 @@ def status(site: Site, _: Call) -> object:
         "faults": daemon.faults(),
         "model": model.name if (model := site.slot.model) else None,
         "camera": site.source if site.source in site.cameras else None,
-        "sources": [*site.daemon.stations, UPLOADS],
+        "sources": [*site.daemon.contexts, UPLOADS],
         "species": [
             {"name": name, "common_name": site.names.about(name).common_name}
             for name in known_species(site)
