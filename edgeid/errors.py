@@ -58,7 +58,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """Do the same, or else list the choices."""
+    """Return a sentence that names the choice nearest to a mistyped word, or else all of them."""
     known = sorted(choices)
     listed = f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
     return did_you_mean(word, known) or listed

@@ -159,7 +159,7 @@ def timestamp() -> str:
     return f"{_spelt(seconds)}.{milliseconds:03d}Z"
 
 
-@lru_cache(1)  # a second has a thousand records
+@lru_cache(1)  # many records are made in the same second
 def _spelt(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 

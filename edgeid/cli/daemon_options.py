@@ -17,6 +17,8 @@ from edgeid.daemon.config import Config, read_config
 if TYPE_CHECKING:
     from edgeid.daemon.daemon import Daemon
 
+CONFIG_NAME = "edgeid.toml"
+
 daemon_options = all_of(
     click.option(
         "--config",
@@ -24,7 +26,7 @@ daemon_options = all_of(
         type=click.Path(path_type=Path),
         envvar="EDGEID_CONFIG",
         show_envvar=True,
-        help="The daemon's TOML file.",
+        help=f"The daemon's TOML file.  [default: {CONFIG_NAME}, if it is in this folder]",
     ),
     click.option(
         "--state",
@@ -39,6 +41,22 @@ def chosen_config(
 ) -> Config:
     config = read_config(config_file, needs_secrets=needs_secrets) if config_file else Config()
     return replace(config, state=str(state.absolute())) if state else config
+
+
+def config_here() -> Path | None:
+    """Return the config in the working folder, for a command that was told nothing else."""
+    if not Path(CONFIG_NAME).is_file():
+        return None
+    click.echo(f"Using {CONFIG_NAME} in this folder.", err=True)
+    return Path(CONFIG_NAME)
+
+
+def config_of_state(config_file: Path | None, state: Path | None) -> tuple[Config, Path]:
+    """Return the config and the state folder of a daemon that runs, or has run."""
+    if not (config_file or state or Path(Config().state).exists()):
+        config_file = config_here()
+    config = chosen_config(config_file, state, needs_secrets=False)
+    return config, config.path(config.state)
 
 
 def hide_secrets(config: Config) -> None:
@@ -62,7 +80,7 @@ def stop_on_signals(daemon: "Daemon") -> list[int]:
     return signals
 
 
-def stand_in(config_file: Path | None, state: Path | None, model: Path | None = None) -> "Daemon":
+def stand_in(config_file: Path | None, folder: Path, model: Path | None = None) -> "Daemon":
     """Return a daemon for a command that finds none running. It is to watch no source.
 
     Without a config it takes the last one, or its sinks would not be those that the cursors are of.
@@ -72,12 +90,9 @@ def stand_in(config_file: Path | None, state: Path | None, model: Path | None = 
     from edgeid.journal.schema import Database
     from edgeid.web.setup import with_own_model
 
-    config = chosen_config(config_file, state)
-    folder = config.path(config.state)
     with closing(Database(folder)) as database:
         last = History(database).last_config()
-    if last and not config_file:
-        config = chosen_config(folder.parent / last, folder)
+    config = chosen_config(config_file or (folder.parent / last if last else None), folder)
     config = replace(config, model=str(model.absolute())) if model else config
     hide_secrets(config)
     return Daemon(with_own_model(config, create=False), once=True, teachable=bool(config.web))

@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from edgeid.cli.console import printable
-from edgeid.cli.daemon_options import chosen_config, daemon_options
+from edgeid.cli.daemon_options import chosen_config, config_here, daemon_options
 
 
 @click.command()
@@ -25,6 +25,8 @@ def doctor(
     from edgeid.doctor.device import Remarks
     from edgeid.web.setup import photos_folder, read_setup, with_own_model
 
+    if not (config_file or state or model):
+        config_file = config_here()
     config = chosen_config(config_file, state)
     if model:
         config = replace(config, model=str(model.absolute()))

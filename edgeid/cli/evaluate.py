@@ -64,14 +64,14 @@ def _one(
         click.echo(msgspec.json.encode(found))
     elif found.pictures > len(found.errors):
         print_sections(in_words(found))
-    _complain([found], warnings(found))
+    _print_warnings([found], warnings(found))
     return bool(found.errors), evaluation_page(model, found, outcomes, page_of) if page_of else ""
 
 
 def _two(
     models: "list[Model]", photos: list[Photo], as_json: bool, page_of: str | None
 ) -> tuple[bool, str]:
-    """Do the same for an old and a new model."""
+    """Compare an old and a new model, and return what `_one` does."""
     from edgeid.reports import evaluation_comparison as words
     from edgeid.training.evaluation_comparison import compare_models
 
@@ -81,12 +81,12 @@ def _two(
         click.echo(msgspec.json.encode(found))
     else:
         print_sections(words.in_words(found))
-    _complain([found.old, found.new], words.warnings(found))
+    _print_warnings([found.old, found.new], words.warnings(found))
     failed = bool(found.old.errors or found.new.errors)
     return failed, words.comparison_page(found, page_of) if page_of else ""
 
 
-def _complain(evaluations: "list[Evaluation]", warnings: list[str]) -> None:
+def _print_warnings(evaluations: "list[Evaluation]", warnings: list[str]) -> None:
     errors = [f"{error.path}: {error.message}" for found in evaluations for error in found.errors]
     for line in [*dict.fromkeys(errors), *(f"Warning: {warning}" for warning in warnings)]:
         click.echo(printable(line), err=True)

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 @click.argument("photos", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "--output", type=FILE, help="The CSV file to write, instead of printing.")
 @click.option("--model", type=FILE, help="Write the features that this model's graphs read.")
-@click.option("--recipe", metavar="NAME|FILE", help="By default it suits the pictures.")
+@click.option(
+    "--recipe",
+    metavar="NAME|FILE",
+    help="Write this recipe's features. By default, one is chosen to suit the pictures.",
+)
 @click.option("--level", type=click.IntRange(1), help="Write only this level's features.")
 @click.option("--head", type=click.IntRange(1), help="Write only the input of this head's graph.")
 @reading_options

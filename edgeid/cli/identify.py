@@ -16,6 +16,7 @@ from edgeid.cli.options import (
     chosen_model,
     dpi_option,
     model_option,
+    refuse_misplaced,
     report_option,
     separator_option,
 )
@@ -33,8 +34,8 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("places", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
 @model_option
-@click.option("--json", "as_json", is_flag=True, help="Print one record a line.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print the columns of the daemon's CSV log.")
+@click.option("--json", "as_json", is_flag=True, help="Print each record as a line of JSON.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
 @separator_option
 @click.option("--together", is_flag=True, help="Give one verdict for pictures of one specimen.")
 @click.option("--declared", metavar="NAME", help="Check against this declared species or genus.")
@@ -71,20 +72,20 @@ def identify(
 ) -> None:
     """Name the species in each picture. Folders are read recursively."""
     from edgeid.model.trade_names import TradeNames
+    from edgeid.reports.outlines import OutlineFolder, without_outlines
     from edgeid.training.jobs import map_in_order
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
     if names_file and declared is None:
-        raise click.UsageError("--names serves to judge a declaration; add --declared.")
+        raise click.UsageError("--names has no effect without --declared; add that.")
     names = TradeNames(names_file)
     if report:
         from edgeid.reports import identification
-    paths = list(_pictures(places))
+    if model_path is None:
+        refuse_misplaced(places, ".edgeid", "--model")
+    paths = without_outlines(list(_pictures(places)))
     if outlines:
-        from edgeid.reports.outlines import OutlineFolder, is_written_into
-
-        paths = [path for path in paths if not is_written_into(outlines, path)]
         outline_folder = OutlineFolder(outlines, paths)
     if not paths:
         raise EdgeIdError("There are no pictures to identify; name picture files or their folder.")
@@ -99,6 +100,8 @@ def identify(
     if declared is not None:
         declared = _checked_name(declared, names, model)
 
+    sheets: set[str] = set()  # the files of which only the main leaf is measured
+
     def examine(numbered: tuple[int, str]) -> "list[tuple[Record, Finding | None]]":
         number, path = numbered
         found = model.examine_all(
@@ -107,9 +110,13 @@ def identify(
         found = (seen._replace(record=names.judged(seen.record, model)) for seen in found)
         if outlines:
             found = outline_folder.writing(path, found)
-        if report and number < identification.IN_FULL:
-            return [(seen.record, identification.finding(seen, path)) for seen in found]
-        return [(seen.record, None) for seen in found]
+        results = []
+        for seen in found:
+            in_full = report and number < identification.IN_FULL
+            results.append((seen.record, identification.finding(seen, path) if in_full else None))
+            if measure and not each_leaf and seen.leaf and seen.leaf.rival:
+                sheets.add(path)
+        return results
 
     kept, failed = [], False
     silent = together and (as_json or as_csv)
@@ -128,6 +135,12 @@ def identify(
                     click.echo(printable(f"{record.path}: {record.message}"), err=True)
             if silent or not sys.stdout.isatty():  # on a terminal, the lines show the progress
                 progress("Identifying", done, len(paths))
+    if sheets:
+        warning = (
+            f"Only the main leaf was measured in {len(sheets)} of the files, such as "
+            f"{path_text(min(sheets))}, which show other objects too. --each-leaf measures all."
+        )
+        click.echo(printable(warning), err=True)
     fused = names.fuse([record for record, _ in kept], declared, model) if together else None
     if fused:
         show(fused)
@@ -142,8 +155,9 @@ def identify(
 
 
 def _pictures(places: Sequence[str]) -> Iterator[str]:
-    """A file that is named outright is tried whatever its name, so it never goes unanswered."""
+    """Yield the folders' pictures, and each file that is named, whatever its extension."""
     from edgeid.files.walk import walk_pictures
+    from edgeid.imaging.formats.refusals import READ_FORMATS
 
     for place in places:
         if not os.path.isdir(place):  # noqa: PTH112 - unlike Path's, it never raises
@@ -151,7 +165,7 @@ def _pictures(places: Sequence[str]) -> Iterator[str]:
         elif found := [str(path) for path in walk_pictures(Path(place))]:
             yield from found
         else:
-            click.echo(printable(f"{path_text(place)} holds no pictures."), err=True)
+            click.echo(printable(f"{path_text(place)} holds no {READ_FORMATS} files."), err=True)
 
 
 def _checked_name(declared: str, names: "TradeNames", model: "Model") -> str:
@@ -163,7 +177,7 @@ def _checked_name(declared: str, names: "TradeNames", model: "Model") -> str:
     genera = model.manifest.genera
     if not species_named(names.meaning(declared, model), model.species, genera):
         hint = did_you_mean(declared, {*model.species, *genera.values()})
-        hint = hint or "`edgeid info` lists its species."
+        hint = hint or "`edgeid info MODEL` lists its species, and --names adds trade names."
         message = f"The model does not know {declared!r}, so it cannot tell. {hint}"
         click.echo(printable(message), err=True)
     return declared

@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from edgeid.cli.console import print_table, printable
-from edgeid.cli.daemon_options import chosen_config, daemon_options
+from edgeid.cli.daemon_options import config_of_state, daemon_options
 from edgeid.cli.entry_lines import entry_line
 from edgeid.cli.options import all_of, separator_option
 from edgeid.daemon.config import Config, named_sources
@@ -36,18 +36,28 @@ def _text(_context: click.Context, _option: click.Parameter, text: str | None) -
 
 record_filters = all_of(
     click.option("--source", callback=_text, help="Only this source's records."),
-    click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False)),
-    click.option("--species", callback=_text, help="Only those identified as this."),
-    click.option("--sample", callback=_text, help="Only this sample's."),
-    click.option("--declaration", type=click.Choice(get_args(Declaration), case_sensitive=False)),
-    click.option("--path", callback=_text, help="Only those whose path holds this text."),
+    click.option(
+        "--status",
+        type=click.Choice(get_args(Status), case_sensitive=False),
+        help="Only records with this status.",
+    ),
+    click.option("--species", callback=_text, help="Only records identified as this species."),
+    click.option("--sample", callback=_text, help="Only this sample's records."),
+    click.option(
+        "--declaration",
+        type=click.Choice(get_args(Declaration), case_sensitive=False),
+        help="Only records whose declared name got this answer.",
+    ),
+    click.option("--path", callback=_text, help="Only records whose path holds this text."),
     click.option(
         "--since",
         type=read_moment,
         metavar="TIME",
-        help="From a UTC day or time, or so long ago: 7d.",
+        help="Only records from this UTC day or time on. An age such as 7d works too.",
     ),
-    click.option("--until", type=read_moment, metavar="TIME", help="Before such a moment."),
+    click.option(
+        "--until", type=read_moment, metavar="TIME", help="Only records before this time."
+    ),
 )
 
 
@@ -78,14 +88,15 @@ def _as_recorded(history: History, column: str, typed: str | None) -> str | None
     is_flag=True,
     help="Also the earlier records of pictures that were identified again.",
 )
-@click.option("--samples", is_flag=True, help="Only the latest verdict on each sample.")
+@click.option("--samples", is_flag=True, help="Show only the latest verdict on each sample.")
 @click.option(
     "-n",
     "--last",
     type=click.IntRange(0, 2**62),
-    help=f"Only so many of the newest.  [default: {SHOWN} as text; all as JSON or CSV]",
+    metavar="N",
+    help=f"Show only the newest N.  [default: {SHOWN} as text; all as JSON or CSV]",
 )
-@click.option("--all", "everything", is_flag=True, help="Every record that matches.")
+@click.option("--all", "everything", is_flag=True, help="Show every record that matches.")
 @click.option("-f", "--follow", is_flag=True, help="Go on printing new records.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, one record a line.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet.")
@@ -113,8 +124,8 @@ def log(
         raise click.UsageError(
             "--samples does not go with --follow; for a live table, set `results` in the config."
         )
-    config = chosen_config(config_file, state, needs_secrets=False)
-    history = History(Database(config.path(config.state)))
+    config, folder = config_of_state(config_file, state)
+    history = History(Database(folder))
     wanted = chosen_filter(history, filters)
     if summary:
         return _show_summary(summarise(history, wanted), as_json)

@@ -58,8 +58,9 @@ report_option = click.option(
 )
 dpi_option = click.option(
     "--dpi",
-    type=click.FloatRange(1, 1e8),
-    help="The pictures' scale, in place of any that their files state.",
+    type=click.FloatRange(1, 10**8),
+    metavar="N",
+    help="The pictures' scale in dots per inch, in place of any that their files state.",
 )
 
 # Those that `find_photos` takes.
@@ -102,6 +103,13 @@ def photos_place() -> Path:
     """Return the folder or CSV that the running command was given."""
     place: Path = click.get_current_context().params["photos"]
     return place
+
+
+def refuse_misplaced(arguments: Iterable[str], suffix: str, option: str) -> None:
+    """Refuse a model or a config that was typed where pictures or sources belong."""
+    for argument in arguments:
+        if argument.lower().endswith(suffix) and Path(argument).is_file():
+            raise click.UsageError(f"{argument} holds no pictures; put {option} before it.")
 
 
 def chosen_model(path: Path | None) -> "Model":

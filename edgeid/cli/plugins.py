@@ -24,7 +24,7 @@ _OFFERED = frozenset({"assets", "at", "once", "exclude", "state", "journal_id"})
 
 
 @click.group(invoke_without_command=True)
-@click.option("--json", "as_json", is_flag=True, help="Print one plugin a line.")
+@click.option("--json", "as_json", is_flag=True, help="Print each plugin as a line of JSON.")
 @click.pass_context
 def plugins(context: click.Context, as_json: bool) -> None:
     """List the installed extractors, classifiers, sources and sinks, or start a new one."""
@@ -94,7 +94,9 @@ def write_package(name: str, kind: Kind, parent: Path, registry: Registry) -> Pa
 
 @plugins.command()
 @click.argument("name", type=plugin_name)
-@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), required=True)
+@click.option(
+    "--kind", type=click.Choice(KINDS, case_sensitive=False), required=True, help="What it adds."
+)
 def new(name: str, kind: Kind) -> None:
     """Write a working plugin and its test into a new folder, edgeid-NAME."""
     folder = write_package(name, kind, Path(), Registry())

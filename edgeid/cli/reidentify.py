@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from edgeid.cli.console import printable, progress_bars
-from edgeid.cli.daemon_options import chosen_config, daemon_options, stand_in, stop_on_signals
+from edgeid.cli.daemon_options import config_of_state, daemon_options, stand_in, stop_on_signals
 from edgeid.cli.log import chosen_filter, record_filters
 from edgeid.daemon.commands import Cancel, Reidentify, send
 from edgeid.daemon.status import ask_status
@@ -19,9 +19,9 @@ from edgeid.journal.read import History
 from edgeid.journal.reruns import Counts, read_rerun
 from edgeid.journal.schema import Database
 
-STAGE = "Entries of the journal"
-LOOK_SECONDS = 0.1
-RESTART_SECONDS = 60.0  # that the daemon may be away, as for a reload
+STAGE = "Going through the journal"
+POLL_SECONDS = 0.1
+RESTART_SECONDS = 60.0  # how long the daemon may be away, as it is during a reload
 
 
 @click.command()
@@ -41,8 +41,7 @@ def reidentify(
 
     Each gets a new record that supersedes the old one. A person's correction stands.
     """
-    config = chosen_config(config_file, state, needs_secrets=False)
-    folder = config.path(config.state)
+    _, folder = config_of_state(config_file, state)
     with closing(Database(folder)) as database:
         request = Reidentify(chosen_filter(History(database), filters))
     if model and ask_status(folder):
@@ -51,7 +50,7 @@ def reidentify(
     if number := send(folder, request):
         counts = _follow(folder, number)
     else:
-        with closing(stand_in(config_file, state, model)) as daemon:
+        with closing(stand_in(config_file, folder, model)) as daemon:
             signals, number = stop_on_signals(daemon), daemon.do(request)
             try:
                 with progress_bars() as show:
@@ -81,7 +80,7 @@ def _follow(folder: Path, number: int) -> Counts:
                     seen = time.monotonic()
                 elif time.monotonic() - seen > RESTART_SECONDS:
                     raise EdgeIdError("The daemon has stopped; it does the rest at its next start.")
-                time.sleep(LOOK_SECONDS)
+                time.sleep(POLL_SECONDS)
     except KeyboardInterrupt:
         send(folder, Cancel(number))
         raise

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from edgeid.cli.console import printable
-from edgeid.cli.daemon_options import chosen_config, daemon_options, stand_in, stop_on_signals
+from edgeid.cli.daemon_options import config_of_state, daemon_options, stand_in, stop_on_signals
 from edgeid.daemon.commands import Resend, send
 
 
@@ -15,12 +15,11 @@ from edgeid.daemon.commands import Resend, send
 @click.option("--sink", help="Only this sink's entries, by its name.")
 def resend(config_file: Path | None, state: Path | None, sink: str | None) -> None:
     """Send again the entries that a sink has set aside, whether or not the daemon runs."""
-    config = chosen_config(config_file, state, needs_secrets=False)
-    folder = config.path(config.state)
+    _, folder = config_of_state(config_file, state)
     if (count := send(folder, Resend(sink))) is not None:
-        click.echo(f"Entries that the daemon sends again: {count:,}. See `edgeid status`.")
+        click.echo(f"Entries to be sent again: {count:,}. `edgeid status` shows how that goes.")
         return
-    with closing(stand_in(config_file, state)) as daemon:
+    with closing(stand_in(config_file, folder)) as daemon:
         stop_on_signals(daemon)
         count = daemon.do(Resend(sink))
         daemon.catch_up()

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from edgeid.cli.console import printable
-from edgeid.cli.daemon_options import chosen_config, daemon_options
+from edgeid.cli.daemon_options import config_of_state, daemon_options
 from edgeid.daemon.status import DaemonStatus, ask_status, set_aside_warning
 
 
@@ -16,8 +16,7 @@ from edgeid.daemon.status import DaemonStatus, ask_status, set_aside_warning
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
     """Show what the daemon is doing. The exit status is 0 only if it runs without a fault."""
-    config = chosen_config(config_file, state, needs_secrets=False)
-    folder = config.path(config.state)
+    _, folder = config_of_state(config_file, state)
     now = ask_status(folder)
     healthy = now is not None and not now.faults()
     last_seq, warnings = (now.last_seq, []) if now else _from_journal(folder)

@@ -53,14 +53,16 @@ def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     help="Tried each alone, and then all together. Join some with + to try only those sets. "
     "Options follow colons, as in lpq:decorrelate=true.",
 )
-@click.option("--classifier", default="svm", metavar="NAME[:KEY=VALUE]")
-@_choices("--systems", list(LEVELS), "The single levels, and the cascade.")
+@click.option(
+    "--classifier", default="svm", metavar="NAME[:KEY=VALUE]", help="The classifier of every level."
+)
+@_choices("--systems", list(LEVELS), "The single levels and the cascade to compare.")
 @click.option(
     "--scales",
     type=Several(Number(0.001, 1)),
     default=",".join(f"{tenths / 10:g}" for tenths in range(1, 11)),
     show_default=False,
-    help="Shares of the pixels.  [default: 0.1,0.2,...,1]",
+    help="The shares of the pixels to try.  [default: 0.1,0.2,...,1]",
 )
 @_choices(
     "--fusion",
@@ -78,7 +80,12 @@ def _choices(name: str, choices: Any, meaning: str) -> Decorator:
     default=0.0,
     help="Standard errors of validation accuracy to give up for cheaper thresholds and scales.",
 )
-@click.option("--subject", type=click.Choice(["frame", "leaf"]), default="frame")
+@click.option(
+    "--subject",
+    type=click.Choice(["frame", "leaf"]),
+    default="frame",
+    help="Read the whole picture, or find its leaf.",
+)
 @click.option(
     "--max-pixels",
     type=click.IntRange(1024, 2**24),

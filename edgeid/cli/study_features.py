@@ -42,8 +42,8 @@ from edgeid.training.photos import Photo, find_photos
     default=25,
     help="The training pictures of each species, but at most half of them.",
 )
-@click.option("--trees", type=click.IntRange(1, 5000), default=200)
-@click.option("--depth", type=click.IntRange(1, 1000), default=50)
+@click.option("--trees", type=click.IntRange(1, 5000), default=200, help="The trees of the forest.")
+@click.option("--depth", type=click.IntRange(1, 1000), default=50, help="The depth of each tree.")
 @click.option(
     "--variables", type=click.IntRange(1), default=5, help="Features tried at each split."
 )

@@ -37,7 +37,7 @@ def study_options(repeats: int) -> Decorator:
             "--repeats",
             type=click.IntRange(1, MOST_REPEATS),
             default=repeats,
-            help="Replications, each on a new split.",
+            help="How often to run the study, each time on a new split.",
         ),
         click.option(
             "--split",
@@ -45,7 +45,12 @@ def study_options(repeats: int) -> Decorator:
             default="specimen",
             help="Keep each specimen in one part, or split at random as the papers do.",
         ),
-        click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0),
+        click.option(
+            "--seed",
+            type=click.IntRange(0, 2**31 - 2),
+            default=0,
+            help="The same seed gives the same splits.",
+        ),
         click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
         report_option,
         click.option("--save-recipe", type=FILE, help="Write the best trade-off for `train`."),

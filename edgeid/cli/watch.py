@@ -11,8 +11,15 @@ import click
 from msgspec.structs import replace
 
 from edgeid.addresses import public_part
-from edgeid.cli.daemon_options import chosen_config, daemon_options, hide_secrets, stop_on_signals
+from edgeid.cli.daemon_options import (
+    chosen_config,
+    config_here,
+    daemon_options,
+    hide_secrets,
+    stop_on_signals,
+)
 from edgeid.cli.entry_lines import Printer
+from edgeid.cli.options import DEMONSTRATION, refuse_misplaced
 from edgeid.daemon.config import Config, SourceConfig, WebConfig
 from edgeid.daemon.reload import Reloader
 from edgeid.errors import EdgeIdError
@@ -67,6 +74,10 @@ def watch(
     SIGHUP applies a changed config.
     """
     _hide_addresses(sources)
+    refuse_misplaced(sources, ".toml", "--config")
+    refuse_misplaced(sources, ".edgeid", "--model")
+    if not (sources or config_file or kiosk):
+        config_file = config_here()
 
     def read() -> Config:
         from edgeid.web.setup import with_own_model
@@ -115,7 +126,7 @@ def _run(reloader: Reloader, once: bool, extra_sinks: dict[str, Sink]) -> bool:
 
             stack.enter_context(serving(daemon, web))
         daemon.run(until_stopped=bool(web), ready=lambda: reloader.follow(daemon, _check))
-        # To be stopped is how a daemon's run ends well, whatever pictures it met.
+        # A daemon that was told to stop exits with 0, even if some pictures gave errors.
         if (daemon.was_stopped or daemon.is_reloading or signals) and not once:
             return daemon.is_reloading and not signals
         errors = daemon.journal.page(Filter(status="error"), after=first, limit=1)
@@ -135,7 +146,6 @@ def _check(config: Config) -> None:
 
 
 def _mention_demonstration(daemon: "Daemon") -> None:
-    from edgeid.cli.options import DEMONSTRATION
     from edgeid.model.model import BUNDLED
 
     models = [context.slot.model for context in daemon.contexts.values()]
@@ -160,7 +170,9 @@ def _pages(
 ) -> WebConfig | None:
     """A `[web]` table serves the pages as `--kiosk` does, but not in a run with `--once`."""
     if once and kiosk:
-        raise click.UsageError("--once would end the pages at once; leave out --once or --kiosk.")
+        raise click.UsageError(
+            "--once does not go with --kiosk, whose pages need a running daemon."
+        )
     if once or not (kiosk or config.web):
         if port or photos:
             raise click.UsageError("--port and --photos are for the pages; add --kiosk.")

@@ -77,7 +77,7 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
         axes.xaxis.set_major_formatter(lambda value, _: short_number(value))
         axes.legend(loc="lower right")
 
-    return [plot(draw, "Accuracy against cost. Harder pictures go on to dearer levels.")]
+    return [plot(draw, "Accuracy against cost. Harder pictures go on to costlier levels.")]
 
 
 def _precision_against_coverage(found: Evaluation, judged: Sequence[Outcome]) -> Plot:

@@ -54,9 +54,11 @@ class OutlineFolder:
             raise EdgeIdError(f"{stem}{DRAWN} cannot be written: {error.strerror}.") from error
 
 
-def is_written_into(folder: Path, path: str) -> bool:
-    """Say whether this file is an earlier run's output, which is not to be outlined in turn."""
-    return path.endswith((DRAWN, MASK)) and Path(path).resolve().is_relative_to(folder.resolve())
+def without_outlines(paths: Sequence[str]) -> list[str]:
+    """Leave out the pairs of files that an earlier run wrote, or each leaf would count thrice."""
+    stems = {path.removesuffix(DRAWN) for path in paths if path.endswith(DRAWN)}
+    written = {stem + ending for stem in stems for ending in (DRAWN, MASK)}
+    return [path for path in paths if path not in written]
 
 
 def _parts(path: str) -> list[str]:

@@ -19,13 +19,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import jinja2
 from markupsafe import Markup
 
 from edgeid.files.atomic import write_atomically
 from edgeid.record import percent_text, timestamp
 
 if TYPE_CHECKING:
+    import jinja2
     from matplotlib.axes import Axes
 
 # Okabe and Ito's hues, which colour-blind readers can tell apart, after the page's own green.
@@ -180,7 +180,9 @@ def short_number(value: float) -> str:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def _templates() -> "jinja2.Environment":
+    import jinja2  # commands that only print tables start sooner without it
+
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("edgeid.reports"),
         autoescape=True,

@@ -125,6 +125,7 @@ def test_outlines_of_like_names_and_of_pages_are_kept_apart_and_not_read_again(i
     (tmp_path / "in/broken.jpg").write_text("no picture")
     for _ in range(2):
         assert len(identify("in", "--json", "--outlines", "in/out").stdout.splitlines()) == 6
+    assert len(identify("in", "--json").stdout.splitlines()) == 6
     out = tmp_path / "in/out"
     assert sorted(path.relative_to(out).as_posix() for path in out.rglob("*.mask.png")) == [
         f"{name}.mask.png"
@@ -132,11 +133,19 @@ def test_outlines_of_like_names_and_of_pages_are_kept_apart_and_not_read_again(i
     ]
 
 
+def test_a_sheet_of_which_one_leaf_is_measured_is_pointed_out(identify):
+    sheet()[0].save("sheet.png")
+    Image.fromarray(oval()).save("one.png")
+    assert "1 of the files, such as sheet.png" in identify(".", "--measure", "--csv").stderr
+    assert "main leaf" not in identify(".", "--measure", "--each-leaf").stderr
+
+
 def test_wrong_calls_are_refused_with_their_cause(identify, texture_model):
     Image.fromarray(oval()).save("a.png")
     for arguments, words in [
         (["--measure", "--model", texture_model], "needs a model of leaves"),
         (["--csv", "--json"], "Choose one"),
+        ([texture_model], "put --model before it"),
         (["--outlines", "a.png/inside"], "cannot be written"),
     ]:
         result = identify("a.png", *arguments)
