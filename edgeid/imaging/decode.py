@@ -2,7 +2,7 @@
 
 from edgeid.errors import PictureError
 from edgeid.files.walk import is_picture_name, read_file
-from edgeid.imaging.formats import jpeg, jpeg_segments, png, tiff
+from edgeid.imaging.formats import jpeg, jpeg_segments, png, tiff, webp
 from edgeid.imaging.formats.refusals import READ_FORMATS, unsupported
 from edgeid.imaging.picture import Picture
 
@@ -25,6 +25,8 @@ def open_picture(data: bytes, page: int = 0) -> Picture:
         return jpeg.open_jpeg(data)
     if data.startswith(png.SIGNATURE):
         return png.open_png(data)
+    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
+        return webp.open_webp(data)
     kind = _format(data)
     from edgeid.imaging.formats.general import open_general
 
@@ -49,8 +51,6 @@ def _format(data: bytes) -> str:
         return "TIFF"
     if data.startswith(b"BM") and data[15:18] == b"\0\0\0":
         return "BMP"
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        return "WEBP"
     if data[4:8] == b"ftyp":
         brands = {data[at : at + 4] for at in range(8, min(int.from_bytes(data[:4]), 256), 4)}
         if brands & {b"avif", b"avis"}:

@@ -10,7 +10,7 @@ import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageCms, TiffImagePlugin
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin
 from saved import decoded, difference, exif, in_display_p3, png_chunk, png_of, saved, scene
 
 from edgeid.imaging.decode import count_pages, open_picture
@@ -137,7 +137,7 @@ def test_an_srgb_profile_changes_nothing():
     assert difference(tagged, decoded(saved(SCENE, "JPEG"))) == 0
 
 
-@pytest.mark.parametrize("form", ["PNG", "TIFF", "palette"])
+@pytest.mark.parametrize("form", ["PNG", "TIFF", "WEBP", "palette"])
 @pytest.mark.parametrize(
     ("subject", "behind"), [((40, 120, 30), 255), ((0, 0, 0), 255), ((255, 255, 255), 0)]
 )
@@ -145,7 +145,10 @@ def test_a_cut_out_stays_visible(form, subject, behind):
     pixels = np.full((60, 80, 4), (*subject, 0), np.uint8)  # only alpha draws the shape
     pixels[20:40, 20:60, 3] = 255
     image = Image.fromarray(pixels)
-    found = decoded(saved(image.quantize(4), "PNG") if form == "palette" else saved(image, form))
+    data = (
+        saved(image.quantize(4), "PNG") if form == "palette" else saved(image, form, lossless=True)
+    )
+    found = decoded(data)
     assert found[30, 40].tolist() == list(subject)
     assert found[5, 5].tolist() == [behind] * 3
 
@@ -195,6 +198,20 @@ def test_a_plain_png_matches_pillow_with_every_filter(form, width, height, seed)
     assert difference(decoded(data), expected) == 0
     reduced = open_picture(data).pixels((width // 2) * (height // 2) or width * height)
     assert difference(reduced, halve(expected)) == 0
+
+
+@given(st.integers(1, 70), st.integers(1, 40), st.booleans(), st.integers(1, 8))
+def test_an_opaque_webp_matches_pillow(width, height, lossless, orientation):
+    tags = {"exif": exif(orientation=orientation)} if orientation > 1 else {}
+    data = saved(SCENE[:height, :width], "WEBP", lossless=lossless, method=0, **tags)
+    expected = np.array(ImageOps.exif_transpose(Image.open(io.BytesIO(data))))
+    assert difference(decoded(data), expected) == 0
+
+
+def test_an_animated_webp_gives_its_first_frame():
+    later = [Image.fromarray(SCENE[::-1])]
+    data = saved(SCENE, "WEBP", lossless=True, method=0, save_all=True, append_images=later)
+    assert difference(decoded(data), SCENE) == 0
 
 
 @pytest.mark.parametrize("size", [(640, 480), (403, 301), (17, 16), (9, 7)])

@@ -213,7 +213,7 @@ def test_bench_s_verdict_follows_a_withdrawal(kiosk):
 
 
 def test_the_daemon_itself_decodes_no_upload_or_thumbnail(kiosk):
-    data = picture(31, saved_as="WEBP")
+    data = picture(31, saved_as="AVIF")
     seq = kiosk.do("POST", "identify", data, declared="Quercus robur")["seq"]
     taught = kiosk.do("POST", "teach/pictures", data, species="Passing fancy")["id"]
     for path in (f"records/{seq}/picture", f"records/{seq}/report", f"teach/pictures/{taught}"):
@@ -221,7 +221,7 @@ def test_the_daemon_itself_decodes_no_upload_or_thumbnail(kiosk):
     shutil.rmtree(kiosk.photos)
 
     def has_decoder(process):
-        return any("PIL/_webp" in mapped.path for mapped in process.memory_maps())
+        return any("PIL/_avif" in mapped.path for mapped in process.memory_maps())
 
     daemon = psutil.Process(kiosk.process.pid)
     assert not has_decoder(daemon)

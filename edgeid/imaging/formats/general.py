@@ -1,4 +1,4 @@
-"""TIFF, BMP, WebP, AVIF, HEIC and the less plain kinds of PNG, through Pillow."""
+"""TIFF, BMP, AVIF, HEIC and the less plain kinds of PNG and WebP, through Pillow."""
 
 import ctypes
 import io

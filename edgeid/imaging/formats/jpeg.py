@@ -3,14 +3,13 @@
 import re
 import struct
 
-import cv2
 import numpy as np
 import simplejpeg
 
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import jpeg_segments
 from edgeid.imaging.formats.jpeg_segments import METADATA, PROGRESSIVE, SCAN, segments
-from edgeid.imaging.formats.metadata import read_exif, real_dpi
+from edgeid.imaging.formats.metadata import read_exif, real_dpi, upright
 from edgeid.imaging.formats.refusals import check_size, damaged, truncated, unsupported
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize, scaled
@@ -40,7 +39,7 @@ def open_jpeg(data: bytes) -> Picture:
         raise unsupported("a lossless or hierarchical JPEG")
     if data[frame + 4] != 8 or not space:
         raise unsupported(f"a JPEG of {data[frame + 9]} channels and {data[frame + 4]} bits")
-    orientation, exif_dpi, device = read_exif(exif_block) if exif_block else (1, None, "")
+    orientation, exif_dpi, device = read_exif(exif_block)
     dpi = (
         real_dpi((stated_dpi, exif_dpi), device, width, height) if stated_dpi or exif_dpi else None
     )
@@ -60,7 +59,7 @@ def open_jpeg(data: bytes) -> Picture:
 
             # A JPEG holds its inks inverted.
             pixels = to_srgb(~pixels if space == "CMYK" else pixels, profile)
-        return (pixels if orientation == 1 else _upright(pixels, orientation)), made
+        return upright(pixels, orientation), made
 
     picture = Picture(*((height, width) if orientation > 4 else (width, height)), load, dpi)
     # libjpeg holds all of a progressive file, however much it reduces it.
@@ -134,13 +133,6 @@ def _decode_with_quirks(data: bytes, space: str, width: int, height: int) -> Pix
     if (pixels[-1, -8:] == 128).all():  # libjpeg's filling for data that never came
         raise damaged("its data ends early")
     return pixels
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    if orientation > 4:
-        pixels = np.asarray(cv2.transpose(pixels))
-    axis = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    return pixels if axis is None else np.asarray(cv2.flip(pixels, axis))
 
 
 def as_jpeg(pixels: Pixels, quality: int = 95, subsampling: str = "444") -> bytes:

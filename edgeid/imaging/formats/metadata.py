@@ -5,6 +5,11 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
+import numpy as np
+
+from edgeid.imaging.arrays import Pixels
+
 # Values that cameras, editors and screens write whatever the picture shows.
 _NOMINAL_DPI = frozenset({72, 96, 100, 120, 144, 180, 192, 220, 230, 240, 300, 314, 350, 480})
 _SCANNER = re.compile(
@@ -16,7 +21,8 @@ _SCANNER = re.compile(
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
 DEVICE_TAGS = (271, 272, 305)  # make, model and software
 _TEXT, _SHORT, _LONG, _RATIO = 2, 3, 4, 5
-DPI_PER_EXIF_UNIT = {2: 1.0, 3: 2.54}
+_DPI_PER_EXIF_UNIT = {2: 1.0, 3: 2.54}
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # OpenCV's code, for each orientation that has one
 
 
 class Exif(NamedTuple):
@@ -29,6 +35,8 @@ class Exif(NamedTuple):
 
 def read_exif(block: bytes) -> Exif:
     """Read the first directory, as far as it is whole. Pillow takes ten times as long for this."""
+    if not block:
+        return Exif()
     block = block.removeprefix(b"Exif\0\0")
     order = "<" if block.startswith(b"II") else ">"
     numbers: dict[int, float] = {}
@@ -49,10 +57,17 @@ def read_exif(block: bytes) -> Exif:
                 names.append(block[value : value + min(length, 200)].decode("latin-1"))
     except struct.error:
         pass  # damaged EXIF is common, and says nothing about the pixels
-    unit = DPI_PER_EXIF_UNIT.get(int(numbers.get(_UNIT, 2)), 0)
+    unit = _DPI_PER_EXIF_UNIT.get(int(numbers.get(_UNIT, 2)), 0)
     dpi = numbers.get(_X_RESOLUTION, 0) * unit, numbers.get(_Y_RESOLUTION, 0) * unit
     orientation = int(numbers.get(_ORIENTATION, 1))
     return Exif(orientation if 1 <= orientation <= 8 else 1, dpi if unit else None, " ".join(names))
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation > 4:
+        pixels = np.asarray(cv2.transpose(pixels))
+    axis = _FLIPS.get(orientation)
+    return pixels if axis is None else np.asarray(cv2.flip(pixels, axis))
 
 
 def real_dpi(
