@@ -7,6 +7,7 @@ from edgeid.imaging.kernel import gap
 from edgeid.plugin.extractor import CodeExtractor, Codes, Floats, View, kernel
 
 PATTERNS = 10  # 0 to 8 neighbours in one run, or several runs
+_BLOCK = 1 << 20  # gaps whose sum fits 32 bits
 
 
 class Clbp(CodeExtractor):
@@ -44,43 +45,55 @@ def _pattern(*bits: bool) -> np.uint8:
 @kernel
 def _mean_and_step(gray: Pixels, radius: int) -> tuple[np.uint8, np.uint8]:
     """Return the mean grey, and the mean gap between pixels `radius` apart, down or across."""
-    values = gray.reshape(-1)
-    below = values[radius * gray.shape[1] :]
-    brightness, gaps, pairs = 0, 0, len(below)
-    for at in range(len(values)):
-        brightness += values[at]
-    for at in range(len(below)):
-        gaps += gap(values[at], below[at])
-    for y in range(len(gray)):
-        row, right = gray[y], gray[y, radius:]
-        for x in range(len(right)):
-            gaps += gap(row[x], right[x])
-        pairs += len(right)
+    values, width = gray.reshape(-1), gray.shape[1]
+    below, right = values[radius * width :], values[radius:]
+    gaps, pairs = _total_gap(values, below) + _total_gap(values, right), len(below) + len(right)
+    for end in range(width, len(values), width):  # these pairs run on into a later row
+        for at in range(max(end - radius, end - width), min(end, len(right))):
+            gaps, pairs = gaps - gap(values[at], right[at]), pairs - 1
+    brightness = _total_gap(values, np.zeros_like(values))
     return np.uint8(brightness // len(values)), np.uint8(gaps // max(pairs, 1))
 
 
 @kernel
+def _total_gap(values: Pixels, others: Pixels) -> int:
+    total = 0
+    for start in range(0, len(others), _BLOCK):
+        left, right, part = values[start:], others[start : start + _BLOCK], np.int32(0)
+        for at in range(len(right)):
+            part = np.int32(part + abs(np.int32(np.int32(left[at]) - np.int32(right[at]))))
+        total += part
+    return total
+
+
+@kernel
 def _codes(gray: Pixels, radius: int, diagonal: int) -> Pixels:
-    height, width = max(gray.shape[0] - 2 * radius, 0), max(gray.shape[1] - 2 * radius, 0)
-    codes = np.empty((height, width), np.uint8)
+    stride = gray.shape[1]
+    codes = np.empty((max(len(gray) - 2 * radius, 0), max(stride - 2 * radius, 0)), np.uint8)
+    if not codes.size:
+        return codes
     middle, step = _mean_and_step(gray, radius)
-    near, far = radius - diagonal, radius + diagonal
-    for y in range(height):
-        out, centres = codes[y], gray[y + radius, radius:]
-        n, s = gray[y, radius:], gray[y + 2 * radius, radius:]
-        w, e = gray[y + radius], gray[y + radius, 2 * radius :]
-        nw, ne = gray[y + near, near:], gray[y + near, far:]
-        sw, se = gray[y + far, near:], gray[y + far, far:]
-        for x in range(width):
-            c = centres[x]
-            signs = _pattern(
-                n[x] >= c, ne[x] >= c, e[x] >= c, se[x] >= c,
-                s[x] >= c, sw[x] >= c, w[x] >= c, nw[x] >= c,
-            )  # fmt: skip
-            sizes = _pattern(
-                gap(n[x], c) > step, gap(ne[x], c) > step, gap(e[x], c) > step,
-                gap(se[x], c) > step, gap(s[x], c) > step, gap(sw[x], c) > step,
-                gap(w[x], c) > step, gap(nw[x], c) > step,
-            )  # fmt: skip
-            out[x] = (c > middle) * PATTERNS * PATTERNS + signs * PATTERNS + sizes
+    # One loop over the flattened picture vectorises better than one for each row.
+    values, flat = gray.reshape(-1), np.empty(len(codes) * stride - 2 * radius, np.uint8)
+    centre, down, slant = radius * (stride + 1), radius * stride, diagonal * stride
+    n, s, centres = values[centre - down :], values[centre + down :], values[centre:]
+    w, e = values[centre - radius :], values[centre + radius :]
+    nw, ne = values[centre - slant - diagonal :], values[centre - slant + diagonal :]
+    sw, se = values[centre + slant - diagonal :], values[centre + slant + diagonal :]
+    for x in range(len(flat)):
+        c = centres[x]
+        signs = _pattern(
+            n[x] >= c, ne[x] >= c, e[x] >= c, se[x] >= c,
+            s[x] >= c, sw[x] >= c, w[x] >= c, nw[x] >= c,
+        )  # fmt: skip
+        sizes = _pattern(
+            gap(n[x], c) > step, gap(ne[x], c) > step, gap(e[x], c) > step,
+            gap(se[x], c) > step, gap(s[x], c) > step, gap(sw[x], c) > step,
+            gap(w[x], c) > step, gap(nw[x], c) > step,
+        )  # fmt: skip
+        flat[x] = (c > middle) * PATTERNS * PATTERNS + signs * PATTERNS + sizes
+    for y in range(len(codes)):
+        row, found = codes[y], flat[y * stride :]
+        for x in range(len(row)):
+            row[x] = found[x]
     return codes

@@ -28,6 +28,7 @@ CHANNELS = (
 COUNT = len(CHANNELS)
 BORDER = 3
 LIMIT = 2047  # no response is larger
+_BAND = 16  # rows of the result that are filtered at once, so that the work stays in the cache
 
 # The 4 keeps the noise of dark pixels from dominating.
 LOGS = np.round(256 * np.log((np.arange(256) + 4) / 64)).astype(np.int16)
@@ -79,21 +80,23 @@ def _responses(gray: Pixels, rgb: Pixels) -> Shorts:
 @kernel
 def _fine(gray: Pixels, light: Shorts, pooled: Shorts) -> None:
     """Filter at the view's full size, and average the results and the light over 2x2 pixels."""
-    values = gray.reshape(-1)
-    full = np.empty((5, len(values)), np.int16)
-    logs = full[0]
-    for at in range(len(values)):
-        logs[at] = LOGS[values[at]]
-    width = gray.shape[1]
-    _shape(logs, width, 1, full[1], full[4], full[2], full[3])
-    for channel in range(4):
-        source, target = full[channel], light if channel == 0 else pooled[channel - 1]
-        for y in range(len(target)):
-            upper, lower, row = source[2 * y * width :], source[(2 * y + 1) * width :], target[y]
-            for x in range(len(row)):
-                row[x] = (
-                    np.int16(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) >> 2
-                )
+    height, width = gray.shape
+    full = np.empty((5, (2 * _BAND + 2) * width), np.int16)
+    for top in range(0, len(light), _BAND):
+        first, last = max(2 * top - 1, 0), min(2 * (top + _BAND) + 1, height)
+        values = gray[first:last].reshape(-1)
+        logs = full[0, : len(values)]
+        for at in range(len(values)):
+            logs[at] = LOGS[values[at]]
+        _shape(logs, width, 1, full[1], full[4], full[2], full[3])
+        for channel in range(4):
+            source, target = full[channel], light if channel == 0 else pooled[channel - 1]
+            for y in range(top, min(top + _BAND, len(light))):
+                upper, row = source[(2 * y - first) * width :], target[y]
+                lower = upper[width:]
+                for x in range(len(row)):
+                    total = upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
+                    row[x] = np.int16(total) >> 2
 
 
 @kernel

@@ -1,11 +1,14 @@
 """Resizing by operations that give the same pixels on x86-64 and aarch64."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from edgeid.imaging.arrays import Ints, Pixels
 from edgeid.imaging.kernel import kernel
+
+u32, u64 = np.uint32, np.uint64
 
 
 def halve(pixels: Pixels) -> Pixels:
@@ -21,9 +24,9 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
         pixels = halve(pixels)
     if pixels.shape[:2] == (height, width):
         return pixels
-    resized = np.empty((height, width, *pixels.shape[2:]), np.uint8)
-    _interpolate(pixels.reshape(len(pixels), -1), resized.reshape(height, -1), pixels.shape[1])
-    return resized
+    # Bilinear, in integers. OpenCV's exact kind takes several times as long.
+    interpolate = _interpolate_gray if pixels.ndim == 2 else _interpolate_rgb
+    return interpolate(np.ascontiguousarray(pixels), width, height)
 
 
 def scaled(width: int, height: int, share: float) -> tuple[int, int]:
@@ -71,21 +74,46 @@ def _taps(source: int, target: int) -> Ints:
 
 
 @kernel
-def _interpolate(source: Pixels, target: Pixels, source_width: int) -> None:
-    """Bilinear, in integers. OpenCV's exact kind takes several times as long."""
-    depth = source.shape[1] // source_width
-    rows, columns = _taps(len(source), len(target)), _taps(source_width, target.shape[1] // depth)
-    taps = np.empty((3, target.shape[1]), np.uint32)
-    lefts, rights, shares = taps[0], taps[1], taps[2]
-    for at in range(len(shares)):
-        x, channel = divmod(at, depth)
-        lefts[at], rights[at] = columns[x, 0] * depth + channel, columns[x, 1] * depth + channel
-        shares[at] = columns[x, 2]
-    blend, word = np.empty(source.shape[1], np.uint32), np.uint32
-    for y in range(len(target)):
+def _interpolate_gray(source: Pixels, width: int, height: int) -> Pixels:
+    rows, columns = _taps(len(source), height), _taps(source.shape[1], width)
+    target, blend = np.empty((height, width), np.uint8), np.empty(source.shape[1], np.uint32)
+    for y in range(height):
         upper, lower, down, row = source[rows[y, 0]], source[rows[y, 1]], rows[y, 2], target[y]
-        for at in range(len(blend)):
-            blend[at] = upper[at] * (word(256) - down) + lower[at] * down
-        for at in range(len(row)):
-            mixed = blend[lefts[at]] * (word(256) - shares[at]) + blend[rights[at]] * shares[at]
-            row[at] = word(mixed + word(1 << 15)) >> word(16)
+        for x in range(len(blend)):
+            blend[x] = upper[x] * (u32(256) - down) + lower[x] * down
+        for x in range(width):
+            row[x] = _mixed(blend[columns[x, 0]], blend[columns[x, 1]], columns[x, 2])
+    return target
+
+
+@kernel
+def _interpolate_rgb(pixels: Pixels, width: int, height: int) -> Pixels:
+    """This goes across first, as a pixel's three channels then fit one word, with 16 bits each."""
+    rows, columns = _taps(len(pixels), height), _taps(pixels.shape[1], width)
+    resized, words = np.empty((height, width, 3), np.uint8), np.empty(pixels.shape[1], u64)
+    source, target = pixels.reshape(len(pixels), -1), resized.reshape(height, -1)
+    stretched, held = np.empty((2, width), u64), np.full(2, -1)  # an even row and an odd one
+    lanes, mixed = stretched.view(np.uint16), np.empty(4 * width, np.uint8)
+    for y in range(height):
+        for needed in rows[y, :2]:
+            if held[needed & 1] != needed:
+                held[needed & 1], row, out = needed, source[needed], stretched[needed & 1]
+                for x in range(len(words)):
+                    words[x] = row[3 * x] | row[3 * x + 1] << 16 | np.int64(row[3 * x + 2]) << 32
+                for x in range(width):
+                    left, right = words[columns[x, 0]], words[columns[x, 1]]
+                    out[x] = left * u64(256 - columns[x, 2]) + right * u64(columns[x, 2])
+        upper, lower = lanes[rows[y, 0] & 1], lanes[rows[y, 1] & 1]
+        down, row = rows[y, 2], target[y]
+        for at in range(len(mixed)):
+            mixed[at] = _mixed(upper[at], lower[at], down)
+        for x in range(width):
+            for channel in range(3):
+                row[3 * x + channel] = mixed[4 * x + channel]
+    return resized
+
+
+@kernel
+def _mixed(first: Any, second: Any, share: Any) -> Any:
+    """Return the grey level between two that are given in 256ths, as is the second's share."""
+    return u32(first * u32(256 - share) + second * share + u32(1 << 15)) >> u32(16)
