@@ -246,11 +246,12 @@ def test_any_scribble_gives_views_that_hold_together(seed, width, height, every)
             assert ((view.outline > 0) & (view.outline < (view.width - 1, view.height - 1))).all()
 
 
-@given(st.integers(0, 10**6), st.sampled_from([0, 1]))
-def test_runs_make_the_regions_that_opencv_finds(seed, diagonal):
-    mask = (np.random.default_rng(seed).random((23, 31)) < 0.5).astype(np.uint8)
+@given(st.integers(0, 10**6), st.sampled_from([0, 1]), st.integers(1, 9), st.integers(1, 140))
+def test_runs_make_the_regions_that_opencv_finds(seed, diagonal, height, width):
+    random = np.random.default_rng(seed)
+    mask = (random.random((height, width)) < random.uniform(-0.1, 1.1)).astype(np.uint8)
     count, labels = cv2.connectedComponents(mask, connectivity=4 + 4 * diagonal)
-    runs, found = find_runs(mask, diagonal)
+    runs, found = find_runs(mask * np.uint8(random.integers(1, 256)), diagonal)
     assert found == count
     assert len({(region, labels[y, start]) for y, start, _, region in runs}) == count - 1
     assert (runs[:, 2] - runs[:, 1]).sum() == mask.sum()

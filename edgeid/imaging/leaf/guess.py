@@ -69,7 +69,7 @@ def guess_leaves(thumbnail: Pixels, steps: Pixels, least_other: float) -> tuple[
         if not areas[best] or areas[best] < least:
             break
         label_of[best], areas[best] = label, 0
-        scores[label, 0], scores[label, 1] = _scores(runs, best, mask, cues)
+        scores[label, 0], scores[label, 1] = _scores(runs, best, mask, cues, 0.0)
         best = int(areas.argmax())
     labels = np.zeros_like(mask)
     paint(labels, runs, label_of)
@@ -93,7 +93,7 @@ def _best_cut(cues: _Cues) -> Pixels:
                 target[at] = source[at] > level
             runs, count = find_runs(mask, 0)
             central = int(_sizes(runs, count, width, height)[1].argmax())
-            score = _scores(runs, central, mask, cues)[0]
+            score = _scores(runs, central, mask, cues, best)[0]
             if score > best:
                 best, found, mask = score, mask, found
     return found
@@ -175,23 +175,33 @@ def _sizes(runs: Ints, count: int, width: int, height: int) -> tuple[Floats, Flo
 
 
 @kernel
-def _scores(runs: Ints, region: int, mask: Pixels, cues: _Cues) -> tuple[float, float]:
+def _scores(
+    runs: Ints, region: int, mask: Pixels, cues: _Cues, least: float
+) -> tuple[float, float]:
     """Return how much a region is like the only leaf, and how much like one of several.
 
     Each factor is from 0 to 1. Their powers are rounded from a fit on leaves laid on wood, bark and
     ruled paper, against those grounds alone. That of `green` was set by eye, for leaves on plates.
+    A region is given up, with 0, once its cheaper factors put the first score below `least`.
     """
-    own = runs[runs[:, 3] == region].astype(np.int64)
+    own, count = np.empty((len(runs) + 1, 3), np.int64), 0
+    for run in range(len(runs)):
+        own[count, 0], own[count, 1], own[count, 2] = runs[run, 0], runs[run, 1], runs[run, 2]
+        count += runs[run, 3] == region
+    own = own[:count]
     area, remote, spread, oval = _shape(own, mask.shape)
-    if area < _LEAST_AREA:
+    large, off_centre = area / (area + _SMALL * mask.size), (1 + 4 * remote * remote) ** 4
+    if area < _LEAST_AREA or oval**3 * large**4 < least * off_centre:
         return 0.0, 0.0
     border, contact, edge, sharp = _border(own, mask, cues)
-    unique, green, smooth = _surface(own, cues)
-    whole, large = border / (border + 2 * contact), area / (area + _SMALL * mask.size)
+    whole = border / (border + 2 * contact)
     tidy = min(11 * spread / max(border, 1), 1.0)  # an oval's border is about 11 times its spread
-    score = edge**2 * sharp**3 * oval**3 * whole**8 * large**4 * smooth**2 * tidy
-    score *= 0.4 + 0.6 * green
-    return score * (0.2 + 0.8 * unique) / (1 + 4 * remote * remote) ** 4, score
+    score = edge**2 * sharp**3 * oval**3 * whole**8 * large**4
+    if score * tidy < least * off_centre:
+        return 0.0, 0.0
+    unique, green, smooth = _surface(own, cues)
+    score = score * smooth**2 * tidy * (0.4 + 0.6 * green)
+    return score * (0.2 + 0.8 * unique) / off_centre, score
 
 
 @kernel

@@ -5,6 +5,13 @@ import numpy as np
 from edgeid.imaging.arrays import Ints, Pixels
 from edgeid.imaging.kernel import kernel
 
+u64 = np.uint64
+
+_BYTES_TO_BITS = u64(0x0102040810204080)  # times 8 bytes of 0 or 1, it has them in its top byte
+# A de Bruijn sequence: times a single bit, its top six bits tell which bit that was.
+_SEQUENCE = u64(0x03F79D71B4CB0A89)
+_PLACE_OF_BIT = np.argsort(_SEQUENCE << np.arange(64, dtype=u64) >> u64(58))
+
 
 @kernel
 def find_runs(mask: Pixels, diagonal: int) -> tuple[Ints, int]:
@@ -12,30 +19,23 @@ def find_runs(mask: Pixels, diagonal: int) -> tuple[Ints, int]:
 
     Regions count from 1. With `diagonal` 1, pixels that share only a corner are connected.
     """
-    height, width = mask.shape
-    runs = np.empty((height * (width // 2 + 1), 4), np.int32)
-    parents = np.empty(len(runs), np.int32)
-    count = above = 0
-    for y in range(height):
-        row, first, x = mask[y], count, 0
-        while True:
-            while x < width and not row[np.uint32(x)]:
-                x += 1
-            if x == width:
-                break
-            start = x
-            while x < width and row[np.uint32(x)]:
-                x += 1
-            runs[count, 0], runs[count, 1], runs[count, 2], parents[count] = y, start, x, count
-            while above < first and runs[above, 2] + diagonal <= start:
-                above += 1
-            for other in range(above, first):
-                if runs[other, 1] >= x + diagonal:
-                    break
-                one, two = _root(parents, other), _root(parents, count)
-                parents[max(one, two)] = min(one, two)
-            count += 1
-        above = first
+    places, stride = _changes(mask), mask.shape[1] + 1
+    count = len(places) // 2
+    runs, parents = np.empty((count, 4), np.int32), np.empty(count, np.int32)
+    above = 0
+    for run in range(count):
+        start, end = places[2 * run], places[2 * run + 1]
+        y = np.uint32(start) // np.uint32(stride)
+        runs[run, 0], runs[run, 1], runs[run, 2] = y, start - y * stride, end - y * stride
+        start, end = start - stride - diagonal, end - stride + diagonal  # in the row above
+        while places[2 * above + 1] <= start:
+            above += 1
+        root, other = run, above
+        parents[run] = run
+        while places[2 * other] < end:
+            joined = _root(parents, other)
+            parents[max(root, joined)] = min(root, joined)
+            root, other = min(root, joined), other + 1
     regions = 1
     for run in range(count):
         if parents[run] == run:
@@ -43,7 +43,33 @@ def find_runs(mask: Pixels, diagonal: int) -> tuple[Ints, int]:
             regions += 1
         else:
             runs[run, 3] = runs[parents[run], 3]
-    return runs[:count], regions
+    return runs, regions
+
+
+@kernel
+def _changes(mask: Pixels) -> Ints:
+    """Return where runs start and end, as places in the flattened mask with a 0 after each row.
+
+    It reads 64 pixels at once, since a branch for each pixel is often mispredicted.
+    """
+    height, width = mask.shape
+    flat = np.zeros((height * (width + 1) + 63) // 64 * 64, np.uint8)
+    for y in range(height):
+        row, out = mask[y], flat[y * (width + 1) :]
+        for x in range(width):
+            out[x] = row[x] != 0
+    words, places = flat.view(np.uint64), np.empty(len(flat), np.int32)
+    count, before = 0, u64(0)
+    for block in range(len(flat) // 64):
+        bits = u64(0)
+        for word in range(8):
+            bits |= (words[8 * block + word] * _BYTES_TO_BITS >> u64(56)) << u64(8 * word)
+        changes, before = bits ^ (bits << u64(1) | before), bits >> u64(63)
+        while changes:
+            rest = changes & changes - u64(1)  # without its lowest bit
+            places[u64(count)] = 64 * block + _PLACE_OF_BIT[(changes ^ rest) * _SEQUENCE >> u64(58)]
+            count, changes = count + 1, rest
+    return places[:count]
 
 
 @kernel

@@ -235,14 +235,17 @@ def edge_map(pixels: Pixels, box: Box, zoom: int, mask: Pixels, rules: Floats) -
         near = blurred(near)
     height, width = near.shape
     out = np.zeros((height + 2 * BORDER, width + 2 * BORDER), np.uint8)
+    columns = [_between(x, zoom, rules.shape[1]) for x in range(width)]
+    unsure = np.empty(width + 1, np.uint32)
     for y in range(height):
         row, soft, target = pixels[box[1] + y, box[0] :], near[y], out[y + BORDER, BORDER:]
         upper, lower, down = _between(y, zoom, rules.shape[0])
+        count = np.uint32(0)
         for x in range(width):
-            if soft[x] < 3 or soft[x] > 252:
-                target[x] = soft[x]
-                continue
-            first, second, across = _between(x, zoom, rules.shape[1])
+            target[x], unsure[count] = soft[x], x
+            count = np.uint32(count + (np.uint8(soft[x] - 3) < 250))  # from 3 to 252
+        for x in unsure[:count]:
+            first, second, across = columns[x]
             colour = f32(row[x, 0]), f32(row[x, channels // 2]), f32(row[x, channels - 1])
             above, below = _apply(rules, upper, first, colour), _apply(rules, lower, first, colour)
             above += across * (_apply(rules, upper, second, colour) - above)
@@ -254,13 +257,13 @@ def edge_map(pixels: Pixels, box: Box, zoom: int, mask: Pixels, rules: Floats) -
 
 
 @kernel
-def _between(pixel: int, zoom: int, cells: int) -> tuple[int, int, np.float32]:
+def _between(pixel: int, zoom: int, cells: int) -> tuple[np.uint32, np.uint32, np.float32]:
     """Return the cells on either side of a pixel, and the second one's share."""
     place = min(max((pixel + 0.5) / (_CELL * zoom) - 0.5, 0.0), cells - 1.0)
-    return int(place), min(int(place) + 1, cells - 1), f32(place - int(place))
+    return np.uint32(place), np.uint32(min(int(place) + 1, cells - 1)), f32(place - int(place))
 
 
 @kernel
-def _apply(rules: Floats, y: int, x: int, colour: tuple[f32, f32, f32]) -> np.float32:
+def _apply(rules: Floats, y: np.uint32, x: np.uint32, colour: tuple[f32, f32, f32]) -> np.float32:
     r, g, b = colour
     return f32(rules[y, x, 0] * r + rules[y, x, 1] * g + rules[y, x, 2] * b + rules[y, x, 3])
