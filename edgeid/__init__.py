@@ -52,6 +52,8 @@ def load(path: str | os.PathLike[str] | None = None) -> Model:
 def __getattr__(name: str) -> Any:
     if name == "sklearn":
         return importlib.import_module("edgeid.sklearn")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("edgeid")
     if name not in _MODULES:
         raise AttributeError(f"module 'edgeid' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(_MODULES[name]), name)

@@ -16,7 +16,7 @@ __all__ = ["Features"]
 
 
 class Features(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Turns pictures into rows of features. A picture is a path, a file's bytes or a uint8 array.
+    """Turns pictures into rows of features. A picture is whatever `Model.identify` takes.
 
     Each extractor is a name, or a dict like its table in a recipe. The other parameters are those
     of `edgeid.describe`. It learns nothing, so a row depends on its picture alone.

@@ -1,7 +1,6 @@
 """Extractors without a model: what `edgeid.describe` and `edgeid.sklearn.Features` do."""
 
 import functools
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -11,8 +10,7 @@ import numpy as np
 
 from edgeid.errors import PictureError, RecipeError
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.decode import open_picture, read_file
-from edgeid.imaging.picture import Picture
+from edgeid.imaging.decode import open_picture
 from edgeid.model.checks import ADVICE
 from edgeid.model.features import (
     Feature,
@@ -22,7 +20,7 @@ from edgeid.model.features import (
     column_names,
     spec_labels,
 )
-from edgeid.model.model import PictureLike
+from edgeid.model.model import PictureLike, content_of
 from edgeid.model.recipe import ExtractorSpec, Some
 from edgeid.plugin.registry import Registry
 
@@ -58,7 +56,8 @@ class Describer:
         return [name for block in blocks for patch in block for name in patch]
 
     def vector(self, given: PictureLike) -> Floats:
-        picture = _opened(given)
+        content = content_of(given)
+        picture = open_picture(content) if isinstance(content, bytes) else content
         pixels = self.working_pixels or picture.width * picture.height
         subjects = Framing(self.subject, pixels, self.top_scale, ground="any").subjects(picture)
         if not subjects:
@@ -79,7 +78,7 @@ def describe(
     working_pixels: int | None = None,
     **options: Any,
 ) -> Floats:
-    """Return an extractor's float32 vector for a uint8 array, a path or a file's bytes.
+    """Return an extractor's float32 vector for a picture, given as to `Model.identify`.
 
     Any other keyword is one of the extractor's options. With a `grid`, the patches follow each
     other in reading order. The `subject` is the whole frame, unless the extractor needs a leaf.
@@ -131,13 +130,3 @@ def _table(extractor: Named) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     """Take the NumPy numbers of a parameter search, and paths."""
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else str(value)
-
-
-def _opened(given: PictureLike) -> Picture:
-    if isinstance(given, np.ndarray):
-        return Picture.from_array(given)
-    if isinstance(given, str | os.PathLike):
-        return open_picture(read_file(given))
-    if isinstance(given, bytes | bytearray | memoryview):
-        return open_picture(bytes(given))
-    raise TypeError(f"A picture is a path, bytes or a NumPy array, not {type(given).__name__}.")

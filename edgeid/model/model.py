@@ -1,12 +1,13 @@
 """The public face of a trained model: pictures in, records out."""
 
 import hashlib
+import io
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any, Union
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +33,14 @@ from edgeid.model.verdict import fuse_records, sample_verdict, with_declaration
 from edgeid.plugin.registry import Registry
 from edgeid.record import Record, cost_clock, path_text
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 BUNDLED = MODELS / "leaves.edgeid"
 
-PictureLike = str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any]
+PictureLike = Union[
+    str, os.PathLike[str], bytes, bytearray, memoryview, IO[bytes], NDArray[Any], "Image"
+]
 
 
 class Model:
@@ -77,6 +83,13 @@ class Model:
             self.name, self.manifest, self.levels, colour, fallback, self.network is not None
         )
 
+    def __repr__(self) -> str:
+        return f"<edgeid model {self.name} of {len(self.species)} species>"
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[bytes, Path]]:
+        """Let joblib and multiprocessing pass a model on, by loading its file's content again."""
+        return Model, (self.data, self.path)
+
     def identify(
         self,
         picture: PictureLike,
@@ -85,7 +98,7 @@ class Model:
         dpi: float | None = None,
         measure: bool = False,
     ) -> Record:
-        """Identify a path, a file's bytes, or an RGB or grey uint8 array."""
+        """Identify a path, a file or its bytes, a Pillow image, or a uint8 array."""
         return self.examine(picture, declared=declared, dpi=dpi, measure=measure).record
 
     def identify_together(
@@ -167,13 +180,12 @@ class Model:
     ) -> Iterator[Examination]:
         started = cost_clock()
         place: dict[str, Any] = {}
-        data, pages = b"", 1
+        pages = 1
         try:
             if isinstance(given, str | os.PathLike):
                 place["path"] = path_text(given)
-                given = read_file(given)
-            if not isinstance(given, np.ndarray):
-                data = _as_bytes(given)
+            data = content_of(given)
+            if isinstance(data, bytes):
                 place["sha256"] = hashlib.sha256(data).hexdigest()
                 pages = count_pages(data)
         except PictureError as error:
@@ -183,8 +195,7 @@ class Model:
             if pages > 1:
                 place["page"] = page + 1
             try:
-                is_array = isinstance(given, np.ndarray)
-                picture = Picture.from_array(given) if is_array else open_picture(data, page)  # type: ignore[arg-type]
+                picture = open_picture(data, page) if isinstance(data, bytes) else data
                 picture.dpi = dpi or picture.dpi
                 origin = picture.box(region)[:2] if region else (0, 0)
                 picture = picture.cropped(region) if region else picture
@@ -210,7 +221,33 @@ def _measured(found: Examination) -> Examination:
     return found._replace(record=with_measures(found.record, found.leaf)) if found.leaf else found
 
 
-def _as_bytes(given: object) -> bytes:
-    if not isinstance(given, bytes | bytearray | memoryview):
-        raise TypeError(f"A picture is a path, bytes or a NumPy array, not {type(given).__name__}.")
-    return bytes(given)
+def content_of(given: PictureLike) -> bytes | Picture:
+    """Return a file's bytes, or the picture that an array or a Pillow image holds."""
+    if isinstance(given, str | os.PathLike):
+        return read_file(given)
+    if isinstance(given, bytes | bytearray | memoryview):
+        return bytes(given)
+    if isinstance(given, np.ndarray):
+        return Picture.from_array(given)
+    if hasattr(given, "read") and isinstance(data := given.read(), bytes):
+        return data
+    return _from_pillow(given)
+
+
+def _from_pillow(image: object) -> Picture:
+    """Pass an image through the decoder, so that it is read as its file is."""
+    from PIL import Image, ImageOps
+
+    if not isinstance(image, Image.Image):
+        raise TypeError(
+            "A picture is a path, a binary file, bytes, a Pillow image or a NumPy array, "
+            f"not {type(image).__name__}."
+        )
+    tiff = io.BytesIO()
+    try:
+        upright = ImageOps.exif_transpose(image)
+        upright = upright.convert("RGBA") if upright.has_transparency_data else upright
+        upright.save(tiff, "TIFF", compression="raw", dpi=image.info.get("dpi"))
+    except (OSError, ValueError) as error:
+        raise PictureError("damaged", f"Pillow cannot give the pixels: {error}.") from error
+    return open_picture(tiff.getvalue())

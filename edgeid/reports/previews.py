@@ -1,17 +1,14 @@
 """Small copies of the pictures that a report shows."""
 
 import hashlib
-import os
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
 from edgeid.errors import PictureError
-from edgeid.imaging.decode import open_picture, read_file
+from edgeid.imaging.decode import open_picture
 from edgeid.imaging.formats.jpeg import small_jpeg
 from edgeid.imaging.picture import Picture
-from edgeid.model.model import PictureLike
+from edgeid.model.model import PictureLike, content_of
 from edgeid.record import Record
 from edgeid.reports.page import data_url
 
@@ -37,9 +34,8 @@ def preview(given: PictureLike, record: Record, pixels: int) -> Preview | None:
 
 def reopened(given: PictureLike, record: Record) -> Picture | None:
     """Return the picture or page that a record is of, or None if its file has since changed."""
-    if isinstance(given, np.ndarray):
-        return Picture.from_array(given)
-    data = read_file(given) if isinstance(given, str | os.PathLike) else bytes(given)
+    if isinstance(data := content_of(given), Picture):
+        return data
     if record.sha256 not in (None, hashlib.sha256(data).hexdigest()):
         return None
     return open_picture(data, (record.page or 1) - 1)

@@ -18,11 +18,15 @@ Place = str | os.PathLike[str]
 Photos = Place | Iterable[Photo | Sequence[Any]]
 ModelLike = Model | training.Trained | Place
 
+_READING = ("label_pattern", "specimen_pattern", "dpi")  # the options of `find_photos`
+
 
 def train(photos: Photos, recipe: Recipe | Place | None = None, **options: Any) -> training.Trained:
     """Train a model, with the options of `edgeid train`. The result has `model` and `save`."""
-    labelled = find_photos(photos) if isinstance(photos, str | os.PathLike) else _listed(photos)
-    return training.train(labelled, recipe, **options)
+    if isinstance(photos, str | os.PathLike):
+        reading = {name: options.pop(name) for name in _READING if name in options}
+        return training.train(find_photos(photos, **reading), recipe, **options)
+    return training.train(_listed(photos), recipe, **options)
 
 
 def evaluate(model: ModelLike, photos: Photos) -> Evaluation:
@@ -50,8 +54,15 @@ def _test_photos(photos: Photos, species: Sequence[str]) -> list[Photo]:
 
 
 def _listed(photos: Iterable[Photo | Sequence[Any]]) -> list[Photo]:
-    return in_order([one if isinstance(one, Photo) else _photo(*one) for one in photos])
+    return in_order([one if isinstance(one, Photo) else _photo(one) for one in photos])
 
 
-def _photo(path: Place, species: object, specimen: object = None) -> Photo:
+def _photo(given: Sequence[Any]) -> Photo:
+    is_row = not isinstance(given, str | os.PathLike) and len(given) in (2, 3)
+    if not (is_row and isinstance(given[0], str | os.PathLike)):
+        raise TypeError(
+            "Each photo is a tuple of its path, its species and perhaps its specimen, as "
+            "list(zip(paths, species)) gives them. Save arrays as PNG files first."
+        )
+    path, species, specimen, *_ = [*given, None]
     return Photo(Path(path), str(species), None if specimen is None else str(specimen))

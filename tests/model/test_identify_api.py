@@ -1,5 +1,7 @@
 import hashlib
+import io
 import json
+import pickle
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import edgeid
 from edgeid.extractors.covariance import Covariance
@@ -156,6 +159,33 @@ def test_any_array_gives_a_record_and_no_name(model, leaf_model, height, width, 
     pixels = np.random.default_rng(0).integers(0, 256, (height, width, *depth), np.uint8)
     for one in (model, leaf_model):
         assert one.identify(np.rot90(pixels, turned)).status in ("unsure", "no_subject")
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "L", "P", "I;16"])
+def test_an_image_or_an_open_file_is_read_as_its_file_is(model, mode):
+    image, saved, exif = Image.fromarray(drawn.texture(2, 100)), io.BytesIO(), Image.Exif()
+    exif[0x0112] = 6  # turned by a quarter
+    image = image.convert("L").convert(mode) if mode == "I;16" else image.convert(mode)
+    image.save(saved, "PNG", exif=exif, **({"transparency": 3} if mode == "P" else {}))
+    data = saved.getvalue()
+    vector, candidates = edgeid.describe(data, "lbp"), model.identify(data).candidates
+    for opened in (lambda file: file, Image.open):
+        assert np.array_equal(edgeid.describe(opened(io.BytesIO(data)), "lbp"), vector)
+        assert model.identify(opened(io.BytesIO(data))).candidates == candidates
+    assert model.identify(Image.open(io.BytesIO(data[: len(data) // 2]))).reason == "damaged"
+
+
+def test_a_model_can_be_sent_to_another_process(model):
+    copy, pixels = pickle.loads(pickle.dumps(model)), drawn.texture(2, 100)
+    assert (copy.name, copy.identify(pixels).species) == (model.name, "Tectona grandis")
+
+
+def test_training_from_python_takes_the_command_s_patterns_and_no_arrays(texture_photos):
+    with pytest.raises(edgeid.EdgeIdError, match="matches no file name"):
+        edgeid.train(texture_photos, label_pattern="oak")
+    for photos in ([drawn.texture(2, 1)], [(drawn.texture(2, 1), "Teak")], ["a.jpg"]):
+        with pytest.raises(TypeError, match="tuple of its path"):
+            edgeid.train(photos)
 
 
 @pytest.mark.parametrize(
