@@ -268,6 +268,17 @@ def test_only_a_real_scale_is_a_dpi(kind, options, expected):
     assert open_picture(saved(SCENE, kind, **options)).dpi == expected
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "BMP"])
+def test_a_cropped_scan_keeps_its_300_dpi_but_a_photo_does_not(kind):
+    cropped = SCENE[:, :173]
+    assert open_picture(saved(cropped, kind, dpi=(300, 300))).dpi == 300
+    assert open_picture(saved(cropped, kind, dpi=(96, 96))).dpi is None
+    assert open_picture(saved(SCENE, kind, dpi=(300, 300))).dpi is None
+    if kind != "BMP":
+        camera = exif(make="NIKON CORPORATION")
+        assert open_picture(saved(cropped, kind, dpi=(300, 300), exif=camera)).dpi is None
+
+
 def test_a_whole_page_at_300_dpi_is_a_scan():
     assert open_picture(saved(Image.new("1", (2480, 3508)), "PNG", dpi=(300, 300))).dpi == 300
 

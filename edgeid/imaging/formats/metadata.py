@@ -1,5 +1,6 @@
 """What a file says about its pixels: which way is up, and how large they are."""
 
+import math
 import re
 import struct
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ _SCANNER = re.compile(
     r"|(office|desk|laser)jet|workforce",
     re.IGNORECASE,
 )
+_SCANNERS_DPI = 300  # the setting that most scanners start with
+_PAGE_SLACK = 0.03  # inches
+_SENSOR_SHAPES = (1, 5 / 4, 4 / 3, 3 / 2, 16 / 9)
 
 _ORIENTATION, _X_RESOLUTION, _Y_RESOLUTION, _UNIT = 274, 282, 283, 296
 DEVICE_TAGS = (271, 272, 305)  # make, model and software
@@ -82,16 +86,17 @@ def _measured(stated: tuple[float, float], device: str, width: int, height: int)
     across, down = stated
     if not (75 <= across + 0.5 < 1e8 and abs(across - down) <= 0.01 * across):
         return None
-    if round(across) in _NOMINAL_DPI and not (
-        _SCANNER.search(device) or _is_a_page(width / across, height / across)
-    ):
+    if round(across) in _NOMINAL_DPI and not _is_a_scan(across, device, width, height):
         return None
     return float(round(across))  # formats that count in metres or centimetres store 599.9988
 
 
-def _is_a_page(*inches: float) -> bool:
-    """Tell whether this is A4, US Letter, or a flatbed's glass, which holds both."""
-    short, long = sorted(inches)
-    return min(abs(short - 8.27), abs(short - 8.5)) < 0.03 and (
-        min(abs(long - 11), abs(long - 11.69)) < 0.03
-    )
+def _is_a_scan(dpi: float, device: str, width: int, height: int) -> bool:
+    short, long = sorted((width / dpi, height / dpi))
+    # A4, US Letter, or a flatbed's glass, which holds both.
+    across, down = min(abs(short - 8.27), abs(short - 8.5)), min(abs(long - 11), abs(long - 11.69))
+    if _SCANNER.search(device) or max(across, down) < _PAGE_SLACK:
+        return True
+    # Cameras and editors that write this resolution name themselves, unless the EXIF was removed.
+    like_a_photo = any(math.isclose(long / short, shape, rel_tol=0.005) for shape in _SENSOR_SHAPES)
+    return round(dpi) == _SCANNERS_DPI and not device.strip() and not like_a_photo
