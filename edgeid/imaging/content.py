@@ -1,6 +1,5 @@
 """Gives a picture without its borders and burnt-in marks."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -36,7 +35,8 @@ def texture_content(picture: Picture, at_least: float) -> Content | None:
     content, circle = _within_borders(picture, halvings, _BLED_IN_TEXTURE)
     if circle:
         scale = (1 << halvings) / content.picture.width
-        content = _changed(content, lambda pixels: _mirrored(pixels, circle, scale))
+        mirrored = content.picture.changed(lambda pixels: _mirrored(pixels, circle, scale))
+        content = content._replace(picture=mirrored)
     pixels = np.atleast_3d(content.picture.halved(halvings))
     if marks := find_marks(pixels, on_paper=False):
         box = 0, 0, pixels.shape[1], pixels.shape[0]
@@ -71,7 +71,7 @@ def paper_content(picture: Picture) -> Content | None:
         colours = cv2.resize(paper, whole.shape[1::-1], interpolation=cv2.INTER_LINEAR_EXACT)
         return np.asarray(cv2.copyTo(colours, where, whole.copy()), np.uint8)
 
-    return _changed(content, paint)
+    return content._replace(picture=content.picture.changed(paint))
 
 
 def pixels_inside(picture: Picture) -> int:
@@ -100,13 +100,6 @@ def _cropped(content: Content, box: Box, halvings: int) -> Content:
     width, height = picture.width, picture.height
     region = left / width, top / height, (right - left) / width, (bottom - top) / height
     return Content(picture.cropped(region), (x + left, y + top), content.inside)
-
-
-def _changed(content: Content, change: Callable[[Pixels], Pixels]) -> Content:
-    """Pass the pixels through `change`, at whatever size they are asked for."""
-    old = content.picture
-    new = Picture(old.width, old.height, lambda count: (change(old.halved(count)), count), old.dpi)
-    return content._replace(picture=new)
 
 
 def _mirrored(pixels: Pixels, circle: Circle, scale: float) -> Pixels:

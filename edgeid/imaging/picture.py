@@ -27,6 +27,8 @@ class Picture:
 
     def __init__(self, width: int, height: int, load: Loader, dpi: float | None = None) -> None:
         self.width, self.height, self.dpi = width, height, dpi
+        # Once it is decoded: the factor by which 16-bit samples were taken to be of fewer bits.
+        self.brightening: Callable[[], float] = lambda: 1.0
         self._load = load
         self._halved: dict[int, Pixels] = {}
 
@@ -90,7 +92,17 @@ class Picture:
             corner = self.halved(halvings)[top >> halvings :, left >> halvings :]
             return corner[: height >> halvings, : width >> halvings], halvings
 
-        return Picture(width, height, load, self.dpi)
+        part = Picture(width, height, load, self.dpi)
+        part.brightening = self.brightening
+        return part
+
+    def changed(self, change: Callable[[Pixels], Pixels]) -> "Picture":
+        """Return a picture whose pixels pass through `change`, at whatever size is asked for."""
+
+        def load(halvings: int) -> tuple[Pixels, int]:
+            return change(self.halved(halvings)), halvings
+
+        return Picture(self.width, self.height, load, self.dpi)
 
     def halved(self, halvings: int) -> Pixels:
         """Return the pixels after this many halvings, as `pixels` gives them."""

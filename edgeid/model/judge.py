@@ -12,16 +12,21 @@ from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject
-from edgeid.model.assembly import (
-    framing_of,
-)
+from edgeid.model.assembly import framing_of
 from edgeid.model.cascade import Level, Step, run_cascade
 from edgeid.model.checks import ADVICE, PICTURE_FAULTS
 from edgeid.model.colour import ColourCheck
 from edgeid.model.fallback import NO_OUTLINE, Fallback
 from edgeid.model.features import SMALLEST_FIELD, Vectors
 from edgeid.model.leaves import in_reading_order
-from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, looks_past_borders, may_have_borders
+from edgeid.model.looks import (
+    LITTLE_LEFT,
+    Look,
+    clear_look,
+    dark_look,
+    looks_past_borders,
+    may_have_borders,
+)
 from edgeid.model.manifest import Manifest
 from edgeid.model.verdict import with_genus
 from edgeid.record import Candidate, Cost, Record, cost_clock, new_record
@@ -82,13 +87,16 @@ class Judge:
     def main_subject(
         self, picture: Picture, origin: tuple[int, int], place: Place, started: float
     ) -> Examination:
-        """Judge the whole picture and, if that gives no name, what any borders leave of it."""
+        """Judge the whole picture and any other looks at it, and keep the most familiar."""
         if subjects := self._framing.subjects(picture):
             first = self._judge(picture, subjects[0], False, origin, place, started)
         else:
             first = self._nothing("no_leaf", place, started)
         suspect = may_have_borders(first.record, first.steps, first.leaf is not None)
-        if not (suspect and (looks := looks_past_borders(Look(picture, self._framing, subjects)))):
+        looks = looks_past_borders(Look(picture, self._framing, subjects)) if suspect else []
+        if picture.brightening() > 1:
+            looks.append(dark_look(picture, self._framing))
+        if not looks:
             return self._ask_network(first, picture, False, place) if self._has_network else first
         tried = [first]
         for look in looks:
@@ -98,7 +106,9 @@ class Judge:
         record, part = best.record, looks[0].picture
         little = part.width * part.height < LITTLE_LEFT * picture.width * picture.height
         if little and self._framing.subject == "frame" and record.status == "unsure":
-            record = replace(record, reason="border", message=ADVICE["border"], genus=None)
+            record = _unnamed(record, "border")
+        if first.record.species and tried[-1].record.species not in (None, first.record.species):
+            record = _unnamed(record, "close_call")  # it fits one species dark, and another bright
         costs = [examination.record.cost for examination in tried]
         features = sum(cost.feature_ops for cost in costs)
         classifiers = sum(cost.classifier_ops for cost in costs)
@@ -248,6 +258,11 @@ def _strangeness(examination: Examination) -> tuple[bool, bool, float]:
     """Rank the looks at one picture: by having a name, by having no fault, and by familiarity."""
     novelty = examination.steps[0].novelty if examination.steps else math.inf
     return not examination.record.species, examination.record.reason in PICTURE_FAULTS, novelty
+
+
+def _unnamed(record: Record, reason: str) -> Record:
+    advice = ADVICE[reason]
+    return replace(record, status="unsure", species=None, genus=None, reason=reason, message=advice)
 
 
 def _ms_since(started: float) -> float:

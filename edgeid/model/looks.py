@@ -1,13 +1,15 @@
-"""The ways to look at a picture that has borders or burnt-in marks.
+"""The ways to look at a picture that has borders or burnt-in marks, or whose white is in doubt.
 
-Identifying searches for those only when the whole picture gets no name, so a picture that is named
-pays nothing. Training has no model to ask, and always searches.
+Identifying searches for borders only when the whole picture gets no name, so a picture that is
+named pays nothing. Training has no model to ask, and always searches.
 """
 
 import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
 
 from edgeid.imaging.content import paper_content, texture_content
 from edgeid.imaging.frame import NEAR
@@ -69,6 +71,15 @@ def looks_past_borders(whole: Look, every: bool = False) -> list[Look]:
         if same_company and after.measure().cut_off >= before.measure().cut_off:
             return []
     return [look]
+
+
+def dark_look(picture: Picture, framing: Framing) -> Look:
+    """Return the look at a brightened picture as it is stored.
+
+    Nothing in a file tells dark 16-bit samples from brighter ones of fewer bits.
+    """
+    levels = np.rint(np.arange(256) / picture.brightening()).astype(np.uint8)
+    return clear_look(picture.changed(levels.take), framing)
 
 
 def _texture_looks(picture: Picture, framing: Framing) -> list[Look]:

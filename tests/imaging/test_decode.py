@@ -119,6 +119,23 @@ def test_deep_samples_are_scaled(extension, white, plain):
     assert difference(decoded(data), plain) == 0
 
 
+@pytest.mark.parametrize("extension", [".png", ".tif"])
+@pytest.mark.parametrize("factor", [256, 257])
+@pytest.mark.parametrize("plain", [SCENE // 5, GREY // 20], ids=["colour", "grey"])
+def test_a_dark_picture_that_was_widened_to_16_bits_stays_dark(extension, factor, plain):
+    deep = plain.astype(np.uint16) * factor
+    data = cv2.imencode(extension, deep[..., ::-1] if deep.ndim == 3 else deep)[1].tobytes()
+    assert difference(decoded(data), plain) == 0
+
+
+@pytest.mark.parametrize("plain", [SCENE // 5, GREY // 5], ids=["colour", "grey"])
+def test_dark_16_bit_samples_with_a_stated_gamma_stay_dark(plain):
+    deep = plain.astype(np.uint16) * 257 + 3
+    bare = cv2.imencode(".png", deep[..., ::-1] if deep.ndim == 3 else deep)[1].tobytes()
+    data = bare[:33] + png_chunk(b"gAMA", (45455).to_bytes(4)) + bare[33:]
+    assert difference(decoded(data), plain) == 0
+
+
 def test_a_float_tiff_is_scaled():
     assert difference(decoded(saved((GREY / 255).astype(np.float32), "TIFF")), GREY) == 0
 

@@ -221,6 +221,28 @@ def test_only_the_levels_that_ran_are_charged(model):
     assert costs[2].classifier_ops > costs[1].classifier_ops > 0
 
 
+def test_a_dark_16_bit_picture_is_told_from_one_of_14_bits(tmp_path):
+    woods = {"Pale": (1, 1.0), "Ebony": (2, 0.24), "Twin": (0, 1.0), "Dark twin": (0, 0.24)}
+    for species, (kind, light) in woods.items():
+        (tmp_path / species).mkdir()
+        for seed in range(16):
+            pixels = (drawn.texture(kind, seed, (96, 96)) * light).astype(np.uint8)
+            (tmp_path / species / f"{seed}.png").write_bytes(drawn.encoded(pixels, "PNG"))
+    model = edgeid.train(tmp_path, "texture").model
+
+    def names(species, white):
+        kind, light = woods[species]
+        deep = (
+            drawn.texture(kind, seed, (96, 96)) * light * white / 255 for seed in range(99, 107)
+        )
+        files = (cv2.imencode(".tif", one[..., ::-1].astype(np.uint16))[1] for one in deep)
+        return {model.identify(file.tobytes()).species for file in files} - {None}
+
+    assert names("Pale", 16383) == {"Pale"}
+    assert names("Ebony", 65535) == {"Ebony"}
+    assert names("Dark twin", 65535) == set()  # its samples are just those of the twin in 14 bits
+
+
 def test_a_stated_scale_is_corrected_for_or_named(tmp_path):
     model = train(find_photos(drawn.write_textures(tmp_path, dpi=(1200, 1200))), "texture").model
     wide = drawn.texture(2, 70, (384, 384))

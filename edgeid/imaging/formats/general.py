@@ -2,6 +2,7 @@
 
 import ctypes
 import io
+import math
 import os
 import re
 import struct
@@ -12,6 +13,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, TiffImagePlugin, _imaging
 
 from edgeid.errors import PictureError
@@ -22,6 +24,8 @@ from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_d
 from edgeid.imaging.formats.tiff import Page, PageFirst, unread_coding
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
+
+Converter = Callable[[Image.Image], Pixels]  # turns a strip into 8-bit grey, RGB or CMYK
 
 # Pillow's own limit is below a large phone photo, and it warns of metadata that we do not read.
 if OWN_PROCESS in os.environ:
@@ -63,16 +67,23 @@ def open_general(
         stated = image.info.get("dpi")
         stated = (float(stated[0]), float(stated[1])) if stated else None
     width, height = image.size[::-1] if exif.orientation > 4 else image.size
-    unused = [image]
+    unused, brightening = [image], 1.0
 
     def load(halvings: int) -> tuple[Pixels, int]:
+        nonlocal brightening
         made = min(halvings, min(width, height, _STRIP_ROWS).bit_length() - 1)
         with _refusing():
             # The full-size pixels are let go afterwards, so a second call opens the file again.
             source = unused.pop() if unused else _open(data, kind, page)
-            return _pixels(source, data, page.frame if page else 0, exif.orientation, made), made
+            profile = source.info.get("icc_profile") or b""
+            source, convert, brightening = _loaded(source, data, page.frame if page else 0)
+            pixels = _reduced(source, convert, exif.orientation, made)
+            return (pixels if pixels.ndim == 2 else tones.to_srgb(pixels, profile)), made
 
-    return Picture(width, height, load, real_dpi((stated, exif.dpi), exif.device, width, height))
+    dpi = real_dpi((stated, exif.dpi), exif.device, width, height)
+    picture = Picture(width, height, load, dpi)
+    picture.brightening = lambda: brightening
+    return picture
 
 
 def decode_rare_jpeg(data: bytes, space: str, width: int, height: int) -> Pixels:
@@ -134,29 +145,44 @@ def _open(data: bytes, kind: str, page: Page | None = None) -> Image.Image:
     return image
 
 
-def _pixels(image: Image.Image, data: bytes, frame: int, orientation: int, halvings: int) -> Pixels:
-    """Convert and reduce strip by strip, so that a large scan is in memory only once."""
-    profile = image.info.get("icc_profile") or b""
+def _loaded(image: Image.Image, data: bytes, frame: int) -> tuple[Image.Image, Converter, float]:
+    """Return the decoded image, its converter, and the factor of `Picture.brightening`."""
     tags = getattr(image, "tag_v2", {})
-    deep = 16 in tags.get(_BITS_PER_SAMPLE, ()) or (image.format == "PNG" and data[24] == 16)
-    if deep and tags.get(_PLANAR) == 2 and len(image.getbands()) > 1:  # decoded as noise otherwise
+    bits = data[24] if image.format == "PNG" else max(tags.get(_BITS_PER_SAMPLE, (8,)))
+    if bits == 16 and tags.get(_PLANAR) == 2 and len(image.getbands()) > 1:  # or else it is noise
         raise refusals.unsupported("a 16-bit TIFF that stores each colour apart")
     if tags:  # Pillow would apply the host program's limit as it makes room for a TIFF
         image.im = Image.new(image.mode, (tags[_WIDTH], tags[_HEIGHT]), None).im
     image.load()
-    if deep and image.mode in ("RGB", "RGBA"):
-        image = _with_low_bits(image, data, frame)
+    # A colour profile says what each value means, up to the last one that the bits can hold.
+    most = 2**bits - 1 if bits <= 16 else math.inf
+    scaled = bits == 12 or any(map(image.info.get, ("icc_profile", "gamma")))
+    if image.mode.startswith(("I", "F")):
+        strips = (np.nan_to_num(np.asarray(strip)) for strip in _strips(image, image.height))
+        white = most if scaled and bits <= 16 else tones.white_level(strips)
+        inverse = np.uint8(255 * (tags.get(_PHOTOMETRIC) == 0))  # where 0 is white
+
+        def convert(strip: Image.Image) -> Pixels:
+            return tones.to_8_bits(np.asarray(strip), white) ^ inverse
+
+        return image, convert, most / white if bits == 16 and not inverse else 1.0
+    if bits == 16 and not scaled and (samples := _dark_samples(image, data, frame)) is not None:
+        white = tones.white_level([samples])
+        return Image.fromarray(tones.to_8_bits(samples, white)), np.array, most / white
+    return image, _converter(image), 1.0
+
+
+def _reduced(image: Image.Image, convert: Converter, orientation: int, halvings: int) -> Pixels:
+    """Convert and reduce strip by strip, so that a large scan is in memory only once."""
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
-    convert = _converter(image, white_is_zero=tags.get(_PHOTOMETRIC) == 0)
     strips = []
     for strip in _strips(image, image.height >> halvings << halvings):
         pixels = convert(strip)
         for _ in range(halvings):
             pixels = _halved(pixels)
         strips.append(pixels)
-    pixels = np.concatenate(strips)
-    return pixels if pixels.ndim == 2 else tones.to_srgb(pixels, profile)
+    return np.concatenate(strips)
 
 
 def _strips(image: Image.Image, height: int) -> Iterator[Image.Image]:
@@ -170,13 +196,7 @@ def _halved(pixels: Pixels) -> Pixels:
     return halve(pixels)
 
 
-def _converter(image: Image.Image, white_is_zero: bool) -> Callable[[Image.Image], Pixels]:
-    """Return what turns a strip into 8-bit grey, RGB or CMYK."""
-    if image.mode.startswith(("I", "F")):
-        peak = max(np.nan_to_num(strip).max() for strip in _strips(image, image.height))  # type: ignore[call-overload]
-        white = tones.white_level(float(peak), fractions=image.mode == "F")
-        inverse = np.uint8(255 * white_is_zero)
-        return lambda strip: tones.to_8_bits(np.asarray(strip), white) ^ inverse
+def _converter(image: Image.Image) -> Converter:
     mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
     if image.has_transparency_data:
         level = tones.backdrop(image)
@@ -184,16 +204,13 @@ def _converter(image: Image.Image, white_is_zero: bool) -> Callable[[Image.Image
     return lambda strip: np.array(strip if strip.mode == mode else strip.convert(mode))
 
 
-def _with_low_bits(image: Image.Image, data: bytes, frame: int) -> Image.Image:
+def _dark_samples(image: Image.Image, data: bytes, frame: int) -> NDArray[Any] | None:
     """Pillow keeps the top byte of 16-bit colour, which is too little of 14 bits or fewer."""
     extremes: Any = image.getextrema()
-    if max(top for _, top in extremes[:3]) >= 64:
-        return image
-    frames = (frame, frame + 1)
-    read, found = cv2.imdecodemulti(
-        np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, None, frames
-    )
+    if image.mode not in ("RGB", "RGBA") or max(top for _, top in extremes[:3]) >= 64:
+        return None
+    file, frames = np.frombuffer(data, np.uint8), (frame, frame + 1)
+    read, found = cv2.imdecodemulti(file, cv2.IMREAD_UNCHANGED, None, frames)
     if not read or found[0].shape[:2] != (image.height, image.width):
-        return image
-    samples = np.atleast_3d(found[0])[:, :, 2::-1]
-    return Image.fromarray(tones.to_8_bits(samples, tones.white_level(float(samples.max()))))
+        return None
+    return np.atleast_3d(found[0])[:, :, 2::-1]

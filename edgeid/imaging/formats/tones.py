@@ -3,6 +3,7 @@
 import functools
 import io
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import cv2
@@ -44,11 +45,15 @@ def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     return transform
 
 
-def white_level(brightest: float, fractions: bool = False) -> float:
+def white_level(strips: Iterable[NDArray[Any]]) -> float:
     """Return the value that stands for white: cameras put 8, 10, 12 or 14 bits into 16 unscaled."""
-    levels = (255, 1023, 4095, 16383, 65535)
+    brightest, fractions, factors = 0.0, False, [256, 257]  # these make 16 bits of 8
+    for samples in strips:
+        brightest, fractions = max(brightest, float(samples.max())), samples.dtype.kind == "f"
+        factors = [factor for factor in factors if not (samples % factor).any()]
     if fractions and brightest < 2:
         return 1.0
+    levels = (65535,) if factors else (255, 1023, 4095, 16383, 65535)
     return next((level for level in levels if brightest <= level), brightest)
 
 
