@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, JpegImagePlugin
-from scipy import linalg, stats
+from scipy import linalg, special
 
 from edgeid.imaging.arrays import Flags, Floats, Ints
 from edgeid.plugin.discriminant import (
@@ -142,7 +142,8 @@ class _UsualPictures:
         if not self.lies_apart(rows, UNLIKE):
             return False
         right = scores_of(rows, self._weights).argmax(axis=1) == labels
-        unlucky = stats.binom.cdf(right.sum(), len(right), self._accuracy) > CHANCE
+        # `bdtr` is the binomial distribution; scipy.stats takes half a second to import.
+        unlucky = special.bdtr(right.sum(), len(right), self._accuracy) > CHANCE
         return bool(right.mean() < self._accuracy / 2 and not unlucky)
 
 
