@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 _GENUS = re.compile(r"[a-z]+(?:a|[aeiouy]s|[np]s|um|on|en|er|ar|x|e|go|i)")
@@ -29,7 +29,7 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-@lru_cache(4096)  # each declared picture asks about every species
+@lru_cache(4096)  # the same few names come with every picture
 def plain(name: str) -> str:
     """Return a name without the differences that typing makes. Compare names by this alone."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().translate(_TYPED).split())
@@ -59,40 +59,69 @@ def find_genera(species: Sequence[str]) -> dict[str, str]:
     return {name: own[0].title() for name, own in words.items() if own[0] in known}
 
 
+class KnownNames:
+    """Finds what a typed name refers to, in a time that does not grow with the number of names.
+
+    `genera` gives the genus of each name that is a binomial.
+    """
+
+    def __init__(self, names: Iterable[str], genera: Mapping[str, str]) -> None:
+        self._spelt = _by(plain, names)
+        self._binomials = _by(_without_author, genera)
+        self._genera = _by(lambda name: plain(genera[name]), genera)
+
+    def covered_by(self, typed: str) -> set[str]:
+        """Return the names that a typed one covers: one, a genus's, those of a list, or none."""
+        if exact := self._spelt.get(plain(typed)):
+            return exact | self._of_genus(typed)
+        # "Teak (Tectona grandis)", "Dalbergia fusca; Dalbergia oliveri", or a file name's hyphens.
+        parts = {typed, *_LIST.split(typed)}
+        parts |= {part.replace("-", " ") for part in parts}
+        found: set[str] = set()
+        for part in filter(plain, parts):
+            # A binomial may be followed by its author: "Tectona grandis L.f."
+            wanted, binomial = plain(part), _without_author(part)
+            found |= self._spelt.get(wanted) or self._binomials.get(binomial, set())
+            # A bare genus beside other words may be half a name: "Dalbergia (nigra)".
+            if part in (typed, typed.replace("-", " ")) or wanted.endswith(_ANY_SPECIES):
+                found |= self._of_genus(part)
+        return found
+
+    def _of_genus(self, typed: str) -> set[str]:
+        return self._genera.get(without_sp(typed), set())
+
+
 def species_named(name: str, species: Sequence[str], genera: Mapping[str, str]) -> set[str]:
-    """Return the species that a typed name covers: one, a genus's, those of a list, or none."""
-    if exact := {known for known in species if plain(known) == plain(name)}:
-        return exact | _of_genus(name, genera)
-    # "Teak (Tectona grandis)", "Dalbergia fusca; Dalbergia oliveri", or a file name's hyphens.
-    parts = {name, *_LIST.split(name)}
-    parts |= {part.replace("-", " ") for part in parts}
-    found: set[str] = set()
-    for part in filter(plain, parts):
-        # A binomial may be followed by its author: "Tectona grandis L.f."
-        wanted, binomial = plain(part), _without_author(part)
-        found |= {known for known in species if plain(known) == wanted} or {
-            known for known in genera if _without_author(known) == binomial
-        }
-        # A bare genus beside other words may be half a name: "Dalbergia (nigra)".
-        if part in (name, name.replace("-", " ")) or wanted.endswith(_ANY_SPECIES):
-            found |= _of_genus(part, genera)
-    return found
+    """Return those of a model's species that a typed name covers."""
+    return _known(tuple(species), tuple(genera), tuple(genera.values())).covered_by(name)
+
+
+def without_sp(name: str) -> str:
+    """Return `plain`, with one spelling for "Intsia", "Intsia sp" and "Intsia spp."."""
+    return re.sub(r" spp?\.?$", "", plain(name))
 
 
 def name_alone(name: str) -> str:
     """Return `plain`, without a binomial's author or a genus's "sp."."""
     _, epithet, third, *_ = [*name.replace("_", " ").split(), "", "", ""]
     has_author = epithet.islower() and (third[:1].isupper() or third.startswith(_AUTHORS))
-    bare = _without_author(name) if has_author else plain(name)
-    return re.sub(r" spp?\.?$", "", bare)
+    return without_sp(_without_author(name) if has_author else name)
 
 
-def _of_genus(name: str, genera: Mapping[str, str]) -> set[str]:
-    genus = re.sub(r" spp?\.?$", "", plain(name))
-    return {species for species, its_genus in genera.items() if plain(its_genus) == genus}
+@lru_cache(8)  # each declared picture asks, and a daemon has a few models
+def _known(
+    species: tuple[str, ...], binomials: tuple[str, ...], genera: tuple[str, ...]
+) -> KnownNames:
+    return KnownNames(species, dict(zip(binomials, genera, strict=True)))
 
 
-@lru_cache(4096)
+def _by(key: Callable[[str], str], names: Iterable[str]) -> dict[str, set[str]]:
+    groups = defaultdict(set)
+    for name in names:
+        groups[key(name)].add(name)
+    return dict(groups)
+
+
 def _without_author(name: str) -> str:
     words = plain(name).split()
     ranked = any(word.rstrip(".") in ("x", "var", "subsp", "ssp", "cv") for word in words)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from edgeid.files.rows import HEADINGS, TableError, read_table
 from edgeid.model.model import Model
 from edgeid.model.verdict import with_declaration
-from edgeid.names import plain, species_named
+from edgeid.names import KnownNames, plain, species_named, without_sp
 from edgeid.record import Record
 
 _HEADINGS = {
@@ -23,7 +23,7 @@ _BETWEEN_NAMES = re.compile(r"[,;/|]")
 
 
 class TradeNames:
-    """Lets "Teak" be judged, or a species of which the model knows only the group.
+    """Translates a declared name, such as "Teak", into the model's species.
 
     A name stands for every species whose row has it. A species that the model does not know
     stands for its group, if the model knows that.
@@ -40,6 +40,8 @@ class TradeNames:
             for name in (species, *(name for column in columns for name in _names(row[column]))):
                 self._species[plain(name)].add(species)
             self._groups[plain(species)].update(_names(row["group"]))
+        # The rows' species count as binomials, so that one is found before its author.
+        self._listed = KnownNames(self._species, dict.fromkeys(self._groups, ""))
 
     @property
     def has_names(self) -> bool:
@@ -52,9 +54,7 @@ class TradeNames:
             return declared
         if (key := (declared, model.sha256)) not in self._meanings:
             direct = found = _known(declared, model)
-            # With the file's rows for species, this finds a name in a list, or before its author.
-            spelt = list(self._species)
-            for name in species_named(declared, spelt, dict.fromkeys(self._groups, "")):
+            for name in self._listed.covered_by(declared):
                 for species in self._species[name]:
                     found = found | (_known(species, model) or self._of_groups(species, model))
             self._meanings[key] = declared if found == direct else "; ".join(sorted(found))
@@ -70,13 +70,13 @@ class TradeNames:
         return replace(with_declaration(record, meant, model.manifest), declared=declared)
 
     def fuse(self, records: Sequence[Record], declared: str | None, model: Model) -> Record:
-        """Return the verdict on a sample, likewise."""
+        """Return the verdict on a sample, with its declaration judged by what that name means."""
         verdict = model.fuse(records, declared=declared and self.meaning(declared, model))
         return replace(verdict, declared=declared)
 
     def _of_groups(self, species: str, model: Model) -> set[str]:
-        groups = set(map(plain, self._groups[plain(species)]))
-        return {name for name in model.species if _spelt(name) in map(_spelt, groups)}
+        groups = set(map(without_sp, self._groups[plain(species)]))
+        return {name for name in model.species if without_sp(name) in groups}
 
 
 NO_NAMES = TradeNames()
@@ -88,8 +88,3 @@ def _names(cell: str) -> list[str]:
 
 def _known(name: str, model: Model) -> set[str]:
     return species_named(name, model.species, model.manifest.genera)
-
-
-def _spelt(group: str) -> str:
-    """Make one name of "Intsia", "Intsia sp" and "Intsia spp."."""
-    return re.sub(r" spp?\.?$", "", plain(group))

@@ -1,6 +1,7 @@
 """What follows from records alone: a sure genus, a declaration, one verdict for a specimen."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -54,8 +55,7 @@ def _unknown(declared: str, names: tuple[str, ...]) -> str:
 def _declaration(record: Record, covered: set[str], manifest: Manifest) -> Declaration:
     if not covered or not (record.status == "identified" or record.reason == "close_call"):
         return "cannot_tell"
-    whole_genus = {name for name, genus in manifest.genera.items() if genus == record.genus}
-    if record.species in covered or (whole_genus and whole_genus <= covered):
+    if record.species in covered or (record.genus and _covers(covered, record.genus, manifest)):
         return "consistent"
     unlisted = 1 - sum(candidate.probability for candidate in record.candidates)
     at_most = unlisted + sum(
@@ -63,6 +63,11 @@ def _declaration(record: Record, covered: set[str], manifest: Manifest) -> Decla
     )
     sure_of_another = record.species is not None or record.genus is not None
     return "inconsistent" if sure_of_another and at_most < RULED_OUT else "cannot_tell"
+
+
+def _covers(covered: set[str], genus: str, manifest: Manifest) -> bool:
+    members = {name for name, its_genus in manifest.genera.items() if its_genus == genus}
+    return bool(members) and members <= covered
 
 
 def sample_verdict(
@@ -163,16 +168,18 @@ def fuse_records(records: Sequence[Record], model: str, manifest: Manifest) -> R
 
 def _pooled(records: Sequence[Record]) -> tuple[Candidate, ...]:
     # A geometric mean, not a product: shots of one specimen are not independent evidence.
-    scores = dict.fromkeys(
-        (candidate.species for record in records for candidate in record.candidates), 0.0
-    )
+    # A species counts as `FLOOR` where it is not listed, so only what lies above that is summed.
+    above_floor: dict[str, float] = defaultdict(float)
     unlisted = 0.0
     for record in records:
-        listed = {candidate.species: candidate.probability for candidate in record.candidates}
-        unlisted += max(1 - sum(listed.values()), 0) / len(records)
-        for species in scores:
-            scores[species] += math.log(max(listed.get(species, 0), FLOOR)) / len(records)
-    weights = {species: math.exp(score) - FLOOR * 0.999 for species, score in scores.items()}
+        listed = sum(candidate.probability for candidate in record.candidates)
+        unlisted += max(1 - listed, 0) / len(records)
+        for candidate in record.candidates:
+            above_floor[candidate.species] += math.log(max(candidate.probability / FLOOR, 1))
+    # Nearly all of the floor is taken off again, so that a species that all rule out gets no share.
+    weights = {
+        species: math.exp(total / len(records)) - 0.999 for species, total in above_floor.items()
+    }
     scale = (1 - unlisted) / sum(weights.values())
     ranked = sorted(weights, key=weights.__getitem__, reverse=True)[:SHORTLIST]
     return tuple(Candidate(species, round(weights[species] * scale, 4)) for species in ranked)

@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -106,16 +107,13 @@ def in_order(photos: Sequence[Photo]) -> list[Photo]:
         Photo(photo.path, name, specimen or None, dpi=photo.dpi)
         for photo, name, specimen in zip(photos, species, specimens, strict=True)
     )
-    return sorted(spelt, key=_shooting_order)
+    key_of = cache(natural_key)  # the folders' names repeat
+    return sorted(spelt, key=lambda photo: (photo.species, [*map(key_of, photo.path.parts)]))
 
 
 def _as_text(label: str) -> str:
     """A folder's name may hold stray bytes, and a CSV's cell letters that the locale lacks."""
     return label.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
-
-
-def _shooting_order(photo: Photo) -> tuple[str, list[tuple[list[str | int], str]]]:
-    return photo.species, [natural_key(part) for part in photo.path.parts]
 
 
 def _warn(paths: Sequence[Path], what: str) -> None:
