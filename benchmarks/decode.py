@@ -59,6 +59,8 @@ def main() -> None:
     for name, mode in (("grey", "L"), ("colour", "RGB")):
         files = [saved(image.convert(mode), "PNG") for image in wood]
         compare(f"8-bit {name} PNG, wood", files, with_pillow, with_opencv)
+    files = [saved(image, "WEBP") for image in wood]
+    compare("WebP, wood", files, with_pillow, with_opencv)
     compare(
         "12-megapixel JPEG, reduced to an eighth",
         [saved(wood[0].resize((4032, 3024)), "JPEG", quality=90)],

@@ -16,13 +16,16 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
+from benchmarks.leaves import masked
 from benchmarks.peers import Peer
 from edgeid.imaging.decode import open_picture
 from edgeid.model.features import Vectors
 from edgeid.model.model import Model
+from edgeid.model.recipe import load_recipe
 from edgeid.plugin.registry import Registry
 from edgeid.record import Record
 from edgeid.training.embeddings import Embeddings
@@ -33,6 +36,7 @@ PLOT = Path(__file__).parents[1] / "docs" / "errors-and-time.png"
 PASSES = 3
 NETWORK_SAMPLE = 12  # pictures to time DINOv2 on, whose work is the same for any picture
 WRONG_NAMES = 3  # percent of the pictures, at most
+SCAN_SIZE = 600, 450
 DEFAULT, DEEP, MOBILENET, DINOV2 = "default", "--deep", "MobileNet", "DINOv2"
 
 
@@ -82,6 +86,12 @@ def blanked_peer_errors(script: Path, folder: Path, model: Model) -> int:
         )
 
 
+def pixels_read(model: Model, data: bytes) -> int:
+    """Return how large a model has a picture decoded, so that decoding can be timed alone."""
+    model.framing.subjects(picture := open_picture(data))
+    return picture.decoded_pixels
+
+
 def stages(model: Model, pictures: list[bytes]) -> dict[str, float]:
     """Return the mean CPU ms a picture in each stage, counting only the levels that it reached."""
     spent: dict[str, float] = defaultdict(float)
@@ -95,10 +105,9 @@ def stages(model: Model, pictures: list[bytes]) -> dict[str, float]:
 
     for data in pictures:
         reached = model.identify(data).level or 0
-        # A first pass shows which reduction is needed, so that decoding can be timed alone.
-        model.framing.subjects(seen := open_picture(data))
+        needed = pixels_read(model, data)
         clock = time.thread_time()
-        (picture := open_picture(data)).pixels(seen.decoded_pixels)
+        (picture := open_picture(data)).pixels(needed)
         lap("decode")
         for subject in model.framing.subjects(picture):
             lap("segment" if model.framing.subject == "leaf" else "resize")
@@ -128,6 +137,47 @@ def phone_photos(data: Path, script: Path) -> None:
         both = sets.peer(script, data / name / "train"), sets.trained(data / name / "train")
         peer_ms, ms = side_by_side([contender.identify for contender in both], large)
         figure(f"{name}: time", ms / peer_ms, note=f"{ms:.1f} ms against the peer's {peer_ms:.1f}")
+
+
+def on_white(pink: Path, target: Path) -> None:
+    """Save the leaves that have masks as a scanner would: large, on white, and cropped close."""
+    for part in ("train", "test"):
+        for photo, mask in masked(pink, part):
+            cover = cv2.GaussianBlur(np.float32(mask), (0, 0), 0.8)[..., None]
+            pixels = np.uint8(cover * sets.pixels_of(photo.path.read_bytes()) + 255 * (1 - cover))
+            left, top, *size = cv2.boundingRect(np.uint8(mask))
+            zoom = 0.9 * np.min(np.divide(SCAN_SIZE, size))
+            shift = np.divide(SCAN_SIZE, 2) - zoom * np.add((left, top), np.divide(size, 2))
+            move, way = np.c_[zoom * np.eye(2), shift], cv2.INTER_CUBIC
+            scan = cv2.warpAffine(pixels, move, SCAN_SIZE, flags=way, borderValue=(255, 255, 255))
+            (folder := target / part / photo.species).mkdir(parents=True, exist_ok=True)
+            (folder / f"{photo.path.stem}.jpg").write_bytes(changes.saved(scan, 85))
+
+
+def untuned_speed(title: str, folder: Path, model: Model, script: Path) -> None:
+    """The target is half of the peer's time, or 1.5 times the decoding where that is more."""
+    pictures, _ = sets.labelled(folder / "test")
+    needed = {picture: pixels_read(model, picture) for picture in pictures}
+
+    def decode(picture: bytes) -> object:
+        return open_picture(picture).pixels(needed[picture])
+
+    contenders = Peer(script, folder / "train").identify, model.identify, decode
+    peer_ms, ms, floor_ms = side_by_side(contenders, pictures)
+    note = f"{ms:.2f} ms against the peer's {peer_ms:.2f}; decoding takes {floor_ms:.2f}"
+    most = round(max(0.5, 1.5 * floor_ms / peer_ms), 3)
+    figure(f"{title}: time", ms / peer_ms, at_most=most, note=note)
+
+
+def untuned_speeds(data: Path, script: Path) -> None:
+    heading("The default against MobileNet, on kinds of picture that the five bench sets lack")
+    untuned_speed("paper, in WebP", data / "paper", sets.trained(data / "paper/train"), script)
+    with tempfile.TemporaryDirectory() as scratch:
+        on_white(data / "pink", scans := Path(scratch))
+        untuned_speed("pink as scans on white", scans, sets.trained(scans / "train"), script)
+    full_scale = replace(load_recipe("texture"), scales=(1.0,))
+    model = train(find_photos(data / "bark/train"), full_scale).model
+    untuned_speed("bark at its full scale", data / "bark", model, script)
 
 
 def some(pictures: list[bytes], most: int) -> list[bytes]:
@@ -313,6 +363,8 @@ def main() -> None:
     results = {name: measure(name, args, Embeddings(args.cache)) for name in args.sets}
     if {"bark", "pink"} <= set(args.sets):
         phone_photos(args.data, args.peer)
+    if {"bark", "pink", "paper"} <= set(args.sets):
+        untuned_speeds(args.data, args.peer)
     if "wood" in args.sets:
         trained_on_other_camera(args.data / "wood" / "other-camera", args.peer)
     if args.dinov2 and set(args.sets) >= {*sets.SETS, *sets.FIELD}:
