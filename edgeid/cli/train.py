@@ -91,17 +91,13 @@ def _print_audit(trained: "Trained") -> None:
         click.echo(printable(f"Left out {species}: {pictures}, too few to learn.{use}"), err=True)
     for sentence in report.differences():
         click.echo(printable(sentence), err=True)
-    if report.copies:
-        click.echo(
-            f"Turned, mirrored or repeated pictures, each kept with its twin: {report.copies}."
-        )
     _print_some(
-        "These show several objects. Each whole leaf that is like the others was learnt",
-        ["Picture", ">Leaves learnt", ">Objects passed over"],
+        "These hold several objects or pages. Each page and each whole, usual leaf was learnt",
+        ["Picture", ">Learnt", ">Passed over"],
         [[_short(sheet.photo), sheet.learnt, sheet.passed_over] for sheet in report.sheets],
     )
     _print_some(
-        "These look like one picture saved twice",
+        "These are turned, mirrored or repeated pictures, each kept with its twin",
         ["Picture", "Its twin"],
         [[_short(first), _short(second)] for first, second in report.near_copies],
     )

@@ -13,7 +13,6 @@ from PIL import Image
 
 from edgeid.errors import EdgeIdError
 from edgeid.imaging.arrays import Floats, Pixels
-from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import find_leaves
 from edgeid.model.model import BUNDLED
 from edgeid.training.photos import Photo, find_photos
@@ -58,7 +57,7 @@ def build(photos: Sequence[Photo]) -> Trained:
 def _references(photos: Sequence[Photo]) -> dict[str, bytes]:
     outlines = defaultdict(list)
     for photo in photos:
-        for leaf in find_leaves(open_picture(read_file(photo.path)), _OUTLINE_PIXELS):
+        for leaf in find_leaves(photo.open(), _OUTLINE_PIXELS):
             outline = leaf.view(1.0).outline
             assert outline is not None
             outlines[photo.species].append(outline)

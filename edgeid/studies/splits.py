@@ -19,6 +19,7 @@ from edgeid.model.features import Framing
 from edgeid.record import path_text
 from edgeid.studies.design import MOST_REPEATS, Method
 from edgeid.training.audit import exact_copies
+from edgeid.training.copies import read_originals
 from edgeid.training.features import FeatureTable, Wanted, extract
 from edgeid.training.grouping import by_species, specimen_groups
 from edgeid.training.jobs import Progress
@@ -46,7 +47,13 @@ def feature_sizes(training: int, count: int) -> dict[int, float]:
 def draw_splits(
     photos: Sequence[Photo], sizes: SplitSizes, method: Method, repeats: int, seed: int
 ) -> Ints:
-    """Return each picture's part, `[repeats, pictures]`. Every species is in every part."""
+    """Return each picture's part, `[repeats, pictures]`. Every species is in every part.
+
+    Unless the split is random, a turned or resized copy goes where its original does.
+    """
+    originals = read_originals(photos) if method == "specimen" else np.arange(len(photos))
+    distinct, original_of = np.unique(originals, return_inverse=True)
+    photos = [photos[place] for place in distinct]
     groups = (
         specimen_groups(photos, len(photos)) if method == "specimen" else np.arange(len(photos))
     )
@@ -68,14 +75,15 @@ def draw_splits(
             part_of_group = np.empty(len(counts), np.int8)
             part_of_group[order] = _cut(counts[order], wanted, random)
             parts[repeat, places] = part_of_group[group_of]
-    return parts
+    return parts[:, original_of]
 
 
 def _check_groups(species: str, pictures: int, groups: int, parts: int) -> None:
     needs = f"Splitting a species in {parts} parts needs {parts}"
     if pictures < parts:
         raise PhotosError(
-            f"{needs} pictures, but {species!r} has {pictures}; add some or leave it out."
+            f"{needs} pictures, but {species!r} has {pictures}, copies aside; "
+            "add some or leave it out."
         )
     if groups < parts:
         raise PhotosError(

@@ -69,12 +69,12 @@ class Comparison(Stored, frozen=True):
     unsure_at_most: float | None = None  # the share of new specimens, with 95% confidence
 
 
-def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[list[Photo]]:
-    """Return whole specimens, about a quarter of each species, chosen by no model's results."""
+def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[Photo]:
+    """Return about a quarter of each species, in whole specimens that no model's results chose."""
     by_species: dict[str, dict[int, list[Photo]]] = defaultdict(lambda: defaultdict(list))
     for photo, group in zip(photos, specimen_groups(photos, 4).tolist(), strict=True):
         by_species[photo.species][group].append(photo)
-    held = []
+    held: list[Photo] = []
     for groups in by_species.values():
         total, taken = sum(map(len, groups.values())), 0
         for specimen in sorted(groups.values(), key=_shuffled):
@@ -82,7 +82,7 @@ def hold_out(photos: Sequence[Photo], avoid: Collection[Photo] = ()) -> list[lis
             leaves_enough = total - after >= max(FEWEST_PICTURES, total / 2)
             wanted = not taken or after <= total * HELD_OUT_SHARE
             if leaves_enough and wanted and not any(photo in avoid for photo in specimen):
-                held.append(specimen)
+                held += specimen
                 taken = after
     return held
 
@@ -110,7 +110,7 @@ def headline(difference: Difference) -> Headline | None:
 
 def unsure_at_most(total: Score, specimens: int) -> float | None:
     """Return the share that the test cannot rule out. Pictures of one specimen count as one."""
-    return rate(round(specimens * total.unsure / (total.pictures or 1)), specimens).high
+    return rate(total.unsure, total.pictures, specimens).high
 
 
 def score(outcomes: Sequence[Outcome]) -> Scores:

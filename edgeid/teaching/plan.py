@@ -1,6 +1,7 @@
 """What the taught pictures are good for: which species are ready, and what a model would forget."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Collection
 
 import msgspec
@@ -8,8 +9,16 @@ import msgspec
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.teaching.library import Library, picture_id
-from edgeid.training.grouping import ENOUGH_PICTURES, ENOUGH_SPECIMENS, FEWEST_PICTURES, grouped
+from edgeid.training.grouping import (
+    ENOUGH_PICTURES,
+    ENOUGH_SPECIMENS,
+    FEWEST_PICTURES,
+    evenly,
+    grouped,
+)
 from edgeid.training.photos import Photo
+
+ASKED_PICTURES = 3  # of a renamed folder; the fewest that outvote one mislabelled picture
 
 
 class Species(msgspec.Struct, frozen=True):
@@ -60,17 +69,35 @@ def plan_for(
     missing = max(sum(model.manifest.pictures) - found, 0) if model else 0
     # With every picture still here, a name that has gone was only changed.
     old_names = library.present_names(model.species if model and missing else ())
+    lost = [name for name, now in old_names.items() if plain(now or name) not in kept]
+    if model and lost:
+        still_here = _renamed_by_hand(model, [photo for photo in seen if photo.species in names])
+        lost = [name for name in lost if name not in still_here]
     unseen = set(included) - set(seen)
     filed = [(photo.species, photo.specimen or "", hashes[photo]) for photo in included]
     plan = Plan(
         species=species,
-        forgotten=[name for name, now in old_names.items() if plain(now or name) not in kept],
+        forgotten=lost,
         missing_pictures=missing,
         new_pictures=sum(picture_id(photo.path) not in unusable for photo in unseen),
         ready=len(kept) >= 2,
         fingerprint=hashlib.sha256(ascii(sorted(filed)).encode()).hexdigest(),
     )
     return plan, included, seen
+
+
+def _renamed_by_hand(model: Model, seen: list[Photo]) -> set[str]:
+    """Return the model's species whose training pictures are now in a folder of another name.
+
+    A model keeps no picture's label, but it recognises the pictures that it was trained on.
+    """
+    known, found = set(map(plain, model.species)), set[str]()
+    strange = [photo for photo in seen if plain(photo.species) not in known]
+    for own in grouped(strange, lambda photo: photo.species).values():
+        records = [model.identify(photo.path) for photo in evenly(own, ASKED_PICTURES)]
+        votes = Counter(record.candidates[0].species for record in records if record.candidates)
+        found.update(name for name, _ in votes.most_common(1))
+    return found
 
 
 def species_of(name: str, photos: list[Photo], known: bool = False) -> Species:

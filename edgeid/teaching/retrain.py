@@ -33,6 +33,7 @@ from edgeid.teaching.job import Order, RetrainingState
 from edgeid.teaching.library import Library, picture_id
 from edgeid.teaching.plan import plan_for
 from edgeid.teaching.versions import CANDIDATE, COMPARISON
+from edgeid.training.copies import read_originals
 from edgeid.training.embeddings import Embeddings
 from edgeid.training.evaluation_comparison import compare
 from edgeid.training.evaluation_run import Outcome, run_model
@@ -98,17 +99,28 @@ def retrain(order: Order, steps: Steps) -> None:
     lender = old if old and old.network else None
     deep = order.deep and (lender or order.weights or True)
     cache = Embeddings(folder / EMBEDDINGS if deep or lender else None)
-    held = [photo for specimen in hold_out(photos) for photo in specimen]
+    # Only originals are tested on, and their turned or resized copies are kept aside with them.
+    original_of = {
+        photo: photos[place] for photo, place in zip(photos, read_originals(photos), strict=True)
+    }
+    originals = [photo for photo in photos if original_of[photo] == photo]
+    known = {original_of.get(photo, photo) for photo in seen}
+
+    def with_copies(chosen: Sequence[Photo]) -> set[Photo]:
+        wanted = set(chosen)
+        return {photo for photo in photos if original_of[photo] in wanted}
+
+    held = hold_out(originals)
     # A few pictures may have been removed since, but a copy from far fewer is another model.
     rebuilt = bool(
         old
-        and not set(seen).isdisjoint(held)
+        and not known.isdisjoint(held)
         and plan.missing_pictures <= MAY_BE_MISSING * sum(old.manifest.pictures)
-        and _trainable(seen, without=set(held))
+        and _trainable(seen, without=with_copies(held))
     )
     rival = old
     if not rebuilt:
-        unseen = [photo for specimen in hold_out(photos, avoid=set(seen)) for photo in specimen]
+        unseen = hold_out(originals, avoid=known)
         if {photo.species for photo in unseen} >= {photo.species for photo in held}:
             held = unseen
         else:  # the old model cannot be tested fairly, which is no reason not to test the new one
@@ -116,8 +128,8 @@ def retrain(order: Order, steps: Steps) -> None:
     steps.count = 1 + bool(held) + rebuilt
 
     new = steps.train("Learning from every picture", photos, recipe, extended, deep, cache)
-    unusable = {photo for photo, _ in new.report.skipped}  # copies among them
-    left_out = unusable | set(held)
+    unusable = {photo for photo, _ in new.report.skipped}
+    left_out = unusable | with_copies(held)
     rest = _trainable(photos, without=left_out)
     taught = {photo.species for photo in rest}
     held = [photo for photo in held if photo not in unusable and photo.species in taught]
@@ -209,6 +221,12 @@ def _trainable(photos: list[Photo], without: set[Photo]) -> list[Photo]:
 
 def _doubts(new: Trained) -> list[Doubt]:
     skipped = [(photo, f"Left out. {cause}", True) for photo, cause in new.report.skipped]
+    skipped += [
+        (photo, f"Left out. Only some species have such pictures, which are {way.how}.", True)
+        for way in new.report.ways
+        if way.left_out
+        for photo in way.photos
+    ]
     doubted = [(photo, f"It looks like {like}.", False) for photo, like, _ in new.report.suspects]
     return [
         Doubt(picture_id(photo.path), photo.species, text.encode(errors="replace").decode(), out)

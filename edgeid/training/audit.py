@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from edgeid.errors import PhotosError
 from edgeid.imaging.arrays import Floats, Ints
@@ -17,6 +17,7 @@ from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.model.recipe import HeadSpec
 from edgeid.record import cost_clock
+from edgeid.training.copies import filed_twice
 from edgeid.training.features import FeatureTable
 from edgeid.training.grouping import (
     ENOUGH_PICTURES,
@@ -28,9 +29,6 @@ from edgeid.training.grouping import (
 from edgeid.training.photos import Photo
 from edgeid.training.planning import Choice
 from edgeid.training.ways import rare_ways, with_focus
-
-# Two sketches of one picture differ by less, in grey levels and as a share of their contrast.
-ALIKE_LEVELS, ALIKE_SHARE = 1.5, 0.15
 
 NETWORK_PICTURES = 3  # to time a large network on, whose work is the same for any picture
 
@@ -53,18 +51,17 @@ class Thin(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """A picture of several objects: how many were learnt as leaves, and how many were not."""
+    """A file of several objects or pages: how many were learnt, and how many were not."""
 
     photo: Photo
     learnt: int
-    passed_over: int  # cut off by the frame, or unlike the leaves
+    passed_over: int  # cut off by the frame, unlike the leaves, or a page that shows nothing
 
 
 class OtherWay(NamedTuple):
     """Pictures that were taken in a way that only some species were."""
 
-    places: list[int]
-    species: dict[str, int]  # with the number of such pictures
+    photos: list[Photo]
     how: str
     left_out: bool
 
@@ -77,13 +74,12 @@ class Report:
     supported: bool  # the pictures show that the target precision can be reached
     level_ms: list[float]  # from a file's bytes to the end of each level, on this machine
     skipped: list[tuple[Photo, str]]  # each with the cause
-    near_copies: list[tuple[Photo, Photo]]
+    near_copies: list[tuple[Photo, Photo]]  # a picture, and a turned, resized or saved copy of it
     suspects: list[Suspect]
     thin: list[Thin]
     too_few: dict[str, int]  # the species that were left out, each with its usable pictures
     sheets: list[Sheet]
     frames_only: int  # pictures without a leaf, which only the network's fallback has learnt
-    copies: int  # pictures that are a turned, mirrored or resized copy of another
     ways: list[OtherWay]
     colours: dict[str, str]  # the species whose colours are unlike the others', each with how
     choice: Choice | None  # why this recipe, if none was given
@@ -94,9 +90,10 @@ class Report:
         """Return a sentence for each way in which some species' pictures were taken differently."""
         sentences = []
         for way in self.ways:
-            whose = ", ".join(f"{count} of {name}" for name, count in way.species.items())
+            counts = Counter(photo.species for photo in way.photos)
+            whose = ", ".join(f"{count} of {name}" for name, count in counts.items())
             sentences.append(
-                f"{'Left out' if way.left_out else 'Check'} {len(way.places)} pictures ({whose}): "
+                f"{'Left out' if way.left_out else 'Check'} {len(way.photos)} pictures ({whose}): "
                 f"they are {way.how}, and they look so different that other species taken that "
                 "way would get these names. Take every species that way, or none."
             )
@@ -118,10 +115,10 @@ def other_ways(table: FeatureTable, head: HeadSpec, keep: bool) -> list[OtherWay
     whole_species = table.framing.subject == "frame"
     found, left = [], Counter(photo.species for photo in table.photos)
     for way in rare_ways(facts, rows, labels, assign_folds(table.photos, 0), whole_species):
-        places = np.flatnonzero(way.pictures).tolist()
-        species = Counter(table.photos[place].species for place in places)
+        photos = list(compress(table.photos, way.pictures))
+        species = Counter(photo.species for photo in photos)
         enough = sum(count >= FEWEST_PICTURES for count in (left - species).values()) >= 2
-        found.append(OtherWay(places, dict(species), way.how, enough and not keep))
+        found.append(OtherWay(photos, way.how, enough and not keep))
         left = left - species if enough else left
     return found
 
@@ -155,16 +152,18 @@ def check_counts(
 
 
 def sheets(table: FeatureTable) -> list[Sheet]:
-    """Return the pictures that show more than one object, the doubtful ones first."""
+    """Return the files that hold more than one object or page, the doubtful ones first."""
     last = dict(zip(table.photos, table.readings, strict=True))
-    found = [Sheet(photo, reading.leaf + 1, reading.passed_over) for photo, reading in last.items()]
+    found = [
+        Sheet(photo, reading.number + 1, reading.passed_over) for photo, reading in last.items()
+    ]
     several = [sheet for sheet in found if sheet.learnt + sheet.passed_over > 1]
     return sorted(several, key=lambda sheet: -sheet.passed_over)
 
 
 def exact_copies(table: FeatureTable) -> dict[int, str]:
     """Return the pictures to leave out, by place, each with the cause."""
-    contents = [(reading.sha256, reading.leaf) for reading in table.readings]
+    contents = [(reading.sha256, reading.number) for reading in table.readings]
     same = grouped(range(len(contents)), contents.__getitem__)
     left_out = {}
     for first, *others in same.values():
@@ -177,18 +176,15 @@ def exact_copies(table: FeatureTable) -> dict[int, str]:
     return left_out
 
 
-def near_copies(table: FeatureTable) -> list[tuple[Photo, Photo]]:
-    """Return pairs that are one picture saved twice: resized, say, or at another quality."""
-    sketches = np.array([reading.sketch.ravel() for reading in table.readings], np.float32)
-    sketches -= sketches.mean(axis=1, keepdims=True)
-    # A tree is quick in few dimensions only, so it searches the main axes and the rest confirm.
-    points = sketches @ np.linalg.eigh(sketches.T @ sketches)[1][:, -12:]
-    nearest = KDTree(points).query(points, k=2)[1]
-    pairs = np.unique(np.sort(nearest, axis=1), axis=0)
-    gaps = (sketches[pairs[:, 0]] - sketches[pairs[:, 1]]).std(axis=1)
-    alike = (gaps < ALIKE_LEVELS) & (gaps < ALIKE_SHARE * sketches[pairs[:, 0]].std(axis=1))
-    twins = [(table.photos[first], table.photos[second]) for first, second in pairs[alike]]
-    return [(first, second) for first, second in dict.fromkeys(twins) if first != second]
+def near_copies(
+    table: FeatureTable, originals: Ints, probabilities: Floats
+) -> list[tuple[Photo, Photo]]:
+    """Return each picture that is saved twice with its copy; first those under two species."""
+    rings = [reading.rings for reading in table.readings]
+    places = filed_twice(rings, table.labels, probabilities.argmax(axis=1))
+    places += zip(originals.tolist(), range(len(originals)), strict=True)
+    pairs = dict.fromkeys((table.photos[one], table.photos[other]) for one, other in places)
+    return [(one, other) for one, other in pairs if one != other]
 
 
 def suspects(

@@ -13,9 +13,11 @@ import cv2
 import numpy as np
 from scipy import fft, ndimage, sparse
 
+from edgeid.errors import PictureError
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.picture import Picture
 from edgeid.training.grouping import by_species
+from edgeid.training.jobs import map_in_order
 from edgeid.training.photos import Photo
 
 SIDE = 96  # pixels across the picture, at least, when the rings are read
@@ -53,6 +55,18 @@ def rings_of(picture: Picture) -> Rings:
     return Rings(np.asarray(cv2.remap(smooth, across, down, cv2.INTER_LINEAR)), side)
 
 
+def read_originals(photos: Sequence[Photo]) -> Ints:
+    """Read the pictures, and do what `find_originals` does. An unreadable one is no copy."""
+
+    def read(photo: Photo) -> Rings:
+        try:
+            return rings_of(photo.open())
+        except PictureError:
+            return Rings(np.zeros((RINGS, ANGLES), np.uint8), SIDE)
+
+    return find_originals(photos, list(map_in_order(read, photos)))
+
+
 def find_originals(photos: Sequence[Photo], rings: Sequence[Rings]) -> Ints:
     """Return for each picture the place of its original, which is its own if it is no copy.
 
@@ -68,6 +82,22 @@ def find_originals(photos: Sequence[Photo], rings: Sequence[Rings]) -> Ints:
         for place in sorted(places, key=claims.__getitem__):
             originals[place] = first.setdefault(groups[place], place)
     return originals
+
+
+def filed_twice(rings: Sequence[Rings], labels: Ints, taken_for: Ints) -> list[tuple[int, int]]:
+    """Return the places of pairs that are one picture, but are filed under two species.
+
+    A classifier takes one of the two for the other's species, so only those need comparing.
+    """
+    pairs = set()
+    for species in np.unique(taken_for[taken_for != labels]):
+        places = np.flatnonzero((labels == species) | (taken_for == species))
+        levels = np.array([rings[place].levels for place in places.tolist()], np.float32)
+        others, correlations = _matches(levels)
+        own, column = np.nonzero(correlations >= SAME[-1])
+        found = zip(places[own].tolist(), places[others[own, column]].tolist(), strict=True)
+        pairs |= {(min(pair), max(pair)) for pair in found if labels[pair[0]] != labels[pair[1]]}
+    return sorted(pairs)
 
 
 def _groups(rings: Sequence[Rings]) -> Ints:

@@ -3,7 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import get_args
 
 import numpy as np
@@ -43,11 +43,11 @@ def sum_up(model: Model, outcomes: Sequence[Outcome]) -> Evaluation:
         model_sha256=model.sha256,
         pictures=len(outcomes),
         top1=_top1(known),
-        top5=_share(map(_in_shortlist, known)),
+        top5=_share(known, _in_shortlist),
         coverage=_coverage(known),
         precision=_precision(known),
         precision_with_unknown=_precision(read),
-        genus_precision=_share(one.record.genus == genera.get(one.species) for one in with_genus),
+        genus_precision=_share(with_genus, lambda one: one.record.genus == genera.get(one.species)),
         trained_on=len(read) - len(unseen),
         top1_not_trained_on=_top1(outcome for outcome in unseen if outcome.known),
         not_named=dict(reasons.most_common()),
@@ -80,17 +80,26 @@ def _in_shortlist(outcome: Outcome) -> bool:
     return any(candidate.species == outcome.species for candidate in outcome.record.candidates)
 
 
-def _share(flags: Iterable[bool]) -> Rate:
-    counts = Counter(flags)
-    return rate(counts[True], counts.total())
+def _share(outcomes: Iterable[Outcome], holds: Callable[[Outcome], bool]) -> Rate:
+    """Return how often something holds. Pictures of a specimen count for less as they agree."""
+    specimens = grouped(outcomes, lambda outcome: outcome.specimen).values()
+    counts = np.array([sum(map(holds, own)) for own in specimens], int)
+    sizes = np.array([len(own) for own in specimens], int)
+    count, of = int(counts.sum()), int(sizes.sum())
+    if count in (0, of):  # all agree, which shows nothing of how far they are independent
+        return rate(count, of, len(sizes))
+    # So many independent pictures would scatter as much as the specimens do: Kish's design effect.
+    scatter = np.square(counts - sizes * count / of).sum()
+    independent = count * (of - count) / scatter if scatter else of
+    return rate(count, of, float(np.clip(independent, len(sizes), of)))
 
 
 def _top1(outcomes: Iterable[Outcome]) -> Rate:
-    return _share(outcome.right for outcome in outcomes)
+    return _share(outcomes, lambda outcome: outcome.right)
 
 
 def _coverage(outcomes: Iterable[Outcome]) -> Rate:
-    return _share(outcome.named for outcome in outcomes)
+    return _share(outcomes, lambda outcome: outcome.named)
 
 
 def _precision(outcomes: Iterable[Outcome]) -> Rate:
@@ -126,7 +135,7 @@ def _calibration(known: Sequence[Outcome]) -> figures.Calibration:
     for place, (start, end) in enumerate(pairwise(BAND_EDGES)):
         if (inside := places == place).any():
             mean = round(float(stated[inside].mean()), 4)
-            bands.append(figures.Band(start, end, mean, _share(right[inside].tolist())))
+            bands.append(figures.Band(start, end, mean, _top1(compress(judged, inside))))
             gap += abs(float(stated[inside].sum() - right[inside].sum()))
     return figures.Calibration(round(gap / len(judged), 4) if judged else None, bands)
 

@@ -129,8 +129,7 @@ def _changes(pairs: Sequence[Pair]) -> tuple[Change, Change, Change]:
 def _change(pairs: Sequence[Pair], holds: Callable[[Outcome], bool]) -> Change:
     specimens = defaultdict(list)
     for before, after in pairs:
-        photo = after.photo
-        specimens[photo.species, photo.specimen or photo.path].append(holds(after) - holds(before))
+        specimens[after.specimen].append(holds(after) - holds(before))
     steps = [step for own in specimens.values() for step in own]
     old, gained, lost = sum(holds(before) for before, _ in pairs), steps.count(1), steps.count(-1)
     low, high = paired_interval([*map(sum, specimens.values())], [*map(len, specimens.values())])

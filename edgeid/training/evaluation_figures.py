@@ -22,13 +22,15 @@ class Rate(Figures, frozen=True):
     high: float | None
 
 
-def rate(count: int, of: int) -> Rate:
+def rate(count: int, of: int, independent: float | None = None) -> Rate:
+    """Return a rate. Its interval is that of so many `independent` trials, by default `of`."""
     if not of:
         return Rate(0, 0, None, None, None)
-    centre = (count + _Z**2 / 2) / (of + _Z**2)
-    reach = _Z * math.sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
+    share, trials = count / of, independent or of
+    centre = (share * trials + _Z**2 / 2) / (trials + _Z**2)
+    reach = _Z * math.sqrt(share * (1 - share) * trials + _Z**2 / 4) / (trials + _Z**2)
     low, high = max(0.0, centre - reach), min(1.0, centre + reach)
-    return Rate(count, of, count / of, round(low, 4), round(high, 4))
+    return Rate(count, of, share, round(low, 4), round(high, 4))
 
 
 class SpeciesFigures(Figures, frozen=True):

@@ -36,6 +36,11 @@ class Outcome(NamedTuple):
     several: bool = False  # the picture shows other leaves or objects, which were not judged
 
     @property
+    def specimen(self) -> tuple[str, object]:
+        """Its block or plant. Where none is named, that is its file."""
+        return self.photo.species, self.photo.specimen or self.photo.path
+
+    @property
     def first(self) -> str | None:
         return self.record.candidates[0].species if self.record.candidates else None
 

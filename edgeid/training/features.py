@@ -14,12 +14,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edgeid.errors import PhotosError, PictureError, PluginError
-from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.arrays import Floats, Ints
 from edgeid.imaging.content import pixels_inside
-from edgeid.imaging.decode import read_file
+from edgeid.imaging.decode import count_pages, read_file
 from edgeid.imaging.leaf.find import Grounds
 from edgeid.imaging.leaf.subject import Leaf
-from edgeid.imaging.resize import resize
+from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject
 from edgeid.model.checks import ADVICE, Colour
 from edgeid.model.colour import colour_of
@@ -38,8 +38,8 @@ from edgeid.training.ways import Facts, facts_of
 BATCH = 16
 SIZE_SAMPLE = 300
 MARGIN_SAMPLE = 15
+BLANK_CONTRAST = 0.5  # grey levels; less is only the rounding of one even tone
 WIDE_MARGIN = 0.15  # of a picture's area; a frame or an info strip takes less
-SKETCH_SIDE = 12
 
 log = logging.getLogger(__name__)
 
@@ -47,25 +47,24 @@ Wanted = Sequence[tuple[Feature, int]]  # each with a grid
 
 
 class Reading(NamedTuple):
-    """What one picture gave, or one leaf of a sheet."""
+    """What one picture gave, or one of several leaves or pages in its file."""
 
     sha256: str
-    measures: Measures
-    sketch: Pixels  # a tiny grey copy, for finding duplicates
-    rings: Rings  # for finding turned copies
+    rings: Rings  # for finding copies
     facts: Facts
     taken: str  # its EXIF time, or nothing
+    measures: Measures
     colour: Colour
     operations: list[int]  # for each of the wanted; those that share work show it once
-    leaf: int = 0  # its number among the leaves of a sheet
-    passed_over: int = 0  # other objects in the picture, which were not read
+    number: int = 0  # among the subjects of its file
+    passed_over: int = 0  # other objects or pages in the file, which were not read
 
 
 @dataclass(frozen=True)
 class FeatureTable:
     """The features of the pictures that could be read. A copy is a picture or a variation of it.
 
-    A sheet of several leaves is in `photos` once for each leaf that was read.
+    A file is in `photos` once for each leaf or page that was read.
     """
 
     framing: Framing
@@ -106,14 +105,13 @@ class FeatureTable:
 
     def without(self, causes: Mapping[int, str]) -> "FeatureTable":
         """Return the table with the pictures at these places skipped."""
-        if not causes:
-            return self
-        kept = [place for place in range(len(self.photos)) if place not in causes]
+        kept = [place not in causes for place in range(len(self.photos))]
         skipped = {self.photos[place]: why for place, why in causes.items()}
         return replace(self.only(kept), skipped=[*self.skipped, *skipped.items()])
 
-    def only(self, kept: list[int]) -> "FeatureTable":
-        """Return the table of the pictures at these places, which are in rising order."""
+    def only(self, wanted: Sequence[bool]) -> "FeatureTable":
+        """Return the table of the wanted pictures."""
+        kept = np.flatnonzero(wanted).tolist()
         copies = np.isin(self.owners, kept)
         return replace(
             self,
@@ -179,7 +177,8 @@ def extract(
 ) -> FeatureTable:
     """Read the pictures on threads, or on a study's cluster.
 
-    Of a sheet of several leaves it reads `every_leaf`, or else the main one, with a warning.
+    Of a file with several leaves or pages it reads `every_leaf`, or else only the first page's
+    main one, with a warning.
     Costly extractors see only the first `costly_variations`, and their other rows are NaN.
     """
     wanted = list(dict.fromkeys(wanted))
@@ -207,10 +206,10 @@ def extract(
                 owners.append(len(kept))
             kept.append(photo)
             readings.append(reading)
-    sheets = list(compress(kept, (reading.measures.rival for reading in readings)))
+    sheets = list(compress(kept, (reading.passed_over for reading in readings)))
     if sheets and not every_leaf:
         log.warning(
-            "Only the main leaf is read where a picture shows several: %r, and %d more.",
+            "Only the first page's main subject is read where a file has several: %r, and %d more.",
             str(sheets[0].path),
             len(sheets) - 1,
         )
@@ -248,32 +247,53 @@ class _Reader:
     def _read(self, photo: Photo) -> _Read:
         data = read_file(photo.path)
         sha256 = hashlib.sha256(data).hexdigest()
-        whole = photo.open(data)
-        picture, framing, subjects, _ = clear_look(whole, self.framing)
-        if not subjects:
-            raise PictureError("no_leaf", ADVICE["no_leaf"])
-        parts, passed_over = [picture], 0
-        if self.every_leaf and isinstance(main := subjects[0], Leaf) and main.rival:
-            leaves, passed_over = sheet_leaves(picture, framing, main)
-            subjects, parts = leaves, [around(picture, leaf) for leaf in leaves]
+        first, later = photo.open(data), range(1, count_pages(data))
+        subjects, passed_over = self._subjects(first)
         # Seeded by content, so that neither the order nor the names of the files matter.
         random = np.random.default_rng([self.seed, int(sha256[:16], 16)])
-        rings, (facts, taken) = rings_of(whole), facts_of(data, whole.width, whole.height)
-        read: _Read = []
-        for number, (subject, part) in enumerate(zip(subjects, parts, strict=True)):
-            measures = subject.measure()
-            if framing.subject == "frame" and measures.contrast < 0.5:
-                raise PictureError("blank", "The picture is blank.")
-            rows, operations = _describe(subject, self.wanted)
-            view = subject.view(min(feature.spec.scale for feature, _ in self.wanted))
-            sketch = resize(view.gray, SKETCH_SIDE, SKETCH_SIDE)
-            copies = [rows]
-            for made in range(self.variations):
-                for varied in vary(part, framing, random):
-                    copies.append(_describe(varied, self.wanted, made < self.in_full)[0])
-            seen = measures, sketch, rings, facts, taken, colour_of(view)
-            read.append((Reading(sha256, *seen, operations, number, passed_over), copies))
-        return read
+        # A file's subjects share its rings, and so they share a fold.
+        shared = sha256, rings_of(first), *facts_of(data, first.width, first.height)
+        seen = [self._see(*subject, random) for subject in subjects]
+        for page in later:
+            try:
+                subjects, others = (
+                    self._subjects(photo.open(data, page)) if self.every_leaf else ([], 1)
+                )
+                seen += [self._see(*subject, random) for subject in subjects]
+                passed_over += others
+            except PictureError:
+                passed_over += 1
+        return [
+            (Reading(*shared, *own, number, passed_over), copies)
+            for number, (own, copies) in enumerate(seen)
+        ]
+
+    def _subjects(self, page: Picture) -> tuple[list[tuple[Subject, Picture, Framing]], int]:
+        """Return a page's subjects, each with what to vary, and the count of other objects."""
+        picture, framing, subjects, _ = clear_look(page, self.framing)
+        if not subjects:
+            raise PictureError("no_leaf", ADVICE["no_leaf"])
+        if not (isinstance(main := subjects[0], Leaf) and main.rival):
+            return [(main, picture, framing)], 0
+        if not self.every_leaf:
+            return [(main, picture, framing)], 1
+        leaves, passed_over = sheet_leaves(picture, framing, main)
+        return [(leaf, around(picture, leaf), framing) for leaf in leaves], passed_over
+
+    def _see(
+        self, subject: Subject, part: Picture, framing: Framing, random: np.random.Generator
+    ) -> tuple[tuple[Measures, Colour, list[int]], list[list[Floats]]]:
+        """Return what a `Reading` holds of a subject, and the rows of each of its copies."""
+        measures = subject.measure()
+        if framing.subject == "frame" and measures.contrast < BLANK_CONTRAST:
+            raise PictureError("blank", "The picture is blank.")
+        rows, operations = _describe(subject, self.wanted)
+        view = subject.view(min(feature.spec.scale for feature, _ in self.wanted))
+        copies = [rows]
+        for made in range(self.variations):
+            for varied in vary(part, framing, random):
+                copies.append(_describe(varied, self.wanted, made < self.in_full)[0])
+        return (measures, colour_of(view), operations), copies
 
 
 def _describe(

@@ -34,8 +34,8 @@ LEAST_LEFT = 5  # pictures of its other days, for a species to be learnt without
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_:.]?(0[1-9]|1[0-2])[-_:.]?([0-3]\d)")
 
 
-def label(table: FeatureTable, head: HeadSpec, seed: int) -> tuple[Labelling, int]:
-    """Return each copy's species, fold and day, and how many pictures are copies of another."""
+def label(table: FeatureTable, head: HeadSpec, seed: int) -> tuple[Labelling, Ints]:
+    """Return each copy's species, fold and day, and the place of each picture's original."""
     sources = find_originals(table.photos, [reading.rings for reading in table.readings])
     distinct, source = np.unique(sources, return_inverse=True)
     photos = [table.photos[place] for place in distinct]
@@ -46,7 +46,7 @@ def label(table: FeatureTable, head: HeadSpec, seed: int) -> tuple[Labelling, in
     of_copy = source[table.owners]
     turns = day_turns(photos, days)[of_copy]
     labelling = Labelling(table.labels[table.owners], folds[of_copy], original, turns)
-    return labelling, len(set(table.photos)) - len(distinct)
+    return labelling, sources
 
 
 def day_of(stated: str, path: Path) -> date | None:

@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
@@ -143,7 +142,7 @@ def bare_grounds(photos: Sequence[Photo], framing: Framing, network: Feature) ->
     """
 
     def without_leaf(photo: Photo) -> list[Floats]:
-        picture, _, subjects, _ = clear_look(open_picture(read_file(photo.path)), framing)
+        picture, _, subjects, _ = clear_look(photo.open(), framing)
         if not subjects or not isinstance(leaf := subjects[0], Leaf) or leaf.doubtful or leaf.rival:
             return []
         grounds = [_painted_out(picture, leaf), *_widest_strip(picture, leaf)]

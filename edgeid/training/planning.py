@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from edgeid.errors import PictureError
 from edgeid.imaging.content import texture_content
-from edgeid.imaging.decode import open_picture, read_file
 from edgeid.imaging.leaf.find import on_plain_background
 from edgeid.model.features import Feature, build_features
 from edgeid.model.recipe import ClassifierSpec, ExtractorSpec, HeadSpec, Recipe, load_recipe
@@ -59,7 +58,7 @@ def choose_recipe(
     plain = []
     for photo in some:
         with suppress(PictureError):  # training lists it
-            plain.append(on_plain_background(open_picture(read_file(photo.path))))
+            plain.append(on_plain_background(photo.open()))
     if plain and np.mean(plain) >= PLAINLY_LEAVES:
         return Choice("leaf", "the pictures show a leaf on a plain background")
     leaf, texture = (resolve(load_recipe(name), registry) for name in ("leaf", "texture"))
@@ -67,7 +66,7 @@ def choose_recipe(
     trusted = 0
     for photo in some:
         with suppress(PictureError):
-            picture = open_picture(read_file(photo.path))
+            picture = photo.open()
             inside = texture_content(picture, TRIED_PIXELS)  # an eyepiece's circle is no leaf
             found = framing.leaves(inside.picture if inside else picture)
             trusted += bool(found) and not found[0].doubtful

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from edgeid.errors import ModelError
 from edgeid.files.atomic import write_atomically
+from edgeid.imaging.arrays import Ints
 from edgeid.model.archive import array_file
 from edgeid.model.assembly import COLOUR_WEIGHTS, reference_file
 from edgeid.model.checks import ADVICE, fit_limits
@@ -109,10 +110,12 @@ def train(
         check_classifiers(whole, features, len(learnable), registry)
         scale = run.best_scale(plain)
         recipe = whole.at_scale(scale)
-        validation, ways, copies = run.read([recipe], variations_needed(photos, recipe.variations))
+        validation, ways, originals = run.read(
+            [recipe], variations_needed(photos, recipe.variations)
+        )
         table, levels = validation.table, validation.levels(recipe)
         species = sorted({photo.species for photo in table.photos})
-        labels = validation.labelling.labels[table.originals]
+        labels = table.labels
         colour = fit_colour(table, validation.labelling, features, plain.at_scale(scale))
         costs = level_operations(recipe, levels, table)
         asks_network = network_of(recipe, features) is not None
@@ -175,13 +178,12 @@ def train(
         tuning.supported,
         audit.level_ms(model, [photo.path for photo in some]),
         [(photo, cause) for photo, cause in table.skipped if photo not in learnt],
-        audit.near_copies(table),
+        audit.near_copies(table, originals, tuning.probabilities),
         audit.suspects(table.photos, species, labels, tuning.probabilities),
         audit.thin_species(table.photos, species, labels, tuning.probabilities),
         audit.check_counts([*table.photos, *validation.rare.photos], table.skipped),
         audit.sheets(table),
         len(learnt) - len(set(table.photos)),
-        copies,
         ways,
         {species[place]: how for place, how in colour.unusual.items()} if colour else {},
         choice,
@@ -234,8 +236,8 @@ class _Run:
 
     def read(
         self, recipes: Sequence[Recipe], variations: int
-    ) -> tuple[CrossValidation, list[audit.OtherWay], int]:
-        """Return the pictures in their folds, those taken another way, and the count of copies."""
+    ) -> tuple[CrossValidation, list[audit.OtherWay], Ints]:
+        """Return the pictures in their folds, those taken another way, and each one's original."""
         top_scale = max(recipe.top_scale() for recipe in recipes)
         recipe, head = recipes[0], recipes[-1].heads()[0]
         framing = fit_framing(
@@ -256,18 +258,16 @@ class _Run:
         )
         table = table.without(audit.exact_copies(table))
         ways = audit.other_ways(table, head, self.all_pictures)
-        left_out = {place for way in ways if way.left_out for place in way.places}
-        table = table.only(sorted(set(range(len(table.photos))) - left_out)) if left_out else table
+        left_out = {photo for way in ways if way.left_out for photo in way.photos}
+        table = table.only([photo not in left_out for photo in table.photos])
         too_few = audit.check_counts(table.photos, table.skipped)
-        is_rare = np.array([photo.species in too_few for photo in table.photos])
-        rare = table.only(np.flatnonzero(is_rare).tolist())
-        if rare.photos:
-            table = table.only(np.flatnonzero(~is_rare).tolist())
-        labelling, copies = label(table, head, self.seed)
+        rare = table.only([photo.species in too_few for photo in table.photos])
+        table = table.only([photo.species not in too_few for photo in table.photos])
+        labelling, originals = label(table, head, self.seed)
         validation = CrossValidation(
             table, labelling, self.registry, self.seed, self.progress, rare
         )
-        return validation, ways, copies
+        return validation, ways, originals
 
 
 def _as_trained(recipe: Recipe, levels: Sequence[TrainedLevel]) -> Recipe:

@@ -1,15 +1,17 @@
 from functools import partial
 from pathlib import Path
 
+import drawn
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from edgeid.errors import PhotosError
 from edgeid.files.rows import csv_text
 from edgeid.studies.splits import cascade_sizes, draw_splits, feature_sizes, load_splits, split_rows
-from edgeid.training.photos import Photo
+from edgeid.training.photos import Photo, find_photos
 
 
 def listed(count, root="/set", specimen=lambda number: None):
@@ -37,6 +39,14 @@ def test_a_specimen_is_never_divided_and_no_part_is_empty(sizes, seed):
     for own in draw_splits(photos, cascade_sizes, "specimen", 2, seed).reshape(4, -1):
         assert len(set(zip(specimens, own, strict=True))) == len(sizes)
         assert set(own) == {0, 1, 2}
+
+
+def test_a_turned_copy_goes_where_its_original_does(tmp_path):
+    for path in list(drawn.write_textures(tmp_path, ["Ash", "Oak"], 6).glob("*/*")):
+        Image.open(path).rotate(90).save(path.with_name(f"turned-{path.name}"), quality=92)
+    parts = draw_splits(find_photos(tmp_path), cascade_sizes, "specimen", 5, 0).reshape(-1, 2, 6)
+    assert (parts[:, 0] == parts[:, 1]).all()
+    assert all(set(own) == {0, 1, 2} for own in parts[:, 0])
 
 
 @pytest.mark.parametrize(("count", "trained"), [(80, 25), (50, 25), (48, 24), (2, 1)])

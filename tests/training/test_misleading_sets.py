@@ -112,13 +112,36 @@ def test_turned_copies_do_not_ruin_a_model(tmp_path, layout):
             copy.parent.mkdir(exist_ok=True)
             Image.open(path).transpose(kind).save(copy, quality=92)
     model, said = trained(photos)
-    assert "each kept with its twin: 48." in said
+    assert "each kept with its twin (the first 10 of 48)" in said
     right = [
         model.identify(encoded(texture(kind, seed))).species == name
         for kind, name in enumerate(SPECIES)
         for seed in NEW
     ]
     assert np.mean(right) > 0.6
+
+
+def test_a_smaller_copy_under_another_species_is_reported_first(tmp_path):
+    photos = write_textures(tmp_path, SPECIES[:3], count=6)
+    original, copy = photos / SPECIES[0] / "002.jpg", photos / SPECIES[1] / "small.jpg"
+    Image.open(original).resize((112, 112)).save(copy, quality=80)
+    [pair] = train(find_photos(photos), "texture").report.near_copies
+    assert {photo.path for photo in pair} == {original, copy}
+
+
+def test_every_page_of_a_tiff_is_learnt(tmp_path):
+    for kind, file in np.ndindex(2, 3):
+        pages = [
+            texture(kind, 2 * file),
+            np.zeros((128, 128), np.uint8),
+            texture(kind, 2 * file + 1),
+        ]
+        first, *later = map(Image.fromarray, pages)
+        (tmp_path / SPECIES[kind]).mkdir(exist_ok=True)
+        first.save(tmp_path / SPECIES[kind] / f"{file}.tif", save_all=True, append_images=later)
+    done = train(find_photos(tmp_path), "texture")
+    assert done.model.manifest.expected.pictures == 12
+    assert [sheet[1:] for sheet in done.report.sheets] == [(2, 1)] * 6
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from kiosks import Kiosk
 from msgspec.structs import replace
 from networks import write_dinov2
+from PIL import Image
 from watching import picture, wait_for
 
 import edgeid
@@ -224,6 +225,23 @@ def test_no_contestant_has_seen_a_held_out_picture(
         assert not any(model.trained_on(library.sha256(photo.path)) for photo in new_photos)
 
 
+def test_a_copy_of_a_held_out_picture_is_not_learnt_for_the_test(tmp_path, monkeypatch):
+    photos = drawn.write_textures(tmp_path / "photos", drawn.SPECIES[:2], 8)
+    for path in list(photos.glob("*/*")):
+        (path.parent / "flipped").mkdir(exist_ok=True)
+        flipped = Image.open(path).transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+        flipped.save(path.parent / "flipped" / path.name, quality=92)
+        (specimen := path.parent / str(int(path.stem) // 2)).mkdir(exist_ok=True)
+        path.rename(specimen / path.name)
+    judged = []
+    monkeypatch.setattr(retrain, "run_model", lambda *given: judged.append(given) or [])
+    retrain.retrain(Order(str(photos), str(tmp_path), None, "texture"), retrain.Steps(id))
+    [(trial, held)] = judged
+    assert (len(held), sum(trial.manifest.pictures)) == (4, 24)
+    for photo in held:
+        assert not trial.trained_on(sha256_of(photos / photo.species / "flipped" / photo.path.name))
+
+
 def test_the_new_model_is_tested_though_species_were_removed(texture_photos, own_model, tmp_path):
     library = Library(shutil.copytree(texture_photos, tmp_path / "photos"))
     for species in drawn.SPECIES[2:]:
@@ -362,6 +380,8 @@ def test_a_renamed_species_is_not_a_forgotten_one(tmp_path, texture_photos, text
     assert plan_for(library, model)[0].forgotten == []
     library.set_aside(library.photos()[0].path)
     assert plan_for(library, model)[0].forgotten == []
+    (library.folder / "Quercus robur").rename(library.folder / "Oak")
+    assert plan_for(library, model)[0].forgotten == []
     library.remove_species("Teak")
     assert plan_for(library, model)[0].forgotten == ["Tectona grandis"]
 
@@ -374,9 +394,10 @@ def test_specimens_are_held_out_whole_and_leave_enough(sizes):
         for shot in range(size)
     ]
     held = hold_out(photos)
-    assert all(len(photos) == sizes[int(photos[0].specimen)] for photos in held)
+    counts = Counter(int(photo.specimen) for photo in held)
+    assert all(count == sizes[specimen] for specimen, count in counts.items())
     if held:
-        assert len(photos) - sum(map(len, held)) >= max(3, len(photos) / 2)
+        assert len(photos) - len(held) >= max(3, len(photos) / 2)
     if len(sizes) >= 3 and len(photos) >= 8:  # what the page calls ready
         assert held
 
