@@ -22,10 +22,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import broker
 import private_disk
+from kiosks import Kiosk
 from watching import EDGEID, Watch
 
 __all__ = [
     "Bench",
+    "Kiosk",
     "Tail",
     "Watch",
     "broker",

@@ -1,15 +1,18 @@
 """The time, memory and model size of `edgeid train`, and how they grow."""
 
+import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from benchmarks import changes, sets
 from benchmarks.figures import figure, heading, options
 from benchmarks.processes import run_edgeid
-from benchmarks.rig import Bench, Tail, megabytes
+from benchmarks.rig import Bench, Kiosk, Tail, megabytes
 from edgeid.training.photos import find_photos
 from edgeid.training.variations import expose
 from tests import drawn, drawn_leaves
@@ -41,6 +44,32 @@ def write_hundreds(folder: Path, leaves: bool) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(drawn.encoded(pixels))
     return folder
+
+
+def teach_peak(photos: Path, scratch: Path) -> tuple[float, float]:
+    """Return the seconds that Teach takes, and the peak gigabytes of all the kiosk's processes."""
+    with Kiosk(scratch, scratch / "taught.edgeid") as kiosk:
+        shutil.copytree(photos, kiosk.photos, dirs_exist_ok=True)
+        started, peak = time.monotonic(), 0.0
+        kiosk.do("POST", "teach/training")
+        while (state := kiosk.do("GET", "teach/training"))["running"]:
+            with suppress(OSError, IndexError, psutil.Error):  # the trainer may just have ended
+                peak = max(peak, sum(megabytes(kiosk)))
+            time.sleep(0.2)
+    assert not state["error"], state
+    return time.monotonic() - started, peak / 1000
+
+
+def hundreds() -> None:
+    heading("A hundred species of a hundred drawn pictures")
+    for name in ("textures", "leaves"):
+        with tempfile.TemporaryDirectory() as scratch:
+            photos = write_hundreds(Path(scratch, "photos"), leaves=name == "leaves")
+            run = run_edgeid("train", photos, "-o", Path(scratch, "model.edgeid"))
+            peaks = {"train": (run.seconds, run.gigabytes)}
+            peaks["Teach"] = teach_peak(photos, Path(scratch))
+        for way, (seconds, peak) in peaks.items():
+            figure(f"{name}, {way}: peak memory", peak, " GB", at_most=0.8, note=f"{seconds:.0f} s")
 
 
 def deep(data: Path, scratch: Path) -> None:
@@ -80,6 +109,7 @@ def main() -> None:
         size, note = model.stat().st_size / 1e6, f"trained in {run.seconds:.0f} s"
         figure("a hundred species: model size", size, " MB", at_most=10, note=note)
         deep(args.data, Path(scratch))
+    hundreds()
 
 
 if __name__ == "__main__":

@@ -16,6 +16,9 @@ LEAST_SURE = 0.7  # a species is never named below this, however easy training w
 MOST_SURE = 0.995  # one mislabelled picture of another day must not end all naming
 CAUTION = 0.6  # the share of the allowed errors that training may use up; the field adds more
 FEWEST_RIGHT = 10  # fewer right answers in a row could be luck
+# A lone mistake is passed over if this share of the pictures is then named, with at most this many
+# times the allowed errors. Both were checked on small draws of wood, bark and leaves.
+LONE_AMONG, LONE_ERRORS = 1 / 3, 2
 STRANGERS_NAMED = 0.08
 FEWEST_STRANGERS = 9  # to fit weights to; the smallest set that can withhold a species has as many
 # The shares of the right answers that may be given up, to keep unknown species from being named.
@@ -116,7 +119,7 @@ def fit_sure_above(
     For each held-out picture it takes the best species' probability, whether that was right, and
     whether the novelty check let it through.
     """
-    enough = min(FEWEST_RIGHT, len(right) / 2)
+    pictures = len(right)
     probabilities, right = probabilities[familiar], right[familiar]
     order = np.argsort(-probabilities)
     ranked, named = probabilities[order], np.arange(1, len(order) + 1)
@@ -124,15 +127,28 @@ def fit_sure_above(
     # Half an error is added, so that a handful of right answers proves nothing.
     good = (errors + 0.5) / named <= (1 - precision) * CAUTION
     if not good.any():
-        # Name only what is surer than every mistake seen. Calibration on few pictures stops short
-        # of certainty, so asking for the precision itself would name nothing.
-        surest_mistake = probabilities[~right].max(initial=0) + 1e-4
-        if (probabilities > surest_mistake).sum() < enough:
-            return NEVER, False
-        return float(max(1 - 3 * (1 - precision), LEAST_SURE, surest_mistake)), False
+        return _surer_than_mistakes(probabilities, right, pictures, precision), False
     # If every picture passes, their least probability shows only how easy they were.
     least = min(ranked[-1], 1 - (1 - precision) * CAUTION) if good[-1] else ranked[good].min()
     return float(max(least, min(LEAST_SURE, precision))), True
+
+
+def _surer_than_mistakes(
+    probabilities: Floats, right: Flags, pictures: int, precision: float
+) -> float:
+    """Return the least probability for a set that cannot show the precision.
+
+    It lies above every mistake, unless one mistake stands alone among many right answers. That is
+    mostly a wrong label, and must not end all naming.
+    """
+    # Calibration on few pictures stops short of certainty, so the precision itself is too much.
+    lowest = max(1 - 3 * (1 - precision), LEAST_SURE)
+    second, surest = np.sort([0, 0, *probabilities[~right]])[-2:] + 1e-4
+    strict, lenient = (max(lowest, float(mistake)) for mistake in (surest, second))
+    few, many = (np.sum(probabilities >= least) for least in (strict, lenient))
+    if many >= max(2 * few, LONE_AMONG * pictures, 1 / (LONE_ERRORS * (1 - precision))):
+        return lenient
+    return strict if np.sum(probabilities > surest) >= min(FEWEST_RIGHT, pictures / 2) else NEVER
 
 
 def fit_sure_on_other_days(steps: Sequence[Step], labels: Ints, precision: float) -> float:

@@ -35,6 +35,17 @@ def test_an_interval_is_wilsons(count, of):
     assert (rate(count, of).low, rate(count, of).high) == pytest.approx(tuple(expected), abs=1e-4)
 
 
+@pytest.mark.parametrize(("specimens", "like"), [(40, (30, 40)), (4, (3, 4))])
+def test_pictures_of_a_specimen_that_agree_count_as_one(texture_model, specimens, like):
+    def outcome(number):
+        photo = Photo(Path(str(number)), TEAK, str(number * specimens // 40))
+        first = Candidate(TEAK if number < 30 else OAK, 0.9)
+        return Outcome(photo, TEAK, True, new_record("m", "unsure", candidates=(first,)), None)
+
+    top1 = sum_up(edgeid.load(texture_model), [*map(outcome, range(40))]).top1
+    assert (top1.count, top1.low, top1.high) == (30, rate(*like).low, rate(*like).high)
+
+
 def test_each_figure_on_a_case_worked_out_on_paper(texture_model):
     model = edgeid.load(texture_model)
 

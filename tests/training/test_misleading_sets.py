@@ -129,6 +129,17 @@ def test_a_smaller_copy_under_another_species_is_reported_first(tmp_path):
     assert {photo.path for photo in pair} == {original, copy}
 
 
+def test_one_wrong_label_does_not_end_all_naming(tmp_path):
+    photos = write_textures(tmp_path, count=8)
+    (photos / SPECIES[0] / "stray.jpg").write_bytes(encoded(texture(2, 50)))
+    model = train(find_photos(photos), "texture").model
+    names = [
+        [model.identify(encoded(texture(kind, seed))).species for seed in NEW] for kind in range(4)
+    ]
+    assert all(set(own) <= {name, None} for own, name in zip(names, SPECIES, strict=True))
+    assert np.equal(names, None).mean() < 0.5
+
+
 def test_every_page_of_a_tiff_is_learnt(tmp_path):
     for kind, file in np.ndindex(2, 3):
         pages = [

@@ -272,10 +272,12 @@ def test_the_abstain_rule_reaches_its_precision_on_new_answers():
         assert new[new >= least].mean() >= precision
 
 
-@pytest.mark.parametrize(("mistake", "expected"), [(0, 0.91), (5, 0.9251), (15, NEVER)])
-def test_a_small_set_names_only_what_is_surer_than_its_mistakes(mistake, expected):
+@pytest.mark.parametrize(
+    ("mistakes", "expected"), [([0], 0.91), ([5], 0.9251), ([19], 0.91), ([15, 19], NEVER)]
+)
+def test_a_small_set_names_only_what_is_surer_than_its_mistakes_or_a_lone_one(mistakes, expected):
     probabilities = 0.9 + np.arange(20) / 200
-    found = fit_sure_above(probabilities, np.arange(20) != mistake, probabilities > 0, 0.97)
+    found = fit_sure_above(probabilities, ~np.isin(range(20), mistakes), probabilities > 0, 0.97)
     assert found == (pytest.approx(expected), False)
 
 
