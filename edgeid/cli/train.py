@@ -70,7 +70,9 @@ def train(
 ) -> None:
     """Make a model from PHOTOS: one folder for each species, or a CSV of file and species."""
     from edgeid.training.train import train as train_model
+    from edgeid.workers.start import economise
 
+    economise()
     if not os.access(output.absolute().parent, os.W_OK):
         raise ModelError(f"{output} cannot be written: its folder is missing or read-only.")
     with progress_bars() as progress:

@@ -42,6 +42,7 @@ from edgeid.training.network import Deep, without_network
 from edgeid.training.photos import Photo
 from edgeid.training.planning import choose_recipe, resolve
 from edgeid.training.train import Trained, train
+from edgeid.workers.start import give_back
 
 MAY_BE_MISSING = 0.2  # of the old model's pictures
 
@@ -85,6 +86,7 @@ class Steps:
             run(seed=old.seed, precision=old.target_precision, credit=old.credit) if old else run()
         )
         self._done += 1
+        give_back()
         return trained
 
 

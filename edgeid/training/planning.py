@@ -33,7 +33,9 @@ TRIED_PIXELS = 100_000  # at most, of a texture
 # pictures and in nobody else's. So it must make this much fewer errors than the leaf alone.
 FEWER_ERRORS = 0.6
 
-ENOUGH_COPIES = 600  # of a species, pictures and variations together
+# The copies of a species that are enough, pictures and variations together. A set of many species
+# gets fewer, down to the least, so that the features of all fit in a small device's memory.
+ENOUGH_COPIES, LEAST_COPIES, COPIES_OF_ALL = 600, 300, 30_000
 # The same for a large network. More made no clear difference on two sets of field pictures.
 ENOUGH_COSTLY_COPIES = 12
 
@@ -103,10 +105,12 @@ def _errors(
 
 def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = False) -> int:
     """Many real pictures vary by themselves, and each variation costs as much as one of them."""
-    usual = statistics.median_low(Counter(photo.species for photo in photos).values())
+    counts = Counter(photo.species for photo in photos)
+    usual = statistics.median_low(counts.values())
     if costly:
         return min(most, (ENOUGH_COSTLY_COPIES - 1) // usual)
-    return min(most, max(1, (ENOUGH_COPIES - 1) // usual))
+    enough = min(ENOUGH_COPIES, max(LEAST_COPIES, COPIES_OF_ALL // len(counts)))
+    return min(most, max(1, (enough - 1) // usual))
 
 
 def resolve(recipe: Recipe, registry: Registry) -> Recipe:

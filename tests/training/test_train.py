@@ -248,6 +248,14 @@ def test_many_pictures_need_few_variations(pictures, most, made):
     assert variations_needed(photos, most) == made
 
 
+@pytest.mark.parametrize(
+    ("species", "pictures", "made"), [(50, 100, 5), (100, 100, 2), (500, 50, 5)]
+)
+def test_many_species_get_fewer_variations_only_with_many_pictures(species, pictures, made):
+    photos = [Photo(Path("a.jpg"), str(number)) for number in range(species)] * pictures
+    assert variations_needed(photos, 5) == made
+
+
 def test_thresholds_send_on_just_the_doubtful_pictures():
     probabilities, labels = two_levels([0.9, 0.8, 0.6, 0.3, 0.2], [1, 1, 1, 0, 1])
     thresholds = choose_thresholds(probabilities, labels, [1, 10])
