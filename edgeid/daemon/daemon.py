@@ -20,7 +20,6 @@ from edgeid.daemon.folders.feed import FileFeed
 from edgeid.daemon.housekeeping import Housekeeping, feed_watchdog, follow_model
 from edgeid.daemon.models import ModelSlot
 from edgeid.daemon.reruns import Rerunner
-from edgeid.daemon.setups import configured_setups, from_home
 from edgeid.daemon.sinks import Outlet, build_sinks, deliveries
 from edgeid.daemon.sources import (
     Feed,
@@ -40,6 +39,7 @@ from edgeid.daemon.status import (
     set_aside_warning,
     watchdog_seconds,
 )
+from edgeid.daemon.successors import configured_setups, from_home
 from edgeid.errors import ConfigError, EdgeIdError, StateError, describe, suggest
 from edgeid.journal.files import FileTables
 from edgeid.journal.reruns import Reruns
@@ -136,9 +136,6 @@ class Daemon:
                 trade_names=self.trade_names,
                 journal=self.journal,
                 journal_health=self.journal_health,
-                health=Health(f"Source {source.name}"),
-                drift=Health(f"The share of unsure pictures from {source.name}"),
-                table_health=Health(f"The sample table of {source.name}"),
                 stop=self.stop,
                 once=self.once,
                 spawn=self.spawn,

@@ -21,14 +21,21 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from edgeid.daemon.samples.verdicts import renew_verdict
-from edgeid.daemon.setups import LoadedSetups, configured_setups
 from edgeid.daemon.sources import persist
-from edgeid.daemon.successors import Batch, StoredFile, identify_again, successors
+from edgeid.daemon.successors import (
+    Batch,
+    LoadedSetups,
+    StoredFile,
+    configured_setups,
+    identify_again,
+    successors,
+)
 from edgeid.errors import EdgeIdError, describe
 from edgeid.journal.read import Filter
 from edgeid.journal.reruns import Rerun, Reruns, Setup, read_rerun
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
+from edgeid.workers.messages import ExamineOptions
 from edgeid.workers.pool import Pool
 
 if TYPE_CHECKING:
@@ -168,15 +175,14 @@ class Rerunner:
         context = self._daemon.contexts.get(record.source or "")
         if context and record.path and any(places) and context.config.is_folder:
             places.append(os.fsencode(f"{context.config.at}/{record.path}"))  # it may have moved
-        return StoredFile(
-            [place for place in dict.fromkeys(places) if place],
-            record.sha256,
+        options = ExamineOptions(
             record.declared,
             setup.dpi,
             setup.region if is_file else None,
             any(entry.record.box for entry in entries) or (is_file and setup.each_leaf),
             any(entry.record.measures for entry in entries) or setup.measure,
         )
+        return StoredFile([*filter(None, dict.fromkeys(places))], record.sha256, options)
 
     def _commit(self, number: int, batches: Sequence[Batch]) -> None:
         with self._journal.transaction():

@@ -275,7 +275,7 @@ class MovingDelivery(Delivery):
         super()._write([entry for entry, _ in located])
         for entry, context in located:
             if context and entry.seq in self._moved and not entry.more:
-                name = os.fsencode(_below(entry).as_posix())
+                name = os.fsencode(entry.below.as_posix())
                 self._taken.append((context, name, entry.record.sha256 or ""))
 
     def _locate(self, entry: Entry) -> tuple[Entry, SourceContext | None]:
@@ -289,7 +289,7 @@ class MovingDelivery(Delivery):
             map(place.is_relative_to, self.sink.outputs)
         ):
             return entry, None
-        below = _below(entry)
+        below = entry.below
         context = self._folders.get(place.parents[len(below.parts) - 1])
         context = context or self._contexts.get(entry.record.source or "")
         if not context:
@@ -309,9 +309,3 @@ class MovingDelivery(Delivery):
         super()._save()
         for context, name, sha256 in self._taken:
             context.files.forget([(name, sha256)])
-
-
-def _below(entry: Entry) -> Path:
-    """Return a file's path below its folder. The record spells some bytes differently."""
-    assert entry.place
-    return Path(*entry.place.parts[-1 - (entry.record.path or "").count("/") :])

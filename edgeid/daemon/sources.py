@@ -4,7 +4,6 @@ import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, Protocol
@@ -34,7 +33,7 @@ class Feed(Protocol):
         """Return a few words for `edgeid status`, at once."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class SourceContext:
     """One configured source, with everything that its feed needs."""
 
@@ -48,20 +47,19 @@ class SourceContext:
     trade_names: TradeNames
     journal: Journal
     journal_health: Health
-    drift: Health
-    table_health: Health  # of the CSV that names its samples
     stop: Event
     once: bool
     spawn: Callable[[str, Callable[[], None]], Thread]  # see `Daemon.spawn`
-    health: Health
 
     @property
     def name(self) -> str:
         return self.config.name
 
-    @cached_property
-    def view_health(self) -> Health:
-        return Health(f"The view of {self.name}")
+    def __post_init__(self) -> None:
+        self.health = Health(f"Source {self.name}")
+        self.drift = Health(f"The share of unsure pictures from {self.name}")
+        self.table_health = Health(f"The sample table of {self.name}")
+        self.view_health = Health(f"The view of {self.name}")
 
     def warnings(self) -> list[str]:
         parts = (self.slot.health, self.drift, self.table_health, self.view_health)

@@ -1,29 +1,109 @@
-"""Identifies stored pictures again, and decides which new records supersede which old ones."""
+"""Makes the records that supersede old ones, for `reruns.py`.
+
+It chooses each old record's model and settings, has a worker identify the stored picture again,
+and pairs the new records with the old.
+"""
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from edgeid.daemon.setups import LoadedSetup
-from edgeid.errors import PictureError, describe
+from edgeid.daemon.config import Config
+from edgeid.daemon.models import ModelSlot
+from edgeid.daemon.sources import SourceContext
+from edgeid.errors import ConfigError, PictureError, describe
 from edgeid.imaging.decode import read_file
-from edgeid.imaging.picture import Region
-from edgeid.journal.reruns import Counts
+from edgeid.journal.reruns import Counts, Setup
 from edgeid.journal.write import Result
 from edgeid.model.model import Model
+from edgeid.model.trade_names import TradeNames
+from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Entry
-from edgeid.record import Record, new_record
+from edgeid.record import Record, new_record, path_text
+from edgeid.workers.messages import ExamineOptions
 from edgeid.workers.pool import DEATHS, Pool, WorkerDiedError
 from edgeid.workers.worker import Worker
 
 SAME_LEAF = 0.5  # the share of their joint area that two boxes have in common; a customary value
+
+OTHERS = ""  # stands for any source that has no setup of its own, such as the pages' uploads
+
+
+class LoadedSetup(NamedTuple):
+    """A setup with its files loaded."""
+
+    setup: Setup
+    model: Model
+    names: TradeNames
+
+
+def from_home(config: Config, path: Path) -> str:
+    """Spell a path from the state's parent, so that it holds when the whole project is moved."""
+    home = config.path(config.state).parent
+    return path_text(path.relative_to(home) if path.is_relative_to(home) else path)
+
+
+def configured_setups(
+    config: Config, contexts: Mapping[str, SourceContext], *, only_named: bool = False
+) -> dict[str, Setup]:
+    """Return what a config says, by source. With `only_named`, no default model counts."""
+    spelt = partial(from_home, config)
+    names = spelt(config.path(config.names)) if config.names else None
+    setups = {OTHERS: Setup(spelt(config.path(config.model)), names=names)} if config.model else {}
+    for name, context in contexts.items():
+        source = context.config
+        if source.model or config.model or not only_named:
+            model = spelt(context.slot.path)
+            setups[name] = Setup(
+                model, source.region, source.dpi, source.each_leaf, names, source.measure
+            )
+    return setups
+
+
+class LoadedSetups:
+    """Holds one rerun's models, so that it ends with those that it began with."""
+
+    def __init__(
+        self,
+        setups: Mapping[str, Setup],
+        home: Path,
+        slots: Mapping[Path, ModelSlot],
+        registry: Registry,
+    ) -> None:
+        self._setups, self._home, self._registry = setups, home, registry
+        self._slots = dict(slots)
+        self._loaded: dict[tuple[str | None, str], LoadedSetup] = {}
+
+    def of(self, record: Record) -> LoadedSetup:
+        """Raises `EdgeIdError` if the record has no model that can be used."""
+        stem = record.model.rpartition("@")[0]
+        if (key := (record.source, stem)) not in self._loaded:
+            setup = self._setups.get(record.source or OTHERS) or self._borrowed(record, stem)
+            if (path := self._home / setup.model) not in self._slots:
+                self._slots[path] = ModelSlot(path, self._registry, may_be_missing=False)
+            (slot := self._slots[path]).catch_up()
+            if slot.health.fault or not (model := slot.model):
+                raise ConfigError(slot.health.fault or f"There is no model at {path} yet.")
+            names = TradeNames(self._home / setup.names if setup.names else None)
+            self._loaded[key] = LoadedSetup(setup, model, names)
+        return self._loaded[key]
+
+    def _borrowed(self, record: Record, stem: str) -> Setup:
+        """An upload was identified by some source's model, which its record names."""
+        alike = [setup for setup in self._setups.values() if Path(setup.model).stem == stem]
+        if setup := next(iter(alike), self._setups.get(OTHERS)):
+            return replace(setup, region=None, dpi=None, each_leaf=False, measure=False)
+        raise ConfigError(
+            f"The model of the source {record.source!r} is not known; name it with --model."
+        )
 
 
 class StoredFile(NamedTuple):
@@ -31,11 +111,7 @@ class StoredFile(NamedTuple):
 
     places: Sequence[bytes]  # where it may be
     sha256: str | None
-    declared: str | None
-    dpi: float | None
-    region: Region | None
-    each_leaf: bool
-    measure: bool
+    options: ExamineOptions
 
 
 _decode = msgspec.msgpack.Decoder(list[list[Record]]).decode
@@ -54,20 +130,10 @@ def identify_again(pool: Pool, model: Model, files: Sequence[StoredFile]) -> lis
 
 def _identify_all(files: Sequence[StoredFile], worker: Worker) -> bytes:
     """This runs in the worker."""
-    return msgspec.msgpack.encode([_identify(file, worker) for file in files])
-
-
-def _identify(file: StoredFile, worker: Worker) -> list[Record]:
-    if (data := _content(file)) is None:
-        return []
-    try:
-        found = worker.examine(
-            data, file.declared, file.dpi, file.region, file.each_leaf, file.measure
-        )
-        return [examination.record for examination in found]
-    except Exception as error:  # noqa: BLE001 - a picture is entered here
-        message = f"Identifying it failed: {describe(error)}"
-        return [new_record(worker.model.name, "error", reason="failed", message=message)]
+    contents = ((_content(file), file.options) for file in files)
+    return msgspec.msgpack.encode(
+        [[] if data is None else worker.identify_file(data, options) for data, options in contents]
+    )
 
 
 def _content(file: StoredFile) -> bytes | None:

@@ -69,6 +69,12 @@ class Entry(msgspec.Struct, frozen=True):
         return None if self.place_bytes is None else Path(os.fsdecode(self.place_bytes))
 
     @property
+    def below(self) -> Path:
+        """The end of `place` that lies below its watched folder. `record.path` is only text."""
+        assert self.place
+        return Path(*self.place.parts[-1 - (self.record.path or "").count("/") :])
+
+    @property
     def news(self) -> Record | Correction:
         """What this entry adds. Its `id` is the same each time the entry is delivered."""
         return self.correction or self.record

@@ -48,10 +48,9 @@ class Sort(Sink):
         return self.moves and record.watched_path is not None
 
     def _sort(self, entry: Entry, place: Path) -> Path | None:
-        record = entry.record
+        record, below = entry.record, entry.below
         if not (sha256 := record.sha256 or sha256_of(place)):
             return None
-        below = Path(*place.parts[-1 - (record.path or "").count("/") :])
         if (below, sha256) != (self._below, self._content.sha256):
             self._below, self._content, self._last_copy = below, SameFiles(sha256), None
         earlier = self._copies() if entry.correction or record.supersedes else {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgeid.imaging.arrays import Floats
+from edgeid.imaging.picture import Region
 from edgeid.model.cascade import Step
 from edgeid.record import Record
 
@@ -47,6 +48,16 @@ class Raised(NamedTuple):
     """An error that is meant for the user. Any other ends the worker."""
 
     error: Exception
+
+
+class ExamineOptions(NamedTuple):
+    """The keywords of `Model.examine_all`."""
+
+    declared: str | None = None
+    dpi: float | None = None
+    region: Region | None = None
+    each_leaf: bool = False
+    measure: bool = False
 
 
 class Examined(NamedTuple):

@@ -13,7 +13,16 @@ from edgeid.imaging.arrays import Pixels
 from edgeid.model.model import Model
 from edgeid.record import new_record
 from edgeid.runtime import cores
-from edgeid.workers.messages import Examined, Granted, LoadModel, Raised, Reserve, Returned, Task
+from edgeid.workers.messages import (
+    Examined,
+    ExamineOptions,
+    Granted,
+    LoadModel,
+    Raised,
+    Reserve,
+    Returned,
+    Task,
+)
 from edgeid.workers.start import Child, Launcher
 from edgeid.workers.worker import Worker
 
@@ -106,14 +115,8 @@ class Pool:
         measure: bool = False,
     ) -> list[Examined]:
         """Identify a frame or an upload. If that crashes or hangs, give an `error` record."""
-        work = partial(
-            Worker.examine_first,
-            picture=picture,
-            declared=declared,
-            dpi=dpi,
-            each_leaf=each_leaf,
-            measure=measure,
-        )
+        options = ExamineOptions(declared, dpi, None, each_leaf, measure)
+        work = partial(Worker.examine_first, picture=picture, options=options)
         try:
             return self._run_with_retry(work, model)
         except PictureError as error:

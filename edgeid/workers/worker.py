@@ -6,16 +6,25 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from edgeid.errors import EdgeIdError, PictureError
+from edgeid.errors import EdgeIdError, PictureError, describe
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.content import paper_content
 from edgeid.imaging.decode import count_pages, open_picture, read_file
-from edgeid.imaging.picture import Picture, Region
+from edgeid.imaging.picture import Picture
 from edgeid.model.judge import Examination
 from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe, draw_ruled_probe
 from edgeid.plugin.registry import Registry
-from edgeid.workers.messages import Examined, LoadModel, Raised, Reserve, Returned, Task
+from edgeid.record import Record, new_record
+from edgeid.workers.messages import (
+    Examined,
+    ExamineOptions,
+    LoadModel,
+    Raised,
+    Reserve,
+    Returned,
+    Task,
+)
 from edgeid.workers.start import Parent, kill_first_if_memory_runs_out
 
 Result = TypeVar("Result")
@@ -67,54 +76,42 @@ class Worker:
         except (EdgeIdError, OSError) as error:
             return Raised(error)
 
-    def examine(
-        self,
-        picture: bytes | Pixels,
-        declared: str | None = None,
-        dpi: float | None = None,
-        region: Region | None = None,
-        each_leaf: bool = False,
-        measure: bool = False,
-    ) -> Iterator[Examination]:
+    def _examine(self, picture: bytes | Pixels, options: ExamineOptions) -> Iterator[Examination]:
         """Do what `Model.examine_all` does, within the deadline and the memory limit."""
-        framing = self.model.framing
+        framing, region = self.model.framing, options.region
 
         def wanted_pixels(whole: Picture) -> float:
-            whole.dpi = dpi or whole.dpi
+            whole.dpi = options.dpi or whole.dpi
             zoom = 1 / (region[2] * region[3]) if region else 1
             if framing.subject == "leaf":
-                zoom *= SHEET_ZOOM if each_leaf else LEAF_ZOOM
+                zoom *= SHEET_ZOOM if options.each_leaf else LEAF_ZOOM
             else:
                 zoom = FRAME_ZOOM * max(zoom, framing.field_share(whole))
             return zoom * framing.working_pixels * framing.top_scale
 
         try:
             self._begin(picture if isinstance(picture, bytes) else b"", wanted_pixels)
-            for examination in self.model.examine_all(
-                picture,
-                declared=declared,
-                dpi=dpi,
-                region=region,
-                each_leaf=each_leaf,
-                measure=measure,
-            ):
+            for examination in self.model.examine_all(picture, **options._asdict()):
                 yield examination
                 if examination.record.page:
                     self._restart_deadline()
         finally:
             self._counter.value = 0
 
-    def examine_first(
-        self,
-        picture: bytes | Pixels,
-        declared: str | None,
-        dpi: float | None,
-        each_leaf: bool,
-        measure: bool,
-    ) -> list[Examined]:
+    def identify_file(self, data: bytes, options: ExamineOptions) -> list[Record]:
+        """Return a record for each page or leaf. If that fails, an `error` record comes last."""
+        records = []
+        try:
+            for examination in self._examine(data, options):
+                records.append(examination.record)
+        except Exception as error:  # noqa: BLE001 - a picture is entered here
+            message = f"Identifying it failed: {describe(error)}"
+            records.append(new_record(self.model.name, "error", reason="failed", message=message))
+        return records
+
+    def examine_first(self, picture: bytes | Pixels, options: ExamineOptions) -> list[Examined]:
         """Examine a picture's first page or, with `each_leaf`, all its leaves."""
-        found = self.examine(picture, declared, dpi, None, each_leaf, measure)
-        wanted = islice(found, None if each_leaf else 1)
+        wanted = islice(self._examine(picture, options), None if options.each_leaf else 1)
         return [Examined(one.record, one.outline, one.steps) for one in wanted]
 
     def call(self, work: Callable[[], Result], decodes: bytes | Path | None) -> Result:

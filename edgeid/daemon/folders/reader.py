@@ -19,7 +19,7 @@ import msgspec
 from msgspec.structs import replace
 
 from edgeid.daemon.config import SourceConfig
-from edgeid.errors import PictureError, describe
+from edgeid.errors import PictureError
 from edgeid.files.atomic import sha256_of
 from edgeid.files.mounts import has_writer
 from edgeid.imaging.decode import is_complete, read_file
@@ -27,6 +27,7 @@ from edgeid.imaging.formats.tiff import page_checksums
 from edgeid.model.model import Model
 from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
+from edgeid.workers.messages import ExamineOptions
 from edgeid.workers.pool import Death, Pool
 from edgeid.workers.worker import Worker, pages_in
 
@@ -37,7 +38,7 @@ MARKED_ENDS = (".jpg", ".jpeg", ".png")
 STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
 # The reasons that a file which is only partly written may give.
 MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
-SET_ASIDE = {
+SKIPPED = {
     "crashed": "The picture crashed the program each time, so it is skipped; save it again.",
     "timeout": "The picture took longer than `deadline_seconds` each time, so it is skipped.",
 }
@@ -138,7 +139,7 @@ class _FileCheck:
         if not settled and (is_deadly or not job.name.lower().endswith(MARKED_ENDS)):
             return self._wait()
         if is_deadly:
-            return self._set_aside(job.settling.deaths[-1])
+            return self._skipped(job.settling.deaths[-1])
         try:
             data = read_file(os.fsdecode(job.path))
         except PictureError as error:
@@ -150,7 +151,10 @@ class _FileCheck:
         patience = source.give_up_seconds - self._still_seconds
         if patience > 0 and job.known_sha256 and pages_in(data) > 1:
             return self._wait(patience)  # a scanner closes it between pages, and more may come
-        records = self._identify(data)
+        options = ExamineOptions(
+            job.declared, source.dpi, source.region, source.each_leaf, source.measure
+        )
+        records = self._worker.identify_file(data, options)
         reasons = [record.reason for record in records if record.status == "error"]
         if reasons and not settled:
             return self._wait()
@@ -181,24 +185,12 @@ class _FileCheck:
         is_first_look = self._job.settling.stamp is None
         return is_first_look and is_complete(data) and not has_writer(self._job.path)
 
-    def _identify(self, data: bytes) -> list[Record]:
-        source, declared, records = self._source, self._job.declared, []
-        try:
-            pages = self._worker.examine(
-                data, declared, source.dpi, source.region, source.each_leaf, source.measure
-            )
-            for examination in pages:
-                records.append(examination.record)
-        except Exception as error:  # noqa: BLE001 - a picture is entered here
-            records.append(self._error("failed", f"Identifying it failed: {describe(error)}"))
-        return records
-
-    def _set_aside(self, death: Death) -> Done:
+    def _skipped(self, death: Death) -> Done:
         sha256 = None
         # Piece by piece, since reading it whole may be what ran out of memory.
         with suppress(OSError):
             sha256 = sha256_of(Path(os.fsdecode(self._job.path)))
-        return self._done([self._error(death, SET_ASIDE[death])], sha256)
+        return self._done([self._error(death, SKIPPED[death])], sha256)
 
     def _unreadable(self, reason: str, message: str) -> Checked:
         source = self._source
