@@ -7,8 +7,10 @@ import click
 import msgspec
 
 from edgeid.cli.console import printable
-from edgeid.cli.daemon_options import config_of_state, daemon_options
+from edgeid.cli.daemon_options import CONFIG_NAME, config_of_state, daemon_options
+from edgeid.daemon.config import state_folder
 from edgeid.daemon.status import DaemonStatus, ask_status, set_aside_warning
+from edgeid.errors import ConfigError
 
 
 @click.command()
@@ -16,8 +18,12 @@ from edgeid.daemon.status import DaemonStatus, ask_status, set_aside_warning
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(config_file: Path | None, state: Path | None, as_json: bool) -> None:
     """Show what the daemon is doing. The exit status is 0 only if it runs without a fault."""
-    _, folder = config_of_state(config_file, state)
-    now = ask_status(folder)
+    try:
+        now = ask_status(folder := config_of_state(config_file, state)[1])
+    except ConfigError:  # a daemon runs on with its earlier config, and says so
+        folder = state or state_folder(config_file or Path(CONFIG_NAME))
+        if not (now := ask_status(folder)):
+            raise
     healthy = now is not None and not now.faults()
     last_seq, warnings = (now.last_seq, []) if now else _from_journal(folder)
     if as_json:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -15,7 +16,7 @@ from edgeid.addresses import lacks_scheme, public_part
 from edgeid.errors import ConfigError, PluginError
 from edgeid.files.mounts import unless_blocked
 from edgeid.files.rows import Separator
-from edgeid.files.toml import read_toml
+from edgeid.files.toml import read_toml, toml_value
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Seconds
 from edgeid.record import path_text
@@ -27,6 +28,7 @@ ADDRESS_FORM = (
     "write it like rtsp://host:554/path, with any user:password@ before the host, "
     "and with %2F, %3F and %23 for any /, ? and # in the password."
 )
+_PLACE = re.compile(r"(?m)^[ \t]*(base|state)[ \t]*=(.*)")
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?", re.ASCII)
 
 
@@ -150,7 +152,7 @@ class Config(ConfigTable, frozen=True):
     names: Text | None = None
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     deadline_seconds: Seconds = 120.0
-    megapixels: Annotated[float, Meta(gt=0, le=1e9)] = 64.0
+    megapixels: Annotated[float, Meta(gt=0, le=1e9)] | None = None
     sources: tuple[SourceConfig, ...] = field(default=(), name="source")
     sinks: tuple[dict[str, Any], ...] = field(default=(), name="sink")
     metrics: MetricsConfig | None = None
@@ -192,6 +194,16 @@ def read_config(path: Path, *, needs_secrets: bool = True) -> Config:
         web = replace(web, names=config.names)
     names = config.names or (web.names if web else None)
     return replace(config, base=str(base), names=names, web=web)
+
+
+def state_folder(path: Path) -> Path:
+    """Return the state folder that a config names, even if the rest of it is faulty."""
+    places: dict[str, Any] = {}
+    with suppress(OSError):
+        for key, typed in _PLACE.findall(path.read_text("utf-8-sig", "replace")):
+            places[key] = _with_variables(path, True, key, str(toml_value(typed)))
+    config = Config(**places)
+    return replace(config, base=str(path.parent / _expanded(config.base))).path(config.state)
 
 
 def _with_variables(path: Path, needs_secrets: bool, key: str, text: str) -> str:

@@ -49,7 +49,7 @@ from edgeid.model.trade_names import TradeNames
 from edgeid.plugin.registry import Registry
 from edgeid.plugin.sink import Sink
 from edgeid.record import timestamp
-from edgeid.workers.pool import Pool, WorkerLimits, default_size
+from edgeid.workers.pool import Pool, WorkerLimits, default_megapixels, default_size
 from edgeid.workers.start import economise, open_launcher
 
 GRACE_SECONDS = 5.0  # for sources to end, and again for sinks, once told to stop
@@ -107,7 +107,9 @@ class Daemon:
         }
         models = [slot.model for slot in self.slots.values() if slot.model]
         self.launcher = stack.enter_context(closing(open_launcher(self.registry, models, lock)))
-        self._limits = WorkerLimits(config.deadline_seconds, config.megapixels)
+        self._limits = WorkerLimits(
+            config.deadline_seconds, config.megapixels or default_megapixels()
+        )
         self.journal = Journal(self.state)
         stack.callback(self.journal.database.close)
         outlets = build_sinks(config, self.registry, self.journal.id)
@@ -178,9 +180,7 @@ class Daemon:
 
         `ready` is called once nothing can go wrong with the start.
         """
-        self._start_services()
-        if ready:
-            ready()
+        self._start_services(ready)
         with suppress(StateError):  # a full disk is reported by whoever has records to write
             Reruns(self.journal).note_setups(configured_setups(self.config, self.contexts))
             file = self._config_file
@@ -254,13 +254,15 @@ class Daemon:
             answer = Answer(refusal=describe(error))
         return msgspec.json.encode(answer)
 
-    def _start_services(self) -> None:
+    def _start_services(self, ready: Callable[[], None] | None) -> None:
         if self.config.metrics:
             from edgeid.daemon.metrics import MetricsServer
 
             server = MetricsServer(self.config.metrics, self.journal, self.status)
             self.spawn("metrics", partial(server.serve_forever, 1.0))
             self._closing.callback(server.close)
+        if ready:  # before anyone can ask for the status
+            ready()
         try:
             answerer = self._closing.enter_context(closing(StatusSocket(self.state, self._answer)))
             self.spawn("status", answerer.serve)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from edgeid.daemon.daemon import Daemon
 
 HANDOVER = "EDGEID_HANDOVER"  # an environment variable
+REFUSED = "It was refused, so the earlier one runs on."
 LONGEST_HANDOVER = 100_000  # Linux allows a variable 128 kB
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ class Reloader:
         if not running:
             return None
         if running.refusal and now == running.refused_sha256:
-            return f"It was refused, so the earlier one runs on. {running.refusal}"
+            return f"{REFUSED} {running.refusal}"
         if now == running.sha256:
             return None
         how = "restart edgeid" if sys.platform == "win32" else "send SIGHUP or `systemctl reload`"

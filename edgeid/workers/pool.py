@@ -1,5 +1,6 @@
 """The daemon's end of the workers. A process can be killed when it hangs, and a thread cannot."""
 
+import math
 import sys
 import threading
 import time
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
+
+import psutil
 
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.imaging.arrays import Pixels
@@ -32,6 +35,8 @@ Death = Literal["crashed", "timeout"]  # as a record's `reason`
 IDLE_SECONDS = 300.0  # then a worker ends, and its memory is free
 TICK_SECONDS = 0.25  # how often a busy worker's counter is read
 MOST_SPAWNED = 4  # by default, since each has its own copy of the libraries and the model
+# The defaults follow the machine's memory. These are estimates, which give 2 and 16 for 1 GB.
+BYTES_A_WORKER, BYTES_A_PIXEL, MOST_MEGAPIXELS = 512 << 20, 64, 64.0
 DEATHS = {
     "crashed": "The picture crashed the program that identifies it; take or save it again.",
     "timeout": "The picture took longer than `deadline_seconds`, so it is skipped.",
@@ -39,7 +44,12 @@ DEATHS = {
 
 
 def default_size() -> int:
-    return cores() if sys.platform == "linux" else min(cores(), MOST_SPAWNED)
+    most = cores() if sys.platform == "linux" else min(cores(), MOST_SPAWNED)
+    return min(most, math.ceil(psutil.virtual_memory().total / BYTES_A_WORKER))
+
+
+def default_megapixels() -> float:
+    return min(MOST_MEGAPIXELS, float(psutil.virtual_memory().total) / BYTES_A_PIXEL / 1e6)
 
 
 class WorkerDiedError(Exception):

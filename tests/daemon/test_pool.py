@@ -17,7 +17,7 @@ import edgeid
 from edgeid.errors import EdgeIdError, PictureError
 from edgeid.imaging.decode import open_picture
 from edgeid.workers import pool, start
-from edgeid.workers.pool import Pool, WorkerLimits
+from edgeid.workers.pool import Pool, WorkerLimits, default_megapixels, default_size
 
 
 class NotedLimits(WorkerLimits):
@@ -111,3 +111,12 @@ def test_room_is_reserved_for_what_a_decoder_really_holds(launcher, texture_mode
     (tmp_path / "a.jpg").write_bytes(drawn.encoded(black))
     workers.call(os.getpid, tmp_path / "a.jpg")
     assert limits.asked == [3_000_000] * 2
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "defaults"), [(430, (1, 7)), (950, (2, 16)), (7900, (4, 64))]
+)
+def test_the_defaults_follow_a_pi_s_memory(monkeypatch, megabytes, defaults):
+    monkeypatch.setattr("edgeid.workers.pool.cores", lambda: 4)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=megabytes << 20))
+    assert (default_size(), round(default_megapixels())) == defaults

@@ -3,6 +3,8 @@ import pty
 import signal
 import socket
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from watching import wait_for
@@ -13,8 +15,13 @@ from edgeid.errors import ConfigError
 from edgeid.journal.state import is_locked, lock_state
 
 
-def warning(watch):
-    return (status := watch.status()) and status.config_warning
+def reload(watch):
+    """Do what `systemctl reload` does, with a config that is refused."""
+    script = Path(__file__).parents[2] / "deploy/reload.py"
+    command = [sys.executable, script, watch.folder / "edgeid.toml", str(watch.process.pid)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 1
+    return result
 
 
 def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
@@ -27,14 +34,16 @@ def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
 
     watch.configure(more='[[sink]]\ntype = "cvs"')
     assert "has changed since it was read" in watch.run("status").stdout
-    watch.process.send_signal(signal.SIGHUP)
-    watch.until(lambda: "Did you mean 'csv'?" in warning(watch))
+    assert "Did you mean 'csv'?" in reload(watch).stderr
+    watch.configure(more="[[sink")
+    assert "not valid TOML" in reload(watch).stderr
+    shown = watch.run("status")
+    assert (shown.returncode, "not valid TOML" in shown.stdout) == (0, True)
     assert watch.status().started == first.started
 
     with socket.create_server(("127.0.0.1", 0)) as taken:  # which shows only at the start
         watch.configure(more=f"[metrics]\nport = {taken.getsockname()[1]}")
-        watch.process.send_signal(signal.SIGHUP)
-        watch.until(lambda: "Metrics cannot be served" in (warning(watch) or ""))
+        assert "Metrics cannot be served" in reload(watch).stderr
     watch.record_of(watch.put("between.jpg").name)
 
     watch.configure(more='[[sink]]\ntype = "csv"\nfolder = "${LOGS}"\nstart = "now"')
@@ -42,7 +51,7 @@ def test_sighup_applies_a_good_config_and_outlives_bad_ones(watch, tmp_path):
     watch.until(lambda: watch.status() is None)
     watch.until(lambda: not is_locked(watch.state))
     lock = lock_state(watch.state)  # as `reidentify` does if it finds no daemon
-    watch.until(lambda: "It waits for another edgeid" in watch.messages())
+    watch.until(lambda: "the reload waits until" in watch.messages())
     os.close(lock)
     watch.record_of(watch.put("during.jpg").name)
     now = watch.until(watch.status)

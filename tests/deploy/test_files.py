@@ -24,7 +24,7 @@ needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="
 
 
 def analyze(folder, name, *arguments, change=("", "")):
-    text = re.sub(r"(?m)^(ExecStart=)\S+", r"\1/bin/true", (DEPLOY / name).read_text())
+    text = re.sub(r"(?m)^(ExecStart=|ExecReload=)\S+", r"\1/bin/true", (DEPLOY / name).read_text())
     (folder / name).write_text(text.replace(*change))
     command = ["systemd-analyze", *arguments, folder / name]
     return subprocess.run(command, capture_output=True, text=True)
