@@ -1,6 +1,5 @@
 """`edgeid train`."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgeid.cli.console import print_table, printable, progress_bars
-from edgeid.cli.options import FILE, photo_options, photos_place
-from edgeid.errors import ModelError
+from edgeid.cli.options import FILE, check_outputs, photo_options, photos_place
 from edgeid.model.recipe import built_in_names
 from edgeid.record import path_text
 from edgeid.training.photos import Photo
@@ -27,7 +25,8 @@ GOOD_TOP1, GOOD_IDENTIFIED = 0.95, 0.8
 @click.option(
     "--recipe",
     metavar="NAME|FILE",
-    help=f"{', '.join(built_in_names())}, or a TOML file. By default it suits the pictures.",
+    help=f"One of {', '.join(built_in_names())}, or a TOML file. "
+    "By default, one is chosen to suit the pictures.",
 )
 @click.option("--deep", is_flag=True, help="Download DINOv2-small, and add it as a last level.")
 @click.option(
@@ -57,7 +56,13 @@ GOOD_TOP1, GOOD_IDENTIFIED = 0.95, 0.8
     help="Also learn pictures that were taken in a way that only some species were.",
 )
 @click.option("--credit", default="", help="Where the pictures come from, to keep in the model.")
-@click.option("--seed", type=click.IntRange(0, 2**31 - 2), default=0, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 2),
+    default=0,
+    show_default=True,
+    help="The same pictures and seed give the same model.",
+)
 @photo_options
 def train(
     photos: list[Photo],
@@ -73,8 +78,8 @@ def train(
     from edgeid.workers.start import economise
 
     economise()
-    if not os.access(output.absolute().parent, os.W_OK):
-        raise ModelError(f"{output} cannot be written: its folder is missing or read-only.")
+    named = [Path(name) for name in (recipe, network) if name]
+    check_outputs([output], [photos_place(), *named, *(photo.path for photo in photos)])
     with progress_bars() as progress:
         options |= {"deep": network or deep, "credit": path_text(credit)}
         trained = train_model(photos, recipe, progress=progress, **options)
@@ -93,37 +98,37 @@ def _print_audit(trained: "Trained") -> None:
         click.echo(printable(f"Left out {species}: {pictures}, too few to learn.{use}"), err=True)
     for sentence in report.differences():
         click.echo(printable(sentence), err=True)
-    _print_some(
+    _print_first(
         "These hold several objects or pages. Each page and each whole, usual leaf was learnt",
         ["Picture", ">Learnt", ">Passed over"],
-        [[_short(sheet.photo), sheet.learnt, sheet.passed_over] for sheet in report.sheets],
+        [[_path_in_set(sheet.photo), sheet.learnt, sheet.passed_over] for sheet in report.sheets],
     )
-    _print_some(
+    _print_first(
         "These are turned, mirrored or repeated pictures, each kept with its twin",
         ["Picture", "Its twin"],
-        [[_short(first), _short(second)] for first, second in report.near_copies],
+        [[_path_in_set(first), _path_in_set(second)] for first, second in report.near_copies],
     )
-    _print_some(
+    _print_first(
         "Check these labels",
         ["Picture", "Filed as", "Looks like", ">Probability"],
         [
-            [_short(photo), photo.species, like, f"{odds:.2f}"]
+            [_path_in_set(photo), photo.species, like, f"{odds:.2f}"]
             for photo, like, odds in report.suspects
         ],
     )
-    _print_some(
+    _print_first(
         "These species need more specimens",
         ["Species", ">Pictures", ">Specimens", ">Top-1"],
         [[name, count, named or "", _percent(top1)] for name, count, named, top1 in report.thin],
     )
 
 
-def _short(photo: Photo) -> str:
+def _path_in_set(photo: Photo) -> str:
     inside = photo.path.is_relative_to(photos_place())
     return path_text(photo.path.relative_to(photos_place()) if inside else photo.path)
 
 
-def _print_some(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
+def _print_first(title: str, columns: list[str], rows: Sequence[Sequence[object]]) -> None:
     if rows:
         count = f" (the first {LISTED} of {len(rows)})" if len(rows) > LISTED else ""
         print_table(columns, rows[:LISTED], title + count)

@@ -73,7 +73,7 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
         own = point([(outcome.record.level or 1) - 1 for outcome in measured])
         axes.plot(*own, "*", markersize=13, color=COLOURS[1], label="This model")
         axes.set(xlabel="Operations a picture", ylabel="Top-1 (%)", xlim=(0, 1.1 * sweep[-1, 0]))
-        axes.set_ylim(max(sweep[:, 1].min() - 6, 0), min(sweep[:, 1].max() + 2, 101))
+        axes.set_ylim(max(sweep[:, 1].min() - 6, 0), min(sweep[:, 1].max() + 2, 100.6))
         axes.xaxis.set_major_formatter(lambda value, _: short_number(value))
         axes.legend(loc="lower right")
 

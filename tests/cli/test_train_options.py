@@ -43,3 +43,13 @@ def test_a_model_keeps_the_scale_that_it_is_told(texture_photos, tmp_path):
     assert told["top1"]["count"] == 4
     assert told["coverage"]["count"] > untold["coverage"]["count"]
     assert run("features", *command, "--dpi", 640) != run("features", *command)
+
+
+def test_the_model_is_never_written_over_what_it_is_made_from(tmp_path):
+    picture, table = tmp_path / "a.jpg", tmp_path / "labels.csv"
+    picture.write_bytes(b"precious")
+    table.write_text("file,species\na.jpg,Oak")
+    for output in (table, picture):
+        result = CliRunner().invoke(main, ["train", str(table), "-o", str(output)])
+        assert "is named twice" in result.stderr
+    assert picture.read_bytes() == b"precious"
