@@ -166,7 +166,7 @@ class DailyFiles(Sink):
     def _seq(self, line: bytes) -> int:
         try:
             return self.seq_of(line)
-        except ValueError:  # a header, or something that a person added
+        except (ValueError, msgspec.DecodeError):  # a header, or something that a person added
             return 0
 
 
