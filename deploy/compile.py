@@ -93,9 +93,15 @@ def identify_all(model: Model, leaf: Image.Image) -> None:
 def pictures(leaf: Image.Image) -> Iterator[bytes | Pixels]:
     """Yield files and camera frames: of one leaf, two, and one within borders, in several modes.
 
-    The first lies on ruled paper.
+    The first lies on ruled paper, and the next two touch a shadow and a ruler.
     """
     yield draw_ruled_probe()
+    crowded = Image.new("RGB", (320, 320), (170, 170, 170))
+    ImageDraw.Draw(crowded).ellipse((42, 76, 202, 276), (68, 68, 68))
+    ImageDraw.Draw(crowded).ellipse((30, 60, 190, 260), (30, 50, 30))
+    yield np.array(crowded)
+    ImageDraw.Draw(crowded).rectangle((200, 30, 230, 290), (150, 110, 50))
+    yield np.array(crowded)
     pair = Image.fromarray(np.tile(np.array(leaf), (1, 2, 1)))
     eyepiece = Image.new("L", leaf.size)
     ImageDraw.Draw(eyepiece).ellipse((0, 0, *leaf.size), 255)

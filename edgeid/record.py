@@ -15,6 +15,13 @@ CLEAR_LEAD = 0.9  # beside "unsure", a higher probability would read as a name a
 # What a cost's `ms` is read from. Windows counts CPU time in steps of 16 ms, ten pictures' worth.
 cost_clock = time.perf_counter if sys.platform == "win32" else time.thread_time
 
+NOT_MEASURED = {
+    "cut_off": "The leaf meets the picture's edge. Get all of it into the picture.",
+    "unclear_outline": "Its outline is doubtful. Lay it on a plain ground of another colour.",
+    "shadow": "Its shadow cannot be told from the blade. Use softer light or coloured paper.",
+    "touching": "It seems to overlap another leaf or a ruler. Leave a gap around it.",
+}
+
 Status = Literal["identified", "unsure", "no_subject", "error"]
 Declaration = Literal["consistent", "inconsistent", "cannot_tell"]
 
@@ -77,6 +84,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     box: tuple[int, int, int, int] | None = None
     leaf: int | None = None
     measures: Sizes | None = None
+    not_measured: str | None = None  # a key of `NOT_MEASURED`
     sample: str | None = None
     declared: str | None = None
     declaration: Declaration | None = None

@@ -31,6 +31,8 @@ def entry_line(entry: Entry) -> str:
         answer += f" ({record.message})"
     if record.measures:
         answer += f"  {record.measures}"
+    elif record.not_measured:
+        answer += f"  not measured: {record.not_measured}"
     if record.level:
         operations = record.cost.feature_ops + record.cost.classifier_ops
         answer += f"  level {record.level}  {operations:,} ops  {record.cost.ms:.1f} ms"

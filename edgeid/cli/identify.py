@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,7 +22,7 @@ from edgeid.cli.options import (
 from edgeid.errors import EdgeIdError, did_you_mean
 from edgeid.files.rows import Separator, csv_header, csv_rows
 from edgeid.plugin.sink import COLUMNS, Entry
-from edgeid.record import Record, path_text, percent_text
+from edgeid.record import NOT_MEASURED, Record, path_text, percent_text
 
 if TYPE_CHECKING:
     from edgeid.model.model import Model
@@ -120,7 +119,7 @@ def identify(
 
     kept, failed = [], False
     silent = together and (as_json or as_csv)
-    show: Callable[[Record], None] = partial(_print_line, measure=measure)
+    show: Callable[[Record], None] = _print_line
     if as_json or as_csv:
         show = _print_json if as_json else _csv_printer(separator)
     with progress_bars() as progress:
@@ -199,11 +198,12 @@ def _csv_printer(separator: Separator) -> Callable[[Record], None]:
     return lambda record: _write(csv_rows([Entry(next(numbers), record).to_row()], separator))
 
 
-def _print_line(record: Record, measure: bool) -> None:
+def _print_line(record: Record) -> None:
     click.echo(_line(record))
-    if measure and record.candidates and not record.fused_from:
-        none = "Not measured: the leaf meets the frame, or its outline is doubtful."
-        click.echo(f"    {str(record.measures).capitalize() if record.measures else none}")
+    if record.measures:
+        click.echo(f"    {str(record.measures).capitalize()}")
+    elif record.not_measured:
+        click.echo(f"    Not measured. {NOT_MEASURED[record.not_measured]}")
 
 
 def _line(record: Record) -> str:

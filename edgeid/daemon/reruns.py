@@ -180,7 +180,7 @@ class Rerunner:
             setup.dpi,
             setup.region if is_file else None,
             any(entry.record.box for entry in entries) or (is_file and setup.each_leaf),
-            any(entry.record.measures for entry in entries) or setup.measure,
+            setup.measure or any(one.record.measures or one.record.not_measured for one in entries),
         )
         return StoredFile([*filter(None, dict.fromkeys(places))], record.sha256, options)
 

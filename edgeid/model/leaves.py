@@ -10,17 +10,24 @@ from edgeid.record import Record, Sizes, cost_clock
 MM_PER_INCH = 25.4
 
 
-def with_measures(record: Record, leaf: Leaf) -> Record:
-    """Return the record with the leaf's measures, if it has any, and their cost in time."""
+def with_measures(record: Record, leaf: Leaf) -> tuple[Record, Leaf]:
+    """Add a leaf's measures to its record, or why it has none, and their cost in time.
+
+    Also return what was measured, which lacks any shadow or other thing that touched the leaf.
+    """
     started = cost_clock()
-    if (pixels := leaf.sizes()) is None:
-        return record
-    scale = MM_PER_INCH / leaf.dpi if leaf.dpi else 1.0
+    leaf = leaf.separated()[0]
+    fault = leaf.why_not_measurable()
+    sizes = None if fault else _sizes(leaf)
+    cost = replace(record.cost, ms=round(record.cost.ms + 1000 * (cost_clock() - started), 3))
+    return replace(record, measures=sizes, not_measured=fault, cost=cost), leaf
+
+
+def _sizes(leaf: Leaf) -> Sizes:
+    pixels, scale = leaf.sizes(), MM_PER_INCH / leaf.dpi if leaf.dpi else 1.0
     length, width, perimeter, stalk = (_rounded(size * scale) for size in pixels[1:])
     area = _rounded(pixels[0] * scale * scale)
-    sizes = Sizes("mm" if leaf.dpi else "px", area, length, width, perimeter, stalk or None)
-    ms = round(record.cost.ms + 1000 * (cost_clock() - started), 3)
-    return replace(record, measures=sizes, cost=replace(record.cost, ms=ms))
+    return Sizes("mm" if leaf.dpi else "px", area, length, width, perimeter, stalk or None)
 
 
 def _rounded(size: float) -> float:

@@ -218,7 +218,10 @@ def open_model(
 
 
 def _measured(found: Examination) -> Examination:
-    return found._replace(record=with_measures(found.record, found.leaf)) if found.leaf else found
+    if not found.leaf:
+        return found
+    record, leaf = with_measures(found.record, found.leaf)
+    return found._replace(record=record, leaf=leaf)
 
 
 def content_of(given: PictureLike) -> bytes | Picture:

@@ -32,7 +32,7 @@ COLUMNS = (
     *("level", "feature_ops", "classifier_ops", "ms", "model", "sha256", "id"),
     *("reviewed_time", "reviewed_species", "reviewed_note"),
     "supersedes",
-    *("leaf", "unit", "area", "length", "width", "perimeter", "stalk"),
+    *("leaf", "unit", "area", "length", "width", "perimeter", "stalk", "not_measured"),
 )
 _NO_MEASURES = (None,) * len(Sizes.__struct_fields__)
 
@@ -107,6 +107,7 @@ class Entry(msgspec.Struct, frozen=True):
             record.supersedes,
             record.leaf,
             *(msgspec.structs.astuple(record.measures) if record.measures else _NO_MEASURES),
+            record.not_measured,
         )
 
 

@@ -75,7 +75,7 @@ def _drawn(picture: Picture, examinations: Sequence[Examination]) -> Pixels:
         if found.leaf is None or found.outline is None:
             continue
         outline = (found.outline + 0.5) * share - 0.5
-        colour = DOUBTFUL if found.leaf.doubtful else SURE
+        colour = DOUBTFUL if found.leaf.doubtful or found.record.not_measured else SURE
         cv2.polylines(canvas, [_fixed(outline)], True, colour, pen, cv2.LINE_AA, _FRACTION_BITS)
         if found.record.leaf:
             _label(canvas, str(found.record.leaf), outline.mean(axis=0), pen)

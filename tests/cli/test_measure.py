@@ -20,6 +20,7 @@ import edgeid
 from edgeid.cli.main import main
 from edgeid.model.model import BUNDLED
 from edgeid.plugin.sink import COLUMNS
+from edgeid.record import NOT_MEASURED
 
 LIME = "Tilia ficta"
 CENTRES = [(120, 150), (350, 115), (590, 165), (130, 420), (370, 450), (600, 400)]
@@ -81,11 +82,99 @@ def test_length_runs_from_the_stalk_which_is_measured_apart(model, length, width
 def test_what_is_not_seen_whole_or_not_asked_for_has_no_measure(model):
     pixels = oval(stalk=100)
     assert "measures" not in model.identify(pixels).to_dict()
-    assert model.identify(pixels[:, 156:], measure=True).measures is None
+    assert model.identify(pixels[:, 156:], measure=True).not_measured == "cut_off"
     assert model.identify(pixels[:, :620], measure=True).measures.stalk is None
     glare = np.clip((np.arange(700) - 200) / 280, 0, 1)[:, None]
     faded = model.identify(drawn.finish(pixels + glare * (250.0 - pixels)), measure=True)
     assert (faded.reason, faded.measures) == ("unclear_outline", None)
+
+
+def laid(*leaves):
+    """Return a float page of leaves, each given as a species, a centre and an angle, and masks."""
+    canvas = np.ones((480, 640, 3)) * drawn.WHITE
+    masks = [
+        drawn.draw(canvas, species, centre=centre, length=200, degrees=degrees, stalk=0.15)
+        for species, centre, degrees in leaves
+    ]
+    return canvas, masks
+
+
+def measured(model, canvas, each_leaf=True):
+    found = model.examine_all(drawn.finish(canvas), each_leaf=each_leaf, measure=True)
+    return [one.record.not_measured or one.record.measures.area for one in found]
+
+
+@pytest.mark.parametrize(
+    "leaves",
+    [
+        [(LIME, (240, 240), 90), ("Betula ficta", (398, 240), 90)],
+        [("Quercus ficta", (220, 240), 20), ("Laurus ficta", (340, 250), 100)],
+        [(LIME, (x, 240), 90) for x in (142, 320, 498)],
+    ],
+)
+def test_leaves_that_touch_are_parted(model, leaves):
+    canvas, masks = laid(*leaves)
+    assert cv2.connectedComponents(np.any(masks, axis=0).view(np.uint8))[0] == 2  # with the paper
+    areas = [mask.sum() for mask in masks]
+    assert measured(model, canvas) == pytest.approx(areas, rel=0.03)
+    assert measured(model, canvas, each_leaf=False) == pytest.approx([max(areas)], rel=0.03)
+
+
+def test_leaves_that_overlap_get_no_measures_and_say_why(identify):
+    canvas, _ = laid((LIME, (240, 240), 90), (LIME, (400, 260), 70))
+    Image.fromarray(drawn.finish(canvas)).save("two.png")
+    assert "Not measured. It seems to overlap" in identify("two.png", "--measure").stdout
+    table = identify("two.png", "--measure", "--each-leaf", "--csv").stdout
+    (row,) = csv.DictReader(io.StringIO(table))
+    assert (row["area"], row["not_measured"]) == ("", "touching")
+
+
+@pytest.mark.parametrize("each_leaf", [False, True])
+@pytest.mark.parametrize("ruler", [np.s_[60:420, 408:448], np.s_[:, 408:448]])
+def test_a_ruler_is_no_part_of_the_leaf_that_it_touches(model, ruler, each_leaf):
+    canvas, (mask,) = laid((LIME, (316, 240), 90))
+    assert mask[ruler].any()
+    canvas[ruler] = 150, 110, 50
+    assert measured(model, canvas, each_leaf) == pytest.approx([mask.sum()], rel=0.03)
+
+
+@pytest.mark.parametrize("each_leaf", [False, True])
+@pytest.mark.parametrize("colour", [(35, 50, 30), (25, 25, 25)])
+def test_a_hard_shadow_is_no_part_of_a_dark_leaf(model, colour, each_leaf):
+    canvas, (mask,) = laid((LIME, (320, 240), 30))
+    canvas[:] = drawn.GREY
+    canvas[np.roll(mask, (16, 12), (0, 1))] *= 0.4
+    drawn.draw(canvas, LIME, centre=(320, 240), length=200, degrees=30, colour=colour)
+    assert model.examine(drawn.finish(canvas)).leaf.area > 1.1 * mask.sum()  # as models see it
+    assert measured(model, canvas, each_leaf) == pytest.approx([mask.sum()], rel=0.03)
+
+
+@pytest.mark.parametrize("species", drawn.SPECIES)
+def test_a_lobed_leaf_is_neither_cut_nor_refused(model, species):
+    canvas, (mask,) = laid((species, (320, 240), 25))
+    assert measured(model, canvas) == pytest.approx([mask.sum()], rel=0.05)
+
+
+@pytest.mark.parametrize("pairs", [1, 2, 3])
+def test_a_compound_leaf_is_neither_cut_nor_refused(model, pairs):
+    canvas, green = np.ones((480, 640, 3)) * drawn.WHITE, (50, 110, 40)
+    cv2.line(canvas, (340 - 90 * pairs, 240), (400, 240), green, 4)
+    cv2.ellipse(canvas, ((455, 240), (120, 56), 0), green, -1)
+    for pair, side in np.ndindex(pairs, 2):
+        cv2.ellipse(canvas, ((370 - 90 * pair, 181 + 118 * side), (120, 56), 90), green, -1)
+    leaflets = (2 * pairs + 1) * np.pi * 60 * 28
+    assert measured(model, canvas) == pytest.approx([leaflets], rel=0.08)
+
+
+@given(st.integers(0, 10**6))
+def test_any_blots_give_measures_or_a_reason(model, seed):
+    random, page = np.random.default_rng(seed), np.full((120, 160, 3), 200, np.uint8)
+    for _ in range(random.integers(1, 7)):
+        blot = random.uniform(30, 110, 2), random.uniform(1, 70, 2), random.uniform(0, 180)
+        cv2.ellipse(page, blot, random.choice([(70, 70, 70), (40, 90, 30)]).tolist(), -1)
+    for found in model.examine_all(page, each_leaf=True, measure=True):
+        sizes, fault = found.record.measures, found.record.not_measured
+        assert not found.leaf or (sizes.area > 0 if sizes else fault in NOT_MEASURED)
 
 
 def test_the_unit_follows_a_real_scale_in_the_file(identify):

@@ -29,6 +29,7 @@ STEADYING_SECONDS = 1.5  # the longest that a request waits for the view to be s
 REFOCUSED = 0.08  # the change of sharpness for which a poor picture is looked at again
 ONE_LEAF = 0.5  # the overlap at which two frames of a still view show the same leaf
 ROUNDING_SECONDS = 1e-3  # video files give their times in milliseconds
+NOT_FUSED = ("box", "measures", "not_measured")  # a record takes these from its sharpest frame
 
 # Stores a record with its frame. It returns None for one that it has already.
 Store = Callable[[Record, Shot], Record | None]
@@ -178,9 +179,8 @@ class Trigger:
             same = [other for other in others if len(found) == 1 or first.overlap(other) > ONE_LEAF]
             fused = model.fuse_frames([one.record for one in (first, *same)], declared=declared)
             # The single frames' records are not stored, so their ids would lead nowhere.
-            first.record = replace(
-                fused, fused_from=None, box=first.record.box, measures=first.record.measures
-            )
+            own = {field: getattr(first.record, field) for field in NOT_FUSED}
+            first.record = replace(fused, fused_from=None, **own)
         return found
 
     def _serve(self, shot: Shot, still: bool) -> None:

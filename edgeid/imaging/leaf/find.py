@@ -140,6 +140,8 @@ def _on_any_ground(survey: Survey, working_pixels: int, every: bool) -> list[Lea
 
 def _ranked(found: list[Leaf], every: bool) -> list[Leaf]:
     """Return the first leaf with those that could lie beside it, or else with its rival noted."""
+    if every:
+        found = [part for leaf in found for part in leaf.separated()]
     main = found[0]
     others = [leaf for leaf in found[1:] if leaf.could_lie_beside(main)]
     if every:

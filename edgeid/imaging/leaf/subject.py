@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from edgeid.imaging.arrays import Floats, Pixels
 from edgeid.imaging.leaf.polygon import bounds, polygon_area
+from edgeid.imaging.leaf.shadow import without_shadow
 from edgeid.imaging.leaf.sheet import is_square_cut
 from edgeid.imaging.leaf.sizes import blade_meets_frame, blade_sizes, map_meets_frame
+from edgeid.imaging.leaf.touching import may_be_several, parted
 from edgeid.imaging.leaf.view import Blade, LeafView, Pose, edge_measures, find_pose, moved
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject, View
@@ -91,6 +93,7 @@ class Leaf(Subject):
         self.rival = 0.0
         self.stands_out = True  # false if a patch of bare ground could look as much like a leaf
         self.on_paper = True  # false if the search found it, which loses thin parts
+        self._is_separated = self._in_shadow = False
 
     @property
     def doubtful(self) -> bool:
@@ -171,20 +174,53 @@ class Leaf(Subject):
         """The scale of the picture, if it is known."""
         return self._survey.picture.dpi
 
-    def sizes(self) -> list[float] | None:
+    def separated(self) -> "list[Leaf]":
+        """Return the leaves within this outline, largest first, without a shadow or a ruler.
+
+        An ordinary leaf gives itself. Identifying one leaf alone never asks.
+        """
+        if self._is_separated:
+            return [self]
+        blade = self._blade
+        if lit := without_shadow(blade):
+            blade, self._in_shadow = lit.blade if lit.is_clear else blade, not lit.is_clear
+        if outlines := parted(blade.outline):  # a stalk at a joint could be either's
+            blades = [blade._replace(outline=outline, stalk=0.0) for outline in outlines]
+        else:
+            blades = [] if blade is self._blade else [blade]
+        parts = [leaf for leaf in map(self._part, blades) if leaf.is_plausible()]
+        self._is_separated = not parts
+        return parts or [self]
+
+    def _part(self, blade: Blade) -> "Leaf":
+        leaf = Leaf(self._survey, blade, self._halvings, self._working_pixels)
+        leaf.stands_out, leaf.on_paper = self.stands_out, self.on_paper
+        leaf._is_separated, leaf._in_shadow = True, self._in_shadow
+        leaf.gaps = self.gaps  # its own would count the joint, or the faint edge to its shadow
+        return leaf
+
+    def why_not_measurable(self) -> str | None:
+        """Return why the `sizes` of a separated leaf could be wrong, if they could."""
+        if blade_meets_frame(self._blade):
+            return "cut_off"
+        if self.doubtful:
+            return "unclear_outline"
+        if self._in_shadow:
+            return "shadow"
+        return "touching" if may_be_several(self._blade.outline) else None
+
+    def sizes(self) -> list[float]:
         """Return area, length, width, perimeter and stalk in the picture's full-size pixels.
 
-        A blade that meets the frame or is doubtful has none. A stalk is 0 unless it is seen whole.
+        The stalk is 0 unless it is seen whole.
         """
-        if self.doubtful or blade_meets_frame(self._blade):
-            return None
         outline, stalk, contrast, level, pixels, left, top = self._blade
         area, *lengths = blade_sizes(outline, stalk > 0, pixels, left, top)
         if stalk and (not self.on_paper or map_meets_frame(contrast, level, pixels, left, top)):
             stalk = 0.0
         return [area * self._zoom**2, *(length * self._zoom for length in (*lengths, stalk))]
 
-    @property
+    @cached_property
     def gaps(self) -> float:
         """The share of the outline that crosses even colour, where there is no edge to see."""
         return self._edge[4]
