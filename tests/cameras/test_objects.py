@@ -118,6 +118,13 @@ def test_a_leaf_that_stays_over_the_edge_still_gets_its_record(leaves, species):
     assert len(Run(leaves, held(tray_with()), held(view, 5.5)).records) == 1
 
 
+@pytest.mark.parametrize(("lobed", "seconds"), [(False, 5), (True, 11)])
+def test_a_brown_leaf_half_out_of_view_is_no_hand(leaves, lobed, seconds):
+    view, species = tray_with().astype(float), "Quercus ficta" if lobed else "Laurus ficta"
+    drawn_leaves.draw(view, species, centre=(20, 120), length=260, colour=(150, 100, 65))
+    assert len(Run(leaves, held(tray_with()), held(view, seconds)).records) == 1
+
+
 def test_a_leaf_outlasts_hands_darkness_and_drift(leaves):
     film, view = Film(5, drift=0.3), tray_with(ACER)
     hands = [film.wave(view, pause) for pause in (0, 5, 25)]
@@ -267,14 +274,35 @@ def test_a_trembling_hand_held_microscope_gets_one_record(woods):
     assert Run(woods, shaken, tolerance=4).best == [drawn.SPECIES[2]]
 
 
-@pytest.mark.parametrize("starts_empty", [False, True])
-def test_a_patterned_belt_is_not_recorded_each_time_it_shows(woods, starts_empty):
+def belt():
     cells = np.random.default_rng(0).integers(40, 200, (16, 16, 3), np.uint8)
-    belt = cv2.resize(cells, (128, 128), interpolation=cv2.INTER_NEAREST)
-    views = [belt, wood(2), belt, wood(3), belt]
+    return cv2.resize(cells, (128, 128), interpolation=cv2.INTER_NEAREST)
+
+
+@pytest.mark.parametrize("starts_empty", [False, True])
+def test_a_patterned_belt_is_never_recorded(woods, starts_empty):
+    views = [belt(), belt() * 0.01, belt(), wood(2), belt(), wood(3), belt()]
     run = Run(woods, *(held(view, 2) for view in views), starts_empty=starts_empty)
-    assert run.best[not starts_empty :] == drawn.SPECIES[2:]
+    run.trigger.finish()
+    assert run.best == drawn.SPECIES[2:]
     assert run.scenes[-1].state == "empty"
+
+
+def test_a_strange_sample_that_lay_there_from_the_start_is_recorded_when_it_goes(woods):
+    run = Run(woods, held(belt(), 2))
+    assert (run.records, bool(run.scenes[-1].advice)) == ([], True)
+    assert [record.status for record in run.play(woods, held(STAGE, 2)).records] == ["unsure"]
+    assert run.shots[0].seconds < 2
+
+
+def test_a_patch_of_a_patterned_table_is_not_recorded_as_a_leaf(leaves):
+    table = cv2.resize(wood(1, 1), (320, 240)).astype(float)
+    cv2.ellipse(shade := np.ones((240, 320)), ((200, 110), (130, 70), 30), 0.5, -1)
+    table *= blurred(shade, 6)[..., None]
+    assert leaves.identify(next(held(table))).reason == "unclear_outline"
+    drawn_leaves.draw(laid := table.copy(), BETULA, 50, centre=(130, 120), length=130)
+    run = Run(leaves, *(held(view, 2) for view in (table, laid, table * 0.9)))
+    assert run.best == [BETULA]
 
 
 def test_the_interval_trigger_judges_a_moving_view_and_skips_an_empty_one(woods):

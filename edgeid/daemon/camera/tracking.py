@@ -12,13 +12,14 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
-from edgeid.daemon.camera.motion import Shot
+from edgeid.daemon.camera.motion import BLACK, Shot
 from edgeid.imaging.arrays import Flags, Floats
 from edgeid.model.checks import PICTURE_FAULTS
 from edgeid.record import Record
 
 POOR_SECONDS = 1.5  # how long focus and exposure may settle, before a poor picture is recorded
 HAND_SECONDS = 4.0  # the same, while a hand is in the way
+SKIN_SECONDS = 10.0  # and for what looks like a bare hand, which nobody holds still for so long
 BETTER_AREA = 1.1  # a leaf that shows so many times its remembered area was partly hidden then
 MOST_RECORDED = 64  # objects that are remembered, which bounds the memory of their frames
 MOST_FIXTURES = 4  # likewise
@@ -33,7 +34,7 @@ class Detection:
     shot: Shot  # the sharpest frame
     outline: Floats | None  # a leaf's, as shares of the picture
     in_hand: bool = False  # it is a hand, or a hand is touching it
-    is_hand: bool = False  # and surely no leaf
+    is_hand: bool = False  # and it looks like a bare hand, as a brown, lobed leaf also may
     is_judged: bool = False  # its object has a record, and `record` may be shown for it
 
     @property
@@ -46,6 +47,13 @@ class Detection:
     @property
     def is_familiar(self) -> bool:
         return self.record.status == "identified" or self.record.reason == "close_call"
+
+    @property
+    def may_be_ground(self) -> bool:
+        """Whether a patterned table or belt with nothing on it could give this."""
+        if self.outline is not None:
+            return self.record.reason == "unclear_outline"
+        return self.record.status == "unsure" and not self.is_familiar
 
     @property
     def nearest(self) -> str | None:
@@ -102,10 +110,9 @@ class Waiting(NamedTuple):
 
     def is_due(self) -> bool:
         """Say whether it has lasted long enough. A hand that moves is passing, however slowly."""
-        if self.detection.is_hand:
-            return False
         if self.detection.in_hand:
-            return self.last_seen - max(self.first_seen, self.last_moved) >= HAND_SECONDS
+            seconds = SKIN_SECONDS if self.detection.is_hand else HAND_SECONDS
+            return self.last_seen - max(self.first_seen, self.last_moved) >= seconds
         return self.last_seen - self.first_seen >= POOR_SECONDS
 
     def counts_though_gone(self) -> bool:
@@ -127,6 +134,7 @@ class Tracker:
     when it leaves. A recorded one is remembered, even while it is hidden, until the rules show
     that it has gone or a new object takes its place. An unfamiliar thing whose place was taken
     becomes a *fixture*: if it comes back unmoved, it is the tray or table, and is ignored.
+    One that was there from the start is recorded only once an empty view shows that it has gone.
 
     The rules are quick to take a thing for a recorded object, so that none is recorded twice. That
     is too little for a name on a screen, which therefore needs the present picture's own answer.
@@ -138,6 +146,7 @@ class Tracker:
         self._recorded: list[Detection] = []
         self._waiting: list[Waiting] = []
         self._fixtures: list[Detection] = []
+        self._from_start: list[Detection] | None = None  # which may be the table
         self._empty_view: list[Detection] | None = None if starts_empty else []
 
     @property
@@ -157,7 +166,7 @@ class Tracker:
     @property
     def is_waiting(self) -> bool:
         """Whether time alone will bring a record."""
-        return any(not waiting.detection.is_hand for waiting in self._waiting)
+        return bool(self._waiting)
 
     @property
     def may_improve(self) -> bool:
@@ -171,7 +180,9 @@ class Tracker:
         left = [old for old in waited if not self._any_same([old.detection], self.in_view)]
         # What a hand held, and is followed by an object, was that object on its way.
         due = _due([old for old in left if not (old.detection.in_hand and self.in_view)])
-        new = [seen for seen in self.in_view if not self._has_record(seen)]
+        if self._from_start is None:
+            self._from_start = [seen for seen in self.in_view if seen.may_be_ground]
+        new = [seen for seen in self.in_view if self._is_new(seen)]
         fresh = [seen for seen in new if not seen.is_poor]
         for poor in (seen for seen in new if seen.is_poor):
             waiting = self._continued(poor, waited, seconds)
@@ -186,7 +197,7 @@ class Tracker:
         self._forget(fresh, found[0].shot)
         better = [seen for seen in self.in_view if seen not in new and self._shows_more(seen)]
         self._remember(fresh + better)
-        return due + fresh
+        return self._gone_since_start(fresh, found[0].shot) + due + fresh
 
     def see_moving(self, shot: Shot) -> list[Detection]:
         """Do the same for a moving view, since a quick hand swaps leaves with no still moment."""
@@ -201,7 +212,7 @@ class Tracker:
 
     def accept(self, found: list[Detection]) -> None:
         """Take what is recorded whether or not it is new, so that it is not recorded again."""
-        self._waiting = []
+        self._waiting, self._from_start = [], []
         self.in_view = self._objects_among(found)
         self._forget(self.in_view, found[0].shot)
         self._remember(self.in_view)
@@ -209,7 +220,7 @@ class Tracker:
     def finish(self) -> list[Detection]:
         """Return what is still to be recorded when a recording ends."""
         waited, self._waiting = self._waiting, []
-        return _due(waited)
+        return (self._from_start or []) + _due(waited)
 
     def _continued(self, poor: Detection, waited: list[Waiting], seconds: float) -> Waiting:
         """Keep the best picture of a poor object: the newest, but none with a hand in the way."""
@@ -226,7 +237,27 @@ class Tracker:
         if not things:
             self._fixtures = []
         ignored, is_unmoved = self._empty_view + self._fixtures, self.rules.is_unmoved
+        if self._from_start:  # what was covered and is back is the table
+            back = [old for old in self._fixtures if any(is_unmoved(old, new) for new in things)]
+            self._from_start = [old for old in self._from_start if old not in back]
         return [new for new in things if not any(is_unmoved(old, new) for old in ignored)]
+
+    def _is_new(self, seen: Detection) -> bool:
+        from_start = self._from_start if self._from_start and seen.may_be_ground else []
+        unmoved = any(old is seen or self.rules.is_unmoved(old, seen) for old in from_start)
+        return not (unmoved or self._has_record(seen))
+
+    def _gone_since_start(self, fresh: list[Detection], shot: Shot) -> list[Detection]:
+        """Return what could have been the table, but has now left an empty view behind."""
+        olds, gone = self._from_start or [], []
+        if fresh:
+            self._fixtures = list(dict.fromkeys(olds + self._fixtures))[:MOST_FIXTURES]
+        elif olds and not self.in_view and shot.thumbnail.mean() >= BLACK:
+            gone = self.rules.gone_among(olds, shot, still=True)
+        self._from_start = [
+            old for old in olds if old not in gone and not self._any_same([old], fresh)
+        ]
+        return gone
 
     def _any_same(self, olds: Sequence[Detection], news: Sequence[Detection]) -> bool:
         return any(self.rules.is_same(old, new) for old in olds for new in news)

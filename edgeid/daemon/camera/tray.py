@@ -37,6 +37,7 @@ LEAST_HAND = 0.01  # of the view
 LEAST_WRIST = 0.1  # of the view's shorter side
 LEAST_OUTLINED = 0.3  # of its border, which shading would not have
 LEAST_SKIN = 0.5  # of its cells
+MOST_SOLID = 0.93  # of its convex hull, which fingers and a thumb keep it from filling
 _SKIN = np.array([(30, 135, 77), (255, 173, 127)])  # the bounds of Y, Cr and Cb
 # The light across the tray.
 USUAL_GAIN = 0.25  # rim cells that changed by more are left out of the first fit
@@ -50,12 +51,16 @@ class Tray:
 
     def __init__(self) -> None:
         self._clear: Shot | None = None  # the last still view with no hand in it
+        self._bare: Shot | None = None  # and with no leaf either
         self._touched: WeakSet[Detection] = WeakSet()
 
     def objects_among(self, found: list[Detection]) -> list[Detection]:
         shot = found[0].shot
         # A network gives candidates even where it finds no leaf, and may be seeing the bare tray.
         leaves = [leaf for leaf in found if leaf.record.reason not in ("blank", "no_leaf")]
+        # With each change of light, another patch of a patterned table may look like a leaf.
+        if bare := self._bare:
+            leaves = [leaf for leaf in leaves if not (leaf.may_be_ground and _shows(bare, leaf))]
         blades = np.zeros(shot.thumbnail.shape[:2], bool)
         for leaf in leaves:
             blades |= leaf.place
@@ -64,21 +69,19 @@ class Tray:
             at_edge = leaf.outline is not None and np.abs(leaf.outline - 0.5).max() > AT_EDGE
             touched = (hands & _grown(leaf.place, TOUCHING_CELLS)).any()
             leaf.in_hand = bool(touched or (at_edge and not leaf.is_familiar))
-            leaf.is_hand = leaf.in_hand and not leaf.is_familiar and _is_bare_hand(shot, leaf.place)
+            leaf.is_hand = leaf.in_hand and not leaf.is_familiar and _is_bare_hand(leaf)
         if not hands.any() and not any(leaf.in_hand for leaf in leaves):
             self._clear = shot
+            self._bare = self._bare if leaves else shot
         return leaves
 
     def is_unmoved(self, old: Detection, new: Detection) -> bool:
         # By pixels and not by outlines, which a shadow or a stalk can make jump.
         if old.outline is None or new.outline is None:
             return old.record.status == new.record.status
-        if not old.overlap(new) or not (around := _grown(old.place)).any():
-            return False
-        before, now = old.shot.thumbnail[around][None], new.shot.thumbnail[around][None]
-        steps = unexplained(before, now, MOST_RELIGHTING).max(axis=2)
-        changed = steps > max(CHANGED_CONTRAST * _contrast(old), CHANGED_LEVELS)
-        return bool(changed.mean() <= MOST_CHANGED)
+        if old.may_be_ground and new.may_be_ground:  # wherever on the table they lie
+            return _shows(new.shot, old) and _shows(old.shot, new)
+        return bool(old.overlap(new)) and _shows(new.shot, old)
 
     def is_same(self, old: Detection, new: Detection) -> bool:
         if self.is_unmoved(old, new):
@@ -108,6 +111,17 @@ class Tray:
             if covered < MOST_COVERED and _shows_ground(shot, leaf):
                 gone.append(leaf)
         return gone
+
+
+def _shows(shot: Shot, leaf: Detection) -> bool:
+    """Say whether another frame shows the same in a leaf's place, but for the light."""
+    if shot.thumbnail.shape != leaf.shot.thumbnail.shape or not leaf.place.any():
+        return False
+    around = _grown(leaf.place)
+    own, other = leaf.shot.thumbnail[around][None], shot.thumbnail[around][None]
+    steps = unexplained(own, other, MOST_RELIGHTING).max(axis=2)
+    changed = steps > max(CHANGED_CONTRAST * _contrast(leaf), CHANGED_LEVELS)
+    return bool(changed.mean() <= MOST_CHANGED)
 
 
 def _shows_ground(shot: Shot, leaf: Detection) -> bool:
@@ -171,12 +185,14 @@ def _find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
     return hands
 
 
-def _is_bare_hand(shot: Shot, place: Flags) -> bool:
-    """Say whether a thing has the colour of skin, and comes in over the edge as broadly as an arm.
-
-    Dead leaves have that colour too, so the colour would not do alone.
-    """
+def _is_bare_hand(thing: Detection) -> bool:
+    """Say whether a thing has fingers and the colour of skin, and comes in as broadly as an arm."""
+    shot, place = thing.shot, thing.place
     if shot.thumbnail.shape[2] < 3 or rim(place).sum() < LEAST_WRIST * min(place.shape):
+        return False
+    assert thing.outline is not None
+    outline = thing.outline.astype(np.float32)
+    if cv2.contourArea(outline) > MOST_SOLID * cv2.contourArea(cv2.convexHull(outline)):
         return False
     colours = cv2.cvtColor(shot.thumbnail[place][None].astype(np.uint8), cv2.COLOR_RGB2YCrCb)
     return bool(np.mean(cv2.inRange(colours, *_SKIN) > 0) > LEAST_SKIN)
