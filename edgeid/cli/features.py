@@ -9,7 +9,7 @@ from edgeid.cli.console import printable, progress_bars, save_text
 from edgeid.cli.options import FILE, check_outputs, reading_options
 from edgeid.model.recipe import HeadSpec, Recipe, load_recipe
 from edgeid.record import path_text
-from edgeid.training.photos import Photo
+from edgeid.training.photos import Photo, at_scale, file_names
 
 if TYPE_CHECKING:
     from edgeid.training.feature_table import FeatureLayout
@@ -39,9 +39,7 @@ def features(
 ) -> None:
     """Write each picture's features as one row of a CSV. PHOTOS need not be labelled."""
     from edgeid.model.model import open_model
-    from edgeid.studies.splits import file_names
     from edgeid.training.feature_table import feature_table, model_layout, pictures_at
-    from edgeid.training.photos import at_scale
 
     if model and recipe:
         raise click.UsageError("A model has its own recipe; give --model or --recipe, not both.")

@@ -1,9 +1,7 @@
 """A study's pictures, and their splits into three parts, drawn or read from a file."""
 
 import logging
-import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,14 +14,13 @@ from edgeid.errors import PhotosError
 from edgeid.files.rows import read_table
 from edgeid.imaging.arrays import Ints
 from edgeid.model.features import Framing
-from edgeid.record import path_text
 from edgeid.studies.design import MOST_REPEATS, Method
 from edgeid.training.audit import exact_copies
 from edgeid.training.copies import read_originals
 from edgeid.training.features import FeatureTable, Wanted, extract
 from edgeid.training.grouping import by_species, specimen_groups
 from edgeid.training.jobs import Progress
-from edgeid.training.photos import Photo
+from edgeid.training.photos import Photo, file_names
 
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
@@ -101,16 +98,6 @@ def _cut(counts: Ints, wanted: dict[int, float], random: np.random.Generator) ->
         nearest = int(np.abs(reached - size - random.uniform(-0.49, 0.49)).argmin()) + 1
         ends.append(min(max(nearest, ends[-1] + 1), len(counts) - later))
     return np.repeat([*wanted], np.diff(ends))
-
-
-def file_names(photos: Sequence[Photo]) -> dict[Photo, str]:
-    """Name each picture from the folder that holds them all, so that the set may be moved."""
-    paths = [photo.path.absolute() for photo in photos]
-    root = os.path.commonpath([path.parent for path in paths])
-    return {
-        photo: unicodedata.normalize("NFC", path_text(path.relative_to(root).as_posix()))
-        for photo, path in zip(photos, paths, strict=True)
-    }
 
 
 def split_rows(photos: Sequence[Photo], parts: Ints) -> Iterator[Sequence[object]]:

@@ -111,6 +111,16 @@ def in_order(photos: Sequence[Photo]) -> list[Photo]:
     return sorted(spelt, key=lambda photo: (photo.species, [*map(key_of, photo.path.parts)]))
 
 
+def file_names(photos: Sequence[Photo]) -> dict[Photo, str]:
+    """Name each picture from the folder that holds them all, so that the set may be moved."""
+    paths = [photo.path.absolute() for photo in photos]
+    root = os.path.commonpath([path.parent for path in paths])
+    return {
+        photo: unicodedata.normalize("NFC", path_text(path.relative_to(root).as_posix()))
+        for photo, path in zip(photos, paths, strict=True)
+    }
+
+
 def _as_text(label: str) -> str:
     """A folder's name may hold stray bytes, and a CSV's cell letters that the locale lacks."""
     return label.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
