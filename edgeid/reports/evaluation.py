@@ -77,7 +77,8 @@ def _accuracy_against_cost(judged: Sequence[Outcome]) -> list[Plot]:
         axes.xaxis.set_major_formatter(lambda value, _: short_number(value))
         axes.legend(loc="lower right")
 
-    return [plot(draw, "Accuracy against cost. Harder pictures go on to costlier levels.")]
+    some = f", on {len(measured):,} of the pictures" if len(measured) < len(judged) else ""
+    return [plot(draw, f"Accuracy against cost{some}. Harder pictures go on to costlier levels.")]
 
 
 def _precision_against_coverage(found: Evaluation, judged: Sequence[Outcome]) -> Plot:

@@ -12,8 +12,13 @@ from edgeid.model.looks import clear_look
 from edgeid.model.model import Model
 from edgeid.names import plain
 from edgeid.record import Record
+from edgeid.training.grouping import evenly
 from edgeid.training.jobs import Progress, map_in_order, silent
 from edgeid.training.photos import Photo
+
+# Pictures that go through every level, for a report's plot. More would move its points by under
+# 3 points of top-1 (the 95% interval of 1,000), and each may cost a network's run.
+MOST_PLOTTED = 1000
 
 
 class Stop(NamedTuple):
@@ -61,12 +66,17 @@ class Outcome(NamedTuple):
 def run_model(
     model: Model, photos: Sequence[Photo], *, every_level: bool = False, progress: Progress = silent
 ) -> list[Outcome]:
-    """Return an outcome for each page. `every_level` also runs the levels that it did not need."""
+    """Return an outcome for each page.
+
+    With `every_level`, up to `MOST_PLOTTED` photos also run the levels that they did not need.
+    """
     spellings = {plain(name): name for name in model.species}
     labels = {
         label: label if label in model.species else spellings.get(plain(label), label)
         for label in {photo.species for photo in photos}
     }
+    of_known = [photo for photo in photos if labels[photo.species] in model.species]
+    plotted = set(evenly(of_known, MOST_PLOTTED)) if every_level and of_known else set()
 
     def judge(photo: Photo) -> list[Outcome]:
         species = labels[photo.species]
@@ -78,9 +88,7 @@ def run_model(
                 known,
                 found.record,
                 None if found.probabilities is None else found.probabilities.astype(np.float32),
-                _stops(model, photo, page, species)
-                if every_level and known and found.steps
-                else (),
+                _stops(model, photo, page, species) if photo in plotted and found.steps else (),
                 bool(found.measures and found.measures.rival),
             )
             for page, found in enumerate(model.examine_all(photo.path, dpi=photo.dpi))

@@ -137,6 +137,15 @@ def test_a_misspelt_label_is_pointed_out_and_not_guessed(texture_model, tmp_path
     assert "Top-1" not in result.stdout
 
 
+def test_only_the_cost_plot_of_a_large_set_is_drawn_from_a_part(
+    texture_model, texture_photos, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("edgeid.training.evaluation_run.MOST_PLOTTED", 16)
+    result = evaluate(texture_photos, "--model", texture_model, "--report", tmp_path / "r.html")
+    assert "64 of 64" in result.stdout
+    assert "on 16 of the pictures" in (tmp_path / "r.html").read_text()
+
+
 def test_the_cost_plot_counts_as_the_records_do(texture_model, texture_photos):
     model = edgeid.load(texture_model)
     for outcome in run_model(model, find_photos(texture_photos)[::8], every_level=True):
