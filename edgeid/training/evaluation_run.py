@@ -16,8 +16,8 @@ from edgeid.training.grouping import evenly
 from edgeid.training.jobs import Progress, map_in_order, silent
 from edgeid.training.photos import Photo
 
-# Pictures that go through every level, for a report's plot. More would move its points by under
-# 3 points of top-1 (the 95% interval of 1,000), and each may cost a network's run.
+# Pictures that go through every level, for a report's plot. So many give top-1 to within about
+# 3 points (the 95% interval), and each more may cost a run of a network.
 MOST_PLOTTED = 1000
 
 

@@ -151,9 +151,11 @@ def _file_in(folder: Path, suffixes: Collection[str]) -> Path | None:
 
 
 def _by_own_table(root: Path, filed: layouts.Filed, part: layouts.Part) -> list[Photo]:
-    """Return what a set's one CSV for this part lists, if no folder could be a species."""
+    """Return what a set's one CSV for this part lists, unless its folders are species."""
     folders = set(filed.values())
-    if not all(layouts.is_generic(name) for names in folders for name in names):
+    # A single folder may be a species, or the word for pictures in any language.
+    telling = {name for names in folders for name in names if not layouts.is_generic(name)}
+    if len(telling) > 1:
         return []
     above = {root.joinpath(*names[:depth]) for names in folders for depth in range(len(names) + 1)}
     tables = defaultdict(list)
@@ -167,11 +169,13 @@ def _by_own_table(root: Path, filed: layouts.Filed, part: layouts.Part) -> list[
     found = [path for path in found if "submission" not in path.name.lower()]
     if len(found) != 1:
         return []
-    log.warning("The species are taken from %s.", path_text(found[0]))
     try:
         photos = [Photo(*labelled) for labelled in listed_pictures(found[0], part)]
-    except TableError as error:
+    except (TableError, PhotosError) as error:
+        if telling:
+            return []
         raise PhotosError(str(error)) from error
+    log.warning("The species are taken from %s.", path_text(found[0]))
     if found[0] not in tables[None]:
         return photos
     other_parts = filed.keys() - layouts.one_part(root, filed, part, by_folder=False).keys()

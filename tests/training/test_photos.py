@@ -231,6 +231,15 @@ def test_a_set_with_a_table_in_each_part_is_read_from_its_top(tmp_path):
     assert found(tmp_path, part="test") == [("Ash", None, "1.jpg"), ("Oak", None, "2.jpg")]
 
 
+@pytest.mark.parametrize(
+    ("table", "species"),
+    [("file;species\n1.jpg;Eiche", "Eiche"), ("Notes", "Bilder"), ("file,species\n", "Bilder")],
+)
+def test_a_lone_folder_is_a_species_only_if_no_table_labels_it(tmp_path, table, species):
+    (lay_out(tmp_path, "Bilder/1.jpg") / "Liste.csv").write_text(table)
+    assert found(tmp_path) == [(species, None, "1.jpg")]
+
+
 def test_one_table_for_all_parts_keeps_them_apart(tmp_path):
     lay_out(tmp_path, "train/1.jpg", "test/2.jpg")
     (tmp_path / "labels.csv").write_text("file,species\n1.jpg,Oak\n2.jpg,Ash")
