@@ -1,4 +1,7 @@
-"""Writes, copies and removes files so that no crash, race or name clash can lose one."""
+"""Writes, copies and removes files so that no crash, race or name clash can lose one.
+
+That includes the small JSON files that edgeid keeps in the state folder.
+"""
 
 import hashlib
 import os
@@ -9,8 +12,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import TypeVar
 
-from edgeid.errors import EdgeIdError
+import msgspec
+
+from edgeid.errors import EdgeIdError, StateError
+
+STORED_FORMAT = 1
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -183,3 +191,28 @@ def _rename_to_free_name(source: Path, target: Path) -> None:
         source.rename(target)  # FAT and many shares have no links
     else:
         source.unlink()
+
+
+class Stored(msgspec.Struct, frozen=True, kw_only=True):
+    """The content of a JSON file in the state folder. Its format number lets an older edgeid refuse it."""
+
+    format: int = STORED_FORMAT
+
+
+Shape = TypeVar("Shape", bound=Stored)
+
+
+def read_stored(path: Path, shape: type[Shape]) -> Shape | None:
+    try:
+        data = path.read_bytes()
+        if msgspec.json.decode(data, type=Stored).format > STORED_FORMAT:
+            raise StateError(f"{path} was written by a newer edgeid; upgrade to open it.")
+        return msgspec.json.decode(data, type=shape)
+    except FileNotFoundError:
+        return None
+    except msgspec.DecodeError as error:
+        raise StateError(f"{path} is damaged ({error}); restore or delete it.") from error
+
+
+def write_stored(path: Path, value: Stored) -> None:
+    write_atomically(path, msgspec.json.encode(value))

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from edgeid.files.stored import Stored
+from edgeid.files.atomic import Stored
 from edgeid.training.evaluation_comparison import Difference
 from edgeid.training.evaluation_figures import rate
 from edgeid.training.evaluation_run import Outcome

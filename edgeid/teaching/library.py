@@ -14,8 +14,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeid.errors import PhotosError
-from edgeid.files.atomic import make_folder, write_atomically
-from edgeid.files.stored import Stored, read_stored, write_stored
+from edgeid.files.atomic import Stored, make_folder, read_stored, write_atomically, write_stored
 from edgeid.files.walk import is_stray, read_file, subfolders, suffix_of, walk_pictures
 from edgeid.names import plain, tidy
 from edgeid.record import path_text

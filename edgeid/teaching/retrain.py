@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edgeid.files.stored import write_stored
+from edgeid.files.atomic import write_stored
 from edgeid.imaging.decode import open_picture
 from edgeid.model.features import Vectors
 from edgeid.model.model import Model, open_model

@@ -5,8 +5,7 @@ import threading
 from pathlib import Path
 
 from edgeid.daemon.models import ModelSlot
-from edgeid.files.atomic import sha256_of, write_atomically
-from edgeid.files.stored import Stored, read_stored, write_stored
+from edgeid.files.atomic import Stored, read_stored, sha256_of, write_atomically, write_stored
 from edgeid.model.archive import read_model_file, unpack
 from edgeid.model.model import BUNDLED, Model
 from edgeid.plugin.registry import Registry

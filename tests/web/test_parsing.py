@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from edgeid.errors import StateError
-from edgeid.files.stored import read_stored
+from edgeid.files.atomic import read_stored
 from edgeid.web import RefusedError
 from edgeid.web.access.guard import host_name, is_loopback
 from edgeid.web.access.pin import Hashed

@@ -19,8 +19,7 @@ from watching import picture, wait_for
 
 import edgeid
 from edgeid.extractors.dinov2 import Dinov2
-from edgeid.files.atomic import sha256_of
-from edgeid.files.stored import read_stored, write_stored
+from edgeid.files.atomic import read_stored, sha256_of, write_stored
 from edgeid.model.recipe import BUILT_IN
 from edgeid.plugin.registry import Registry
 from edgeid.record import Candidate, new_record

@@ -14,8 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from edgeid.errors import EdgeIdError, StateError
-from edgeid.files.atomic import write_atomically
-from edgeid.files.stored import Stored, read_stored, write_stored
+from edgeid.files.atomic import Stored, read_stored, write_atomically, write_stored
 from edgeid.web import RefusedError, bad_request
 
 CODE_DIGITS = 8
