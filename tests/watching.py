@@ -8,14 +8,16 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
 import drawn
 import psutil
 
+from edgeid.daemon.config import read_config
 from edgeid.daemon.status import ask_status
+from edgeid.journal.read import Filter
 
 EDGEID = [sys.executable, "-m", "edgeid"]
 
@@ -94,6 +96,15 @@ class Watch:
             encoding="utf-8",
             timeout=120,
         )
+
+    def once(self):
+        """Do `watch --once` in this process, which is much quicker than starting one."""
+        from edgeid.daemon.daemon import Daemon  # not sooner, as the benchmarks use this file too
+
+        with closing(Daemon(read_config(self.folder / "edgeid.toml"), once=True)) as daemon:
+            daemon.run()
+            assert not daemon.status().faults()
+            assert not daemon.journal.last(Filter(status="error"), 1)
 
     def until(self, condition):
         def checked():

@@ -194,7 +194,7 @@ def _rename_to_free_name(source: Path, target: Path) -> None:
 
 
 class Stored(msgspec.Struct, frozen=True, kw_only=True):
-    """The content of a JSON file in the state folder. Its format number lets an older edgeid refuse it."""
+    """A JSON file in the state folder. Its format number lets an older edgeid refuse it."""
 
     format: int = STORED_FORMAT
 

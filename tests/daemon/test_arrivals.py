@@ -304,6 +304,5 @@ def test_a_source_that_is_renamed_or_moved_makes_no_record_again(watch):
         if name == "moved":
             os.renames(watch.inbox, watch.folder / "disk/inbox")
             file.write_text(file.read_text().replace('"inbox"', '"disk/inbox"'))
-        with closing(Daemon(read_config(file), once=True)) as daemon:
-            daemon.run()
+        watch.once()
         assert watch.paths() == ["a.jpg"], name

@@ -69,7 +69,7 @@ def test_with_no_daemon_each_picture_ends_in_one_folder_and_counts_once(watch, t
     pages[0].save(watch.inbox / "scan.tif", save_all=True, append_images=pages[1:])
     for seed, name in enumerate(["A/1.jpg", "A/2.jpg", "reviewed.jpg", "gone.jpg"], 1):
         watch.put(name, picture(seed))
-    assert watch.run("watch", "--once").returncode == 0
+    watch.once()
     old = {(record["path"], record.get("page")): record for record in log(watch)}
     assert old[None, None]["declaration"] == "cannot_tell"
     with closing((journal := Journal(watch.state)).database):

@@ -11,8 +11,6 @@ from contextlib import closing
 import pytest
 from watching import picture
 
-from edgeid.daemon.config import read_config
-from edgeid.daemon.daemon import Daemon
 from edgeid.journal.write import Journal
 
 TEAK, OAK = 2, 3  # as `picture` numbers them
@@ -27,8 +25,7 @@ SECOND_INBOX = '[[source]]\nat = "other/inbox"\n'
 
 def run_once(watch, source="", more=""):
     watch.configure(SAMPLES + source, more, "workers = 1")
-    result = watch.run("watch", "--once", "--quiet")
-    assert result.returncode == 0, result.stderr
+    watch.once()
 
 
 def lot(watch):
@@ -104,13 +101,7 @@ class History:
         self.random.choice([self.arrive] * 4 + [self.expire, *events])()
 
     def restart(self):
-        """Run a daemon in this process, which is much quicker than starting one."""
-        sinks = COPY + MOVE if self.moves else ""
-        self.watch.configure(SAMPLES + self.name, self.second + sinks, "workers = 1")
-        config = read_config(self.watch.folder / "edgeid.toml")
-        with closing(Daemon(config, once=True)) as daemon:
-            daemon.run()
-            assert not daemon.status().faults()
+        run_once(self.watch, self.name, self.second + (COPY + MOVE if self.moves else ""))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EDGEID_HISTORIES", 4))))
@@ -202,7 +193,7 @@ def test_other_users_reach_the_sorted_pictures_but_not_the_journal(watch, shared
 
 def test_a_picture_that_is_moved_to_another_lot_votes_there_alone(watch):
     def results():
-        History(watch, seed=0).restart()
+        run_once(watch)
         with (watch.folder / "results.csv").open(encoding="utf-8-sig") as file:
             return {row["sample"]: (row["result"], row["pictures"]) for row in csv.DictReader(file)}
 
