@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgeid.errors import PhotosError
-from edgeid.files.rows import TableError
+from edgeid.files.rows import TableError, read_table
 from edgeid.files.walk import is_picture_name, is_stray, natural_key, walk_pictures
 from edgeid.names import commonest_spellings, tidy
 from edgeid.record import path_text
@@ -165,8 +165,7 @@ def _by_own_table(root: Path, filed: layouts.Filed, part: layouts.Part) -> list[
             tables[next(filter(None, map(layouts.part_named, names)), None)].append(path)
     parts = ["train", None] if part == "train" else ["test", "validation", None]
     found = next((tables[name] for name in parts if name in tables), [])
-    # A competition's sample submission has the right columns, and made-up labels.
-    found = [path for path in found if "submission" not in path.name.lower()]
+    found = [path for path in found if not _holds_guesses(path)]
     if len(found) != 1:
         return []
     try:
@@ -180,6 +179,15 @@ def _by_own_table(root: Path, filed: layouts.Filed, part: layouts.Part) -> list[
         return photos
     other_parts = filed.keys() - layouts.one_part(root, filed, part, by_folder=False).keys()
     return [photo for photo in photos if photo.path not in other_parts]
+
+
+def _holds_guesses(table: Path) -> bool:
+    """Tell edgeid's own records, or a competition's submission, whose species are no labels."""
+    try:
+        read_table(table, ["classifier_ops"])
+    except TableError:
+        return "submission" in table.name.lower()
+    return True
 
 
 def _by_folder(root: Path, filed: layouts.Filed) -> list[Photo]:

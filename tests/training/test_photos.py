@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from edgeid.errors import PhotosError
+from edgeid.plugin.sink import COLUMNS
 from edgeid.training.photos import find_photos
 
 
@@ -233,7 +234,12 @@ def test_a_set_with_a_table_in_each_part_is_read_from_its_top(tmp_path):
 
 @pytest.mark.parametrize(
     ("table", "species"),
-    [("file;species\n1.jpg;Eiche", "Eiche"), ("Notes", "Bilder"), ("file,species\n", "Bilder")],
+    [
+        ("file;species\n1.jpg;Eiche", "Eiche"),
+        ("Notes", "Bilder"),
+        ("file,species\n", "Bilder"),
+        (f"{','.join(COLUMNS)}\n" + ",".join("1.jpg" for _ in COLUMNS), "Bilder"),
+    ],
 )
 def test_a_lone_folder_is_a_species_only_if_no_table_labels_it(tmp_path, table, species):
     (lay_out(tmp_path, "Bilder/1.jpg") / "Liste.csv").write_text(table)
