@@ -10,6 +10,12 @@ settings.register_profile("quick", max_examples=30, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a daemon or a browser, so one more worker keeps the cores busy."""
+    return os.cpu_count() + 1
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real picture sets."""
