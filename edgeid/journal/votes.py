@@ -1,5 +1,6 @@
 """The stored facts from which samples' verdicts are made."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -79,13 +80,14 @@ class Votes:
     def in_other_samples(self, sample: str, source: str) -> list[tuple[int, str, bytes]]:
         """Return the `seq`, sample and place of the last other vote of each of these pictures."""
         records = [vote.record for vote in self.of(sample, source) if not vote.withdrawn]
-        same = f"{SHA256} = ?1 AND sample IS NOT NULL AND +source = ?2 AND seq < ?3"
-        query = f"""SELECT seq, sample, place FROM entries INDEXED BY by_content WHERE {same}
-                    AND (sample, place) = (SELECT sample, place FROM entries INDEXED BY by_content
-                                           WHERE {same} AND sample != ?4 ORDER BY seq DESC)
-                    AND (SELECT withdrawn IS NULL FROM votes WHERE seq = entries.seq)"""
+        parts = Counter(record.sha256 for record in records)  # a file's pages or leaves
         newest = {record.sha256: record.seq for record in records if record.watched_path}
-        keys = ((sha256, source, seq, sample) for sha256, seq in newest.items())
+        query = f"""SELECT seq, last.sample, place FROM (
+                        SELECT seq, sample, place FROM entries INDEXED BY by_content
+                        WHERE {SHA256} = ? AND source = ? AND seq < ? AND sample != ?
+                        ORDER BY seq DESC LIMIT ?
+                    ) AS last JOIN votes USING (seq) WHERE withdrawn IS NULL AND place NOT NULL"""
+        keys = ((sha256, source, seq, sample, parts[sha256]) for sha256, seq in newest.items())
         return [row for key in keys for row in self._database.read(query, key)]
 
     def reuses_name(self, source: str, picture: Labelled) -> bool:
