@@ -17,7 +17,7 @@ def resend(config_file: Path | None, state: Path | None, sink: str | None) -> No
     """Send again the entries that a sink has set aside, whether or not the daemon runs."""
     _, folder = config_of_state(config_file, state)
     if (count := send(folder, Resend(sink))) is not None:
-        click.echo(f"Entries to be sent again: {count:,}. `edgeid status` shows how that goes.")
+        click.echo(f"Entries that the daemon sends again: {count:,}. See `edgeid status`.")
         return
     with closing(stand_in(config_file, folder)) as daemon:
         stop_on_signals(daemon)
