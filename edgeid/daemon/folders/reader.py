@@ -28,7 +28,7 @@ from edgeid.model.model import Model
 from edgeid.plugin.source import stamp
 from edgeid.record import Record, new_record, path_text
 from edgeid.workers.messages import ExamineOptions
-from edgeid.workers.pool import Death, Pool
+from edgeid.workers.pool import DEATHS, Death, Pool
 from edgeid.workers.worker import Worker, pages_in
 
 BATCH_SECONDS = 0.1  # then a worker hands back what it has, and the rest is shared out again
@@ -38,10 +38,6 @@ MARKED_ENDS = (".jpg", ".jpeg", ".png")
 STARTS_AND_ENDS = ((b"\xff\xd8", b"\xff\xd9"), (b"\x89PNG", b"IEND\xaeB`\x82"))
 # The reasons that a file which is only partly written may give.
 MAY_GROW = ("damaged", "not_a_picture", "empty", "truncated", "unreadable")
-SKIPPED = {
-    "crashed": "The picture crashed the program each time, so it is skipped; save it again.",
-    "timeout": "The picture took longer than `deadline_seconds` each time, so it is skipped.",
-}
 
 
 class Settling(NamedTuple):
@@ -190,7 +186,7 @@ class _FileCheck:
         # Piece by piece, since reading it whole may be what ran out of memory.
         with suppress(OSError):
             sha256 = sha256_of(Path(os.fsdecode(self._job.path)))
-        return self._done([self._error(death, SKIPPED[death])], sha256)
+        return self._done([self._error(death, DEATHS[death])], sha256)
 
     def _unreadable(self, reason: str, message: str) -> Checked:
         source = self._source
