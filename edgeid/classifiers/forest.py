@@ -10,7 +10,7 @@ from edgeid.classifiers.temperature import fit_temperature, softmax, softmax_nod
 from edgeid.plugin.classifier import Classifier, Fitted, Floats, Ints, Settings
 from edgeid.plugin.graph import Nodes
 
-FLOOR = np.float32(0.002)  # added to each share of the vote: no vote is not yet no chance
+FLOOR = np.float32(0.002)  # added to each share of the vote, so that none is impossible
 
 
 class Tree(NamedTuple):

@@ -203,7 +203,7 @@ def read_pictures(
     skipped = {names[photo]: cause for photo, cause in table.skipped}
     for name, cause in skipped.items():
         log.warning("Skipped %r: %s", name, cause)
-    species, labels = np.unique([photo.species for photo in table.photos], return_inverse=True)
+    species, labels = sorted({photo.species for photo in table.photos}), table.labels
     if lost := {photo.species for photo in photos}.difference(species):
         raise PhotosError(f"No picture of {min(lost)!r} is usable; replace them or leave it out.")
     held_out = [part for part in np.unique(parts).tolist() if part != TRAIN]
@@ -211,4 +211,4 @@ def read_pictures(
     check_splits(table.photos, parts, held_out)
     census = Census(len(labels), len(species), framing.working_pixels, len(parts), skipped)
     files = [names[photo] for photo in table.photos]
-    return StudySet(table, files, species.tolist(), labels, parts, census)
+    return StudySet(table, files, species, labels, parts, census)

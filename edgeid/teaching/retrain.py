@@ -145,7 +145,7 @@ def retrain(order: Order, steps: Steps) -> None:
     old_scores, before = _tested(rival, held, cache) if rival else (None, [])
     new_scores, after = _tested(trial, held, cache)
     difference = compare(before, after) if rival else None
-    specimens = len({(photo.species, photo.specimen or photo.path) for photo in held})
+    specimens = len({outcome.specimen for outcome in after})
     comparison = Comparison(
         old_sha256=old.sha256 if old else None,
         new_sha256=new.model.sha256,

@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
 def lessons(daemon: Daemon, library: Library) -> list[Lesson]:
     """Return the corrections that the taught pictures do not show yet, the latest last.
 
-    None brings back a species that was renamed or removed.
+    A lesson follows a species that was renamed, and does not bring back one that was removed.
     """
     entries = list(daemon.journal.at(sorted(daemon.journal.reviewed_seqs())))
     if not entries:

@@ -40,10 +40,10 @@ def fit_power(probabilities: Floats, labels: Ints) -> float:
     doubt = 1 / (count + 2)
     runners_up = np.argsort(probabilities, axis=1)[:, -2]
     losses = []
+    each = np.arange(count)
     for power in POWERS:
         # The floor keeps one mislabelled picture from flattening every probability.
         logs = np.log(calibrate(probabilities, power) + 1e-3 / species)
-        each = np.arange(count)
         losses.append(-((1 - doubt) * logs[each, labels] + doubt * logs[each, runners_up]).sum())
     return float(POWERS[np.argmin(losses)])
 
@@ -171,7 +171,7 @@ def fit_sure_among_strangers(
 ) -> float:
     """Return a higher least probability, if withheld species are often given a name.
 
-    A known species on another plant or ground is half a stranger, and is misnamed as easily.
+    A known species on another plant or ground is misnamed almost as easily as an unknown one.
     """
 
     def named(steps: Sequence[Step]) -> Floats:

@@ -31,6 +31,9 @@ from edgeid.training.planning import Choice
 from edgeid.training.ways import rare_ways, with_focus
 
 NETWORK_PICTURES = 3  # to time a large network on, whose work is the same for any picture
+# These only choose what is reported, and were set by eye.
+OWN_BELOW, OTHER_ABOVE = 0.02, 0.8  # the probabilities at which a picture's label is doubted
+OFTEN_MISSED = 0.8  # a species' top-1
 
 
 class Suspect(NamedTuple):
@@ -192,7 +195,7 @@ def suspects(
 ) -> list[Suspect]:
     """Return the pictures that were confidently taken for another species, the surest first."""
     own, best = probabilities[np.arange(len(labels)), labels], probabilities.max(axis=1)
-    doubted = np.flatnonzero((own < 0.02) & (best > 0.8))
+    doubted = np.flatnonzero((own < OWN_BELOW) & (best > OTHER_ABOVE))
     return [
         Suspect(photos[place], species[np.argmax(probabilities[place]).item()], float(best[place]))
         for place in doubted[np.argsort(own[doubted] - best[doubted])].tolist()
@@ -209,7 +212,8 @@ def thin_species(
         own = np.flatnonzero(labels == label).tolist()
         named = {photos[place].specimen for place in own} - {None}
         thin = Thin(name, len(own), len(named) or None, float(right[own].mean()))
-        if len(own) < ENOUGH_PICTURES or 0 < len(named) < ENOUGH_SPECIMENS or thin.accuracy < 0.8:
+        few = len(own) < ENOUGH_PICTURES or 0 < len(named) < ENOUGH_SPECIMENS
+        if few or thin.accuracy < OFTEN_MISSED:
             found.append(thin)
     return sorted(found, key=lambda thin: thin.accuracy)
 

@@ -156,20 +156,16 @@ class CrossValidation:
         trained = iter(map(TrainedHead, learners, fits, folds))
         return [max([next(trained) for _ in own], key=self._merit) for own in rivals]
 
-    @property
-    def _truth_by_fold(self) -> Ints:
-        return np.concatenate(
-            [self.labelling.labels[split.judge] for split in fold_splits(self.labelling)]
-        )
+    def _truth_of(self, splits: Sequence[Split]) -> Ints:
+        return np.concatenate([self.labelling.labels[split.judge] for split in splits])
 
     def _merit(self, head: TrainedHead) -> float:
         opinions = np.concatenate([judged.opinions.mean(axis=1) for judged in head.folds])
-        return -log_loss(opinions, self._truth_by_fold)
+        return -log_loss(opinions, self._truth_of(fold_splits(self.labelling)))
 
     def _weights(self, level: LevelSpec, heads: list[list[Judged]], splits: list[Split]) -> Floats:
-        truth = np.concatenate([self.labelling.labels[split.judge] for split in splits])
         opinions = [np.concatenate([judged.opinions for judged in folds]) for folds in heads]
-        return fit_weights(opinions, truth, level.fusion)
+        return fit_weights(opinions, self._truth_of(splits), level.fusion)
 
     def _fit(self, stage: str, learners: Sequence[Learner]) -> list[GuardedFit]:
         return self._run(stage, [partial(learner.fit, None) for learner in learners])
@@ -215,7 +211,7 @@ def _fused(level: LevelSpec, heads: Sequence[Judged], weights: Floats | None) ->
 
 
 def log_loss(probabilities: Floats, labels: Ints) -> float:
-    """Steadier than the error rate. The floor keeps a few hopeless pictures from deciding it."""
+    """Return the log loss, with a floor that keeps a few hopeless pictures from deciding it."""
     return -float(np.log(probabilities[np.arange(len(labels)), labels] + 0.01).mean())
 
 
@@ -229,9 +225,8 @@ def fit_weights(heads: Sequence[Floats], labels: Ints, rule: Fusion) -> Floats:
 
     def loss(logs: Floats) -> float:
         # Equal weights stand unless the pictures speak against them.
-        return log_loss(fuse(opinions, rule, weights(logs)), labels) + float(logs.var()) / len(
-            labels
-        )
+        inequality = float(logs.var()) / len(labels)
+        return log_loss(fuse(opinions, rule, weights(logs)), labels) + inequality
 
     best = weights(minimize(loss, np.zeros(len(heads)), bounds=[(-4, 1.5)] * len(heads)).x)
     return np.asarray(best / best.mean(), np.float32)

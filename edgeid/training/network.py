@@ -108,9 +108,8 @@ class TrainedFallback(NamedTuple):
 def fit_fallback(
     recipe: Recipe, validation: CrossValidation, precision: float, grounds: Floats
 ) -> TrainedFallback:
-    table, levels = validation.table, validation.levels(recipe)
-    labels, framing = validation.labelling.labels[table.originals], table.framing
-    tuning = tune(recipe, levels, labels, [1.0], precision)
+    table, framing, levels = validation.table, validation.table.framing, validation.levels(recipe)
+    tuning = tune(recipe, levels, table.labels, [1.0], precision)
     learnt = dict(zip(table.photos, table.readings, strict=True))
     measures = [reading.measures for reading in table.readings]
     limits = fit_limits(measures, framing, outline_only=False)
@@ -126,7 +125,7 @@ def fit_fallback(
 
 
 def _extractor_for(deep: bool | str) -> str:
-    """An ONNX file and a MobileNetV3 on Hugging Face go to `cnn`, as they always have."""
+    """An ONNX file and a MobileNetV3 on Hugging Face go to `cnn`, and the rest to `dinov2`."""
     if isinstance(deep, bool):
         return "dinov2"
     path, name = Path(deep).expanduser(), deep.lower()

@@ -18,7 +18,7 @@ def exit_levels(probabilities: Floats, thresholds: Floats) -> Ints:
     `probabilities` is `[levels, pictures, species]`, and `thresholds` `[levels, species]`.
     """
     needed = np.take_along_axis(thresholds, probabilities.argmax(axis=2), axis=1)
-    return _first_exit(margins(probabilities) >= needed)
+    return first_exit(margins(probabilities) >= needed)
 
 
 def choose_thresholds(
@@ -77,7 +77,8 @@ def _grid(leads: Floats, steps: int) -> Floats:
     return np.append(np.unique(np.quantile(seen, np.arange(steps) / steps)), NEVER)
 
 
-def _first_exit(leaves: Flags) -> Ints:
+def first_exit(leaves: Flags) -> Ints:
+    """Return each picture's level, given at which `[levels, pictures]` it may leave."""
     leaves[-1] = True
     first: Ints = leaves.argmax(axis=0)
     return first

@@ -110,9 +110,8 @@ def train(
         check_classifiers(whole, features, len(learnable), registry)
         scale = run.best_scale(plain)
         recipe = whole.at_scale(scale)
-        validation, ways, originals = run.read(
-            [recipe], variations_needed(photos, recipe.variations)
-        )
+        variations = variations_needed(photos, recipe.variations)
+        validation, ways, originals = run.read([recipe], variations)
         table, levels = validation.table, validation.levels(recipe)
         species = sorted({photo.species for photo in table.photos})
         labels = table.labels

@@ -22,7 +22,7 @@ from edgeid.training.abstain import (
 )
 from edgeid.training.features import FeatureTable
 from edgeid.training.levels import HeldOut, TrainedLevel
-from edgeid.training.thresholds import choose_thresholds
+from edgeid.training.thresholds import choose_thresholds, first_exit
 
 SPECIES_TO_ESTIMATE = 8  # fewer say little about how other species will be answered
 # Held-out pictures are too like the others to show every sure mistake of a quick level. On later
@@ -149,9 +149,7 @@ def _steps(fit: LevelFit, held_out: HeldOut) -> list[Step]:
 
 def _run(steps: Sequence[Sequence[Step]], least: float) -> tuple[Ints, list[Step]]:
     """Return the level at which each picture leaves, and its step there."""
-    leaves = np.array([[step.leaves(least) for step in level] for level in steps])
-    leaves[-1] = True
-    exits = leaves.argmax(axis=0)
+    exits = first_exit(np.array([[step.leaves(least) for step in level] for level in steps]))
     return exits, [steps[level][picture] for picture, level in enumerate(exits)]
 
 
