@@ -12,7 +12,7 @@ from edgeid.plugin.graph import Nodes
 from edgeid.plugin.rows import Rows
 
 SEARCH_FOLDS = 3
-MOST_HELD_OUT = 8000  # of a fold; each keeps a score for every species and setting
+MOST_HELD_OUT = 4000  # of a fold; each keeps a score for every species and setting
 
 
 class Scorer(ABC):

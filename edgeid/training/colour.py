@@ -142,6 +142,7 @@ def _fit(
     support = softmax(scores / temperature, 1)
     table = np.array([(*colour, colour.saturation) for colour in colours])
     medians = np.array([np.median(table[labels == species], axis=0) for species in range(count)])
+    lows = np.array([np.quantile(table[labels == own], 0.1, axis=0) for own in range(count)])
     grey = medians[:, 3] < GREY
     usual = grey == (grey.mean() >= 0.5)
     unusual = {
@@ -150,8 +151,8 @@ def _fit(
     }
     ordinary = usual[labels]
     for species in np.flatnonzero(usual).tolist() if usual.sum() >= SPECIES_TO_COMPARE else []:
-        others = ordinary & (labels != species)
-        if fault := _range(table[others], labels[others]).fault(Colour(*medians[species, :3])):
+        others = usual & (np.arange(count) != species)
+        if fault := _range(table[others[labels]], lows[others]).fault(Colour(*medians[species, :3])):
             unusual[species] = PALE_ONE if fault == "lost_colour" else "of another tint than"
     changes, changed = _fit_changes(spoilt[usual[of]], of[usual[of]])
     suspect, clear = np.quantile(changed, [SUSPECT, NEARLY_ALL])
@@ -165,7 +166,7 @@ def _fit(
         least[species] = SURE_WITHOUT_COLOUR
         doubts[species] = "lost_colour" if how in (GREY_ONE, PALE_ONE) else "wrong_colour"
     rule = ColourRule(
-        usual=_range(table[ordinary], labels[ordinary]),
+        usual=_range(table[ordinary], lows[usual]),
         suspect_above=float(max(suspect, 0)),
         changed_above=float(max(clear, CLEARLY_CHANGED)),
         suspect_support=float(strict),
@@ -178,8 +179,8 @@ def _fit(
     return FittedColour(rule, weights.astype(np.float32), allowed, unusual)
 
 
-def _range(table: Floats, labels: Ints) -> ColourRange:
-    lows = [np.quantile(table[labels == species], 0.1, axis=0) for species in np.unique(labels)]
+def _range(table: Floats, lows: Floats) -> ColourRange:
+    """Return the range of some pictures' colours. `lows` are those of each species' palest."""
     least = FADED * np.quantile(lows, 0.2, axis=0)
     if (coloured := table[:, 3] >= GREY).any():  # where dark leaves are common, they are no fault
         least = np.minimum(least, np.quantile(table[coloured], 0.01, axis=0))
