@@ -14,7 +14,7 @@ from benchmarks.processes import run_edgeid
 from edgeid.extractors.glcm import Glcm
 from edgeid.extractors.lbp import Lbp
 from edgeid.extractors.lpq import Lpq
-from edgeid.imaging.frame import ArrayView
+from edgeid.imaging.view import ArrayView
 from edgeid.training.photos import find_photos
 from tests import drawn, references
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
-from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize
+from edgeid.imaging.view import WholeFrame
 from edgeid.model.cascade import Level, Step, mean_row
 from edgeid.model.features import Framing, Vectors
 from edgeid.model.looks import clear_look

@@ -10,11 +10,10 @@ from msgspec.structs import replace
 
 from edgeid.errors import EdgeIdError, PictureError, RecipeError, suggest
 from edgeid.imaging.arrays import Floats, Ints
-from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.leaf.find import Grounds, find_leaves
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.view import Subject
+from edgeid.imaging.view import Subject, WholeFrame
 from edgeid.model.recipe import ExtractorSpec, Recipe
 from edgeid.plugin.extractor import Extractor
 from edgeid.plugin.guards import array_fault, entered, failure, refuse

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.content import paper_content, texture_content
-from edgeid.imaging.frame import NEAR
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.view import Subject
+from edgeid.imaging.view import NEAR, Subject
 from edgeid.model.cascade import Step
 from edgeid.model.features import SMALLEST_FIELD, Framing
 from edgeid.record import Record

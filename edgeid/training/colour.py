@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import softmax
 
 from edgeid.imaging.arrays import Flags, Floats, Ints, Pixels
-from edgeid.imaging.frame import NEAR
 from edgeid.imaging.picture import Picture
+from edgeid.imaging.view import NEAR
 from edgeid.model.checks import Colour, ColourRange, ColourRule
 from edgeid.model.colour import SURE_WITHOUT_COLOUR
 from edgeid.model.features import Feature, Framing, Vectors

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import resize
+from edgeid.imaging.view import WholeFrame
 from edgeid.model.archive import unpack
 from edgeid.model.cascade import mean_row
 from edgeid.model.checks import fit_limits

@@ -6,9 +6,8 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.frame import WholeFrame
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.view import Subject
+from edgeid.imaging.view import Subject, WholeFrame
 from edgeid.model.features import Framing
 
 LEAF_FRAME_PIXELS = 120_000  # enough of a photo to find and describe its leaf

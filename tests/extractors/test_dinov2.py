@@ -13,7 +13,7 @@ import edgeid
 from edgeid.errors import PluginError
 from edgeid.extractors.dinov2 import Dinov2
 from edgeid.extractors.dinov2_graph import quantise
-from edgeid.imaging.frame import ArrayView
+from edgeid.imaging.view import ArrayView
 
 
 def as_published(weights, rgb):

@@ -12,7 +12,7 @@ from edgeid.errors import PluginError
 from edgeid.extractors.glcm import Glcm
 from edgeid.extractors.lbp import Lbp
 from edgeid.extractors.lpq import Lpq
-from edgeid.imaging.frame import ArrayView
+from edgeid.imaging.view import ArrayView
 from edgeid.plugin.registry import Registry
 
 

@@ -11,8 +11,8 @@ from edgeid.extractors.clbp import Clbp
 from edgeid.extractors.colour import ColourStatistics
 from edgeid.extractors.covariance import NOISE, SHIFTS, Covariance
 from edgeid.extractors.responses import BORDER, CHANNELS, LOGS, responses
-from edgeid.imaging.frame import ArrayView
 from edgeid.imaging.resize import halve, resize
+from edgeid.imaging.view import ArrayView
 
 
 def features(extractor, pixels, grid=1):

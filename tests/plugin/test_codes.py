@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgeid.imaging.frame import ArrayView
+from edgeid.imaging.view import ArrayView
 from edgeid.plugin.extractor import CodeExtractor
 
 

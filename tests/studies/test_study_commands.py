@@ -20,7 +20,7 @@ from edgeid.cli.main import main
 from edgeid.cli.study_cascade import plugin_words
 from edgeid.cli.study_options import Several
 from edgeid.extractors.lbp import Lbp
-from edgeid.imaging.frame import ArrayView
+from edgeid.imaging.view import ArrayView
 from edgeid.model.recipe import load_recipe
 from edgeid.studies import estimate
 from edgeid.training import jobs

@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 
 from edgeid.imaging.arrays import Floats
-from edgeid.imaging.frame import ArrayView
 from edgeid.imaging.leaf.find import find_leaves
 from edgeid.imaging.picture import Picture
-from edgeid.imaging.view import View
+from edgeid.imaging.view import ArrayView, View
 from edgeid.plugin.extractor import Extractor
 from edgeid.plugin.testing.promises import (
     THREADS,
