@@ -62,7 +62,7 @@ def _total_gap(values: Pixels, others: Pixels) -> int:
         left, right, part = values[start:], others[start : start + _BLOCK], np.int32(0)
         for at in range(len(right)):
             part = np.int32(part + abs(np.int32(np.int32(left[at]) - np.int32(right[at]))))
-        total += part
+        total += int(part)
     return total
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.imaging.arrays import Flags, Floats, Ints, Pixels
+from edgeid.imaging.arrays import Box, Flags, Floats, Ints, Pixels, cut_out
+from edgeid.imaging.histogram import quantile
 from edgeid.imaging.kernel import gap, kernel
-
-Box = tuple[int, int, int, int]  # left, top, right and bottom; the last two lie just outside
 
 _LEAST_SIDE = 8  # pixels
 
@@ -49,18 +48,14 @@ def find_borders(pixels: Pixels) -> tuple[Box, Circle | None]:
     if min(box[2:]) < 2 * _LEAST_SIDE:
         return box, None
     for _ in range(_NESTED):
-        plain, straight = _border_widths(_part(pixels, box))
+        plain, straight = _border_widths(cut_out(pixels, box))
         # Beside a circle, the plain lines end in no straight step.
         around, box = _shrunk(box, plain), _shrunk(box, straight)
         if not any(straight):
             break
-    if circle := _find_circle(_part(pixels, around)):
+    if circle := _find_circle(cut_out(pixels, around)):
         return around, Circle(circle.x + around[0], circle.y + around[1], circle.radius)
     return box, None
-
-
-def _part(pixels: Pixels, box: Box) -> Pixels:
-    return np.ascontiguousarray(pixels[box[1] : box[3], box[0] : box[2]])
 
 
 def _shrunk(box: Box, widths: Box) -> Box:
@@ -217,8 +212,4 @@ def _median(levels: Pixels) -> int:
     tally = np.zeros(256, np.int32)
     for level in levels:
         tally[level] += 1
-    median, seen = 0, tally[0]
-    while 2 * seen < len(levels):
-        median += 1
-        seen += tally[median]
-    return median
+    return quantile(tally, 0.5)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.borders import Box, Circle, find_borders
+from edgeid.imaging.arrays import Box, Pixels
+from edgeid.imaging.borders import Circle, find_borders
 from edgeid.imaging.marks import find_marks
 from edgeid.imaging.picture import Picture
 

@@ -118,6 +118,16 @@ def dot(first: Ints, second: Ints) -> int:
     return total
 
 
+@kernel
+def quantile(tally: Ints, share: float) -> int:
+    """Return the value that this share of those counted in a tally do not pass."""
+    value, seen, wanted = 0, tally[0], share * tally.sum()
+    while seen < wanted:
+        value += 1
+        seen += tally[value]
+    return value
+
+
 def numbered(name: str, *counts: int) -> list[str]:
     """Return the names of a histogram's bins: `name_0`, ... or `name_0_0`, ..."""
     return ["_".join([name, *map(str, place)]) for place in np.ndindex(*counts)]

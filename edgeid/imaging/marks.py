@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeid.imaging.arrays import Ints, Pixels
-from edgeid.imaging.borders import Box
+from edgeid.imaging.arrays import Box, Ints, Pixels
 from edgeid.imaging.kernel import gap, kernel
 
 _REACH = 0.22  # of the picture: marks are looked for this near to an edge

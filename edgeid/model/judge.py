@@ -203,12 +203,11 @@ class Judge:
         steps, probabilities, best = run_cascade(self._levels, vectors, math.inf)
         reason = quick.fault or steps[-1].doubt(self._manifest.sure_above)
         added = self._operations[len(steps)] - self._operations[len(quick.steps)]
-        if self._colour and not quick.fault and len(steps) == len(self._levels):
-            head, species = self._levels[-1].heads[0], steps[-1].species
-            support = head.run(head.rows(vectors))[0][:, species].mean()
-            reason = self._colour.reason(reason, species, vectors, float(support))
-        elif self._colour and not quick.fault:
-            reason = self._colour.reason(reason, steps[-1].species, vectors)
+        if self._colour and not quick.fault:
+            head, species, backing = self._levels[-1].heads[0], steps[-1].species, 0.0
+            if len(steps) == len(self._levels):
+                backing = float(head.run(head.rows(vectors))[0][:, species].mean())
+            reason = self._colour.reason(reason, species, vectors, backing)
         operations = quick.record.cost.classifier_ops + added
         cost = Cost(vectors.operations, operations, _ms_since(started))
         record = self._answer(probabilities, best, reason, len(steps), cost, place)

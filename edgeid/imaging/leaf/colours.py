@@ -6,9 +6,8 @@ about as much as a shadow does, and a red cloth does not use up all the bins.
 
 import numpy as np
 
-from edgeid.imaging.arrays import Codes, Ints, Pixels
+from edgeid.imaging.arrays import Box, Codes, Ints, Pixels
 from edgeid.imaging.kernel import gap, kernel
-from edgeid.imaging.leaf.contrast import Box
 
 f32 = np.float32
 
@@ -84,11 +83,11 @@ def fine_steps(pixels: Pixels) -> Pixels:
 
 
 @kernel
-def roughness(steps: Pixels) -> Pixels:
-    """Return the steps without ridges narrower than 3 pixels: an outline or a vein is not grain."""
-    source, target = steps.copy().ravel(), steps.copy().ravel()
+def without_ridges(plane: Pixels) -> Pixels:
+    """Return a plane without ridges narrower than 3 pixels. Of steps, that leaves the grain."""
+    source, target = plane.copy().ravel(), plane.copy().ravel()
     for lowest in (True, False):
-        for stride in (1, steps.shape[1]):
+        for stride in (1, plane.shape[1]):
             middle, after, out = source[stride:], source[2 * stride :], target[stride:]
             if lowest:
                 for at in range(len(after)):
@@ -97,7 +96,7 @@ def roughness(steps: Pixels) -> Pixels:
                 for at in range(len(after)):
                     out[at] = max(source[at], middle[at], after[at])
             source, target = target, source
-    return source.reshape(steps.shape)
+    return source.reshape(plane.shape)
 
 
 @kernel
@@ -187,13 +186,3 @@ def blurred(plane: Pixels) -> Pixels:
         for x in range(width):
             target[x] = np.uint16(sums[x] + 2 * middle[x] + after[x] + 8) >> 4
     return out
-
-
-@kernel
-def quantile(tally: Ints, share: float) -> int:
-    """Return the value that this share of those counted in a tally do not pass."""
-    value, seen, wanted = 0, tally[0], share * tally.sum()
-    while seen < wanted:
-        value += 1
-        seen += tally[value]
-    return value

@@ -6,7 +6,7 @@ but for less. The paper is a plane in each of the three, fitted beside the leaf.
 
 import numpy as np
 
-from edgeid.imaging.arrays import Floats, Ints, Pixels
+from edgeid.imaging.arrays import Box, Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf.paper import PAPER
 
@@ -26,8 +26,6 @@ _LEVELLING = 2  # keeps the plane level along a direction in which there is litt
 _SAMPLES = 1500  # of a map, for its level
 _LEAST_SAMPLES, _LEAST_SHARE = 8, 0.05  # that must lie above the level
 _PAPER_WEIGHT = 0.6  # of the paper's mean contrast, in the level
-
-Box = tuple[int, int, int, int]  # left, top, right and bottom
 
 
 @kernel

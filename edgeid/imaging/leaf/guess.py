@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.arrays import Codes, Floats, Ints, Pixels
+from edgeid.imaging.histogram import quantile
 from edgeid.imaging.kernel import gap, kernel
 from edgeid.imaging.leaf.colours import (
     BINS,
@@ -17,9 +18,8 @@ from edgeid.imaging.leaf.colours import (
     colour_bins,
     colour_shares,
     likeness,
-    quantile,
-    roughness,
     tone_planes,
+    without_ridges,
 )
 from edgeid.imaging.leaf.runs import find_runs, paint
 
@@ -58,7 +58,7 @@ def guess_leaves(thumbnail: Pixels, steps: Pixels, least_other: float) -> tuple[
     bins, totals = colour_bins(planes), np.zeros(BINS, np.int32)
     for code in bins.ravel():
         totals[code] += 1
-    cues = _Cues(planes, bins, _edges(planes), steps, roughness(steps), totals)
+    cues = _Cues(planes, bins, _edges(planes), steps, without_ridges(steps), totals)
     mask = _best_cut(cues)
     runs, count = find_runs(mask, 0)
     areas, weights = _sizes(runs, count, width, height)

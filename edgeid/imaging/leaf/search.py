@@ -11,17 +11,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.arrays import Box, Floats, Pixels, cut_out
 from edgeid.imaging.kernel import kernel
 from edgeid.imaging.leaf.colours import (
     blurred,
     colour_bins,
     fine_steps,
     likeness,
-    roughness,
     tone_planes,
+    without_ridges,
 )
-from edgeid.imaging.leaf.contrast import BORDER, Box
+from edgeid.imaging.leaf.contrast import BORDER
 from edgeid.imaging.leaf.guess import guess_leaves
 from edgeid.imaging.leaf.runs import find_runs, paint
 from edgeid.imaging.leaf.subject import Survey
@@ -93,13 +93,13 @@ def _exact(
 
     pixels, zoom = survey.halved(coarse), 1 << survey.halvings - coarse
     box = _around(guess, _MARGIN + longest // 10, _ROOM)
-    mask, box = _part(guess, box), _zoomed(box, zoom, pixels)
+    mask, box = cut_out(guess, box), _zoomed(box, zoom, pixels)
     mask = redrawn(
-        pixels, box, enlarged(mask, zoom, box), _part(steps.halved(coarse - finest), box)
+        pixels, box, enlarged(mask, zoom, box), cut_out(steps.halved(coarse - finest), box)
     )
 
     close = _around(mask, _MARGIN)
-    mask, left, top = _part(mask, close), box[0] + close[0], box[1] + close[1]
+    mask, left, top = cut_out(mask, close), box[0] + close[0], box[1] + close[1]
     right, bottom = left + mask.shape[1], top + mask.shape[0]
     rules = edge_rules(pixels, (left, top, right, bottom), mask)
     pixels, zoom = survey.halved(fine), 1 << coarse - fine
@@ -112,10 +112,6 @@ def _around(mask: Pixels, margin: int, share: float = 0.0) -> Box:
     left, top, width, height = cv2.boundingRect(mask)
     across, down = margin + int(share * width), margin + int(share * height)
     return max(left - across, 0), max(top - down, 0), left + width + across, top + height + down
-
-
-def _part(plane: Pixels, box: Box) -> Pixels:
-    return np.ascontiguousarray(plane[box[1] : box[3], box[0] : box[2]])
 
 
 def _zoomed(box: Box, zoom: int, pixels: Pixels) -> Box:
@@ -145,7 +141,7 @@ def enlarged(plane: Pixels, zoom: int, box: Box) -> Pixels:
 @kernel
 def redrawn(pixels: Pixels, box: Box, mask: Pixels, steps: Pixels) -> Pixels:
     """Return a mask of the pixels that are like those in `mask`. It and `steps` cover the box."""
-    bins, rough = colour_bins(tone_planes(pixels, box)), roughness(steps)
+    bins, rough = colour_bins(tone_planes(pixels, box)), without_ridges(steps)
     inside, outside = np.empty_like(mask), np.empty_like(mask)
     for _ in range(_ROUNDS):
         near, ours, theirs = blurred(blurred(mask)).ravel(), inside.ravel(), outside.ravel()

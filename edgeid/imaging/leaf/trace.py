@@ -4,6 +4,7 @@ import numpy as np
 
 from edgeid.imaging.arrays import Floats, Ints, Pixels
 from edgeid.imaging.kernel import kernel
+from edgeid.imaging.leaf.colours import without_ridges
 from edgeid.imaging.leaf.polygon import polygon_area
 
 _LEAST_PIECE = 0.03  # of the largest piece's area
@@ -77,20 +78,11 @@ def _nearest(first: Floats, second: Floats) -> tuple[float, int, int]:
 @kernel
 def _ridges_lifted(contrast: Pixels) -> Pixels:
     """Double the contrast of lines under 3 pixels wide, which are needles and never shadows."""
-    values, width = contrast.ravel(), contrast.shape[1]
-    first, second = np.zeros_like(values), np.zeros_like(values)
-    for source, target, step in ((values, first, 1), (first, second, width)):
-        middle, after, out = source[step:], source[2 * step :], target[step:]
-        for at in range(len(after)):
-            out[at] = min(source[at], middle[at], after[at])
-    for source, target, step in ((second, first, 1), (first, second, width)):
-        middle, after, out = source[step:], source[2 * step :], target[step:]
-        for at in range(len(after)):
-            out[at] = max(source[at], middle[at], after[at])
+    values, lifted = contrast.ravel(), without_ridges(contrast).ravel()
     for at in range(len(values)):
-        ridge = np.uint8(values[at] - second[at])
-        second[at] = values[at] + min(ridge, np.uint8(255 - values[at]))
-    return second
+        ridge = np.uint8(values[at] - lifted[at])
+        lifted[at] = values[at] + min(ridge, np.uint8(255 - values[at]))
+    return lifted
 
 
 @kernel

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.histogram import quantile
 from edgeid.imaging.kernel import gap, kernel
-from edgeid.imaging.leaf.colours import quantile
 from edgeid.imaging.leaf.polygon import bounds, evenly_spaced, principal_axis
 from edgeid.imaging.leaf.warp import packed, warped
 from edgeid.imaging.view import View
