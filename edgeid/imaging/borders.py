@@ -114,20 +114,21 @@ def _border_widths(pixels: Pixels) -> tuple[Box, Box]:
 def _plain_depth(lines: Pixels, colour: Ints) -> tuple[int, int]:
     """Fill in the edge's colour. Return how many lines have it, and how far they may stray."""
     count, length, channels = lines.shape
+    middle, last = np.uint64(channels // 2), np.uint64(channels - 1)
     for channel in range(channels):
         colour[channel] = _median(lines[0, :: 1 + length // _SAMPLES, channel])
     stray = int(_STRAY_SHARE * _median_distance(lines[count // 2], colour))
     stray = min(max(stray, _LEAST_STRAY), _MOST_STRAY)
+    red, green, blue = np.uint8(colour[0]), np.uint8(colour[middle]), np.uint8(colour[last])
     depth = 0
     for place in range(count):
         if place > depth + (_LETTERING * min(count, length) if depth else 0):
             break
-        others = 0
+        others, line = 0, lines[place]
         for at in range(length):
-            others += _distance(lines[place, at], colour) > stray
-            if others > (1 - _PLAIN) * length:
-                break
-        else:
+            off = gap(line[at, 0], red), gap(line[at, middle], green), gap(line[at, last], blue)
+            others += max(off) > stray
+        if others <= (1 - _PLAIN) * length:
             depth = place + 1
     return depth, stray
 

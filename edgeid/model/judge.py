@@ -19,14 +19,7 @@ from edgeid.model.colour import ColourCheck
 from edgeid.model.fallback import NO_OUTLINE, Fallback
 from edgeid.model.features import SMALLEST_FIELD, Vectors
 from edgeid.model.leaves import in_reading_order
-from edgeid.model.looks import (
-    LITTLE_LEFT,
-    Look,
-    clear_look,
-    dark_look,
-    looks_past_borders,
-    may_have_borders,
-)
+from edgeid.model.looks import LITTLE_LEFT, Look, clear_look, further_looks
 from edgeid.model.manifest import Manifest
 from edgeid.model.verdict import with_genus
 from edgeid.record import Candidate, Cost, Record, cost_clock, new_record
@@ -92,10 +85,7 @@ class Judge:
             first = self._judge(picture, subjects[0], False, origin, place, started)
         else:
             first = self._nothing("no_leaf", place, started)
-        suspect = may_have_borders(first.record, first.steps, first.leaf is not None)
-        looks = looks_past_borders(Look(picture, self._framing, subjects)) if suspect else []
-        if picture.brightening() > 1:
-            looks.append(dark_look(picture, self._framing))
+        looks = further_looks(Look(picture, self._framing, subjects), first.record, first.steps)
         if not looks:
             return self._ask_network(first, picture, False, place) if self._has_network else first
         tried = [first]

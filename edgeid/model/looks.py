@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeid.imaging.content import paper_content, texture_content
+from edgeid.imaging.leaf.polygon import level_share
 from edgeid.imaging.leaf.subject import Leaf
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import NEAR, Subject
@@ -25,6 +26,9 @@ LITTLE_LEFT = 0.3
 # in ten of those that a drawn mark caused had more.
 _TYPICAL = 0.7
 _OTHER_THING = 0.1  # areas that differ by this share are not those of one leaf, found twice
+# Of an outline. Nine in ten clear training leaves had less of it level or upright than this, and
+# most of those that had taken in a drawn line had more.
+_LEVEL_SHARE = 0.1
 
 
 class Look(NamedTuple):
@@ -34,13 +38,6 @@ class Look(NamedTuple):
     framing: Framing  # its working size is that of this part
     subjects: Sequence[Subject]
     origin: tuple[int, int] = (0, 0)  # where the part lies in the picture
-
-
-def may_have_borders(record: Record, steps: Sequence[Step], is_leaf: bool) -> bool:
-    """Say whether a border or a mark could be the reason why a picture got no name."""
-    if record.reason == "close_call":  # a leaf that is like the training leaves is no border
-        return not is_leaf and steps[0].novelty > _TYPICAL
-    return not record.species
 
 
 def whole_look(picture: Picture, framing: Framing, every: bool = False) -> Look:
@@ -53,32 +50,56 @@ def clear_look(picture: Picture, framing: Framing, every: bool = False) -> Look:
     return next(iter(looks_past_borders(whole, every)), whole)
 
 
-def looks_past_borders(whole: Look, every: bool = False) -> list[Look]:
-    """Return the looks at a picture's clear part, likeliest first. A clear picture gives none."""
+def further_looks(whole: Look, record: Record, steps: Sequence[Step]) -> list[Look]:
+    """Return the looks that may give a better answer than the whole picture gave."""
+    looks = []
+    close_call = record.reason == "close_call"
+    # A close call that is like the training pictures needs no border to explain it.
+    if not record.species and (not close_call or steps[0].novelty > _TYPICAL):
+        leaf = whole.subjects[0] if whole.subjects else None
+        spoilt = isinstance(leaf, Leaf) and _may_be_spoilt(leaf)
+        if spoilt or not (close_call and isinstance(leaf, Leaf)):
+            looks = looks_past_borders(whole, spoilt=spoilt)
+    return [*looks, _dark_look(whole)] if whole.picture.brightening() > 1 else looks
+
+
+def looks_past_borders(whole: Look, every: bool = False, spoilt: bool = False) -> list[Look]:
+    """Return the looks at a picture's clear part, likeliest first. A clear picture gives none.
+
+    If the leaf's outline may be `spoilt` by a border, a sound one of the same leaf counts too.
+    """
     if whole.framing.subject == "frame":
         return _texture_looks(whole.picture, whole.framing)
     before = whole.subjects[0] if whole.subjects else None
     assert isinstance(before, Leaf | None)
-    if (before and before.lies_clear()) or not (content := paper_content(whole.picture)):
+    clear = before and before.lies_clear()
+    if (clear and not spoilt) or not (content := paper_content(whole.picture)):
         return []
     look = whole_look(content.picture, whole.framing, every)._replace(origin=content.origin)
     after = look.subjects[0] if look.subjects else None
     if not isinstance(after, Leaf):
         return []
+    if spoilt and not after.doubtful:
+        return [look]
     if before and abs(after.area / before.area - 1) < _OTHER_THING:
         same_company = after.rival >= before.rival and len(look.subjects) == len(whole.subjects)
         if same_company and after.measure().cut_off >= before.measure().cut_off:
             return []
-    return [look]
+    return [] if clear else [look]
 
 
-def dark_look(picture: Picture, framing: Framing) -> Look:
+def _may_be_spoilt(leaf: Leaf) -> bool:
+    """A border can make a leaf stand out less, and its outline can run on along a frame."""
+    return leaf.doubtful or level_share(leaf.picture_outline) > _LEVEL_SHARE
+
+
+def _dark_look(whole: Look) -> Look:
     """Return the look at a brightened picture as it is stored.
 
     Nothing in a file tells dark 16-bit samples from brighter ones of fewer bits.
     """
-    levels = np.rint(np.arange(256) / picture.brightening()).astype(np.uint8)
-    return clear_look(picture.changed(levels.take), framing)
+    levels = np.rint(np.arange(256) / whole.picture.brightening()).astype(np.uint8)
+    return clear_look(whole.picture.changed(levels.take), whole.framing)
 
 
 def _texture_looks(picture: Picture, framing: Framing) -> list[Look]:

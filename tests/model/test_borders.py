@@ -88,6 +88,16 @@ def test_a_leaf_is_outlined_where_it_lies_in_the_whole_picture(mark):
         assert (green & (inside > 0)).sum() > 0.85 * (green | (inside > 0)).sum()
 
 
+def test_a_leaf_whose_tip_touches_a_drawn_line_is_outlined_without_it():
+    model = edgeid.load()
+    for species in list(drawn_leaves.SPECIES)[:4]:
+        canvas = np.full((200, 200, 3), 235, np.float32)
+        blade = drawn_leaves.draw(canvas, species, centre=(126, 100), length=140)
+        marked = marks.line_in_margin(drawn_leaves.finish(canvas), np.random.default_rng(0))
+        height = np.ptp(model.examine(marked).outline[:, 1])
+        assert height == pytest.approx(blade.any(axis=1).sum(), abs=3)
+
+
 @given(st.integers(1, 90), st.integers(1, 90), st.booleans(), st.integers(0, 2**32 - 1))
 def test_what_is_left_of_any_picture_lies_within_it(width, height, grey, seed):
     random = np.random.default_rng(seed)

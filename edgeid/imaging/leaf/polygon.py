@@ -5,6 +5,8 @@ import numpy as np
 from edgeid.imaging.arrays import Floats
 from edgeid.imaging.kernel import kernel
 
+_STRETCH, _LEVEL = 16, 0.02  # points, and the slope within which they count as level; set by eye
+
 
 @kernel
 def polygon_area(points: Floats) -> float:
@@ -94,3 +96,14 @@ def bounds(points: Floats) -> tuple[float, float, float, float]:
         left, right = min(left, points[index, 0]), max(right, points[index, 0])
         top, bottom = min(top, points[index, 1]), max(bottom, points[index, 1])
     return float(left), float(top), float(right), float(bottom)
+
+
+@kernel
+def level_share(points: Floats) -> float:
+    """Return the share of an outline that runs level or upright."""
+    count = 0
+    for index in range(_STRETCH, len(points)):
+        across = abs(points[index, 0] - points[index - _STRETCH, 0])
+        down = abs(points[index, 1] - points[index - _STRETCH, 1])
+        count += min(across, down) < _LEVEL * max(across, down)
+    return count / len(points)
