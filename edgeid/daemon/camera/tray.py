@@ -33,6 +33,7 @@ AT_EDGE = 0.495  # of the picture, from its middle
 TOUCHING_CELLS = 3  # between it and a leaf
 FOREIGN = 9.0  # grey levels by which it, or its shadow, differs from the tray
 NEW_BACKGROUND = 0.5  # if so much of the rim has changed, it is another tray
+PATTERNED = 0.2  # of the rim; an arm covers less
 LEAST_HAND = 0.01  # of the view
 LEAST_WRIST = 0.1  # of the view's shorter side
 LEAST_OUTLINED = 0.3  # of its border, which shading would not have
@@ -64,6 +65,8 @@ class Tray:
         blades = np.zeros(shot.thumbnail.shape[:2], bool)
         for leaf in leaves:
             blades |= leaf.place
+        if not self._clear and rim(_foreign(shot)).mean() > PATTERNED:
+            self._clear = shot  # or the pattern would pass for hands, and no view would be clear
         hands = _find_hands(shot, self._clear, _grown(blades))
         for leaf in leaves:
             at_edge = leaf.outline is not None and np.abs(leaf.outline - 0.5).max() > AT_EDGE
@@ -165,7 +168,7 @@ def _find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
     `clear` is an earlier view without any.
     """
     small, hands = shot.thumbnail, np.zeros_like(leaves)
-    foreign = _largest(small - shot.ground) > FOREIGN
+    foreign = _foreign(shot)
     if clear and clear.thumbnail.shape == small.shape:
         changed = _largest(small - _relit(clear, shot)) > FOREIGN
         if rim(changed).mean() > NEW_BACKGROUND:
@@ -183,6 +186,10 @@ def _find_hands(shot: Shot, clear: Shot | None, leaves: Flags) -> Flags:
             if np.count_nonzero(steps[border] > FOREIGN) > LEAST_OUTLINED * border.sum():
                 hands |= patch
     return hands
+
+
+def _foreign(shot: Shot) -> Flags:
+    return np.asarray(_largest(shot.thumbnail - shot.ground) > FOREIGN)
 
 
 def _is_bare_hand(thing: Detection) -> bool:
