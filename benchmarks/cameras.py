@@ -148,6 +148,28 @@ def watching(width: int, height: int, idle_seconds: float, target: float | None 
         figure("The main process's memory", family(kiosk)[0].memory_info().rss / 1e6, " MB")
 
 
+def sheet(width: int, height: int, rows: int) -> None:
+    heading(f"Measuring each of {rows * rows} leaves before a {width}x{height} camera")
+    one = drawn_leaves.photo("Acer fictum", size=(width // rows, height // rows), uneven=0)
+    scene, keys = np.tile(one, (rows, rows, 1)), "each_leaf = true\nmeasure = true"
+    examine = partial(edgeid.load().examine_all, each_leaf=True, measure=True)
+    floor = 3 * cpu_ms(lambda frame: list(examine(frame)), [scene], 3)
+    with (
+        TemporaryDirectory() as folder,
+        MjpegServer(scene) as server,
+        Kiosk(folder, BUNDLED, at=server.url, source=keys) as kiosk,
+    ):
+        kiosk.wait(rows * rows)
+        daemon = family(kiosk)[:1]
+        (idle,) = shares([daemon], lambda: time.sleep(2))
+        before, started = cpu_seconds(daemon), time.monotonic()
+        for _ in range(3):
+            kiosk.do("POST", "capture", {})
+        own = cpu_seconds(daemon) - before - idle / 100 * (time.monotonic() - started)
+    note = f"identifying three frames takes {floor:.0f} ms"
+    figure("The main process's CPU time for the records", 1000 * own / 3, " ms", note=note)
+
+
 def view(kiosk: Kiosk) -> None:
     after = "0"
     for _ in range(20):
@@ -178,6 +200,8 @@ def main() -> None:
         watching(160, 120, 3)
         watching(1280, 720, 15, target=5)
         watching(3840, 2160, 4)
+        sheet(640, 480, 2)
+        sheet(3840, 2160, 5)
 
 
 if __name__ == "__main__":

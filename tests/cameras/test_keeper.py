@@ -79,3 +79,12 @@ def test_a_picture_that_cannot_be_kept_costs_no_record(journal):
 def test_any_name_stays_one_folder(journal, tmp_path, name):
     keep(Keeper(journal, name, 1))
     assert journal.get(1).place.resolve().parents[1] == tmp_path / "frames"
+
+
+def test_the_leaves_of_one_frame_share_its_file_and_each_outlasts_the_others(journal):
+    keeper = Keeper(journal, "tray", 0.002)
+    for left in range(3):
+        keeper.append(new_record("model", "unsure", box=(left, 0, 9, 9)), PICTURE)
+    first, second = keeper.folder.iterdir()
+    assert (first.samefile(second), first.read_bytes()) == (True, PICTURE)
+    assert kept(journal, keeper) == [2, 3]

@@ -21,7 +21,6 @@ from edgeid.daemon.status import Health, pauses
 from edgeid.errors import CameraError, PictureError, describe
 from edgeid.files.mounts import unless_blocked
 from edgeid.imaging.arrays import Pixels
-from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.record import Record, new_record
 from edgeid.workers.pool import Pool
 from edgeid.workers.start import Launcher
@@ -168,7 +167,7 @@ class CameraFeed:
             record = context.trade_names.judged(record, model)
         if recording and shot:
             record = replace(record, video_seconds=round(shot.seconds, 3))
-        picture = as_jpeg(shot.pixels) if shot and self._config.keep_frames else None
+        picture = shot.jpeg if shot and self._config.keep_frames else None
 
         stored = record
 

@@ -40,6 +40,7 @@ class Keeper:
             sorted((int(path.stem), path.name, path.stat().st_size) for path in capped)
         )
         self._bytes = sum(size for _, _, size in self._kept)
+        self._newest: tuple[str | None, Path] = None, self.folder  # a picture's hash and file
 
     def append(
         self,
@@ -65,27 +66,38 @@ class Keeper:
         assert record.seq
         try:
             self._make_room(record.seq, len(data))
-            self._write(record.seq, f"{record.seq:08}{suffix}", data)
+            self._write(record, self.folder / f"{record.seq:08}{suffix}", data)
         except OSError as error:
             self.health.fail(f"{describe(error)} Records go on without their pictures.")
         else:
             self.health.recover()
 
-    def _write(self, seq: int, name: str, data: bytes) -> None:
-        path = self.folder / name
+    def _write(self, record: Record, path: Path, data: bytes) -> None:
+        assert record.seq
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
-            with path.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            if not self._linked(record, path):
+                with path.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
         except OSError:
             with suppress(OSError):
                 path.unlink()
             raise
-        self._kept.append((seq, name, len(data)))
+        self._newest = record.sha256, path
+        self._kept.append((record.seq, path.name, len(data)))
         self._bytes += len(data)
-        self._journal.set_places({seq: path})
+        self._journal.set_places({record.seq: path})
+
+    def _linked(self, record: Record, path: Path) -> bool:
+        """Let the leaves of one frame share its file, where the file system allows that."""
+        sha256, newest = self._newest
+        with suppress(OSError):
+            if record.box and record.sha256 == sha256:
+                path.hardlink_to(newest)
+                return True
+        return False
 
     def _make_room(self, new_seq: int, wanted: int) -> None:
         """This runs inside a transaction, so no label can arrive between the check and the end."""

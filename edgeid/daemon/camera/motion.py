@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from edgeid.daemon.config import CameraConfig
 from edgeid.imaging.arrays import Floats, Pixels
+from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.imaging.picture import Picture, Region
 
 THUMBNAIL_PIXELS = 3000
@@ -46,6 +47,11 @@ class Shot:
     def gray(self, at_least: int) -> Pixels:
         pixels = self._picture.pixels(at_least)
         return pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+
+    @cached_property
+    def jpeg(self) -> bytes:
+        """The frame as it is kept, which is encoded once for all the leaves in it."""
+        return as_jpeg(self.pixels)
 
     @cached_property
     def ground(self) -> Floats:

@@ -17,7 +17,6 @@ from edgeid.daemon.camera.tracking import Detection, Tracker
 from edgeid.daemon.camera.tray import Tray
 from edgeid.daemon.config import SourceConfig
 from edgeid.errors import CameraError, EdgeIdError
-from edgeid.imaging.formats.jpeg import as_jpeg
 from edgeid.model.model import Model
 from edgeid.plugin.source import Frame
 from edgeid.record import Record
@@ -202,7 +201,7 @@ class Trigger:
 
     def _answer(self, request: Request, shots: list[Shot]) -> Record | Still:
         if not request.wants_record:
-            return Still(as_jpeg(shots[0].pixels), self._doubt(shots[0]))
+            return Still(shots[0].jpeg, self._doubt(shots[0]))
         if not self._model:
             raise CameraError("There is no model yet; teach two species first.")
         if not (stored := self._on_demand(shots, request)):
