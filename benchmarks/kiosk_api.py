@@ -14,7 +14,9 @@ import psutil
 import edgeid
 from benchmarks.figures import cpu_ms, figure, heading
 from benchmarks.rig import family  # which also puts the tests' helpers on the path
+from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats.jpeg import as_jpeg
+from edgeid.model.model import BUNDLED
 from edgeid.training.photos import find_photos
 from edgeid.training.train import train
 
@@ -56,9 +58,9 @@ def unlike(data: bytes) -> Callable[[], bytes]:
     return lambda: data[:14] + next(numbers).to_bytes(2) * 2 + data[18:]
 
 
-def photo(width: int, height: int) -> bytes:
+def photo(width: int, height: int, scene: Pixels = LEAF) -> bytes:
     grain = np.random.default_rng(0).integers(0, 8, (height, width, 3), np.uint8)
-    return as_jpeg(cv2.add(cv2.resize(LEAF, (width, height)), grain), 92, "420")
+    return as_jpeg(cv2.add(cv2.resize(scene, (width, height)), grain), 92, "420")
 
 
 def trained(folder: Path, species: int) -> Path:
@@ -118,8 +120,44 @@ def library(model: Path, species: int, pictures: int) -> None:
             timed(kiosk, "Adding a picture", add)
 
 
+def features(name: str, model: Path, sizes: list[tuple[int, int]]) -> None:
+    """Time the pictures that take another way than a leaf on plain paper does."""
+    heading(f"Uploads that need more work, with {name}")
+    ruled = LEAF.copy()
+    ruled[::12][ruled[::12].min(axis=2) > 200] = 60
+    framed = cv2.copyMakeBorder(LEAF, 60, 60, 80, 80, cv2.BORDER_CONSTANT, value=(20, 20, 20))
+    identify = edgeid.load(model).identify
+    with TemporaryDirectory() as folder, Kiosk(folder, model, at=None, web=SETTINGS) as kiosk:
+        for width, height in sizes:
+            for kind, scene in (("On ruled paper", ruled), ("In a frame", framed)):
+                data = photo(width, height, scene)
+                floor = f"model.identify {cpu_ms(identify, [data], 3):.1f} ms"
+                timed(kiosk, f"{kind}, {width}x{height}", call(kiosk, "POST identify", data), floor)
+            seq = kiosk.do("POST", "identify", data)["seq"]
+            timed(kiosk, "  its report", call(kiosk, f"GET records/{seq}/report"))
+
+
+def identifying_again(old: Path, new: Path, pictures: int) -> None:
+    heading(f"Teach identifies {pictures} uploads again")
+    data = unlike(photo(640, 480))
+    with TemporaryDirectory() as folder:
+        with Kiosk(folder, old, at=None, web=SETTINGS) as kiosk:
+            for _ in range(pictures):
+                kiosk.do("POST", "identify", data())
+        with Kiosk(folder, new, at=None, web=SETTINGS) as kiosk:
+            before = cpu_seconds(family(kiosk))
+            rerun = f"teach/reidentify/{kiosk.do('POST', 'teach/reidentify', {})['id']}"
+            while not kiosk.do("GET", rerun)["ended"]:
+                time.sleep(0.5)  # as the page does
+            ms = 1000 * (cpu_seconds(family(kiosk)) - before) / pictures
+    floor = f"model.identify {cpu_ms(edgeid.load(new).identify, [data()], 20):.1f} ms"
+    figure("CPU time a picture", ms, " ms", note=floor)
+
+
 def api(model: Path) -> None:
     uploads(2, [(64, 48), (1280, 960), (8000, 6000)])
+    features("a model of leaves", model, [(320, 240), (4000, 3000)])
+    identifying_again(BUNDLED, model, 500)
     uploads(500, [(1280, 960)])
     for species, pictures in [(5, 5), (5, 500), (500, 5)]:
         library(model, species, pictures)

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 BUNDLED = MODELS / "leaves.edgeid"
 
 PictureLike = Union[
-    str, os.PathLike[str], bytes, bytearray, memoryview, IO[bytes], NDArray[Any], "Image"
+    str, os.PathLike[str], bytes, bytearray, memoryview, IO[bytes], NDArray[Any], Picture, "Image"
 ]
 
 
@@ -232,6 +232,8 @@ def content_of(given: PictureLike) -> bytes | Picture:
         return bytes(given)
     if isinstance(given, np.ndarray):
         return Picture.from_array(given)
+    if isinstance(given, Picture):
+        return given
     if hasattr(given, "read") and isinstance(data := given.read(), bytes):
         return data
     return _from_pillow(given)

@@ -1,6 +1,7 @@
 """The one way into every handler: role first, then rate, then a body within its limits."""
 
 import asyncio
+import io
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -43,18 +44,23 @@ async def read_body(
     )
     if int(request.headers.get("content-length", 0)) > most:
         raise too_large
-    body, chunks = bytearray(), request.stream()
+    body, chunks = io.BytesIO(), request.stream()
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            while chunk := await asyncio.wait_for(anext(chunks, b""), SILENT_SECONDS):
-                if len(body) + len(chunk) > most:
+            while chunk := await _next_chunk(chunks):
+                if body.tell() + len(chunk) > most:
                     raise too_large
                 if make_room:
                     await make_room(len(chunk))
-                body += chunk
+                body.write(chunk)
     except (TimeoutError, ClientDisconnect) as error:
         raise RefusedError(408, "too_slow", "The body did not arrive in time.") from error
-    return bytes(body)
+    return body.getvalue()  # which makes no copy
+
+
+async def _next_chunk(chunks: AsyncIterator[bytes]) -> bytes:
+    async with asyncio.timeout(SILENT_SECONDS):  # `wait_for` would make a task for each
+        return await anext(chunks, b"")
 
 
 class Uploads:

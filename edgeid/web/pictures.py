@@ -2,12 +2,15 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from edgeid.daemon.camera.preview import Outline, drawn_outline
 from edgeid.errors import PictureError
 from edgeid.imaging.decode import count_pages, open_picture, read_file
 from edgeid.imaging.formats.jpeg import small_jpeg
@@ -16,8 +19,12 @@ from edgeid.imaging.picture import Picture, Region
 from edgeid.journal.read import Filter, History
 from edgeid.plugin.sink import Entry
 from edgeid.record import Record
+from edgeid.reports.identification import Finding, finding
+from edgeid.reports.previews import Preview, preview
 from edgeid.web import RefusedError, not_found
+from edgeid.workers.messages import Examined, ExamineOptions
 from edgeid.workers.pool import DEATHS, Pool
+from edgeid.workers.worker import Worker
 
 SMALL, LARGE = 320 * 240, 1280 * 960
 _AROUND_A_LEAF = 0.1
@@ -68,8 +75,33 @@ def compile_kernels() -> None:
     small_jpeg(Picture.from_array(np.zeros((20, 20, 3), np.uint8)), 7 * 7)
 
 
-def accept_upload(data: bytes, megapixels: float) -> bytes:
-    """Return the file as it may be kept: without the position at which it was taken.
+class Uploaded(NamedTuple):
+    """What a worker has made of an upload."""
+
+    record: Record
+    kept: bytes | None = None  # the file without its position, if that differs
+    outlines: Sequence[Outline] = ()
+    preview: Preview | None = None
+
+
+def examine_upload(
+    data: bytes, options: ExamineOptions, megapixels: float, preview_pixels: int, worker: Worker
+) -> Uploaded:
+    """Do all that an upload needs in one task, so that it is sent and decoded only once."""
+    picture, kept = worker.call(partial(_accepted, data, megapixels), None)
+    ((record, outline, _),) = worker.examine_first(data, options, picture)
+    if record.status == "error":
+        return Uploaded(record)
+    size = picture.width, picture.height
+    outlines = [] if outline is None else [drawn_outline(outline / size)]
+    small = None
+    if preview_pixels:
+        small = worker.call(partial(preview, picture, record, preview_pixels), None)
+    return Uploaded(record, None if kept == data else kept, outlines, small)
+
+
+def _accepted(data: bytes, megapixels: float) -> tuple[Picture, bytes]:
+    """Return the picture, and its file without the position at which it was taken.
 
     What would be too much to decode is refused. Only the header is decoded.
     """
@@ -80,12 +112,12 @@ def accept_upload(data: bytes, megapixels: float) -> bytes:
     if count_pages(data) > 1:
         message = "This TIFF has several pages; send each as a picture of its own."
         raise RefusedError(422, "several_pages", message)
-    return without_position(data)
+    return picture, without_position(data)
 
 
 def accept_lesson(data: bytes, megapixels: float) -> bytes:
-    """Do the same for Teach, and refuse a picture from which nothing could be learnt."""
-    kept, picture = accept_upload(data, megapixels), open_picture(data)
+    """Return a file for Teach to keep, and refuse one from which nothing could be learnt."""
+    picture, kept = _accepted(data, megapixels)
     pixels = picture.pixels(SMALL)
     if picture.width * picture.height < LEAST_TO_LEARN:
         size = f"{picture.width} x {picture.height}"
@@ -95,10 +127,22 @@ def accept_lesson(data: bytes, megapixels: float) -> bytes:
     return kept
 
 
-def size_of(data: bytes) -> tuple[int, int]:
-    """Return a picture's upright width and height, from its header."""
-    picture = open_picture(data)
-    return picture.width, picture.height
+def examine_again(entry: Entry, worker: Worker) -> Finding:
+    """Return a record's picture for a report, with its working if that tells the same story."""
+    record, data = entry.record, file_of(entry)
+    picture = worker.call(partial(open_picture, data, (record.page or 1) - 1), None)
+    measured = bool(record.measures or record.not_measured)
+    options = ExamineOptions(each_leaf=bool(record.box), measure=measured)
+    seen = Examined(record)
+    for again in worker.examine_first(data, options, picture):
+        if (again.record.candidates, again.record.box) == (record.candidates, record.box):
+            seen = again._replace(record=record)
+    return worker.call(partial(finding, seen, picture), None)
+
+
+def only_pictured(entry: Entry) -> Finding:
+    """Do the same for a record whose model is gone."""
+    return finding(Examined(entry.record), file_of(entry))
 
 
 def place_of(entry: Entry) -> Path | None:

@@ -128,14 +128,14 @@ class Pool:
         options = ExamineOptions(declared, dpi, None, each_leaf, measure)
         work = partial(Worker.examine_first, picture=picture, options=options)
         try:
-            return self._run_with_retry(work, model)
+            return self.run_with_retry(work, model)
         except PictureError as error:
             record = new_record(model.name, "error", reason=error.reason, message=str(error))
             return [Examined(record)]
 
     def call(self, work: Callable[[], Result], decodes: bytes | Path | None = None) -> Result:
         """Run a function that may decode a picture. A crash or a hang raises `PictureError`."""
-        return self._run_with_retry(partial(Worker.call, work=work, decodes=decodes), None)
+        return self.run_with_retry(partial(Worker.call, work=work, decodes=decodes), None)
 
     def end_idle(self, seconds: float | None = None) -> None:
         """End the workers that have idled for so long, or else for `IDLE_SECONDS`."""
@@ -145,7 +145,8 @@ class Pool:
                 if time.monotonic() - since >= seconds:
                     handle.end()
 
-    def _run_with_retry(self, work: Callable[[Worker], Result], model: Model | None) -> Result:
+    def run_with_retry(self, work: Callable[[Worker], Result], model: Model | None) -> Result:
+        """Run a task. A crash or a hang raises `PictureError`."""
         for _ in range(2):  # the first worker may have been killed while it was idle
             try:
                 return self.run(work, model)

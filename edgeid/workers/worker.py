@@ -76,7 +76,9 @@ class Worker:
         except (EdgeIdError, OSError) as error:
             return Raised(error)
 
-    def _examine(self, picture: bytes | Pixels, options: ExamineOptions) -> Iterator[Examination]:
+    def _examine(
+        self, picture: bytes | Pixels, options: ExamineOptions, opened: Picture | None = None
+    ) -> Iterator[Examination]:
         """Do what `Model.examine_all` does, within the deadline and the memory limit."""
         framing, region = self.model.framing, options.region
 
@@ -91,7 +93,7 @@ class Worker:
 
         try:
             self._begin(picture if isinstance(picture, bytes) else b"", wanted_pixels)
-            for examination in self.model.examine_all(picture, **options._asdict()):
+            for examination in self.model.examine_all(opened or picture, **options._asdict()):
                 yield examination
                 if examination.record.page:
                     self._restart_deadline()
@@ -109,9 +111,14 @@ class Worker:
             records.append(new_record(self.model.name, "error", reason="failed", message=message))
         return records
 
-    def examine_first(self, picture: bytes | Pixels, options: ExamineOptions) -> list[Examined]:
-        """Examine a picture's first page or, with `each_leaf`, all its leaves."""
-        wanted = islice(self._examine(picture, options), None if options.each_leaf else 1)
+    def examine_first(
+        self, picture: bytes | Pixels, options: ExamineOptions, opened: Picture | None = None
+    ) -> list[Examined]:
+        """Examine a picture's first page or, with `each_leaf`, all its leaves.
+
+        A caller that wants the decoded pixels too passes the page as it has `opened` it.
+        """
+        wanted = islice(self._examine(picture, options, opened), None if options.each_leaf else 1)
         return [Examined(one.record, one.outline, one.steps) for one in wanted]
 
     def call(self, work: Callable[[], Result], decodes: bytes | Path | None) -> Result:

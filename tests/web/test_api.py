@@ -1,3 +1,4 @@
+import base64
 import csv
 import hashlib
 import http.client
@@ -14,10 +15,36 @@ import drawn
 import psutil
 import pytest
 from kiosks import Kiosk, next_event
+from msgspec.structs import replace
 from PIL import Image
 from watching import picture
 
 import edgeid
+from edgeid.daemon.camera.keeper import Keeper
+from edgeid.journal.write import Journal
+
+
+def test_no_reply_gives_the_position_of_a_file_that_an_earlier_version_kept(own_model, tmp_path):
+    """Version 0.2.0 kept uploads and taught pictures as they came."""
+    exif, stream = Image.Exif(), io.BytesIO()
+    exif[34853] = {28: b"SECRET place"}
+    Image.open(io.BytesIO(picture(1))).save(stream, "JPEG", exif=exif, comment="SECRET")
+    data, kiosk = stream.getvalue(), Kiosk(tmp_path, own_model, at=None)
+    (taught := kiosk.photos / "Oak/1/old.jpg").parent.mkdir(parents=True)
+    taught.write_bytes(data)
+    journal = Journal(kiosk.state)
+    record = replace(edgeid.load(own_model).identify(data), source="upload")
+    seq = (keeper := Keeper(journal, "upload", 1)).append(record, data).seq
+    journal.database.close()
+    with kiosk:
+        (lesson,) = kiosk.do("GET", "teach/pictures", species="Oak")
+        paths = f"teach/pictures/{lesson['id']}", f"records/{seq}/picture"
+        shown = [kiosk.operate("GET", path).body for path in paths]
+        report = kiosk.operate("GET", f"records/{seq}/report").body
+    shown += map(base64.b64decode, re.findall(rb"base64,([\w+/=]+)", report))
+    assert len(shown) > 2
+    assert all(Image.open(io.BytesIO(one)).width and b"SECRET" not in one for one in shown)
+    assert [path.read_bytes() for path in (taught, *keeper.folder.iterdir())] == [data, data]
 
 
 def test_a_posted_picture_gets_the_librarys_record_and_is_logged(kiosk, texture_model):

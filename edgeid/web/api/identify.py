@@ -1,6 +1,6 @@
 """New records: of an uploaded picture, of what the camera sees, and of a whole sample."""
 
-from contextlib import suppress
+import hashlib
 from functools import partial
 from pathlib import PureWindowsPath
 from typing import Annotated
@@ -8,23 +8,22 @@ from typing import Annotated
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
-from edgeid.daemon.camera.preview import drawn_outline
 from edgeid.daemon.models import full_operations
 from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.errors import PictureError
 from edgeid.files.walk import suffix_of
 from edgeid.journal.votes import Votes
-from edgeid.record import UPLOADS, Record
-from edgeid.reports.previews import preview
+from edgeid.model.verdict import with_declaration
+from edgeid.record import UPLOADS, Record, new_record
 from edgeid.web import RefusedError, bad_request
 from edgeid.web.access.roles import Role, client_of
 from edgeid.web.api.kiosk import OfSource
 from edgeid.web.api.review import entry_with
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
-from edgeid.web.pictures import SMALL, accept_upload, size_of
+from edgeid.web.pictures import SMALL, Uploaded, examine_upload
 from edgeid.web.showing import shown
 from edgeid.web.site import Site
-from edgeid.workers.messages import Examined
+from edgeid.workers.messages import ExamineOptions
 
 
 class Labels(OfSource, frozen=True):
@@ -44,7 +43,7 @@ class Upload(Labels, frozen=True):
 class VisitorsUpload(OfSource, frozen=True):
     """What a visitor says about an uploaded picture.
 
-    A browser that can show the file itself wants no `picture`, which saves decoding it again.
+    A browser that can show the file itself wants no `picture`.
     """
 
     picture: bool = True
@@ -57,17 +56,24 @@ class Fusing(Parameters, frozen=True):
     declared: Name | UnsetType | None = UNSET  # by default, as for the first record
 
 
-def _examine(site: Site, data: bytes, wanted: Upload) -> Examined:
-    model = site.model(wanted.source)
-    pool = site.pools[site.slot_of(wanted.source).path]
-    kept = None
-    with suppress(PictureError):  # the model makes an `error` record of it
-        kept = pool.call(partial(accept_upload, data, site.settings.upload_megapixels))
-    (found,) = pool.examine(model, data, wanted.declared, wanted.dpi)
+def _examine(site: Site, data: bytes, wanted: Upload, preview_pixels: int = 0) -> Uploaded:
+    """Identify an upload, and store its record and its file."""
+    model, pool = site.model(wanted.source), site.pools[site.slot_of(wanted.source).path]
+    options, most = ExamineOptions(wanted.declared, wanted.dpi), site.settings.upload_megapixels
+    try:
+        work = partial(examine_upload, data, options, most, preview_pixels)
+        found = pool.run_with_retry(work, model)
+    except PictureError as error:
+        failed = new_record(model.name, "error", reason=error.reason, message=str(error))
+        if wanted.declared:
+            failed = with_declaration(failed, wanted.declared, model.manifest)
+        found = Uploaded(failed)
     name = PureWindowsPath(wanted.name or "").name or None  # without folders, of either kind
     record = site.daemon.trade_names.judged(found.record, model)
     record = replace(record, source=UPLOADS, sample=wanted.sample, path=name)
-    kept = None if record.status == "error" else kept
+    kept: bytes | None = found.kept or data
+    if record.status == "error":
+        record, kept = replace(record, sha256=hashlib.sha256(data).hexdigest()), None
     if model.name not in site.journal.full_operations():
         site.journal.note_model(model.name, len(model.levels), full_operations(model))
     return found._replace(record=site.uploads.append(record, kept, suffix_of(data)))
@@ -79,15 +85,11 @@ def identify(site: Site, call: Call) -> Record:
 
 def identify_for_visitor(site: Site, call: Call) -> object:
     """Only the sender sees the result, so nobody can put a picture on another's screen."""
-    wanted, pool = call.query(VisitorsUpload), site.pictures.pool
-    found = _examine(site, call.body, Upload(wanted.source))
-    small, outlines = None, []
-    if wanted.picture and found.record.status != "error":
-        as_sent = replace(found.record, sha256=None)  # the record has the kept file's hash
-        small = pool.call(partial(preview, call.body, as_sent, 4 * SMALL), call.body)
-    if found.outline is not None:
-        outlines = [drawn_outline(found.outline / pool.call(partial(size_of, call.body)))]
-    verdict = shown(found.record, site.model(wanted.source), site.names)
+    wanted = call.query(VisitorsUpload)
+    record, _, outlines, small = _examine(
+        site, call.body, Upload(wanted.source), 4 * SMALL if wanted.picture else 0
+    )
+    verdict = shown(record, site.model(wanted.source), site.names)
     return {"verdict": verdict, "picture": small and small.url, "outlines": outlines}
 
 

@@ -8,20 +8,27 @@ from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
 from edgeid.daemon.samples.verdicts import store_verdict
+from edgeid.errors import PictureError
 from edgeid.journal.read import Filter
 from edgeid.journal.votes import Votes
 from edgeid.model.model import Model
 from edgeid.names import find_genera, plain, species_named, tidy
 from edgeid.plugin.sink import Entry
 from edgeid.record import Declaration, Record
-from edgeid.reports.identification import Finding, finding, identification_page
+from edgeid.reports.identification import Finding, identification_page
 from edgeid.teaching.library import checked_name
 from edgeid.web import RefusedError, bad_request, not_found, replies
 from edgeid.web.access.roles import Role
 from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
-from edgeid.web.pictures import LARGE, SMALL, file_of, pictures_behind
+from edgeid.web.pictures import (
+    LARGE,
+    SMALL,
+    examine_again,
+    only_pictured,
+    pictures_behind,
+    place_of,
+)
 from edgeid.web.site import Site
-from edgeid.workers.messages import Examined
 
 UNDONE = "The correction was undone."  # the note, for those who read only the CSV
 
@@ -196,18 +203,15 @@ def _as_it_stands(site: Site, entry: Entry) -> Record:
 
 
 def _finding(site: Site, model: Model | None, entry: Entry, record: Record) -> Finding:
-    """Examine the picture again for its working, which is shown only if it tells the same story."""
     try:
-        data = file_of(entry)
-    except RefusedError:
-        return Finding(record, correction=entry.correction)
-    seen = Examined(record)
-    if model:
-        (again,) = site.pools[site.slot.path].examine(model, data)
-        if (again.record.candidates, again.record.page) == (record.candidates, record.page):
-            seen = again._replace(record=record)
-    found = site.pictures.pool.call(partial(finding, seen, data), data)
-    return found._replace(correction=entry.correction)
+        if model:
+            work = partial(examine_again, entry)
+            found = site.pools[site.slot.path].run_with_retry(work, model)
+        else:
+            found = site.pictures.pool.call(partial(only_pictured, entry), place_of(entry))
+    except (RefusedError, PictureError):
+        found = Finding(record)
+    return found._replace(record=record, correction=entry.correction)
 
 
 def report(site: Site, call: Call) -> Response:
