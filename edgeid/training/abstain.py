@@ -145,7 +145,7 @@ def _surer_than_mistakes(
     lowest = max(1 - 3 * (1 - precision), LEAST_SURE)
     second, surest = np.sort([0, 0, *probabilities[~right]])[-2:] + 1e-4
     strict, lenient = (max(lowest, float(mistake)) for mistake in (surest, second))
-    few, many = (np.sum(probabilities >= least) for least in (strict, lenient))
+    few, many = (int(np.sum(probabilities >= least)) for least in (strict, lenient))
     if many >= max(2 * few, LONE_AMONG * pictures, 1 / (LONE_ERRORS * (1 - precision))):
         return lenient
     return strict if np.sum(probabilities > surest) >= min(FEWEST_RIGHT, pictures / 2) else NEVER

@@ -152,7 +152,8 @@ def _fit(
     ordinary = usual[labels]
     for species in np.flatnonzero(usual).tolist() if usual.sum() >= SPECIES_TO_COMPARE else []:
         others = usual & (np.arange(count) != species)
-        if fault := _range(table[others[labels]], lows[others]).fault(Colour(*medians[species, :3])):
+        theirs = _range(table[others[labels]], lows[others])
+        if fault := theirs.fault(Colour(*medians[species, :3])):
             unusual[species] = PALE_ONE if fault == "lost_colour" else "of another tint than"
     changes, changed = _fit_changes(spoilt[usual[of]], of[usual[of]])
     suspect, clear = np.quantile(changed, [SUSPECT, NEARLY_ALL])
