@@ -261,7 +261,7 @@ def test_status_shows_what_is_set_aside_and_resend_sends_it(tmp_path, texture_mo
         watch.configure(more=f'[[sink]]\ntype = "webhook"\nurl = "http://{address}"')
         watch.start().put("a.jpg")
         assert "status 422" in watch.until(lambda: watch.status().warnings())[0]
-        assert "sent again: 1." in watch.run("resend").stdout
+        assert "sends again: 1." in watch.run("resend").stdout
         watch.until(lambda: "status 409" in str(watch.status().warnings()))
         watch.stop()
         assert "1 entry is set aside" in watch.run("status").stdout
