@@ -223,7 +223,10 @@ def _by_pattern(root: Path, paths: list[Path], pattern: str) -> list[Photo]:
 def _with_specimens(root: Path, photos: list[Photo], pattern: str) -> list[Photo]:
     paths = [photo.path for photo in photos]
     specimens = _matches(root if root.is_dir() else root.parent, paths, pattern, "specimen")
-    _warn([path for path in paths if path not in specimens], "--specimen-pattern misses")
+    _warn(
+        [path for path in paths if path not in specimens],
+        "Given no specimen, as --specimen-pattern misses it",
+    )
     return [replace(photo, specimen=specimens.get(photo.path, photo.specimen)) for photo in photos]
 
 
