@@ -1,7 +1,7 @@
 """Errors whose text is meant for the user: the thing, the fault and the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from edgeid.addresses import without_secrets
 
@@ -62,6 +62,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     listed = f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
     return did_you_mean(word, known) or listed
+
+
+def first_few(items: Sequence[object], most: int = 6) -> str:
+    """Return the start of a list for a message, with any names in quotes."""
+    return ", ".join(map(repr, items[:most])) + (" and more" if items[most:] else "")
 
 
 def describe(error: BaseException, *addresses: str) -> str:

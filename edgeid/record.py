@@ -93,10 +93,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     dissenting: tuple[str, ...] | None = None
     supersedes: str | None = None
 
-    def leaf_name(self) -> str:
-        """Return words that tell this leaf from others in its picture, if it has a box."""
+    def part_names(self) -> list[str]:
+        """Return the words that tell this page and leaf from others in the same file."""
+        names = [f"page {self.page}"] if self.page else []
         number = f" {self.leaf}" if self.leaf else ""
-        return f"leaf{number} at {self.box[0]},{self.box[1]}" if self.box else ""
+        return [*names, f"leaf{number} at {self.box[0]},{self.box[1]}"] if self.box else names
 
     @property
     def watched_path(self) -> str | None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from edgeid.record import path_text
+
 if TYPE_CHECKING:
     from edgeid.reports.page import Section
 
@@ -77,6 +79,13 @@ def print_sections(sections: "Iterable[Section]") -> None:
                 click.echo(printable(block))
         if isinstance(section.blocks[-1], str):
             click.echo()
+
+
+def write_report(path: Path, html: str) -> None:
+    from edgeid.reports.page import save_page
+
+    save_page(path, html)
+    click.echo(printable(f"Wrote {path_text(path)}."), err=True)
 
 
 def save_text(path: Path, text: str) -> None:

@@ -37,10 +37,16 @@ daemon_options = all_of(
 
 
 def chosen_config(
-    config_file: Path | None, state: Path | None, *, needs_secrets: bool = True
+    config_file: Path | None,
+    state: Path | None,
+    model: Path | None = None,
+    *,
+    needs_secrets: bool = True,
 ) -> Config:
+    """Return the config, with the options that override it."""
     config = read_config(config_file, needs_secrets=needs_secrets) if config_file else Config()
-    return replace(config, state=str(state.absolute())) if state else config
+    typed = {"state": state, "model": model}
+    return replace(config, **{key: str(path.absolute()) for key, path in typed.items() if path})
 
 
 def config_here() -> Path | None:
@@ -92,7 +98,6 @@ def stand_in(config_file: Path | None, folder: Path, model: Path | None = None) 
 
     with closing(Database(folder)) as database:
         last = History(database).last_config()
-    config = chosen_config(config_file or (folder.parent / last if last else None), folder)
-    config = replace(config, model=str(model.absolute())) if model else config
+    config = chosen_config(config_file or (folder.parent / last if last else None), folder, model)
     hide_secrets(config)
     return Daemon(with_own_model(config, create=False), once=True, teachable=bool(config.web))

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from edgeid.cli.console import printable
 from edgeid.cli.daemon_options import chosen_config, config_here, daemon_options
+from edgeid.errors import first_few
 
 
 @click.command()
@@ -27,18 +27,14 @@ def doctor(
 
     if not (config_file or state or model):
         config_file = config_here()
-    config = chosen_config(config_file, state)
-    if model:
-        config = replace(config, model=str(model.absolute()))
-    config = with_own_model(config, create=False)
-
+    config = with_own_model(chosen_config(config_file, state, model), create=False)
     checkup = Checkup(config, before_start=before_start)
 
     def pages() -> Remarks:
         if config.web:
             names = read_setup(config, config.web).names
             if checkup.species and (unused := names.unused(checkup.species)):
-                some = ", ".join(map(repr, unused[:5])) + (" and more" if unused[5:] else "")
+                some = first_few(unused, 5)
                 yield (
                     "warning",
                     f"No model knows these species, so their names are not shown: {some}.",

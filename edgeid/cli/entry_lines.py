@@ -15,10 +15,7 @@ def entry_line(entry: Entry) -> str:
         subject = f"{record.source}/{record.path}"
     else:
         subject = f"{record.source} sample {record.sample}" if record.sample else f"{record.source}"
-    if record.page:
-        subject += f" page {record.page}"
-    if record.box:
-        subject += f" {record.leaf_name()}"
+    subject = " ".join([subject, *record.part_names()])
     if record.status == "identified":
         answer = f"{record.species} ({percent_text(record.percents()[0])})"
     elif record.status == "unsure" and record.candidates:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeid.cli.console import printable, progress_bars
+from edgeid.cli.console import printable, progress_bars, write_report
 from edgeid.cli.options import (
     FILE,
     chosen_model,
@@ -144,11 +144,8 @@ def identify(
     if fused:
         show(fused)
     if report:
-        from edgeid.reports.page import save_page
-
         findings = [finding or identification.Finding(record) for record, finding in kept]
-        save_page(report, identification.identification_page(model, findings, fused))
-        click.echo(printable(f"Wrote {path_text(report)}."), err=True)
+        write_report(report, identification.identification_page(model, findings, fused))
     if failed:
         raise SystemExit(1)
 
@@ -208,8 +205,7 @@ def _print_line(record: Record) -> None:
 
 def _line(record: Record) -> str:
     name = f"All {len(record.fused_from)} together" if record.fused_from else record.path
-    name = f"{name}, page {record.page}" if record.page else name
-    name = f"{name}, {record.leaf_name()}" if record.box else name
+    name = ", ".join([str(name), *record.part_names()])
     percents = [percent_text(percent) for percent in record.percents()]
     if record.species:
         answer = f"{record.species} ({percents[0]})"
@@ -217,7 +213,7 @@ def _line(record: Record) -> str:
         genus = f", genus {record.genus}" if record.genus else ""
         answer = f"{record.status.replace('_', ' ')} ({record.reason}{genus})"
     colour = {"identified": "green", "unsure": "yellow", "error": "red"}.get(record.status)
-    line = f"{printable(str(name))}: {click.style(printable(answer), fg=colour, bold=True)}"
+    line = f"{printable(name)}: {click.style(printable(answer), fg=colour, bold=True)}"
     if record.declaration:
         line += printable(f"; declared {record.declared}: {record.declaration.replace('_', ' ')}")
     if record.level:

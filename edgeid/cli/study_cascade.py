@@ -8,7 +8,7 @@ import click
 import msgspec
 from click.core import ParameterSource
 
-from edgeid.cli.console import progress_bars, save_text
+from edgeid.cli.console import progress_bars, save_text, write_report
 from edgeid.cli.options import FILE, Decorator, check_outputs, photo_options, photos_place
 from edgeid.cli.study_options import Several, print_tables, study_options
 from edgeid.files.toml import toml_value
@@ -128,7 +128,6 @@ def cascade(
 
     from edgeid.files.rows import csv_text
     from edgeid.plugin.registry import Registry
-    from edgeid.reports.page import save_page
     from edgeid.studies.cascade import CascadeStudy
     from edgeid.studies.cascade_report import KEY, all_tables, cascade_report, conclusion
     from edgeid.studies.cascade_results import prediction_rows, recommended_recipe, summarise
@@ -151,7 +150,7 @@ def cascade(
         recipe = recommended_recipe(design, pictures, outcomes)
         save_text(save_recipe, recipe_text(recipe, conclusion(results)))
     if report:
-        save_page(report, cascade_report(results))
+        write_report(report, cascade_report(results))
     if as_json:
         click.echo(msgspec.json.encode(results))
     else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from edgeid.cli.console import progress_bars, save_text
+from edgeid.cli.console import progress_bars, save_text, write_report
 from edgeid.cli.options import check_outputs, photo_options, photos_place
 from edgeid.cli.study_options import Several, print_tables, study_options
 from edgeid.model.recipe import ClassifierSpec, load_recipe
@@ -83,7 +83,6 @@ def features(
     splits = [draw_splits(own, sizes, split, repeats, seed) for _, own in sets]
 
     from edgeid.plugin.registry import Registry
-    from edgeid.reports.page import save_page
     from edgeid.studies import features_report as shown
     from edgeid.studies.estimate import Estimate
     from edgeid.studies.features import FeatureStudy
@@ -110,7 +109,7 @@ def features(
         best = studies[0].recipe(results[0])
         save_text(save_recipe, recipe_text(best, shown.conclusion(results[0])))
     if report:
-        save_page(report, shown.features_report(results, both))
+        write_report(report, shown.features_report(results, both))
     if as_json:
         click.echo(msgspec.json.encode({"schema": 1, "sets": results, "agreement": both}))
         return

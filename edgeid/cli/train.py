@@ -10,6 +10,7 @@ from edgeid.cli.console import print_table, printable, progress_bars
 from edgeid.cli.options import FILE, check_outputs, photo_options, photos_place
 from edgeid.model.recipe import built_in_names
 from edgeid.record import path_text
+from edgeid.reports.page import percent
 from edgeid.training.photos import Photo
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def _print_audit(trained: "Trained") -> None:
     _print_first(
         "These species need more specimens",
         ["Species", ">Pictures", ">Specimens", ">Top-1"],
-        [[name, count, named or "", _percent(top1)] for name, count, named, top1 in report.thin],
+        [[name, count, named or "", percent(top1)] for name, count, named, top1 in report.thin],
     )
 
 
@@ -141,7 +142,7 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
     rates = manifest.expected
     counts = dict(zip(manifest.species, manifest.pictures, strict=True))
     least_first = sorted(report.named, key=report.named.__getitem__)
-    named = [[name, counts[name], _percent(report.named[name])] for name in least_first]
+    named = [[name, counts[name], percent(report.named[name])] for name in least_first]
     print_table(["Species", ">Pictures", ">Named"], named, "Expected for each species")
     click.echo(
         f"Recipe: {printable(manifest.recipe_name)}"
@@ -155,13 +156,13 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
     for number, (spec, level, ms) in enumerate(levels, 1):
         chosen = [head.classifiers[0] for head in spec.heads]
         classifiers = ", ".join(str(one.options.get("estimator", one.name)) for one in chosen)
-        shares = map(_percent, (level.accuracy, level.exits, level.exit_accuracy))
+        shares = map(percent, (level.accuracy, level.exits, level.exit_accuracy))
         rows.append([number, classifiers, *shares, f"{ms:.2f}"])
     print_table([*columns, ">ms by here"], rows, "Expected, from pictures held out in turn")
     mean_ms = sum(level.exits * ms for level, ms in zip(rates.levels, report.level_ms, strict=True))
-    click.echo(f"Top-1 {_percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
-    right = f", and {_percent(rates.precision)} of those are right" if rates.identified else ""
-    click.echo(f"{_percent(rates.identified)} are identified{right}; the rest are unsure.")
+    click.echo(f"Top-1 {percent(rates.accuracy)}, at {mean_ms:.2f} ms a picture on this machine.")
+    right = f", and {percent(rates.precision)} of those are right" if rates.identified else ""
+    click.echo(f"{percent(rates.identified)} are identified{right}; the rest are unsure.")
     missed = sum(cause == ADVICE["no_leaf"] for _, cause in report.skipped)
     top1 = rates.accuracy * rates.pictures / (rates.pictures + missed)
     if missed:
@@ -173,20 +174,20 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
     if rates.unknown_named is None:
         click.echo("With so few species, expect some pictures of others to get a name too.")
     else:
-        click.echo(f"{_percent(rates.unknown_named)} of an unknown species' pictures get a name.")
+        click.echo(f"{percent(rates.unknown_named)} of an unknown species' pictures get a name.")
     if manifest.fallback and manifest.recipe.subject == "leaf":
         frames = manifest.fallback.expected
         click.echo(
             f"Where no leaf is found, as in {report.frames_only} of these pictures, the network "
-            f"judges the whole frame: top-1 {_percent(frames.accuracy)}, and "
-            f"{_percent(frames.identified)} are identified."
+            f"judges the whole frame: top-1 {percent(frames.accuracy)}, and "
+            f"{percent(frames.identified)} are identified."
         )
     if not deep and (top1 < GOOD_TOP1 or rates.identified < GOOD_IDENTIFIED):
         click.echo("--deep is likely to help: it adds a network for the pictures that are unsure.")
     if not report.supported:
         click.echo(
             f"These pictures are too few or too alike to show a precision of "
-            f"{_percent(manifest.target_precision)}, so the model says unsure more often. "
+            f"{percent(manifest.target_precision)}, so the model says unsure more often. "
             "Add more specimens of each species.",
             err=True,
         )
@@ -194,7 +195,3 @@ def _print_rates(trained: "Trained", output: Path, deep: bool) -> None:
         f"Saved {printable(path_text(output))}: {len(manifest.species)} species, "
         f"{sum(manifest.pictures)} pictures, {len(trained.model.data) / 1e6:.1f} MB."
     )
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -82,11 +83,12 @@ def watch(
     def read() -> Config:
         from edgeid.web.setup import with_own_model
 
-        config = chosen_config(config_file, state)
+        config = chosen_config(config_file, state, model)
         web = _pages(config, once, kiosk, port, photos)
         if "" in sources or not (sources or config.sources or web):
             raise click.UsageError("Name a folder or a camera to watch, or a --config that does.")
-        config = replace(_with_arguments(config, sources, model), web=web or config.web)
+        every = (*config.sources, *_typed_sources(config, sources))
+        config = replace(config, sources=every, web=web or config.web)
         return with_own_model(config, create=False)
 
     reloader = Reloader(config_file, read)
@@ -183,14 +185,8 @@ def _pages(
     )
 
 
-def _with_arguments(config: Config, sources: tuple[str, ...], model: Path | None) -> Config:
-    if config.base != ".":  # what is typed starts from here, not from the config's folder
-        sources = tuple(
-            str(Path(at).absolute()) if "://" not in at and Path(at).exists() else at
-            for at in sources
-        )
-    return replace(
-        config,
-        sources=(*config.sources, *(SourceConfig(at=at) for at in sources)),
-        model=str(model.absolute()) if model else config.model,
-    )
+def _typed_sources(config: Config, sources: tuple[str, ...]) -> Iterator[SourceConfig]:
+    """A typed path starts at the working folder, and not at the config's."""
+    for at in sources:
+        is_path = config.base != "." and "://" not in at and Path(at).exists()
+        yield SourceConfig(at=str(Path(at).absolute()) if is_path else at)

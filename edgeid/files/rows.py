@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from edgeid.errors import EdgeIdError
+from edgeid.errors import EdgeIdError, first_few
 
 Separator = Literal[",", ";"]
 Headings = Mapping[str, Sequence[str]]
@@ -81,7 +81,7 @@ def read_table(
             return _body(path, header, rows, [*columns, *optional], headings, prose, with_others)
     wanted = " and ".join(map(repr, columns))
     top = _top_row(path, text, separators[0])
-    found = f" Its rows start with {', '.join(repr(cell[:40]) for cell in top[:8])}." if top else ""
+    found = f" Its rows start with {first_few([cell[:40] for cell in top])}." if top else ""
     raise TableError(
         f"{path} has no header row with {wanted}; rename its headings, or add such a row.{found}"
     )

@@ -113,10 +113,8 @@ def picture_list(records: Sequence[Record]) -> str:
     names = []
     for record in records[:MOST_NAMED]:
         name = record.path or f"record {record.seq or record.id[:8]}"
-        name += f" page {record.page}" if record.page else ""
-        name += f" {record.leaf_name()}" if record.box else ""
         found = record.species or record.genus or (record.reason or record.status).replace("_", " ")
-        names.append(f"{name} ({found})")
+        names.append(" ".join([name, *record.part_names(), f"({found})"]))
     rest = len(records) - len(names)
     return ", ".join(names) + (f" and {rest} more" if rest else "")
 

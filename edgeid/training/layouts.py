@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from edgeid.errors import PhotosError
+from edgeid.errors import PhotosError, first_few
 from edgeid.files.walk import FolderEntry, is_real_folder, walk
 from edgeid.names import find_genera, plain
 
@@ -275,5 +275,4 @@ def _leave_out(names: Collection[str], why: str) -> None:
 
 
 def _listed(names: Iterable[str]) -> str:
-    shown = sorted(filter(None, names))
-    return ", ".join(map(repr, shown[:6])) + (" and more" if len(shown) > 6 else "")
+    return first_few(sorted(filter(None, names)))

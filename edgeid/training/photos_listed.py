@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from edgeid.errors import PhotosError
+from edgeid.errors import PhotosError, first_few
 from edgeid.files.rows import HEADINGS, Row, TableError, read_table
 from edgeid.files.walk import walk_pictures
 from edgeid.names import find_genera, plain, tidy
@@ -48,7 +48,7 @@ def listed_pictures(table: Path, part: Part) -> list[tuple[Path, str, str | None
                 f"and {row['species']!r} on line {row.line}; keep one."
             )
     if unfilled:
-        lines = ", ".join(map(str, unfilled[:10])) + (" and more" if len(unfilled) > 10 else "")
+        lines = first_few(unfilled, 10)
         log.warning("%s: left out, as the row lacks a file or one species: line %s.", table, lines)
     if not rows:
         raise PhotosError(f"{table} has no row with both a file and a species; fill them in.")
