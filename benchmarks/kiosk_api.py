@@ -29,7 +29,8 @@ SETTINGS = "visitor_uploads = true\noperator_uploads_per_minute = 1000000"
 
 
 def cpu_seconds(processes: list[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    """Count the children that have ended too."""
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
 
 
 def timed(kiosk: Kiosk, name: str, work: Callable[[], object], floor: str = "") -> None:
@@ -147,11 +148,11 @@ def identifying_again(old: Path, new: Path, pictures: int) -> None:
         with Kiosk(folder, new, at=None, web=SETTINGS) as kiosk:
             before = cpu_seconds(family(kiosk))
             rerun = f"teach/reidentify/{kiosk.do('POST', 'teach/reidentify', {})['id']}"
-            while not kiosk.do("GET", rerun)["ended"]:
-                time.sleep(0.5)  # as the page does
+            while not (progress := kiosk.do("GET", rerun))["ended"]:
+                time.sleep(0.5)
             ms = 1000 * (cpu_seconds(family(kiosk)) - before) / pictures
     floor = f"model.identify {cpu_ms(edgeid.load(new).identify, [data()], 20):.1f} ms"
-    figure("CPU time a picture", ms, " ms", note=floor)
+    figure("CPU time a picture", ms, " ms", note=f"{floor}. {progress['summary']}")
 
 
 def api(model: Path) -> None:

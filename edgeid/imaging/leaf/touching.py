@@ -22,8 +22,9 @@ from edgeid.imaging.leaf.stalk import without_stalk
 _POINTS, _REACH = 128, 3  # along an outline, and to either side of a point for its turn
 _NOTCH = 0.4  # the tangent of the inward turn at both ends of a neck, unless it is very narrow
 _LEAST_SIDE = 0.08  # of the area
-_COMPOUND, _VERY_NARROW, _NARROW, _WIDE, _NO_NECK = 0.2, 0.3, 0.4, 1.1, 2.0
-# A neck's narrowness, as a share of that of the narrowest within its sides.
+_VERY_NARROW, _NARROW, _WIDE, _NO_NECK = 0.3, 0.4, 1.1, 2.0
+# A neck's narrowness over that of the narrowest within its sides. Below these, a leaf is not
+# measured whatever its shape, is parted if its shape agrees, and is looked at more closely.
 _SURELY, _CLEARLY, _PERHAPS = 0.2, 0.35, 0.65
 _APART = 0.8  # necks nearer than this, in roots of a part's area, are where leaflets join
 _BROAD, _BROAD_PIXELS = 0.1, 6  # a needle fills less of the circle around it, or is narrower
@@ -49,8 +50,8 @@ class Neck(NamedTuple):
 
 def parted(outline: Floats) -> list[Floats]:
     """Return the leaves that clearly touch in an outline, largest first. One leaf gives none."""
-    parts, joints = _parted(outline)
-    leaves = [part for part in parts if joints and not _is_rectangle(part)]
+    parts = _parts(outline)
+    leaves = [part for part in parts if len(parts) > 1 and not _is_rectangle(part)]
     return sorted(leaves, key=polygon_area, reverse=True)
 
 
@@ -61,9 +62,7 @@ def may_be_several(outline: Floats) -> bool:
     if _is_rectangle(neck.smaller) or _is_rectangle(neck.larger):
         return True
     own = _narrowness(neck.larger)
-    if neck.narrowness > _PERHAPS * own or own < _COMPOUND:
-        return False
-    if not _has_blade(neck) or _joins_leaflets(neck):
+    if neck.narrowness > _PERHAPS * own or _is_within_a_leaf(neck):
         return False
     if neck.narrowness < _SURELY * min(own, _narrowness(neck.smaller), 1):
         return True
@@ -76,28 +75,21 @@ def may_be_several(outline: Floats) -> bool:
     return _lopsidedness(outline, sides) > _LOPSIDED
 
 
-def _parted(outline: Floats) -> tuple[list[Floats], list[Floats]]:
-    """Return the parts, and the middles of the necks between them."""
+def _parts(outline: Floats) -> list[Floats]:
     if not (neck := _neck(outline, _NARROW)):
-        return [outline], []
+        return [outline]
     ruler = _is_rectangle(neck.larger) or _is_rectangle(neck.smaller)
-    if not ruler and (_joins_leaflets(neck) or not _has_blade(neck)):
-        return [outline], []
-    parts: list[Floats] = []
-    joints = [neck.middle]
-    for side in (neck.larger, neck.smaller):
-        own_parts, own_joints = _parted(side)
-        parts, joints = parts + own_parts, joints + own_joints
+    if not ruler and _is_within_a_leaf(neck):
+        return [outline]
+    parts = _parts(neck.larger) + _parts(neck.smaller)
     if not ruler and neck.narrowness > _CLEARLY * min(map(_narrowness, parts)):
-        return [outline], []
+        return [outline]
     parts = [_bare(part) for part in parts]
     if ruler or min(map(_solidity, parts)) > _SOLID:
-        return parts, joints
+        return parts
     # A lobed part may be the rest of a leaf, from which only one leaflet or lobe stands free.
     leaflet = polygon_area(neck.smaller) < _LEAFLET * polygon_area(outline)
-    if leaflet or _lopsidedness(outline, parts) < _LOPSIDED_LOBED:
-        return [outline], []
-    return parts, joints
+    return [outline] if leaflet or _lopsidedness(outline, parts) < _LOPSIDED_LOBED else parts
 
 
 def _neck(outline: Floats, widest: float) -> Neck | None:
@@ -155,20 +147,17 @@ def _bare(side: Floats) -> Floats:
     return without_stalk(without_stalk(side)[0])[0]
 
 
-def _joins_leaflets(neck: Neck) -> bool:
-    """Say whether another narrow neck lies close to this one, as where leaflets meet."""
-    near = _APART * math.sqrt(polygon_area(neck.smaller))
-    others = (_neck(side, _NARROW) for side in (neck.larger, neck.smaller))
-    return any(other and math.dist(other.middle, neck.middle) < near for other in others)
+def _is_within_a_leaf(neck: Neck) -> bool:
+    """Say whether a neck is a needle's, or lies close to another, as where leaflets meet."""
+    sides, near = (neck.larger, neck.smaller), _APART * math.sqrt(polygon_area(neck.smaller))
+    others = filter(None, (_neck(side, _NARROW) for side in sides))
+    joint = any(math.dist(other.middle, neck.middle) < near for other in others)
+    return joint or all(map(_is_needle, sides))
 
 
-def _has_blade(neck: Neck) -> bool:
-    """Say whether either side is broader than a needle, which may have a neck anywhere."""
-    for side in (neck.larger, neck.smaller):
-        area, radius = polygon_area(side), cv2.minEnclosingCircle(side)[1]
-        if area > max(_BROAD * math.pi * radius**2, _BROAD_PIXELS * 2 * radius):
-            return True
-    return False
+def _is_needle(outline: Floats) -> bool:
+    radius = cv2.minEnclosingCircle(outline)[1]
+    return polygon_area(outline) < max(_BROAD * math.pi * radius**2, _BROAD_PIXELS * 2 * radius)
 
 
 @kernel
