@@ -103,6 +103,11 @@ class Parameters(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A query or a JSON body. A mistyped name is refused, since it would widen a filter."""
 
 
+def as_number(text: str) -> int | None:
+    """Return the number in a path or a header, if it is one that the journal could hold."""
+    return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
 @dataclass(frozen=True)
 class Call:
     """A request that was admitted, with its whole body."""

@@ -8,9 +8,11 @@ from edgeid.daemon.camera.keeper import Keeper
 from edgeid.daemon.config import WebConfig
 from edgeid.daemon.daemon import Daemon
 from edgeid.daemon.models import ModelSlot
+from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.journal.read import Filter
+from edgeid.journal.votes import Vote
 from edgeid.model.model import BUNDLED, Model
-from edgeid.record import UPLOADS
+from edgeid.record import UPLOADS, Record
 from edgeid.teaching.job import Retraining
 from edgeid.teaching.library import Library
 from edgeid.teaching.versions import Versions
@@ -87,6 +89,13 @@ class Site:
         """Return a record's model, unless its file was replaced and no copy is kept here."""
         in_use = next((model for model in self.models() if model.name == name), None)
         return in_use or self.versions.model_named(name)
+
+    def store_verdict(self, like: Record, votes: list[Vote]) -> Record:
+        """Store a verdict with the source, sample, declaration and model of another record."""
+        assert like.sample
+        model, names = self.model_named(like.model) or self.model(), self.daemon.trade_names
+        votes = [vote._replace(declared=like.declared) for vote in votes]
+        return store_verdict(self.journal, like.source or UPLOADS, like.sample, votes, model, names)
 
     def start(self) -> None:
         self.daemon.spawn("pages", compile_kernels)

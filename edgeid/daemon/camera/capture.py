@@ -177,7 +177,7 @@ def main(parent: Parent) -> None:
     """Be a capture process, until the source ends or the daemon shuts the link."""
     link, stop = parent.link, threading.Event()
     order: Open = link.recv()
-    _stand_alone(order.addresses)
+    _isolate(order.addresses)
     reuse_frames()
     stream = socket.socket(fileno=os.dup(link.fileno()))
     stream.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
@@ -197,7 +197,7 @@ def main(parent: Parent) -> None:
         kill_group(os.getpid())
 
 
-def _stand_alone(addresses: list[str]) -> None:
+def _isolate(addresses: list[str]) -> None:
     """Lead a group, so that a program which the source starts is killed with this process.
 
     FFmpeg and OpenCV print whole addresses, so only Python's logging reaches the daemon's log.

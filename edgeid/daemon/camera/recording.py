@@ -12,9 +12,8 @@ from edgeid.plugin.source import stamp
 class Recording:
     """Notes how far one video file has been handled.
 
-    A file is known by its content. After a restart it is read from its start again.
-
-    That rebuilds what lay in view, and the records up to the stored place are left out.
+    A file is known by its content. After a restart it is read from its start again, which rebuilds
+    what lay in view, and the records up to the stored place are left out.
     """
 
     def __init__(self, context: SourceContext, path: Path) -> None:

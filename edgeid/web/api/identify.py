@@ -9,7 +9,6 @@ from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
 from edgeid.daemon.models import full_operations
-from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.errors import PictureError
 from edgeid.files.walk import suffix_of
 from edgeid.journal.votes import Votes
@@ -124,13 +123,10 @@ def fuse(site: Site, call: Call) -> Record:
     chosen = {record.id for record in records}
     declared = first.declared if wanted.declared is UNSET else wanted.declared
     votes = Votes(site.journal).of(first.sample)
-    votes = [vote._replace(declared=declared) for vote in votes if vote.record.id in chosen]
+    votes = [vote for vote in votes if vote.record.id in chosen]
     if len(votes) < len(chosen):
         raise bad_request("The sample table has put some of these pictures in another sample.")
-    model = site.model_named(first.model) or site.model()
-    return store_verdict(
-        site.journal, first.source or UPLOADS, first.sample, votes, model, site.daemon.trade_names
-    )
+    return site.store_verdict(replace(first, declared=declared), votes)
 
 
 ENDPOINTS = (

@@ -21,7 +21,7 @@ from edgeid.record import UPLOADS, Declaration, Status
 from edgeid.web import bad_request, replies
 from edgeid.web.access.roles import Role
 from edgeid.web.api.review import described, known_species
-from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, Seq, as_number
 from edgeid.web.site import Site
 
 
@@ -158,8 +158,8 @@ def export(site: Site, call: Call) -> Response:
 
 
 def stream(site: Site, call: Call) -> Response:
-    resumed = call.request.headers.get("last-event-id", "")
-    first = int(resumed) if resumed.isdecimal() and len(resumed) < 19 else call.query(After).after
+    resumed = as_number(call.request.headers.get("last-event-id", ""))
+    first = call.query(After).after if resumed is None else resumed
     start = site.journal.newest if first is None else first
 
     async def events() -> AsyncIterator[bytes]:

@@ -7,7 +7,6 @@ from msgspec import Meta
 from msgspec.structs import replace
 from starlette.responses import HTMLResponse, Response
 
-from edgeid.daemon.samples.verdicts import store_verdict
 from edgeid.errors import PictureError
 from edgeid.journal.read import Filter
 from edgeid.journal.votes import Votes
@@ -19,7 +18,7 @@ from edgeid.reports.identification import Finding, identification_page
 from edgeid.teaching.library import checked_name
 from edgeid.web import RefusedError, bad_request, not_found, replies
 from edgeid.web.access.roles import Role
-from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, as_number
 from edgeid.web.pictures import (
     LARGE,
     SMALL,
@@ -64,10 +63,9 @@ def entry_with(site: Site, seq: int) -> Entry:
 
 
 def entry_of(site: Site, call: Call) -> Entry:
-    seq: str = call.request.path_params["seq"]
-    if not (seq.isdecimal() and len(seq) < 19):
+    if (seq := as_number(call.request.path_params["seq"])) is None:
         raise not_found("A record is found by its seq, which is a number.")
-    return entry_with(site, int(seq))
+    return entry_with(site, seq)
 
 
 def described(site: Site, entry: Entry) -> object:
@@ -149,17 +147,11 @@ def _judge_again(site: Site, entry: Entry, *, was_withdrawn: bool = False) -> No
             if found.record.fused_from is not None
         )
         last = next(verdicts, None)
-        if last and last.source and (was_withdrawn or record.id in (last.fused_from or ())):
+        if last and (was_withdrawn or record.id in (last.fused_from or ())):
             pictures = {record.id, *(last.fused_from or ())}
-            votes = [
-                vote._replace(declared=last.declared)
-                for vote in Votes(site.journal).of(record.sample)
-                if vote.record.id in pictures or vote.withdrawn
-            ]
-            model = site.model_named(last.model) or site.model()
-            store_verdict(
-                site.journal, last.source, record.sample, votes, model, site.daemon.trade_names
-            )
+            votes = Votes(site.journal).of(record.sample)
+            votes = [vote for vote in votes if vote.record.id in pictures or vote.withdrawn]
+            site.store_verdict(last, votes)
 
 
 def _declaration_now(site: Site, entry: Entry) -> Declaration | None:

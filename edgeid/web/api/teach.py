@@ -16,7 +16,7 @@ from edgeid.teaching.library import is_same_name, picture_id
 from edgeid.teaching.plan import plan_for, species_of
 from edgeid.web import RefusedError, not_found, replies
 from edgeid.web.access.roles import Role
-from edgeid.web.endpoint import Call, Endpoint, Name, Parameters
+from edgeid.web.endpoint import Call, Endpoint, Name, Parameters, as_number
 from edgeid.web.pictures import accept_lesson
 from edgeid.web.site import Site
 
@@ -232,9 +232,8 @@ def reidentify(site: Site, call: Call) -> object:
 
 
 def reidentifying(site: Site, call: Call) -> object:
-    number: str = call.request.path_params["id"]
-    with suppress(StateError, ValueError, OverflowError):
-        return _rerun(site, int(number))
+    with suppress(StateError):
+        return _rerun(site, as_number(call.request.path_params["id"]) or 0)
     raise not_found("No request to identify pictures again has that id.")
 
 
