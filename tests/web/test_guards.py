@@ -43,6 +43,12 @@ def test_a_visitor_is_refused_everything_but_the_kiosk(kiosk):
             assert endpoint.role == Role.VISITOR
 
 
+def test_a_proxy_that_adds_no_header_is_known_by_its_version_of_http(kiosk):
+    with socket.create_connection(("127.0.0.1", kiosk.port)) as link:
+        link.sendall(b"GET /api/kiosk HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")
+        assert link.recv(12) == b"HTTP/1.1 401"
+
+
 @pytest.mark.parametrize("headers", [ELSEWHERE, {"x-forwarded-for": "127.0.0.1"}])
 def test_another_device_gets_nothing_without_a_token(kiosk, headers):
     for endpoint in ENDPOINTS:

@@ -16,7 +16,7 @@ from edgeid.web.access.pin import Pin, same, secret_in
 SESSIONS = 100
 SHORTEST_TOKEN = 16
 SCREEN_COOKIE_SECONDS = 400 * 86_400  # the longest that browsers allow
-_PROXIED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+_PROXIED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "via")
 _EASY_TO_TYPE = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
@@ -114,4 +114,6 @@ def is_local(request: Request) -> bool:
         is_loopback(client_of(request))
         and is_loopback(host_name(request.headers.get("host", "")))
         and not any(name in request.headers for name in _PROXIED)
+        # A bare nginx adds no header, but it speaks HTTP/1.0, which no browser does.
+        and request.scope.get("http_version") != "1.0"
     )
