@@ -1,4 +1,4 @@
-"""Remakes docs/kiosk.png: the page of `edgeid demo --kiosk`, as it names the first leaf."""
+"""Remakes the manual's pictures of the pages, from `edgeid demo --kiosk`."""
 
 import io
 import subprocess
@@ -13,8 +13,17 @@ from edgeid.demo.demo import DEMO_LEAVES
 from kiosks import chromium
 from watching import free_port
 
-TARGET = Path(__file__).parents[1] / "docs" / "kiosk.png"
+DOCS = Path(__file__).parents[1] / "docs"
 MOST_BYTES = 150_000
+
+
+def save(page, name: str) -> None:
+    page.wait_for_function("() => [...document.images].every((image) => image.naturalWidth)")
+    page.wait_for_timeout(500)
+    picture, target = Image.open(io.BytesIO(page.screenshot())).convert("RGB"), DOCS / name
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=8).save(target, optimize=True)
+    assert target.stat().st_size < MOST_BYTES
+    print(f"{target}: {target.stat().st_size:,} bytes")
 
 
 def main() -> None:
@@ -30,15 +39,18 @@ def main() -> None:
             assert page.request.put(f"http://127.0.0.1:{port}/api/pin", data=pin).ok
             page.goto(f"http://127.0.0.1:{port}/")
             page.locator(".named h1", has_text=DEMO_LEAVES[0].common_name).wait_for()
-            page.wait_for_function("() => [...document.images].every((it) => it.naturalWidth)")
-            page.wait_for_timeout(500)
-            picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+            save(page, "kiosk.png")
+            page.locator(".named h1", has_text=DEMO_LEAVES[3].common_name).wait_for()
+            api = f"http://127.0.0.1:{port}/api/session"
+            assert page.request.post(api, data={"pin": pin["new"]}).ok
+            page.set_viewport_size({"width": 1000, "height": 640})
+            page.goto(f"http://127.0.0.1:{port}/review")
+            page.get_by_role("button", name="All", exact=True).click()
+            page.locator(".entry-card").first.wait_for()
+            save(page, "review.png")
         finally:
             demo.terminate()
             demo.communicate()
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=8).save(TARGET, optimize=True)
-    assert TARGET.stat().st_size < MOST_BYTES
-    print(f"{TARGET}: {TARGET.stat().st_size:,} bytes")
 
 
 if __name__ == "__main__":
