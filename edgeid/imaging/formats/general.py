@@ -20,7 +20,7 @@ from edgeid.errors import PictureError
 from edgeid.imaging import OWN_PROCESS
 from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.formats import refusals, tones
-from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi
+from edgeid.imaging.formats.metadata import DEVICE_TAGS, Exif, read_exif, real_dpi, upright
 from edgeid.imaging.formats.tiff import Page, PageFirst, unread_coding
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.resize import halve
@@ -36,15 +36,6 @@ if OWN_PROCESS in os.environ:
     with suppress(OSError, AttributeError):
         ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _WIDTH, _HEIGHT, _BITS_PER_SAMPLE, _PHOTOMETRIC, _PLANAR = 256, 257, 258, 262, 284
 _STRIP_ROWS = 256
 # Pillow's words for the kinds that Windows and OS/2 define, and that it does not read.
@@ -77,7 +68,7 @@ def open_general(
             source = unused.pop() if unused else _open(data, kind, page)
             profile = source.info.get("icc_profile") or b""
             source, convert, brightening = _loaded(source, data, page.frame if page else 0)
-            pixels = _reduced(source, convert, exif.orientation, made)
+            pixels = upright(_reduced(source, convert, made), exif.orientation)
             return (pixels if pixels.ndim == 2 else tones.to_srgb(pixels, profile)), made
 
     dpi = real_dpi((stated, exif.dpi), exif.device, width, height)
@@ -172,10 +163,8 @@ def _loaded(image: Image.Image, data: bytes, frame: int) -> tuple[Image.Image, C
     return image, _converter(image), 1.0
 
 
-def _reduced(image: Image.Image, convert: Converter, orientation: int, halvings: int) -> Pixels:
+def _reduced(image: Image.Image, convert: Converter, halvings: int) -> Pixels:
     """Convert and reduce strip by strip, so that a large scan is in memory only once."""
-    if orientation in _TURNS:
-        image = image.transpose(_TURNS[orientation])
     strips = []
     for strip in _strips(image, image.height >> halvings << halvings):
         pixels = convert(strip)
