@@ -142,16 +142,10 @@ class Judge:
             fault = "wrong_scale"
         vectors = Vectors(subject)
         levels = self._levels[:1] if fault else self._quick_levels
-        steps, probabilities, best = run_cascade(levels, vectors, self._least_to_leave)
-        reason = fault or steps[-1].doubt(self._manifest.sure_above)
-        operations = self._operations[len(steps)]
-        if self._colour and not fault:
-            reason = self._colour.reason(reason, steps[-1].species, vectors)
-        cost = Cost(vectors.operations, operations, _ms_since(started))
-        record = self._answer(probabilities, best, reason, len(steps), cost, place)
+        found = self._run(levels, self._least_to_leave, vectors, fault, place, started)
         leaf = subject if isinstance(subject, Leaf) else None
         kept = vectors if self._has_network else None
-        return Examination(record, probabilities, steps, measures, leaf, origin, fault, kept)
+        return Examination(*found, measures, leaf, origin, fault, kept)
 
     def _ask_network(
         self, quick: Examination, picture: Picture, each_leaf: bool, place: Place
@@ -164,7 +158,8 @@ class Judge:
         started = cost_clock() - record.cost.ms / 1000
         fallback = None if each_leaf and vectors else self._fallback
         if vectors and not (fallback and record.reason in NO_OUTLINE):
-            quick = self._through_every_level(quick, vectors, place, started)
+            found = self._run(self._levels, math.inf, vectors, quick.fault, place, started)
+            quick = Examination(*found, *quick[len(found) :])
             # Past the limit of novelty, the quick levels' say only spoils the shortlist.
             if quick.record.species or max(step.novelty for step in quick.steps) <= 1:
                 return quick
@@ -187,21 +182,26 @@ class Judge:
         steps = [*quick.steps[: len(self._levels) - 1], opinion.step]
         return quick._replace(record=record, probabilities=opinion.probabilities, steps=steps)
 
-    def _through_every_level(
-        self, quick: Examination, vectors: Vectors, place: Place, started: float
-    ) -> Examination:
-        steps, probabilities, best = run_cascade(self._levels, vectors, math.inf)
-        reason = quick.fault or steps[-1].doubt(self._manifest.sure_above)
-        added = self._operations[len(steps)] - self._operations[len(quick.steps)]
-        if self._colour and not quick.fault:
-            head, species, backing = self._levels[-1].heads[0], steps[-1].species, 0.0
-            if len(steps) == len(self._levels):
+    def _run(
+        self,
+        levels: Sequence[Level],
+        least_to_leave: float,
+        vectors: Vectors,
+        fault: str | None,
+        place: Place,
+        started: float,
+    ) -> tuple[Record, Floats, list[Step]]:
+        """Run these levels, and then the colour check."""
+        steps, probabilities, best = run_cascade(levels, vectors, least_to_leave)
+        reason = fault or steps[-1].doubt(self._manifest.sure_above)
+        if self._colour and not fault:
+            head, species, backing = levels[-1].heads[0], steps[-1].species, 0.0
+            if len(steps) > len(self._quick_levels):  # the network has run
                 backing = float(head.run(head.rows(vectors))[0][:, species].mean())
             reason = self._colour.reason(reason, species, vectors, backing)
-        operations = quick.record.cost.classifier_ops + added
-        cost = Cost(vectors.operations, operations, _ms_since(started))
+        cost = Cost(vectors.operations, self._operations[len(steps)], _ms_since(started))
         record = self._answer(probabilities, best, reason, len(steps), cost, place)
-        return quick._replace(record=record, probabilities=probabilities, steps=steps)
+        return record, probabilities, steps
 
     def _answer(
         self,
