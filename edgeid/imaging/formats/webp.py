@@ -1,4 +1,4 @@
-"""WebP. OpenCV decodes an opaque, still picture to the same pixels as Pillow, in half the time.
+"""WebP. OpenCV decodes an opaque, still picture to the same pixels as Pillow, and faster.
 
 Every other kind goes to Pillow. So does a file that OpenCV refuses, since Pillow says why.
 """
