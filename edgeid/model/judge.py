@@ -159,7 +159,7 @@ class Judge:
         fallback = None if each_leaf and vectors else self._fallback
         if vectors and not (fallback and record.reason in NO_OUTLINE):
             found = self._run(self._levels, math.inf, vectors, quick.fault, place, started)
-            quick = Examination(*found, *quick[len(found) :])
+            quick = quick._replace(record=found[0], probabilities=found[1], steps=found[2])
             # Past the limit of novelty, the quick levels' say only spoils the shortlist.
             if quick.record.species or max(step.novelty for step in quick.steps) <= 1:
                 return quick
