@@ -72,7 +72,7 @@ class Mqtt(Sink):
         state: Path | None = None,
     ) -> None:
         if re.search(r"[/@\s]", host) or host.count(":") == 1 or not host:
-            raise ValueError("host is only a name or an address; port and username are keys too")
+            raise ValueError("host takes only a name or an address; give port and username apart")
         if (password and not username) or (key_file and not cert_file):
             raise ValueError("a password needs a username, and a key_file needs a cert_file")
         self._tls = None
