@@ -60,7 +60,7 @@ class Discriminant(Classifier):
         return _Fit(space, self.scorer(space, rows, labels), settings)
 
     def _search(self, rows: Rows, labels: Ints, folds: Ints, seed: int) -> Settings:
-        trials = list(_trials(labels, folds, seed))
+        trials = list(search_trials(labels, folds, seed))
         if not trials:  # with nothing to hold out, the first settings stand
             return _settings(self._centres[0], self._shrinkages[0], 0.1)
         truth = np.concatenate([labels[held] for _, held in trials])
@@ -87,7 +87,7 @@ def _settings(centres: int, shrinkage: float, temperature: float) -> Settings:
     return {"centres": centres, "shrinkage": shrinkage, "temperature": temperature}
 
 
-def _trials(labels: Ints, folds: Ints, seed: int) -> Iterator[tuple[Ints, Ints]]:
+def search_trials(labels: Ints, folds: Ints, seed: int) -> Iterator[tuple[Ints, Ints]]:
     """Yield rows to fit and rows to score. Folds are merged, as fewer trials choose as well."""
     folds = np.where(folds < 0, -1, folds % SEARCH_FOLDS)
     for fold in np.unique(folds[folds >= 0]):

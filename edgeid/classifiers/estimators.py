@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from edgeid.classifiers.discriminant import search_trials
 from edgeid.errors import suggest
 from edgeid.plugin.classifier import Classifier, Floats, Ints, Settings
 from edgeid.plugin.estimator import FittedEstimator, one_thread
 from edgeid.plugin.guards import export_fault
 
 MOST_COMBINATIONS = 256  # each costs three fits, for each head
-SEARCH_FOLDS = 3  # as for the discriminants: fewer and harder trials choose as well
 # Scaling does nothing for trees, and its rounding would move rows across their thresholds.
 TREES = ("sklearn.tree", "sklearn.ensemble")
 # The made-up rows of `check`: enough for an estimator's own five folds, and for 100 neighbours.
@@ -77,11 +77,10 @@ class Sklearn(Classifier):
 
     def _search(self, features: Floats, labels: Ints, folds: Ints, seed: int) -> Settings:
         """Return the first of the combinations that get the most held-out rows right."""
-        from sklearn.model_selection import ParameterGrid, PredefinedSplit, cross_val_score
+        from sklearn.model_selection import ParameterGrid, cross_val_score
 
         grid: list[Settings] = list(ParameterGrid(self._grid))
-        merged = PredefinedSplit(np.where(folds < 0, -1, folds % SEARCH_FOLDS))
-        splits = [(kept, held) for kept, held in merged.split() if len(set(labels[kept])) > 1]
+        splits = list(search_trials(labels, folds, seed))
         if len(grid) == 1 or not splits:
             return grid[0]
 

@@ -11,7 +11,8 @@ from edgeid.studies.cascade import SystemRuns
 from edgeid.studies.design import BEST, Design, HeadKey, System
 from edgeid.studies.replication import Costs, SystemRun
 from edgeid.studies.splits import TEST, Census, StudySet
-from edgeid.studies.statistics import Gain, Spread, cheapest_of_the_best, frontier
+from edgeid.studies.statistics import Gain, Spread, frontier
+from edgeid.training.thresholds import cheapest_of_the_best
 
 
 class SystemFigures(msgspec.Struct, frozen=True):

@@ -22,10 +22,11 @@ from edgeid.record import cost_clock
 from edgeid.studies.estimate import Estimate, measure_pace, measure_times
 from edgeid.studies.importance import Ranked, permutation_importance, ranking, shares, tiers
 from edgeid.studies.splits import TEST, TRAIN, Census, read_pictures
-from edgeid.studies.statistics import Spread, cheapest_of_the_best
-from edgeid.training.features import fit_framing
+from edgeid.studies.statistics import Spread
+from edgeid.training.feature_table import recipe_layout
 from edgeid.training.jobs import Progress, run_stage
 from edgeid.training.photos import Photo
+from edgeid.training.thresholds import cheapest_of_the_best
 
 MOST_FEATURES = 2000
 MOST_TIMED_APART = 64  # an extractor with more is a histogram, whose bins all come at once
@@ -77,9 +78,8 @@ class FeatureStudy:
     ) -> None:
         self._photos, self._parts, self._spec = photos, parts, forest
         self._forest = GuardedClassifier.build(registry, forest.name, forest.options)
-        self._recipe = recipe = recipe.spelt_out().at_scale(max(recipe.scales))
-        specs = recipe.extractors()
-        self._features = list(build_features(specs, recipe.subject, registry).values())
+        self._recipe, self._framing, built = recipe_layout(recipe, photos, registry)
+        specs, self._features = self._recipe.extractors(), list(built.values())
         self._columns = [
             (feature.spec, name) for feature in self._features for name in feature.extractor.names
         ]
@@ -95,9 +95,6 @@ class FeatureStudy:
             name if uses[name] == 1 and not name.isdigit() else f"{labels[spec.key]}.{name}"
             for spec, name in self._columns
         ]
-        self._framing = fit_framing(
-            photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
-        )
         self._measure(registry)
 
     def _measure(self, registry: Registry) -> None:

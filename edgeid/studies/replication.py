@@ -14,9 +14,8 @@ from edgeid.plugin.classifier import Settings
 from edgeid.record import cost_clock
 from edgeid.studies.design import BEST, EACH, LEVELS, Design, HeadKey, System
 from edgeid.studies.splits import TEST, TRAIN, VALIDATION
-from edgeid.studies.statistics import cheapest_of_the_best
 from edgeid.training.heads import Learner
-from edgeid.training.thresholds import choose_thresholds, exit_levels
+from edgeid.training.thresholds import cheapest_of_the_best, choose_thresholds, exit_levels
 
 
 class HeadCost(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from edgeid.imaging.arrays import Flags
-from edgeid.training.thresholds import accuracy_floor
 
 
 class Spread(msgspec.Struct, frozen=True):
@@ -60,15 +59,6 @@ class Gain(msgspec.Struct, frozen=True):
     @property
     def points(self) -> str:
         return f"{100 * self.mean:+z.1f} ± {100 * (self.high - self.mean):.1f}"
-
-
-def cheapest_of_the_best(
-    accuracies: Sequence[float], costs: Sequence[float], pictures: int, tolerance: float = 1.0
-) -> int:
-    """Return the place of the cheapest within `tolerance` standard errors of the best accuracy."""
-    floor = accuracy_floor(max(accuracies), pictures, tolerance)
-    good = [place for place, accuracy in enumerate(accuracies) if accuracy >= floor]
-    return min(good, key=lambda place: (costs[place], -accuracies[place]))
 
 
 def frontier(accuracies: Sequence[float], costs: Sequence[float]) -> list[int]:

@@ -36,10 +36,12 @@ def model_layout(model: Model) -> FeatureLayout:
     return FeatureLayout(model.manifest.recipe, model.framing, features)
 
 
-def recipe_layout(recipe: Recipe, photos: Sequence[Photo]) -> FeatureLayout:
+def recipe_layout(
+    recipe: Recipe, photos: Sequence[Photo], registry: Registry | None = None
+) -> FeatureLayout:
     """Take the working size from the pictures, and the largest of the recipe's `scales`."""
     recipe = recipe.spelt_out().at_scale(max(recipe.scales))
-    features = build_features(recipe.extractors(), recipe.subject, Registry())
+    features = build_features(recipe.extractors(), recipe.subject, registry or Registry())
     framing = fit_framing(
         photos, recipe.subject, recipe.max_pixels, recipe.top_scale(), recipe.ground
     )

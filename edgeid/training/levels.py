@@ -25,7 +25,7 @@ from edgeid.training.heads import (
     stranger_splits,
 )
 from edgeid.training.jobs import Progress, run_stage
-from edgeid.training.thresholds import accuracy_floor
+from edgeid.training.thresholds import cheapest_of_the_best
 
 Result = TypeVar("Result")
 
@@ -126,9 +126,9 @@ class CrossValidation:
             learners = [self._learners(head)[0] for head in level.heads]
             pairs = [(learner, fit.settings) for learner, fit in zip(learners, fits, strict=True)]
             held_out = self._fuse(level, self._judge(f"Scale {scale:g}", pairs, splits), splits)
-            accuracies.append(np.mean(held_out.probabilities.argmax(axis=1) == self._truth))
-        floor = accuracy_floor(max(accuracies), len(self._truth), recipe.scale_tolerance)
-        return scales[int(np.argmax(np.array(accuracies) >= floor))]
+            accuracies.append(np.mean(held_out.probabilities.argmax(axis=1) == self._truth).item())
+        pictures = len(self._truth)
+        return scales[cheapest_of_the_best(accuracies, scales, pictures, recipe.scale_tolerance)]
 
     @property
     def _truth(self) -> Ints:

@@ -50,10 +50,10 @@ def choose_thresholds(
         leaves = (leads[level] >= grids[level][:, None])[:, None]
         hits = np.where(leaves, right[level], hits).reshape(-1, pictures)
         exits = np.where(leaves, np.int8(level), exits).reshape(-1, pictures)
-    accuracies = hits.mean(axis=1)
-    prices = sum(cost * (exits >= level).mean(axis=1) for level, cost in enumerate(costs))
-    floor = accuracy_floor(accuracies.max(), pictures, tolerance)
-    cheapest = np.lexsort((-accuracies, np.where(accuracies >= floor, prices, np.inf)))[0]
+    prices = np.dot(costs, [(exits >= level).mean(axis=1) for level in range(levels)])
+    cheapest = cheapest_of_the_best(
+        hits.mean(axis=1).tolist(), prices.tolist(), pictures, tolerance
+    )
     chosen: Floats = np.repeat(tried[cheapest][:, None], species, axis=1)
     if by_species:
         # A species may leave at any lower margin at which it was seen, and was never wrong.
@@ -65,9 +65,14 @@ def choose_thresholds(
     return chosen
 
 
-def accuracy_floor(best: float, pictures: int, tolerance: float) -> float:
-    """Return the accuracy that lies `tolerance` standard errors below the best."""
-    return float(best - tolerance * np.sqrt(best * (1 - best) / pictures) - 1e-9)
+def cheapest_of_the_best(
+    accuracies: Sequence[float], costs: Sequence[float], pictures: int, tolerance: float = 1.0
+) -> int:
+    """Return the place of the cheapest within `tolerance` standard errors of the best accuracy."""
+    best = max(accuracies)
+    floor = best - tolerance * np.sqrt(best * (1 - best) / pictures) - 1e-9
+    good = [place for place, accuracy in enumerate(accuracies) if accuracy >= floor]
+    return min(good, key=lambda place: (costs[place], -accuracies[place]))
 
 
 def _grid(leads: Floats, steps: int) -> Floats:

@@ -11,7 +11,8 @@ from edgeid.studies.design import BEST, EACH, Design
 from edgeid.studies.importance import Ranked, agreement
 from edgeid.studies.recipe_text import recipe_text
 from edgeid.studies.replication import HeadCost, Opinions, Replication, system_costs
-from edgeid.studies.statistics import Gain, cheapest_of_the_best, frontier
+from edgeid.studies.statistics import Gain, frontier
+from edgeid.training.thresholds import cheapest_of_the_best
 
 
 def head(patches, vectors, scale=0.5, name="lbp"):
