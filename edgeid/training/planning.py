@@ -33,9 +33,10 @@ TRIED_PIXELS = 100_000  # at most, of a texture
 # pictures and in nobody else's. So it must make this much fewer errors than the leaf alone.
 FEWER_ERRORS = 0.6
 
-# The copies of a species that are enough, pictures and variations together. A set of many species
-# gets fewer, down to the least, so that the features of all fit in a small device's memory.
-ENOUGH_COPIES, LEAST_COPIES, COPIES_OF_ALL = 600, 300, 30_000
+# The copies of a species that are enough, pictures and variations together. A large set gets fewer,
+# down to the least, which keeps a hundred species of a hundred pictures within a small Pi's memory.
+ENOUGH_COPIES, LEAST_COPIES = 600, 300
+MOST_VALUES = 28_000_000  # the features of all copies, beyond which a set is large
 # The same for a large network. More made no clear difference on two sets of field pictures.
 ENOUGH_COSTLY_COPIES = 12
 
@@ -103,13 +104,15 @@ def _errors(
     return len(photos) - len({photo for photo, hit in zip(table.photos, right, strict=True) if hit})
 
 
-def variations_needed(photos: Sequence[Photo], most: int, *, costly: bool = False) -> int:
-    """Many real pictures vary by themselves, and each variation costs as much as one of them."""
+def variations_needed(
+    photos: Sequence[Photo], most: int, *, costly: bool = False, width: int = 1
+) -> int:
+    """Return how often to vary a picture of `width` features. Many pictures vary by themselves."""
     counts = Counter(photo.species for photo in photos)
     usual = statistics.median_low(counts.values())
     if costly:
         return min(most, (ENOUGH_COSTLY_COPIES - 1) // usual)
-    enough = min(ENOUGH_COPIES, max(LEAST_COPIES, COPIES_OF_ALL // len(counts)))
+    enough = min(ENOUGH_COPIES, max(LEAST_COPIES, MOST_VALUES // (len(counts) * width)))
     return min(most, max(1, (enough - 1) // usual))
 
 

@@ -249,11 +249,11 @@ def test_many_pictures_need_few_variations(pictures, most, made):
 
 
 @pytest.mark.parametrize(
-    ("species", "pictures", "made"), [(50, 100, 5), (100, 100, 2), (500, 50, 5)]
+    ("species", "pictures", "made"), [(40, 100, 5), (100, 100, 2), (500, 50, 5)]
 )
 def test_many_species_get_fewer_variations_only_with_many_pictures(species, pictures, made):
     photos = [Photo(Path("a.jpg"), str(number)) for number in range(species)] * pictures
-    assert variations_needed(photos, 5) == made
+    assert variations_needed(photos, 5, width=978) == made
 
 
 def test_thresholds_send_on_just_the_doubtful_pictures():
