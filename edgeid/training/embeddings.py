@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,8 @@ from edgeid.plugin.extractor import Extractor, Floats, View
 from edgeid.plugin.registry import Kind, Registry
 
 SUFFIX = ".rows"
+# numpy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once.
+_LOADING = threading.Lock()
 
 
 class Embeddings:
@@ -42,7 +45,7 @@ class Embeddings:
         """Return what is kept under a key, or else compute it and keep it."""
         file = self._folder / (key + SUFFIX) if self._folder else None
         if file and key not in self._rows:
-            with suppress(OSError, ValueError, EOFError):  # a damaged file is made again
+            with _LOADING, suppress(OSError, ValueError, EOFError):  # a damaged file is made again
                 self._rows[key] = np.load(file, allow_pickle=False)
         if key in self._rows:
             self.recalled += 1
