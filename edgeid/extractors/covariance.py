@@ -1,12 +1,13 @@
 """Region covariance (Tuzel, Porikli and Meer, 2006) of colour and of edges at three sizes."""
 
+import platform
 from itertools import product
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic
 
 from edgeid.extractors.responses import BORDER, CHANNELS, COUNT, Shorts, responses
 from edgeid.plugin.extractor import Extractor, Floats, View, kernel
@@ -102,24 +103,23 @@ def _sums(planes: Shorts) -> tuple[Any, Any]:
     return products[:COUNT, COUNT], products
 
 
-def _four_dots(first: Shorts, second: Shorts) -> Any:
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
+def _dots_in_a_loop(first: Shorts, second: Shorts) -> tuple[Any, Any, Any, Any]:
     """Return the dot products of the top two rows of one `[rows, RUN]` with those of another."""
-    return (first[:2].astype(np.int32) @ second[:2].T).ravel()
-
-
-@overload(_four_dots, inline="always")  # type: ignore[untyped-decorator]
-def _compiled_dots(first: Any, second: Any) -> Any:
-    def compiled(first: Any, second: Any) -> Any:
-        return _dots_in_vectors(first, second)
-
-    return compiled
+    word = np.int32
+    ac = ad = bc = bd = word(0)
+    for at in range(first.shape[1]):
+        a, b, c, d = first[0, at], first[1, at], second[0, at], second[1, at]
+        ac, ad = word(ac + word(word(a) * c)), word(ad + word(word(a) * d))
+        bc, bd = word(bc + word(word(b) * c)), word(bd + word(word(b) * d))
+    return ac, ad, bc, bd
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _dots_in_vectors(_: Any, first: Any, second: Any) -> Any:
-    """Write `_four_dots` of contiguous arrays in LLVM's vectors, which any CPU can run.
+    """Do the same for contiguous arrays, in the form for which x86 has one instruction.
 
-    From plain loops that share their loads, LLVM makes code that takes three times as long.
+    LLVM does not find that form in a loop that shares its loads. ARM is faster with the loop.
     """
 
     def write(context: Any, code: Any, signature: Any, arrays: Any) -> Any:
@@ -133,7 +133,7 @@ def _dots_in_vectors(_: Any, first: Any, second: Any) -> Any:
             return code.sext(code.load(place, align=2), ir.VectorType(word, LANES))
 
         def add_products(total: Any, left: Any, right: Any) -> Any:
-            both = code.mul(left, right)  # adding neighbours then makes it one instruction on x86
+            both = code.mul(left, right)
             return code.add(total, code.add(*(code.shuffle_vector(both, both, h) for h in halves)))
 
         totals = [pairs(None)] * 4
@@ -145,7 +145,11 @@ def _dots_in_vectors(_: Any, first: Any, second: Any) -> Any:
         sums = [code.call(add_lanes, [total]) for total in totals]
         return context.make_tuple(code, signature.return_type, sums)
 
-    return types.UniTuple(types.int32, 4)(first, second), write
+    return numba.types.UniTuple(numba.int32, 4)(first, second), write
+
+
+_ON_X86 = platform.machine() in ("x86_64", "AMD64") and not numba.config.DISABLE_JIT
+_four_dots = _dots_in_vectors if _ON_X86 else _dots_in_a_loop
 
 
 @kernel
