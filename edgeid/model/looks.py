@@ -77,7 +77,7 @@ def looks_past_borders(whole: Look, every: bool = False, spoilt: bool = False) -
         return []
     look = whole_look(content.picture, whole.framing, every)._replace(origin=content.origin)
     after = look.subjects[0] if look.subjects else None
-    if not isinstance(after, Leaf):
+    if not isinstance(after, Leaf) or (before and _is_cut_by(look, before, after)):
         return []
     if spoilt and not after.doubtful:
         return [look]
@@ -86,6 +86,15 @@ def looks_past_borders(whole: Look, every: bool = False, spoilt: bool = False) -
         if same_company and after.measure().cut_off >= before.measure().cut_off:
             return []
     return [] if clear else [look]
+
+
+def _is_cut_by(look: Look, before: Leaf, after: Leaf) -> bool:
+    """Say whether a supposed border was only paper, and trimming it has spoilt a sound leaf."""
+    left, top, width, height = before.box
+    x, y = left + width / 2 - look.origin[0], top + height / 2 - look.origin[1]
+    remains = 0 < x < look.picture.width and 0 < y < look.picture.height
+    worse = after.doubtful or after.measure().cut_off > before.measure().cut_off
+    return remains and worse and not (before.is_like_a_border() or _may_be_spoilt(before))
 
 
 def _may_be_spoilt(leaf: Leaf) -> bool:

@@ -191,7 +191,7 @@ def test_two_models_are_compared_on_the_same_pictures(texture_model, tmp_path):
 def test_it_says_that_only_the_main_leaf_of_a_sheet_is_judged(tmp_path):
     (tmp_path / "Oak").mkdir()
     (tmp_path / "Elm").mkdir()
-    leaf = drawn_leaves.photo("Betula ficta", uneven=0)
+    leaf = drawn_leaves.photo(next(iter(drawn_leaves.SPECIES)), uneven=0)
     (tmp_path / "Oak/sheet.jpg").write_bytes(drawn.encoded(np.hstack([leaf, leaf])))
     (tmp_path / "Elm/one.jpg").write_bytes(drawn.encoded(leaf))
     result = evaluate(tmp_path, "--json")

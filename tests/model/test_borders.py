@@ -98,6 +98,16 @@ def test_a_leaf_whose_tip_touches_a_drawn_line_is_outlined_without_it():
         assert height == pytest.approx(blade.any(axis=1).sum(), abs=3)
 
 
+@pytest.mark.parametrize("species", drawn_leaves.SPECIES)
+def test_clean_paper_is_not_trimmed_at_the_cost_of_a_leaf(species):
+    model = edgeid.load()
+    for seed in range(3):
+        leaf = drawn_leaves.photo(species, seed=seed, uneven=0)
+        pair = drawn.encoded(np.hstack([leaf, leaf]))
+        areas = [found.leaf.area for found in model.examine_all(pair, each_leaf=True)]
+        assert areas == pytest.approx([model.examine(leaf).leaf.area] * 2, rel=0.05)
+
+
 @given(st.integers(1, 90), st.integers(1, 90), st.booleans(), st.integers(0, 2**32 - 1))
 def test_what_is_left_of_any_picture_lies_within_it(width, height, grey, seed):
     random = np.random.default_rng(seed)

@@ -135,14 +135,18 @@ class Leaf(Subject):
 
     def lies_clear(self) -> bool:
         """Say whether this lies alone near the middle, and is no frame and no eyepiece's circle."""
-        picture, pose = self._survey.picture, self._pose
+        picture = self._survey.picture
         left, top, width, height = self.box
         across, down = (left + width / 2) / picture.width, (top + height / 2) / picture.height
         central = max(abs(across - 0.5), abs(down - 0.5)) < _CENTRAL
         free = min(left, top, picture.width - left - width, picture.height - top - height) > 1
+        return central and free and not self.rival and not self.is_like_a_border()
+
+    def is_like_a_border(self) -> bool:
+        """Say whether this is large, and as round as an eyepiece's circle or as full as a frame."""
+        picture, pose = self._survey.picture, self._pose
         large = self.area > _LEAST_CIRCLE * min(picture.width, picture.height) ** 2
-        border_like = pose.length < _ROUND * pose.breadth or self._fill > _MOST_FILL_BESIDE
-        return central and free and not self.rival and not (large and border_like)
+        return large and (pose.length < _ROUND * pose.breadth or self._fill > _MOST_FILL_BESIDE)
 
     def overlaps(self, other: "Leaf") -> bool:
         """Say whether this leaf's middle lies within the convex hull of the other."""
