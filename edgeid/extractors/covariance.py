@@ -1,20 +1,13 @@
 """Region covariance (Tuzel, Porikli and Meer, 2006) of colour and of edges at three sizes."""
 
-import platform
-from itertools import product
 from typing import Any
 
-import numba
 import numpy as np
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from edgeid.extractors.responses import BORDER, CHANNELS, COUNT, Shorts, responses
 from edgeid.plugin.extractor import Extractor, Floats, View, kernel
 
 RUN = 512  # products that can be summed in 32 bits
-LANES, CACHE_LINE = 32, 64  # values that are multiplied at once; bytes
-ROWS = (COUNT + 2) // 2 * 2  # an even number: the planes, and ones that give their sums
 NOISE = 8.0  # a variance of about 1%, below which differences are those of JPEG and rounding
 SHIFTS = (0.03, 0.3, 3.0)
 WIDTH = 2 * COUNT + 3 + COUNT * (COUNT + 1) // 2
@@ -85,71 +78,28 @@ def _describe(planes: Shorts, pixels: int) -> Floats:
 @kernel
 def _sums(planes: Shorts) -> tuple[Any, Any]:
     """Return each plane's sum, and the sums of products on and above the diagonal."""
-    products = np.zeros((ROWS, ROWS), np.int64)
-    # One run of every plane fits the fastest cache, and loads fastest from a line's start.
-    room = np.ones(ROWS * RUN + CACHE_LINE, np.int16)
-    skip = -np.int64(room.ctypes.data) % CACHE_LINE // 2
-    runs = room[skip : skip + ROWS * RUN].reshape(ROWS, RUN)
+    sums, products = np.zeros(COUNT), np.zeros((COUNT, COUNT + 4), np.int64)
+    word, last = np.int32, COUNT - 1
     for start in range(0, planes.shape[1], RUN):
         for one in range(COUNT):
-            plane, run = planes[one, start : start + RUN], runs[one]
-            for at in range(len(plane)):
-                run[at] = plane[at]
-            run[len(plane) :] = 0
-        for one in range(0, ROWS, 2):
-            for other in range(one, ROWS, 2):
-                for at, total in enumerate(_four_dots(runs[one:], runs[other:])):
-                    products[one + at // 2, other + at % 2] += total
-    return products[:COUNT, COUNT], products
-
-
-@numba.njit(inline="always")  # type: ignore[untyped-decorator]
-def _dots_in_a_loop(first: Shorts, second: Shorts) -> tuple[Any, Any, Any, Any]:
-    """Return the dot products of the top two rows of one `[rows, RUN]` with those of another."""
-    word = np.int32
-    ac = ad = bc = bd = word(0)
-    for at in range(first.shape[1]):
-        a, b, c, d = first[0, at], first[1, at], second[0, at], second[1, at]
-        ac, ad = word(ac + word(word(a) * c)), word(ad + word(word(a) * d))
-        bc, bd = word(bc + word(word(b) * c)), word(bd + word(word(b) * d))
-    return ac, ad, bc, bd
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _dots_in_vectors(_: Any, first: Any, second: Any) -> Any:
-    """Do the same for contiguous arrays, in the form for which x86 has one instruction.
-
-    LLVM does not find that form in a loop that shares its loads. ARM is faster with the loop.
-    """
-
-    def write(context: Any, code: Any, signature: Any, arrays: Any) -> Any:
-        word = ir.IntType(32)
-        shorts, pairs = ir.VectorType(ir.IntType(16), LANES), ir.VectorType(word, LANES // 2)
-        halves = [pairs(list(range(start, LANES, 2))) for start in (0, 1)]
-        starts = [context.make_array(first)(context, code, array).data for array in arrays]
-
-        def load(start: Any, at: int) -> Any:
-            place = code.bitcast(code.gep(start, [word(at)]), shorts.as_pointer())
-            return code.sext(code.load(place, align=2), ir.VectorType(word, LANES))
-
-        def add_products(total: Any, left: Any, right: Any) -> Any:
-            both = code.mul(left, right)
-            return code.add(total, code.add(*(code.shuffle_vector(both, both, h) for h in halves)))
-
-        totals = [pairs(None)] * 4
-        for at in range(0, RUN, LANES):
-            rows = ([load(start, at), load(start, at + RUN)] for start in starts)
-            totals = [add_products(t, *two) for t, two in zip(totals, product(*rows), strict=True)]
-        name, kind = f"llvm.vector.reduce.add.v{LANES // 2}i32", ir.FunctionType(word, [pairs])
-        add_lanes = code.module.declare_intrinsic(name, fnty=kind)
-        sums = [code.call(add_lanes, [total]) for total in totals]
-        return context.make_tuple(code, signature.return_type, sums)
-
-    return numba.types.UniTuple(numba.int32, 4)(first, second), write
-
-
-_ON_X86 = platform.machine() in ("x86_64", "AMD64") and not numba.config.DISABLE_JIT
-_four_dots = _dots_in_vectors if _ON_X86 else _dots_in_a_loop
+            own = planes[one, start : start + RUN]
+            total = word(0)
+            for at in range(len(own)):
+                total = word(total + own[at])
+            sums[one] += total
+            # Four at a time, since loading is what takes the time.
+            for other in range(one, COUNT, 4):
+                a, b = planes[other, start:], planes[min(other + 1, last), start:]
+                c, d = planes[min(other + 2, last), start:], planes[min(other + 3, last), start:]
+                with_a = with_b = with_c = with_d = word(0)
+                for at in range(len(own)):
+                    with_a, with_b = word(with_a + own[at] * a[at]), word(with_b + own[at] * b[at])
+                    with_c, with_d = word(with_c + own[at] * c[at]), word(with_d + own[at] * d[at])
+                products[one, other] += with_a
+                products[one, other + 1] += with_b
+                products[one, other + 2] += with_c
+                products[one, other + 3] += with_d
+    return sums, products
 
 
 @kernel

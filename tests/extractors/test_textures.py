@@ -9,8 +9,8 @@ from skimage.color import rgb2hsv
 
 from edgeid.extractors.clbp import Clbp
 from edgeid.extractors.colour import ColourStatistics
-from edgeid.extractors.covariance import NOISE, RUN, SHIFTS, Covariance, _dots_in_a_loop
-from edgeid.extractors.responses import BORDER, CHANNELS, LIMIT, LOGS, responses
+from edgeid.extractors.covariance import NOISE, SHIFTS, Covariance
+from edgeid.extractors.responses import BORDER, CHANNELS, LOGS, responses
 from edgeid.imaging.resize import halve, resize
 from edgeid.imaging.view import ArrayView
 
@@ -72,13 +72,6 @@ def test_responses_match_scipy():
         assert planes[name][inside] == pytest.approx(expected[inside], abs=1)
     for plane in planes.values():
         assert np.abs(plane).sum() == np.abs(plane[inside]).sum()
-
-
-def test_the_products_that_other_processors_take_are_exact():
-    rows = np.random.default_rng(0).choice(np.int16([-LIMIT, 5, LIMIT]), (4, RUN))
-    rows[0] = rows[2] = -LIMIT
-    expected = rows[:2].astype(int) @ rows[2:].T
-    assert _dots_in_a_loop(rows[:2], rows[2:]) == tuple(expected.ravel())
 
 
 @pytest.mark.parametrize("grid", [1, 2])
