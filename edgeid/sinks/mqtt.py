@@ -29,6 +29,7 @@ Message = tuple[str, str, bool]  # topic, payload, retained
 MOST_IN_FLIGHT = 20
 DEFAULT_TOPIC, OWNER_TOPIC = "edgeid", "edgeid/owner"
 RETAINED_SECONDS = 0.5  # for a retained message to follow its subscription; a generous guess
+MOST_OWNERS = 20  # that the broker remembers, since a container may be a new one at each start
 SERIAL = Path("/sys/firmware/devicetree/base/serial-number")
 MACHINE_ID = Path("/etc/machine-id")
 
@@ -152,7 +153,7 @@ class Mqtt(Sink):
             if self._claim.is_lost:
                 self._connect()
                 return
-            client.publish(OWNER_TOPIC, self._claim.name, retain=True)  # at QoS 0, it cannot fail
+            client.publish(OWNER_TOPIC, self._claim.made(), retain=True)  # at QoS 0, it cannot fail
             self._await_answer()
         self._announced.clear()  # the broker may have lost what it retained
         self._called_offline = False
@@ -224,35 +225,59 @@ class Mqtt(Sink):
 
 
 class _Claim:
-    """Keeps the default topic for the first daemon that used it, so that no records mix.
+    """Keeps the default topic for one daemon, so that no records mix.
 
-    The broker retains that daemon's name. Any other moves to a topic of its own, for good.
+    The broker retains the names of those that have had it, oldest first. A new daemon may be the
+    last one's replacement, so it takes the topic if that is offline. If an earlier one comes back,
+    it puts a minus before the later names. A daemon that loses moves to its own topic, for good.
     """
 
     def __init__(self, journal_id: str, state: Path | None) -> None:
         # The host's name will not do, since a container gets a new one at each start.
         self.name = _short_hash(f"{_fixed_id() or journal_id} {state}".encode())
-        self._owner = self.name
+        self._owners: list[str] = []
+        self._is_taken = False  # by a daemon that is online
         self._note = state and state / f"mqtt-{self.name}"  # a broker may forget what it retained
 
     @property
     def is_lost(self) -> bool:
-        return self._owner != self.name or bool(self._note and self._note.exists())
+        owners = self._owners
+        if self._is_taken and owners and self.name not in owners:
+            return True
+        return f"-{self.name}" in owners or bool(self._note and self._note.exists())
 
     def look(self, client: Client, seconds: float) -> bool:
-        """Listen for the owner's name from now on, and say whether the broker allows that."""
-        subscribed, heard = threading.Event(), threading.Event()
+        """Listen for the owners' names from now on, and say whether the broker allows that."""
+        subscribed, heard_owners, heard_status = (threading.Event() for _ in range(3))
+        status_topic = f"{DEFAULT_TOPIC}/status"
 
-        def hear(_client: Client, _data: object, message: MQTTMessage) -> None:
-            self._owner = message.payload.decode(errors="replace") or self.name
-            heard.set()
+        def hear_owners(_client: Client, _data: object, message: MQTTMessage) -> None:
+            self._owners = message.payload.decode(errors="replace").split()
+            self._is_taken |= not message.retain  # someone has only just sent it
+            heard_owners.set()
 
+        def hear_status(_client: Client, _data: object, message: MQTTMessage) -> None:
+            self._is_taken |= message.payload == b"online"
+            heard_status.set()
+
+        self._owners, self._is_taken = [], False
         client.on_subscribe = lambda *_: subscribed.set()
-        client.message_callback_add(OWNER_TOPIC, hear)
-        client.subscribe(OWNER_TOPIC)
+        client.message_callback_add(OWNER_TOPIC, hear_owners)
+        client.message_callback_add(status_topic, hear_status)
+        client.subscribe([(OWNER_TOPIC, 0), (status_topic, 0)])
         if subscribed.wait(seconds):
-            heard.wait(RETAINED_SECONDS)
+            if heard_owners.wait(RETAINED_SECONDS):
+                heard_status.wait(RETAINED_SECONDS)
+            client.unsubscribe(status_topic)  # or its own "online" would pass for another's
+        client.message_callback_remove(status_topic)
         return subscribed.is_set()
+
+    def made(self) -> str:
+        """Return the names for the broker to retain, with this daemon as the owner."""
+        owners = self._owners if self.name in self._owners else [*self._owners, self.name]
+        after = owners.index(self.name) + 1
+        later = [f"-{name.removeprefix('-')}" for name in owners[after:]]
+        return " ".join(owners[:after][-MOST_OWNERS:] + later[:MOST_OWNERS])
 
     def give_up(self) -> str:
         """Return the topic to use instead."""

@@ -107,22 +107,57 @@ def test_two_boards_on_one_topic_stay_connected_and_warn(broker, on_board, caplo
         assert broker.payloads("edgeid/status")[2:] == ["offline", "online"]
 
 
-def test_the_default_topic_stays_with_the_first_board(broker, on_board, tmp_path, caplog):
-    def topics_of(serial):
+DEFAULT_TOPICS = {"edgeid/camera/record", "edgeid/status"}
+
+
+@pytest.fixture
+def topics_of(broker, on_board, tmp_path):
+    """Run a board that has no `topic` for one record, and return the topics that it used."""
+
+    def run(serial, state=tmp_path):
         before = len(broker.heard)
-        with on_board(serial, state=tmp_path) as sink:
+        with on_board(serial, state=state) as sink:
             sink.write([ENTRY])
         wait_for(lambda: "offline" in dict(broker.heard[before:]).values())
         return {topic for topic, _ in broker.heard[before:] if topic.endswith(("record", "status"))}
 
-    first = topics_of("aaaa1111")
-    assert first == {"edgeid/camera/record", "edgeid/status"}
-    second = topics_of("bbbb2222")
-    assert (len(second), second & first) == (2, set())
+    return run
+
+
+def test_the_default_topic_stays_with_the_first_board(
+    broker, on_board, topics_of, tmp_path, caplog
+):
+    with on_board("aaaa1111", state=tmp_path) as first:
+        first.write([ENTRY])
+        wait_for(lambda: broker.payloads("edgeid/camera/percent"))
+        second = topics_of("bbbb2222")
+    wait_for(lambda: "offline" in broker.payloads("edgeid/status"))
+    assert (len(second), second & DEFAULT_TOPICS) == (2, set())
     assert "so this one reports to edgeid/" in caplog.text
-    assert topics_of("aaaa1111") == first
+    assert topics_of("aaaa1111") == DEFAULT_TOPICS
     broker.forget("edgeid/owner")
-    assert (topics_of("bbbb2222"), topics_of("aaaa1111")) == (second, first)
+    assert (topics_of("bbbb2222"), topics_of("aaaa1111")) == (second, DEFAULT_TOPICS)
+
+
+def test_a_lone_daemon_keeps_the_default_topic_on_a_new_board_or_in_a_new_folder(
+    topics_of, tmp_path, caplog
+):
+    (moved := tmp_path / "moved").mkdir()
+    assert topics_of("aaaa1111") == topics_of("bbbb2222") == DEFAULT_TOPICS
+    assert topics_of("bbbb2222", moved) == topics_of("bbbb2222", moved) == DEFAULT_TOPICS
+    assert "Another edgeid" not in caplog.text
+
+
+def test_a_board_that_comes_back_gets_the_default_topic_back(broker, on_board, topics_of, tmp_path):
+    assert topics_of("aaaa1111") == topics_of("bbbb2222") == DEFAULT_TOPICS
+    with on_board("cccc3333", state=tmp_path) as third:
+        third.write([ENTRY])
+        wait_for(lambda: len(broker.payloads("edgeid/camera/percent")) == 3)
+        assert topics_of("aaaa1111") == DEFAULT_TOPICS
+        third.write([ENTRY])
+    wait_for(lambda: [payload for _, payload in broker.heard].count("offline") == 4)
+    assert len(broker.payloads("edgeid/camera/record")) == 4
+    assert not topics_of("bbbb2222") & DEFAULT_TOPICS
 
 
 def test_the_documented_automation_fits_a_record():
