@@ -268,6 +268,20 @@ def test_old_pictures_never_decide_for_new_ones_under_the_same_id(lab, declared)
     assert lab.rows()[0][:4] == sure[:4]
 
 
+def test_a_picture_that_is_renamed_a_day_later_is_no_new_wood(lab):
+    lab.label_by("^(?P<sample>[^/]+)/")
+    lab.table(f"sample,declared\nA,{TEAK}\n")
+    blurred = {"status": "unsure", "species": None, "reason": "blurred"}
+    for number in range(4):
+        lab.take(f"A/{number}.jpg", TEAK)
+    lab.take("A/4.jpg", TEAK, seed=99, **blurred)
+    before = lab.results()
+    lab.day += 1
+    lab.take("A/blurred.jpg", TEAK, seed=99, **blurred)
+    assert lab.results() == before
+    assert before["A"][0] == "consistent"
+
+
 def test_a_camera_s_next_batch_joins_its_own_sample_though_it_came_before_its_table(lab):
     lab.table(f"file,sample,declared\n1.jpg,jan,{TEAK}\n")
     lab.take("1.jpg", TEAK)

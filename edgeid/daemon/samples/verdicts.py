@@ -117,7 +117,7 @@ def _without_replaced(votes: Sequence[Vote], sample: str) -> list[Vote]:
 
 
 def _one_for_each_picture(votes: Sequence[Vote]) -> list[Vote]:
-    """A renamed or copied picture has its latest record, and keeps what people said of it."""
+    """A renamed or copied picture has its latest record, and keeps its age and its reviews."""
     latest: dict[object, Vote] = {}
     for vote in votes:
         record = vote.record
@@ -125,7 +125,9 @@ def _one_for_each_picture(votes: Sequence[Vote]) -> list[Vote]:
         old = latest.get(key, vote)
         withdrawn = vote.withdrawn or (None if old.withdrawn == "moved" else old.withdrawn)
         correction = vote.correction or old.correction
-        latest[key] = vote._replace(correction=correction, withdrawn=withdrawn)
+        latest[key] = vote._replace(
+            correction=correction, withdrawn=withdrawn, arrived_days=old.arrived_days
+        )
     return list(latest.values())
 
 
