@@ -67,9 +67,13 @@ class FileTables:
             self._database.write(statement, *rows)
 
     def take_over(self, source: str) -> None:
-        """Take the files that were noted while this source was known as another."""
-        if self._database.read("SELECT 1 FROM files WHERE source = ? LIMIT 1", (source,)):
-            statement = "UPDATE OR REPLACE files SET source = ? WHERE source = ?"
+        """Take the files that were noted while this source was known as another.
+
+        A source that has files of its own is not the other one, but shares its folder.
+        """
+        read, any_file = self._database.read, "SELECT 1 FROM files WHERE source = ? LIMIT 1"
+        if read(any_file, (source,)) and not read(any_file, (self._source,)):
+            statement = "UPDATE files SET source = ? WHERE source = ?"
             self._database.write(statement, (self._source, source))
 
     def video_hash(self, stamp: str) -> str | None:

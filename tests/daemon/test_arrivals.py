@@ -296,6 +296,16 @@ def test_a_tiff_that_is_closed_between_pages_counts_each_page_once(watch):
     assert (len(shown), counted) == (3 + 4, 4)
 
 
+def test_a_second_source_on_a_folder_keeps_its_files_while_it_is_left_out(watch):
+    watch.put("a.jpg")
+    second = '[[source]]\nat = "inbox"\nname = "second"'
+    for more in (second, "", second):
+        watch.configure('name = "first"', more, top="workers = 1")
+        with closing(Daemon(read_config(watch.folder / "edgeid.toml"), once=True)) as daemon:
+            daemon.run()
+        assert watch.paths() == ["a.jpg", "a.jpg"]
+
+
 def test_a_source_that_is_renamed_or_moved_makes_no_record_again(watch):
     watch.put("a.jpg")
     file = watch.folder / "edgeid.toml"
