@@ -223,11 +223,16 @@ class History:
                     AND {SHA256} = ? AND {IS_PRESENT}"""
         return decoded(self.database.read(query, (record.path, record.sha256)))
 
-    def of_file(self, source: str, place: bytes, sha256: str) -> list[Entry]:
-        """Return the present records of a file, oldest first. This reads all of the source's."""
-        query = f"""SELECT {_ENTRY} FROM entries WHERE source = ? AND place = ?
-                    AND {SHA256} = ? AND {IS_PRESENT} ORDER BY seq"""
-        return decoded(self.database.read(query, (source, place, sha256)))
+    def of_file(self, record: Record, place: bytes | None, sha256: str) -> list[Entry]:
+        """Return the present records that this record's file got while it had another hash.
+
+        Only pages and leaves are indexed, so a lone record is sought from the newest backwards.
+        """
+        query = f"""SELECT {_ENTRY} FROM entries WHERE path = ?1 AND +source = ?2 AND place = ?3
+                    AND {SHA256} = ?4 AND {IS_PRESENT}"""
+        values = record.path, record.source, place, sha256
+        parts = self.database.read(f"{query} AND {IS_PART}", values)
+        return decoded(parts or self.database.read(f"{query} ORDER BY seq DESC LIMIT 1", values))
 
     def verdicts(self, wanted: Filter) -> list[int]:
         """Return the `seq` of each sample's latest verdict, if it is such a record.

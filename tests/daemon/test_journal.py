@@ -14,7 +14,7 @@ from edgeid.daemon.sinks import Delivery
 from edgeid.errors import StateError
 from edgeid.journal.read import Filter
 from edgeid.journal.summary import summarise
-from edgeid.journal.write import Journal
+from edgeid.journal.write import Journal, Result
 from edgeid.plugin.sink import Sink
 from edgeid.record import Cost, new_record
 
@@ -30,6 +30,22 @@ def record(species="Oak", day="2020-01-01", level=1, source="a"):
     status = "identified" if species else "unsure"
     made = new_record("m", status, species=species, level=level, cost=Cost(90, 10, 1.0))
     return replace(made, time=f"{day}T10:00:00.000Z", source=source)
+
+
+@pytest.mark.parametrize("pages", [[None], [1, 2]])
+def test_a_grown_file_s_records_are_found_without_reading_the_older_ones(journal, pages):
+    journal.insert([Result(record())] * 2000)
+    for source in "ab":
+        scan = replace(record(source=source), path="scan.tif", sha256="old")
+        journal.insert([Result(replace(scan, page=page), b"/in/scan.tif") for page in pages])
+    journal.last_seq()
+    steps = []
+    journal.database._readers[-1].set_progress_handler(lambda: steps.append(1), 1)
+    found = journal.of_file(replace(scan, source="a", sha256="new"), b"/in/scan.tif", "old")
+    assert [(entry.record.source, entry.record.page) for entry in found] == [
+        ("a", page) for page in pages
+    ]
+    assert 0 < len(steps) < 500
 
 
 def test_a_correction_stands_beside_the_unchanged_record(journal):

@@ -69,7 +69,7 @@ class HandledFiles:
     def _store_grown(self, results: list[Result], old: HandledFile, same: set[int]) -> None:
         """Store a TIFF that has grown. A page that is the `same` supersedes its earlier record."""
         journal, (first, place, *_) = self._journal, results[0]
-        entries = journal.of_file(first.source or "", place or b"", old.sha256)
+        entries = journal.of_file(first, place, old.sha256)
         earlier = {(entry.record.page or 1, entry.record.box): entry for entry in entries}
         for result in results:
             page = result.record.page or 1
