@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from edgeid.errors import PhotosError, first_few
 from edgeid.files.rows import HEADINGS, Row, TableError, read_table
 from edgeid.files.walk import walk_pictures
-from edgeid.names import find_genera, plain, tidy
+from edgeid.names import find_genera, name_alone, plain, tidy
 from edgeid.record import path_text
 from edgeid.training.layouts import Part, choose_part, is_no_label, part_named
 
@@ -80,14 +80,24 @@ def _labelled_rows(table: Path) -> list[Row]:
     except TableError as error:
         if not (rows := _marked_rows(table, optional)):
             raise error from None
+    # By its epithet alone, Quercus rubra would be one species with Alnus rubra.
+    binomials = {
+        (genus, name): f"{genus} {name}"
+        for genus, name in {(row["genus"], row["species"]) for row in rows}
+        if genus and name and plain(name).split()[:1] != [plain(genus)] and not is_no_label(name)
+    }
+    # A trade name such as Bubinga may end as Latin does, so capitals are judged all together.
+    latin = find_genera([whole for (_, name), whole in binomials.items() if not name[0].islower()])
     for row in rows:
-        genus, name = row["genus"], row["species"]
-        # By its epithet alone, Quercus rubra would be one species with Alnus rubra.
-        if genus and name and not (plain(name).startswith(plain(genus)) or is_no_label(name)):
-            binomial = f"{genus} {name}"
-            if (name[0].islower() and " " not in plain(name)) or find_genera([binomial]):
-                row.cells["species"] = binomial
+        name, whole = row["species"], binomials.get((row["genus"], row["species"]))
+        if whole and (_is_epithet(name, whole) if name[0].islower() else whole in latin):
+            row.cells["species"] = whole
     return rows
+
+
+def _is_epithet(name: str, binomial: str) -> bool:
+    """Tell `robur`, `robur L.` and `x rosacea` from `red oak`."""
+    return " " not in name_alone(binomial).partition(" ")[2] or bool(find_genera([binomial]))
 
 
 def _marked_rows(table: Path, optional: list[str]) -> list[Row]:

@@ -261,6 +261,23 @@ def test_a_genus_column_completes_an_epithet(tmp_path):
     assert [one[0] for one in found(tmp_path / "list.csv")] == names
 
 
+@pytest.mark.parametrize(
+    ("rows", "completed"),
+    [
+        (["Quercus;robur L.", "Olea;oleaster", "Quercus;x rosacea"], True),
+        (["Quercus;Robur", "Quercus;Rubra", "Alnus;Rubra"], True),
+        (["Guibourtia;Bubinga", "Aucoumea;Okoume", "Millettia;Panga panga", "Tectona;Teak"], False),
+        (["Quercus;red oak", "Quercus;Q. robur"], False),
+    ],
+)
+def test_a_genus_column_completes_every_epithet_and_no_trade_name(tmp_path, rows, completed):
+    lay_out(tmp_path, *(f"{number}.jpg" for number in range(len(rows))))
+    lines = (f"{number};{row}" for number, row in enumerate(rows))
+    (tmp_path / "list.csv").write_text("\n".join(["Photo;Genus;Species", *lines]))
+    names = {row.replace(";", " ") if completed else row.partition(";")[2] for row in rows}
+    assert {one[0] for one in found(tmp_path / "list.csv")} == names
+
+
 def test_a_model_settles_which_folders_are_species(tmp_path):
     lay_out(tmp_path, "Teak/north/a.jpg", "Teak/south/a.jpg")
     assert {name for name, _, _ in found(tmp_path, part="test", species=["teak"])} == {"Teak"}
