@@ -150,7 +150,7 @@ def _plain(value: object) -> object:
 
 @functools.cache  # once is enough
 def _explain_the_wait() -> None:
-    logging.getLogger(__name__).info("Compiling kernels for this CPU; later runs skip this.")
+    logging.getLogger(__name__).info("Compiling kernels that no earlier run here has needed.")
 
 
 def with_cache(dispatcher: Any) -> Any:
