@@ -296,6 +296,24 @@ def test_a_tiff_that_is_closed_between_pages_counts_each_page_once(watch):
     assert (len(shown), counted) == (3 + 4, 4)
 
 
+def test_only_a_tiff_that_has_grown_waits_for_more_pages(running):
+    def scan(*seeds):
+        first, *others = (Image.fromarray(drawn.texture(2, seed)) for seed in seeds)
+        running.put("again.tif", saved(first, "TIFF", save_all=True, append_images=others))
+
+    def count():
+        return running.paths().count("again.tif")
+
+    scan(1, 2)
+    running.until(lambda: count() == 2)
+    scan(3, 4)  # the next scan may overwrite it at any moment
+    running.until(lambda: count() == 4)
+    scan(3, 4, 5)
+    running.put("later.tif", saved(Image.fromarray(drawn.texture(2, 6)), "TIFF"))
+    running.record_of("later.tif")
+    assert count() == 4
+
+
 def test_a_second_source_on_a_folder_keeps_its_files_while_it_is_left_out(watch):
     watch.put("a.jpg")
     second = '[[source]]\nat = "inbox"\nname = "second"'

@@ -188,4 +188,4 @@ class FileFeed:
             finished = [file for batch in batches for file in batch or ()]
             if finished and self._context.persist(partial(self._handled.commit, finished)):
                 self.samples.note(done for _, done in finished)
-                self._queue.finish((job, done.sha256) for job, done in finished)
+                self._queue.finish(finished)

@@ -31,8 +31,10 @@ class HandledFiles:
         folder, jobs = os.fsencode(root).rstrip(b"/") + b"/", []
         for name, (text, stamp) in zip(names, stamps.items(), strict=True):
             old = known.get(name)
-            if not old or old.stamp != stamp:
-                jobs.append(Job(folder + name, text, old.sha256 if old else None))
+            if not old:
+                jobs.append(Job(folder + name, text))
+            elif old.stamp != stamp:
+                jobs.append(Job(folder + name, text, old.sha256, old.pages))
         return jobs
 
     def commit(self, finished: Sequence[tuple[Job, Done]]) -> None:

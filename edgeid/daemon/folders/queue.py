@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from edgeid.daemon.folders.reader import Job
+from edgeid.daemon.folders.reader import Done, Job
 
 # At either limit the source waits, so that a backlog of any size takes the same memory.
 MOST_READY, MOST_HELD = 1_000, 20_000
@@ -84,12 +84,13 @@ class FileQueue:
                 self._waiting[job.name] = (due, job)
                 heapq.heappush(self._timers, (due, job.name))
 
-    def finish(self, finished: Iterable[tuple[Job, str | None]]) -> None:
-        """Let go of files, each with the hash that the journal now has for it."""
+    def finish(self, finished: Iterable[tuple[Job, Done | None]]) -> None:
+        """Let go of files, each with what the journal now has for it."""
         with self._lock:
-            for job, sha256 in finished:
+            for job, done in finished:
                 if self._held.pop(job.name):
-                    self._make_ready(Job(job.path, job.name, sha256))
+                    known = (done.sha256, done.pages or job.known_pages) if done else (None, b"")
+                    self._make_ready(Job(job.path, job.name, *known))
             self._room.notify_all()
 
     def wait_until_empty(self, seconds: float) -> bool:

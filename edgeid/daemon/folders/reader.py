@@ -55,6 +55,7 @@ class Job(NamedTuple):
     path: bytes
     name: str
     known_sha256: str | None = None  # of the content that already has a record under this name
+    known_pages: bytes = b""  # its `page_checksums`, if it is a TIFF
     declared: str | None = None
     sample: str | None = None
     settling: Settling = Settling()
@@ -112,6 +113,12 @@ def _read_some(source: SourceConfig, jobs: Sequence[Job], worker: Worker) -> byt
     return msgspec.msgpack.encode(outcomes)
 
 
+def _checksums(data: bytes, sound: set[int]) -> "array[int]":
+    with suppress(TypeError):  # Pillow reads some files whose tags have odd types
+        return array("I", page_checksums(data, sound))
+    return array("I")
+
+
 class _FileCheck:
     """One look at one file."""
 
@@ -145,7 +152,7 @@ class _FileCheck:
         if job.known_sha256 and job.known_sha256 == hashlib.sha256(data).hexdigest():
             return self._done([], job.known_sha256)
         patience = source.give_up_seconds - self._still_seconds
-        if patience > 0 and job.known_sha256 and pages_in(data) > 1:
+        if patience > 0 and self._has_grown(data):
             return self._wait(patience)  # a scanner closes it between pages, and more may come
         options = ExamineOptions(
             job.declared, source.dpi, source.region, source.each_leaf, source.measure
@@ -158,9 +165,13 @@ class _FileCheck:
             return self._wait(patience)
         done = self._done(records, records[0].sha256 or hashlib.sha256(data).hexdigest())
         if sound := {record.page or 1 for record in records if record.status != "error"}:
-            with suppress(TypeError):  # Pillow reads some files whose tags have odd types
-                done.pages = array("I", page_checksums(data, sound)).tobytes()
+            done.pages = _checksums(data, sound).tobytes()
         return done
+
+    def _has_grown(self, data: bytes) -> bool:
+        """Say whether a TIFF of several pages still starts with the page that has a record."""
+        first = array("I", self._job.known_pages)[:1]
+        return any(first) and pages_in(data) > 1 and _checksums(data, {1})[:1] == first
 
     def _note(self, now: str, device: str) -> None:
         """Take the file's present stamp. New content is not to blame for earlier deaths."""
