@@ -27,6 +27,7 @@ from edgeid.imaging.arrays import Pixels
 from edgeid.imaging.decode import open_picture
 from edgeid.imaging.leaf.sizes import map_meets_frame
 from edgeid.imaging.leaf.subject import Leaf
+from edgeid.imaging.leaf.touching import _are_lobes, _asymmetry
 from edgeid.imaging.leaf.trace import trace_leaves
 from edgeid.model.model import Model
 from edgeid.model.probe import draw_probe, draw_ruled_probe
@@ -54,6 +55,10 @@ def main(kept: Path) -> None:
     # Only a leaf with a stalk is asked whether that leaves the frame.
     assert isinstance(subject, Leaf)
     map_meets_frame(*subject._blade[2:])
+    # Only a lobed leaf, or leaves that overlap, are looked at this closely.
+    outline = subject._blade.outline
+    _are_lobes(outline, (0, 1), outline, outline)
+    _asymmetry(outline)
     # A leaf whose stem is lost between its leaflets.
     trace_leaves(np.diag([0, 255, 0, 255, 0]).astype(np.uint8).repeat(9, 0).repeat(9, 1), 128.0)
     # A kernel that comes from the cache holds those that it calls, which then look uncompiled.

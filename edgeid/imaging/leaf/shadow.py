@@ -43,9 +43,8 @@ class Unshaded(NamedTuple):
 
 def without_shadow(blade: Blade) -> Unshaded | None:
     """Return None if the outline holds no shadow."""
-    for depth in _DEPTHS:
-        unlike, paper, shadow = _shaded_side(blade.outline, *blade[2:], depth)
-        if unlike and (found := _lit_part(blade, unlike, paper, shadow)):
+    for side in _shaded_sides(blade.outline, *blade[2:]):
+        if found := _lit_part(blade, *side):
             return found
     return None
 
@@ -91,63 +90,74 @@ def _places(outline: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _shaded_side(
-    outline: Floats, contrast: Pixels, level: float, pixels: Pixels, left: int, top: int, depth: int
-) -> tuple[float, Floats, Floats]:
-    """Look for an even colour just inside one side of an outline, which the opposite side lacks.
+def _shaded_sides(
+    outline: Floats, contrast: Pixels, level: float, pixels: Pixels, left: int, top: int
+) -> list[tuple[float, Floats, Floats]]:
+    """Read the rim of an outline at each depth, and return every `_shaded_side` that is found."""
+    (height, width), channels = contrast.shape, pixels.shape[2]
+    points, outward = _places(outline)
+    rim, paper, papers = np.empty((5, _PLACES), np.float32), np.zeros(3), 0
 
-    Return how far the opposite side is from it (0 if there is none), the paper, and that colour.
-    """
-    paper, colours, outward = _rim(outline, contrast, level, pixels, left, top, depth)
-    best, unlike, shadow, count = 0.0, 0.0, paper, len(colours)
-    for at in range(0, count if count > _THICK * _PLACES else 0, 3):
-        colour, shade = colours[at], _share_of(colours[at], paper)
-        off_hue = _distance(colour, paper, shade)
-        if off_hue > _OFF_HUE * _distance(colour, paper, 0.0) or not _DARKEST < shade < 1:
-            continue
-        facing = alike = opposite = apart = 0.0
-        for other in range(count):
-            cosine = outward[at, 0] * outward[other, 0] + outward[at, 1] * outward[other, 1]
-            if cosine > _FACING:
-                facing, alike = facing + 1, alike + (_distance(colour, colours[other], 1.0) < _EVEN)
-            elif cosine < -_FACING:
-                opposite, apart = opposite + 1, apart + _distance(colour, colours[other], 1.0)
-        if alike > max(best, _LEAST_PLACES, _EVEN_SHARE * facing) and apart > _UNLIKE * opposite:
-            best, unlike, shadow = alike, apart / opposite, colour
-    return unlike, paper, shadow
+    def inside(at: int, depth: int) -> tuple[int, int]:
+        x = min(max(int(points[at, 0] - depth * outward[at, 0] + 0.5), 1), width - 2)
+        return min(max(int(points[at, 1] - depth * outward[at, 1] + 0.5), 1), height - 2), x
+
+    for at in range(_PLACES):
+        y, x = inside(at, -_MARGIN)
+        if contrast[y, x] < level / 2:
+            papers += 1
+            for channel in range(3):
+                paper[channel] += pixels[y + top, x + left, min(channel, channels - 1)]
+    paper /= max(papers, 1)
+    sides: list[tuple[float, Floats, Floats]] = []
+    for depth in _DEPTHS:
+        count = 0
+        for at in range(_PLACES):
+            y, x = inside(at, depth)
+            # A tooth or a needle is too thin to be read, and is left out.
+            if min(contrast[y, x], contrast[inside(at, depth + _MARGIN)]) >= level:
+                for channel in range(3):
+                    rim[channel, count] = pixels[y + top, x + left, min(channel, channels - 1)]
+                rim[3, count], rim[4, count], count = outward[at, 0], outward[at, 1], count + 1
+        unlike, shadow = _shaded_side(rim, count, paper)
+        if unlike:
+            sides.append((unlike, paper, shadow))
+    return sides
 
 
 @kernel
-def _rim(
-    outline: Floats,
-    contrast: Pixels,
-    level: float,
-    pixels: Pixels,
-    left: int,
-    top: int,
-    deep: int,
-) -> tuple[Floats, Floats, Floats]:
-    """Return the paper's colour, and colours just inside an outline with the directions they face.
+def _shaded_side(rim: Floats, count: int, paper: Floats) -> tuple[float, Floats]:
+    """Look for an even colour just inside one side of an outline, which the opposite side lacks.
 
-    A tooth or a needle is too thin to be read, and is left out.
+    The rim's rows are red, green, blue, and the outward direction's x and y, at `count` places.
+    Return how far the opposite side is from that colour (0 if there is none), and the colour.
     """
-    (height, width), channels = contrast.shape, pixels.shape[2]
-    points, outward = _places(outline)
-    colours, paper, count, papers = np.empty((_PLACES, 3)), np.zeros(3), 0, 0
-    for at in range(_PLACES):
-        for depth in (-_MARGIN, deep + _MARGIN, deep):
-            x = min(max(int(points[at, 0] - depth * outward[at, 0] + 0.5), 1), width - 2)
-            y = min(max(int(points[at, 1] - depth * outward[at, 1] + 0.5), 1), height - 2)
-            if depth > 0 and contrast[y, x] < level:
-                break
-            bare = contrast[y, x] < level / 2
-            papers += bare
-            for channel in range(3):
-                colours[count, channel] = pixels[y + top, x + left, min(channel, channels - 1)]
-                paper[channel] += bare * colours[count, channel]
-        else:
-            outward[count, 0], outward[count, 1], count = outward[at, 0], outward[at, 1], count + 1
-    return paper / max(papers, 1), colours[:count], outward[:count]
+    best, unlike, shadow, colour = 0, 0.0, paper, np.empty(3)
+
+    def compared(at: int, other: int) -> tuple[float, float]:
+        red, green = rim[0, at] - rim[0, other], rim[1, at] - rim[1, other]
+        blue, cosine = rim[2, at] - rim[2, other], rim[3, at] * rim[3, other]
+        return cosine + rim[4, at] * rim[4, other], red * red + green * green + blue * blue
+
+    for at in range(0, count if count > _THICK * _PLACES else 0, 3):
+        colour[0], colour[1], colour[2] = rim[0, at], rim[1, at], rim[2, at]
+        shade = _share_of(colour, paper)
+        off_hue = _distance(colour, paper, shade)
+        if off_hue > _OFF_HUE * _distance(colour, paper, 0.0) or not _DARKEST < shade < 1:
+            continue
+        facing = alike = opposite = 0
+        for other in range(count):  # without a branch, so that it vectorises
+            cosine, squared = compared(at, other)
+            facing, opposite = facing + (cosine > _FACING), opposite + (cosine < -_FACING)
+            alike += (cosine > _FACING) & (squared < _EVEN**2)
+        if alike > max(best, _LEAST_PLACES, _EVEN_SHARE * facing):
+            apart = 0.0
+            for other in range(count):
+                cosine, squared = compared(at, other)
+                apart += np.sqrt(np.float64(squared)) if cosine < -_FACING else 0.0
+            if apart > _UNLIKE * opposite:
+                best, unlike, shadow = alike, apart / opposite, colour.copy()
+    return unlike, shadow
 
 
 @kernel

@@ -11,7 +11,7 @@ from edgeid.imaging.leaf.polygon import bounds, polygon_area
 from edgeid.imaging.leaf.shadow import without_shadow
 from edgeid.imaging.leaf.sheet import is_square_cut
 from edgeid.imaging.leaf.sizes import blade_meets_frame, blade_sizes, map_meets_frame
-from edgeid.imaging.leaf.touching import may_be_several, parted
+from edgeid.imaging.leaf.touching import Shape, may_be_several, parted
 from edgeid.imaging.leaf.view import Blade, LeafView, Pose, edge_measures, find_pose, moved
 from edgeid.imaging.picture import Picture
 from edgeid.imaging.view import Measures, Subject, View
@@ -188,7 +188,8 @@ class Leaf(Subject):
         blade = self._blade
         if lit := without_shadow(blade):
             blade, self._in_shadow = lit.blade if lit.is_clear else blade, not lit.is_clear
-        if outlines := parted(blade.outline):  # a stalk at a joint could be either's
+        shape = self._shape if blade is self._blade else Shape(blade.outline)
+        if outlines := parted(shape):  # a stalk at a joint could be either's
             blades = [blade._replace(outline=outline, stalk=0.0) for outline in outlines]
         else:
             blades = [] if blade is self._blade else [blade]
@@ -211,7 +212,7 @@ class Leaf(Subject):
             return "unclear_outline"
         if self._in_shadow:
             return "shadow"
-        return "touching" if may_be_several(self._blade.outline) else None
+        return "touching" if may_be_several(self._shape) else None
 
     def sizes(self) -> list[float]:
         """Return area, length, width, perimeter and stalk in the picture's full-size pixels.
@@ -243,6 +244,10 @@ class Leaf(Subject):
         x, y = points[((points == 0) | (points == last)).any(axis=1)].T
         colour = _colour_shares(pixels[y, x].mean(axis=0))
         return bool(np.abs(colour - other.colour).max() < _SAME_COLOUR)
+
+    @cached_property
+    def _shape(self) -> Shape:
+        return Shape(self._blade.outline)
 
     @cached_property
     def _edge(self) -> tuple[float, float, float, float, float]:
