@@ -34,7 +34,7 @@ def measure(model: Model, folder: Path) -> None:
     named = named[:: -(-len(named) // MOST_PICTURES)]
     originals = [with_room(sets.pixels_of(pictures[place])) for place in named]
     random = np.random.default_rng(0)
-    for mark in marks.TUNED + marks.UNSEEN:
+    for mark in marks.KINDS:
         marked = [
             changes.saved(mark(pixels, random), int(random.integers(85, 96)))
             for pixels in originals
@@ -42,7 +42,7 @@ def measure(model: Model, folder: Path) -> None:
         names = sets.names_given(model, marked)
         right = names == truth[named]
         note = f"a wrong name {100 * np.mean(~right & (names != '')):.1f}%"
-        kind = mark.__name__.replace("_", " ") + " (not tuned on)" * (mark in marks.UNSEEN)
+        kind = mark.__name__.replace("_", " ")
         figure(f"{kind}: right names kept", 100 * right.mean(), "%", at_least=90, note=note)
 
 

@@ -171,8 +171,8 @@ def circle_in_wide_frame(pixels: Pixels, random: Generator) -> Pixels:
 
 Mark = Callable[[Pixels, Generator], Pixels]
 
-# The search for borders was tuned on these kinds, with other seeds and on training pictures.
-TUNED: list[Mark] = [
+# The search for borders was tuned on most of these, with other seeds and on training pictures.
+KINDS: list[Mark] = [
     frame,
     some_sides,
     bars,
@@ -186,9 +186,6 @@ TUNED: list[Mark] = [
     circle,
     soft_circle,
     circle_in_wide_frame,
-]
-# These were written afterwards.
-UNSEEN: list[Mark] = [
     caption,
     upright_scale_bar,
     stamp_and_scale_bar,

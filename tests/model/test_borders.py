@@ -14,7 +14,7 @@ from edgeid.training.photos import find_photos
 from edgeid.training.planning import choose_recipe
 from edgeid.training.train import train
 
-MARKS = marks.TUNED + marks.UNSEEN
+MARKS = marks.KINDS
 WOODS = [(kind, seed) for kind in range(4) for seed in range(100, 105)]
 
 
